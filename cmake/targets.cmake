@@ -1,0 +1,18 @@
+# The language level and warnings of everything that the project compiles.
+function(spillway_defaults target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wconversion
+                         -Wno-missing-field-initializers $<$<BOOL:${SPILLWAY_WERROR}>:-Werror>)
+endfunction()
+
+# Makes the current folder the library spillway_<name>. The other arguments say what it links.
+function(spillway_folder name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(spillway_${name} STATIC ${sources})
+  spillway_defaults(spillway_${name})
+  target_include_directories(spillway_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include
+                                                     ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(spillway_${name} ${ARGN})
+endfunction()

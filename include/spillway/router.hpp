@@ -1,0 +1,70 @@
+// A WAMP router inside your program. Any thread may call it. See docs/embedding.md.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <spillway/client.hpp>
+#include <spillway/value.hpp>
+#include <string>
+#include <vector>
+
+namespace spillway {
+
+struct SlowClientEvent {
+  enum class Kind : std::uint8_t { slow, recovered, evicted };
+
+  Kind kind = Kind::slow;
+  std::string realm;
+  std::uint64_t session = 0;
+  // The dictionary of the matching meta event: on_slow, on_recovered or on_evicted.
+  Value details;
+};
+
+struct RouterOptions {
+  // TOML, from a file or as text, but not both. See docs/configuration.md.
+  std::filesystem::path config_file;
+  std::string config;
+
+  // These override the configuration, as the flags of `spillway serve` do.
+  std::vector<std::string> listen;
+  std::vector<std::string> realms;
+  std::filesystem::path data_dir;
+  std::optional<unsigned> threads;
+
+  // Called in order, on a thread that does no routing.
+  std::function<void(const SlowClientEvent&)> on_slow_client;
+};
+
+struct ShutdownReport {
+  std::uint64_t undelivered_events = 0;
+  std::uint64_t sessions_cut_short = 0;
+};
+
+class Router {
+ public:
+  // Starts serving. By default there is one realm, "realm1", and no socket.
+  // Throws std::runtime_error, naming the cause, if the router cannot start.
+  explicit Router(RouterOptions options = {});
+  Router(Router&&) noexcept;
+  Router& operator=(Router&&) noexcept;
+  ~Router();
+
+  // Joins a realm without a socket. Throws Error if the realm refuses or the router has stopped.
+  Client connect(ClientOptions options = {});
+
+  // The listeners' URLs, with the ports that were really bound.
+  std::vector<std::string> urls() const;
+
+  // Lets backlogs drain for at most `shutdown_timeout`, then ends every session. A second call
+  // returns the same report. The destructor calls it.
+  ShutdownReport shutdown();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace spillway

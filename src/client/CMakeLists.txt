@@ -1,0 +1,1 @@
+spillway_folder(client PUBLIC spillway_transports)

@@ -1,0 +1,1 @@
+spillway_folder(meta PUBLIC spillway_realm spillway_store)

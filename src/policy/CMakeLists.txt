@@ -1,0 +1,1 @@
+spillway_folder(policy PUBLIC spillway_wamp spdlog::spdlog)

@@ -1,0 +1,22 @@
+// The limits on what one client may ask of the router: the [limits] table of the configuration.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+
+namespace spillway::policy {
+
+struct Limits {
+  std::size_t max_message = std::size_t{16} << 20;
+  std::size_t max_nesting = 128;
+  std::size_t max_uri_length = 1024;
+  std::size_t max_subscriptions = 100'000;
+  std::size_t max_registrations = 100'000;
+  std::size_t max_pending_calls = 100'000;
+  std::size_t max_connections = 100'000;
+  std::chrono::milliseconds hello_timeout{10'000};
+  std::chrono::milliseconds ping_interval{30'000};  // zero: never ping
+  std::chrono::milliseconds ping_timeout{30'000};
+};
+
+}  // namespace spillway::policy

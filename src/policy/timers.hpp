@@ -1,0 +1,64 @@
+// Time as the state machines see it: an injected clock, and timers on it. A queue of timers and
+// every timer in it belong to one thread.
+#pragma once
+
+#include <boost/intrusive/set.hpp>
+#include <chrono>
+#include <functional>
+
+namespace spillway {
+
+using Instant = std::chrono::steady_clock::time_point;
+using Duration = std::chrono::steady_clock::duration;
+
+class Clock {
+ public:
+  virtual ~Clock() = default;
+  virtual Instant now() const = 0;
+};
+
+class Timers;
+
+// Destroying or restarting a timer cancels it. Its action may do either.
+class Timer : public boost::intrusive::set_base_hook<
+                  boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
+ public:
+  Timer(Timers& timers, std::function<void()> action)
+      : timers_(timers), action_(std::move(action)) {}
+  Timer(const Timer&) = delete;
+  Timer& operator=(const Timer&) = delete;
+
+  void start(Duration delay);
+  void start_at(Instant deadline);
+  void cancel() { unlink(); }
+  bool running() const { return is_linked(); }
+
+  friend bool operator<(const Timer& a, const Timer& b) { return a.deadline_ < b.deadline_; }
+
+ private:
+  friend class Timers;
+  Timers& timers_;
+  std::function<void()> action_;
+  Instant deadline_;
+};
+
+class Timers {
+ public:
+  // `on_sooner` hears that next_deadline() has moved closer.
+  explicit Timers(const Clock& clock, std::function<void()> on_sooner = {})
+      : clock_(clock), on_sooner_(std::move(on_sooner)) {}
+
+  Instant now() const { return clock_.now(); }
+  // Instant::max() while no timer runs.
+  Instant next_deadline() const;
+  // Timers with equal deadlines run in the order that they were started.
+  void run_due();
+
+ private:
+  friend class Timer;
+  const Clock& clock_;
+  std::function<void()> on_sooner_;
+  boost::intrusive::multiset<Timer, boost::intrusive::constant_time_size<false>> running_;
+};
+
+}  // namespace spillway

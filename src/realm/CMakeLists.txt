@@ -1,0 +1,1 @@
+spillway_folder(realm PUBLIC spillway_policy)

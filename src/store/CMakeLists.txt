@@ -1,0 +1,1 @@
+spillway_folder(store PUBLIC spillway_policy PRIVATE Threads::Threads)

@@ -1,0 +1,1 @@
+spillway_folder(transports PUBLIC spillway_policy Boost::headers Threads::Threads)

@@ -1,0 +1,45 @@
+// Accepts connections on one address, and takes each through its handshake and first message.
+// It belongs to the thread of its event loop, or to its creator until that loop runs.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <functional>
+#include <memory>
+
+#include "policy/limits.hpp"
+#include "transports/transport.hpp"
+#include "transports/url.hpp"
+
+namespace spillway::transports {
+
+struct ListenerSettings {
+  Url url;
+  bool ping_raw_sockets = false;  // off, because Autobahn for Python fails on such a PING
+};
+
+// The open connections of all listeners together, against `max_connections`.
+using ConnectionCount = std::atomic<std::size_t>;
+
+class Listener {
+ public:
+  using OnArrival = std::function<void(std::unique_ptr<Arrival>)>;
+
+  // Binds at once, and throws std::runtime_error naming the address and the cause if it cannot.
+  // `limits` and `connections` must outlive every connection.
+  Listener(EventLoop& loop, ListenerSettings settings, const policy::Limits& limits,
+           ConnectionCount& connections, OnArrival on_arrival);
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+  // Closes the connections that have not arrived yet, and removes a Unix socket's file.
+  ~Listener();
+
+  // With the port that was really bound.
+  const Url& url() const;
+
+ private:
+  class Impl;
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace spillway::transports

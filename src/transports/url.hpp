@@ -1,0 +1,27 @@
+// The addresses that a router listens on and a client connects to.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "wamp/expected.hpp"
+
+namespace spillway::transports {
+
+enum class Scheme : std::uint8_t { ws, tcp, unix_socket };
+
+struct Url {
+  Scheme scheme = Scheme::ws;
+  std::string host;  // an IPv6 address has no brackets here
+  std::uint16_t port = 0;
+  std::string path;  // the request target, or the socket's file
+};
+
+Expected<Url> parse_url(std::string_view text);
+std::string to_string(const Url& url);
+
+// Whether only this machine can reach it: a loopback address, "localhost" or a Unix socket.
+bool is_local(const Url& url);
+
+}  // namespace spillway::transports

@@ -1,0 +1,43 @@
+#include "wamp/frame.hpp"
+
+#include <new>
+
+namespace spillway {
+namespace {
+
+constexpr std::size_t kAllocatorOverhead = 16;
+
+}  // namespace
+
+Frame::Frame(std::size_t size, const FrameLabel& label)
+    : subscription_(label.subscription),
+      publication_(label.publication),
+      size_(static_cast<std::uint32_t>(size)),
+      pattern_size_(static_cast<std::uint16_t>(label.pattern.size())),
+      topic_size_(static_cast<std::uint16_t>(label.topic.size())),
+      kind_(label.kind) {
+  label.pattern.copy(data() + size_, pattern_size_);
+  label.topic.copy(data() + size_ + pattern_size_, topic_size_);
+}
+
+FrameRef Frame::allocate(std::size_t size, const FrameLabel& label) {
+  void* memory = ::operator new(sizeof(Frame) + size + label.pattern.size() + label.topic.size());
+  return {new (memory) Frame(size, label), /*add_ref=*/false};
+}
+
+FrameRef Frame::copy_of(std::string_view bytes, const FrameLabel& label) {
+  FrameRef frame = allocate(bytes.size(), label);
+  bytes.copy(frame->data(), bytes.size());
+  return frame;
+}
+
+std::size_t Frame::footprint() const {
+  return kAllocatorOverhead + sizeof(Frame) + size_ + pattern_size_ + topic_size_;
+}
+
+void Frame::destroy() {
+  this->~Frame();
+  ::operator delete(this);
+}
+
+}  // namespace spillway

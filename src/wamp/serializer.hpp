@@ -1,0 +1,21 @@
+// The serializers' names.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <spillway/value.hpp>
+#include <string_view>
+
+namespace spillway::wamp {
+
+inline constexpr std::array kSerializers{Serializer::json, Serializer::msgpack, Serializer::cbor};
+
+constexpr std::size_t index_of(Serializer serializer) {
+  return static_cast<std::size_t>(serializer);
+}
+
+constexpr std::string_view name_of(Serializer serializer) {
+  return std::array<std::string_view, 3>{"json", "msgpack", "cbor"}[index_of(serializer)];
+}
+
+}  // namespace spillway::wamp

@@ -1,0 +1,33 @@
+// The rules for URIs and for patterns of them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "wamp/expected.hpp"
+
+namespace spillway::wamp {
+
+enum class Match : std::uint8_t { exact, prefix, wildcard };
+
+std::string_view name_of(Match match);
+std::optional<Match> match_named(std::string_view name);
+
+struct UriRules {
+  std::size_t max_length = 1024;
+  bool strict = false;  // only lower-case letters, digits and '_'
+};
+
+// Why `uri` is not valid, if it is not. A prefix may be empty or end in a dot, and a wildcard
+// pattern may have empty components.
+std::optional<Failure> check_uri(std::string_view uri, const UriRules& rules,
+                                 Match match = Match::exact);
+
+// Whether the first component is `wamp` or `spillway`.
+bool is_reserved(std::string_view uri);
+
+bool matches(Match match, std::string_view pattern, std::string_view uri);
+
+}  // namespace spillway::wamp

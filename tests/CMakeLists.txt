@@ -1,0 +1,19 @@
+find_package(doctest REQUIRED)
+
+add_library(test_main OBJECT main.cpp)
+spillway_defaults(test_main)
+target_link_libraries(test_main PUBLIC doctest::doctest spdlog::spdlog)
+target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+# The code under test is optimised; optimising the tests would only slow the build.
+target_compile_options(test_main PUBLIC -O0)
+
+# One program for each folder of src/, which links that folder alone.
+foreach(folder wamp policy realm store meta transports client router)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${folder}_test ${sources})
+  spillway_defaults(${folder}_test)
+  target_link_libraries(${folder}_test PRIVATE test_main spillway_${folder})
+  add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${folder} PROPERTIES TIMEOUT 900)
+endforeach()
