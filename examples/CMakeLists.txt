@@ -1,0 +1,1 @@
+# The examples use only the public API.

@@ -1,0 +1,3 @@
+#include "router/command_line.hpp"
+
+int main(int argc, char** argv) { return spillway::router::run_command_line(argc, argv); }
