@@ -1,7 +1,7 @@
 find_package(Threads REQUIRED)
 find_package(Boost 1.74 REQUIRED)
 find_package(CLI11 REQUIRED)
-find_package(msgpackc-cxx REQUIRED)
+find_package(msgpack REQUIRED NAMES msgpack-cxx msgpackc-cxx CONFIGS msgpack-config.cmake)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(simdjson REQUIRED)
