@@ -1,0 +1,114 @@
+// A WAMP session, in process or over a socket. Any thread may call it, and so may its handlers,
+// which run in order on one thread of the client's own. See docs/embedding.md.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <spillway/error.hpp>
+#include <spillway/message.hpp>
+#include <spillway/slow_client.hpp>
+#include <spillway/value.hpp>
+#include <string>
+#include <string_view>
+
+namespace spillway {
+
+struct ClientOptions {
+  std::string realm = "realm1";
+  Serializer serializer = Serializer::msgpack;
+  // In process it replaces the realm's policy. Over a socket the realm may refuse it.
+  std::optional<SlowClientPolicy> slow_client;
+  // For connecting and joining, and again for leaving.
+  std::chrono::milliseconds timeout{10'000};
+
+  // The last handler to run, however the session ends.
+  std::function<void(const SessionEnd&)> on_end;
+  // Told what a handler threw. By default that is logged. The client goes on either way.
+  std::function<void(std::exception_ptr)> on_handler_error;
+};
+
+enum class Match : std::uint8_t { exact, prefix, wildcard };
+
+// In each of these, `extra` is a dictionary of further WAMP options, sent as it is.
+struct SubscribeOptions {
+  Match match = Match::exact;
+  Value extra;
+};
+
+struct PublishOptions {
+  bool acknowledge = false;
+  bool exclude_me = true;
+  Value extra;
+};
+
+struct RegisterOptions {
+  Value extra;
+};
+
+struct CallOptions {
+  // Past it the call fails here with wamp.error.timeout. The callee is not interrupted.
+  std::optional<std::chrono::milliseconds> timeout;
+  Value extra;
+};
+
+// Each names one handler of the client that returned it. Dropping one changes nothing.
+enum class Subscription : std::uint64_t {};
+enum class Registration : std::uint64_t {};
+
+// A method waits for the router's answer unless it says otherwise. It throws Error if the router
+// refuses or the session has ended.
+class Client {
+ public:
+  // Joins a realm at ws://HOST:PORT, tcp://HOST:PORT or unix:///PATH. See also Router::connect.
+  static Client connect(std::string_view url, ClientOptions options = {});
+
+  class Impl;
+  explicit Client(std::shared_ptr<Impl> impl);
+  Client(Client&&) noexcept;
+  Client& operator=(Client&&) noexcept;
+  // Leaves.
+  ~Client();
+
+  std::uint64_t session_id() const;
+  bool is_joined() const;
+
+  // The handler may run before this returns.
+  Subscription subscribe(std::string_view topic, std::function<void(const Event&)> handler,
+                         const SubscribeOptions& options = {});
+  // Subscribes to spillway.session.on_gap.
+  Subscription on_gap(std::function<void(const Gap&)> handler);
+  // The handler is not called again once this returns.
+  void unsubscribe(Subscription subscription);
+
+  // With `acknowledge`, returns the publication's id. Without, it returns zero, and waits only
+  // while the router is not reading.
+  std::uint64_t publish(std::string_view topic, const Value& args = {}, const Value& kwargs = {},
+                        const PublishOptions& options = {});
+
+  // If the handler throws an Error, the caller gets it.
+  Registration register_procedure(std::string_view procedure,
+                                  std::function<void(const Invocation&)> handler,
+                                  const RegisterOptions& options = {});
+  void unregister(Registration registration);
+
+  Result call(std::string_view procedure, const Value& args = {}, const Value& kwargs = {},
+              const CallOptions& options = {});
+  // Does not wait for the result.
+  PendingCall call_async(std::string_view procedure, const Value& args = {},
+                         const Value& kwargs = {}, const CallOptions& options = {});
+
+  // Ends the session once the router has what was published. Outside a handler it also waits for
+  // the running handler and on_end, so that none runs afterwards. It never throws.
+  void leave() noexcept;
+
+ private:
+  Impl& impl() const;
+
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace spillway
