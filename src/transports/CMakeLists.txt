@@ -1,1 +1,2 @@
-spillway_folder(transports PUBLIC spillway_policy Boost::headers Threads::Threads)
+spillway_folder(transports PUBLIC spillway_policy Boost::headers Threads::Threads
+                           PRIVATE simdjson::simdjson)

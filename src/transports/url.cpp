@@ -1,0 +1,129 @@
+#include "transports/url.hpp"
+
+#include <arpa/inet.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+
+#include "policy/log.hpp"
+
+namespace spillway::transports {
+namespace {
+
+constexpr std::uint16_t kHttpPort = 80;
+constexpr std::size_t kLongestSocketPath = sizeof(sockaddr_un::sun_path) - 1;
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
+
+bool is_host_name(std::string_view host) {
+  return std::ranges::all_of(host, [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_';
+  });
+}
+
+bool is_ipv6_address(std::string_view host) {
+  const std::size_t zone = std::min(host.find('%'), host.size());
+  in6_addr address{};
+  return ::inet_pton(AF_INET6, std::string(host.substr(0, zone)).c_str(), &address) == 1 &&
+         (zone == host.size() || is_host_name(host.substr(zone + 1)));
+}
+
+Expected<Url> parse_socket_path(std::string_view path) {
+  if (!path.starts_with('/') || path.size() == 1) {
+    return Failure{"expected an absolute path, as in unix:///run/spillway.sock"};
+  }
+  if (path.size() > kLongestSocketPath) {
+    return Failure{fmt::format("the path has {} bytes, and a Unix socket's may have at most {}",
+                               path.size(), kLongestSocketPath)};
+  }
+  return Url{.scheme = Scheme::unix_socket, .path = std::string(path)};
+}
+
+Expected<Url> parse_address(Scheme scheme, std::string_view text) {
+  const std::string_view authority = text.substr(0, text.find_first_of("/?"));
+  const std::string_view path = text.substr(authority.size());
+  if (scheme == Scheme::tcp && !path.empty() && path != "/") {
+    return Failure{"a raw socket has no path"};
+  }
+  if (path.find_first_of(" #") != std::string_view::npos) {
+    return Failure{"the path may hold no space and no '#'"};
+  }
+
+  std::string_view host = authority.substr(0, authority.rfind(':'));
+  std::string_view rest = authority.substr(host.size());
+  if (authority.starts_with('[')) {
+    const std::size_t end = authority.find(']');
+    if (end == std::string_view::npos) return Failure{"the IPv6 address has no closing bracket"};
+    host = authority.substr(1, end - 1);
+    rest = authority.substr(end + 1);
+    if (!is_ipv6_address(host)) return Failure{quote(host) + " is not an IPv6 address"};
+  } else if (host.empty()) {
+    return Failure{"the host is missing; 0.0.0.0 means every interface"};
+  } else if (is_ipv6_address(host) || is_ipv6_address(authority)) {
+    return Failure{"an IPv6 address goes in brackets, as in ws://[::1]:8080"};
+  } else if (!is_host_name(host)) {
+    return Failure{quote(host) + " is not a host name or an address"};
+  }
+
+  Url url{.scheme = scheme, .host = std::string(host), .port = kHttpPort};
+  if (scheme == Scheme::ws) url.path = (path.starts_with('?') ? "/" : "") + std::string(path);
+  if (rest.empty() && scheme == Scheme::ws) return url;
+  if (!rest.starts_with(':')) return Failure{"expected ':' and a port after the host"};
+  const char* last = rest.data() + rest.size();
+  const auto [end, error] = std::from_chars(rest.data() + 1, last, url.port);
+  if (error != std::errc{} || end != last) {
+    return Failure{"the port must be a number from 0 to 65535"};
+  }
+  return url;
+}
+
+Expected<Url> parse(std::string_view text) {
+  constexpr std::string_view kSeparator = "://";
+  if (std::ranges::any_of(text, [](unsigned char c) { return std::iscntrl(c) != 0; })) {
+    return Failure{"it holds a control character"};
+  }
+  if (const std::size_t end = text.find(kSeparator); end != std::string_view::npos) {
+    const std::string scheme = lower_case(text.substr(0, end));
+    const std::string_view rest = text.substr(end + kSeparator.size());
+    if (scheme == "ws") return parse_address(Scheme::ws, rest);
+    if (scheme == "tcp") return parse_address(Scheme::tcp, rest);
+    if (scheme == "unix") return parse_socket_path(rest);
+    if (scheme == "wss" || scheme == "tls") return Failure{scheme + ":// is not supported"};
+  }
+  return Failure{"expected ws://HOST:PORT, tcp://HOST:PORT or unix:///PATH"};
+}
+
+}  // namespace
+
+Expected<Url> parse_url(std::string_view text) {
+  Expected<Url> url = parse(text);
+  if (!url) return Failure{fmt::format("bad URL {}: {}", quote(text), url.error().message)};
+  return url;
+}
+
+std::string to_string(const Url& url) {
+  if (url.scheme == Scheme::unix_socket) return "unix://" + url.path;
+  const bool is_ipv6 = url.host.find(':') != std::string::npos;
+  return fmt::format("{}://{}:{}{}", url.scheme == Scheme::ws ? "ws" : "tcp",
+                     is_ipv6 ? "[" + url.host + "]" : url.host, url.port, url.path);
+}
+
+bool is_local(const Url& url) {
+  if (url.scheme == Scheme::unix_socket || lower_case(url.host) == "localhost") return true;
+  if (in_addr v4{}; ::inet_pton(AF_INET, url.host.c_str(), &v4) == 1) {
+    return ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+  }
+  in6_addr v6{};
+  if (::inet_pton(AF_INET6, url.host.c_str(), &v6) != 1) return false;
+  constexpr std::size_t kMappedIpv4At = 12;
+  return IN6_IS_ADDR_LOOPBACK(&v6) ||
+         (IN6_IS_ADDR_V4MAPPED(&v6) && v6.s6_addr[kMappedIpv4At] == IN_LOOPBACKNET);
+}
+
+}  // namespace spillway::transports
