@@ -1,0 +1,92 @@
+// Finds the patterns that match a URI, at a cost that does not grow with those that do not.
+// One thread owns it.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+
+#include "wamp/pattern_trie.hpp"
+#include "wamp/uri.hpp"
+
+namespace spillway::wamp {
+
+template <class T>
+class PatternIndex {
+ public:
+  T* find(Match match, std::string_view pattern) { return find_in(*this, match, pattern); }
+  const T* find(Match match, std::string_view pattern) const {
+    return find_in(*this, match, pattern);
+  }
+
+  // The pattern must be absent. The value keeps its address until it is erased.
+  T& insert(Match match, std::string_view pattern, T value) {
+    // Copied first, as it may view into something that moves with the value.
+    std::string key{pattern};
+    if (match == Match::exact) {
+      return exact_.emplace(std::move(key), std::move(value)).first->second;
+    }
+    return trie_of(*this, match).insert(key, std::make_unique<T>(std::move(value)));
+  }
+
+  // `pattern` may view into the value that is erased.
+  void erase(Match match, std::string_view pattern) {
+    if (match != Match::exact) {
+      trie_of(*this, match).erase(pattern);
+    } else if (const auto found = exact_.find(pattern); found != exact_.end()) {
+      exact_.erase(found);
+    }
+  }
+
+  // Calls `visit(T&)` for the exact match, then the prefixes from the shortest, then the wildcards
+  // from the most specific. It allocates nothing. `visit` must not insert or erase.
+  template <class F>
+  void for_each_match(std::string_view uri, F&& visit) {
+    visit_matches(*this, uri, visit);
+  }
+  template <class F>
+  void for_each_match(std::string_view uri, F&& visit) const {
+    auto visit_const = [&visit](const T& value) { visit(value); };
+    visit_matches(*this, uri, visit_const);
+  }
+
+  bool empty() const { return exact_.empty() && prefixes_.empty() && wildcards_.empty(); }
+
+ private:
+  struct Hash {
+    using is_transparent = void;
+    std::size_t operator()(std::string_view text) const {
+      return std::hash<std::string_view>{}(text);
+    }
+  };
+
+  template <class Self>
+  static auto& trie_of(Self& self, Match match) {
+    return match == Match::prefix ? self.prefixes_ : self.wildcards_;
+  }
+
+  template <class Self>
+  static auto find_in(Self& self, Match match, std::string_view pattern)
+      -> decltype(&self.exact_.begin()->second) {
+    if (match != Match::exact) return trie_of(self, match).find(pattern);
+    const auto found = self.exact_.find(pattern);
+    return found == self.exact_.end() ? nullptr : &found->second;
+  }
+
+  template <class Self, class F>
+  static void visit_matches(Self& self, std::string_view uri, F& visit) {
+    if (auto* exact = find_in(self, Match::exact, uri)) visit(*exact);
+    if (!self.prefixes_.empty()) self.prefixes_.for_each_prefix(uri, visit);
+    if (!self.wildcards_.empty()) self.wildcards_.for_each_wildcard(uri, visit);
+  }
+
+  std::unordered_map<std::string, T, Hash, std::equal_to<>> exact_;
+  PatternTrie<T> prefixes_;
+  PatternTrie<T> wildcards_;
+};
+
+}  // namespace spillway::wamp

@@ -1,0 +1,175 @@
+// A compressed trie of patterns, which PatternIndex is made of. One thread owns it.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace spillway::wamp {
+
+template <class T>
+class PatternTrie {
+ public:
+  PatternTrie() = default;
+  PatternTrie(PatternTrie&&) noexcept = default;
+  PatternTrie& operator=(PatternTrie&&) noexcept = default;
+  // A loop, because the trie may be as deep as a pattern is long.
+  ~PatternTrie() {
+    auto doomed = std::move(root_.children);
+    while (!doomed.empty()) {
+      const auto node = std::move(doomed.back());
+      doomed.pop_back();
+      for (auto& child : node->children) doomed.push_back(std::move(child));
+    }
+  }
+
+  bool empty() const { return !root_.value && root_.children.empty(); }
+
+  T* find(std::string_view pattern) const { return start().after(pattern).value(); }
+
+  T& insert(std::string_view pattern, std::unique_ptr<T> value) {
+    Node* node = &root_;
+    while (!pattern.empty()) {
+      std::size_t index = node->initials.find(pattern.front());
+      if (index == std::string::npos) {
+        index = node->children.size();
+        node->adopt(labelled(pattern));
+      }
+      auto& child = node->children[index];
+      const auto shared = static_cast<std::size_t>(
+          std::mismatch(pattern.begin(), pattern.end(), child->label.begin(), child->label.end())
+              .first -
+          pattern.begin());
+      if (shared < child->label.size()) split(child, shared);
+      node = child.get();
+      pattern.remove_prefix(shared);
+    }
+    node->value = std::move(value);
+    return *node->value;
+  }
+
+  void erase(std::string_view pattern) {
+    Node* parent = nullptr;
+    Node* node = &root_;
+    while (!pattern.empty()) {
+      parent = std::exchange(node, node->child(pattern.front()));
+      if (node == nullptr || !pattern.starts_with(node->label)) return;
+      pattern.remove_prefix(node->label.size());
+    }
+    const auto doomed = std::move(node->value);
+    if (parent != nullptr && node->children.empty()) {
+      parent->disown(node->label.front());
+      node = parent;
+    }
+    if (node != &root_ && !node->value && node->children.size() == 1) absorb_only_child(*node);
+  }
+
+  // Visits the patterns that `uri` starts with, the shortest first.
+  template <class F>
+  void for_each_prefix(std::string_view uri, F& visit) const {
+    for (const Node* node = &root_; node != nullptr && uri.starts_with(node->label);) {
+      if (node->value) visit(*node->value);
+      uri.remove_prefix(node->label.size());
+      node = uri.empty() ? nullptr : node->child(uri.front());
+    }
+  }
+
+  // Visits the patterns whose components are each empty or equal to the URI's. Of two, the one
+  // with a literal where they first differ comes first.
+  template <class F>
+  void for_each_wildcard(std::string_view uri, F& visit) const {
+    visit_wildcards(start(), uri, visit);
+  }
+
+ private:
+  struct Node {
+    std::string label;
+    std::string initials;  // the first character of each child's label
+    std::vector<std::unique_ptr<Node>> children;
+    std::unique_ptr<T> value;
+
+    Node* child(char initial) const {
+      const std::size_t index = initials.find(initial);
+      return index == std::string::npos ? nullptr : children[index].get();
+    }
+    void adopt(std::unique_ptr<Node> node) {
+      initials.push_back(node->label.front());
+      children.push_back(std::move(node));
+    }
+    void disown(char initial) {
+      const std::size_t index = initials.find(initial);
+      initials.erase(index, 1);
+      children.erase(children.begin() + static_cast<std::ptrdiff_t>(index));
+    }
+  };
+
+  // A place in the trie, which may lie inside a label. Without a node, it has left the trie.
+  struct Cursor {
+    const Node* node = nullptr;
+    std::string_view rest_of_label;
+
+    T* value() const {
+      return node != nullptr && rest_of_label.empty() ? node->value.get() : nullptr;
+    }
+    Cursor after(std::string_view text) const {
+      Cursor at = *this;
+      while (at.node != nullptr && !text.empty()) {
+        if (at.rest_of_label.empty()) {
+          at.node = at.node->child(text.front());
+          if (at.node == nullptr) break;
+          at.rest_of_label = at.node->label;
+        }
+        const std::size_t length = std::min(text.size(), at.rest_of_label.size());
+        if (!text.starts_with(at.rest_of_label.substr(0, length))) return {};
+        text.remove_prefix(length);
+        at.rest_of_label.remove_prefix(length);
+      }
+      return at;
+    }
+  };
+
+  Cursor start() const { return {&root_, {}}; }
+
+  static std::unique_ptr<Node> labelled(std::string_view label) {
+    auto node = std::make_unique<Node>();
+    node->label = label;
+    return node;
+  }
+
+  static void split(std::unique_ptr<Node>& node, std::size_t length) {
+    auto head = labelled(std::string_view{node->label}.substr(0, length));
+    node->label.erase(0, length);
+    node->label.shrink_to_fit();
+    head->adopt(std::move(node));
+    node = std::move(head);
+  }
+
+  static void absorb_only_child(Node& node) {
+    const auto child = std::move(node.children.front());
+    child->label.insert(0, node.label);
+    node = std::move(*child);
+  }
+
+  // `at` and `uri` both stand at the start of a component. Recurses only where patterns fork.
+  template <class F>
+  static void visit_wildcards(Cursor at, std::string_view uri, F& visit) {
+    for (auto dot = uri.find('.'); dot != std::string_view::npos; dot = uri.find('.')) {
+      const Cursor literal = dot == 0 ? Cursor{} : at.after(uri.substr(0, dot + 1));
+      const Cursor skipped = at.after(".");
+      uri.remove_prefix(dot + 1);
+      if (literal.node != nullptr && skipped.node != nullptr) visit_wildcards(literal, uri, visit);
+      at = skipped.node != nullptr ? skipped : literal;
+      if (at.node == nullptr) return;
+    }
+    if (T* literal = uri.empty() ? nullptr : at.after(uri).value()) visit(*literal);
+    if (T* skipped = at.value()) visit(*skipped);
+  }
+
+  Node root_;
+};
+
+}  // namespace spillway::wamp
