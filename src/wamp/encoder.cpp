@@ -1,0 +1,107 @@
+#include "wamp/encoder.hpp"
+
+#include <algorithm>
+
+#include "wamp/binary_writer.hpp"
+#include "wamp/json_writer.hpp"
+#include "wamp/layout.hpp"
+#include "wamp/transcode.hpp"
+
+namespace spillway::wamp {
+namespace {
+
+// The envelope is written on the stack. A payload that passes through is copied once, to the frame.
+template <Serializer kSerializer, class Writer>
+class Encoder {
+ public:
+  template <class M>
+  FrameRef encode(const M& message, const FrameLabel& label) {
+    std::size_t elements = 1 + kLayout<M>.kSize;
+    Payload payload;
+    if constexpr (HasPayload<M>) payload = message.payload;
+    if (!payload.args.empty() || !payload.kwargs.empty()) ++elements;
+    if (!payload.kwargs.empty()) ++elements;
+    if constexpr (Revocable<M>) {
+      if (message.details.empty()) {
+        begin(M::kType, elements - 1);
+        write(message.request);
+        return finish(payload, label);
+      }
+    }
+    begin(M::kType, elements);
+    if (!kLayout<M>.all_of(message, [this](const auto& field) { return write(field); })) return {};
+    return finish(payload, label);
+  }
+
+ private:
+  void begin(MessageType type, std::size_t elements) {
+    writer_.begin_message(elements);
+    write(type);
+  }
+
+  template <class Id>
+  std::enable_if_t<std::is_enum_v<Id>, bool> write(Id id) {
+    return writer_.natural(number(id));
+  }
+  bool write(std::string_view text) { return is_utf8(text) && writer_.text(text); }
+  bool write(const Value& dictionary) {
+    if (dictionary.is_null()) return writer_.encoded(Writer::kEmptyDictionary);
+    return dictionary.is_object() && stream(dictionary, writer_);
+  }
+
+  FrameRef finish(const Payload& payload, const FrameLabel& label) {
+    if (payload.args.empty() && !payload.kwargs.empty()) writer_.encoded(Writer::kEmptyList);
+    if (payload.serializer == kSerializer) return assemble(payload.args, payload.kwargs, label);
+    for (const std::string_view part : {payload.args, payload.kwargs}) {
+      if (!part.empty() && !stream(payload.serializer, part, writer_)) return {};
+    }
+    return assemble({}, {}, label);
+  }
+
+  FrameRef assemble(std::string_view args, std::string_view kwargs, const FrameLabel& label) const {
+    const auto size_of = [](std::string_view part) {
+      return part.empty() ? 0 : Writer::kSeparator.size() + part.size();
+    };
+    const std::size_t size =
+        head_.size() + size_of(args) + size_of(kwargs) + Writer::kEndOfMessage.size();
+    if (size > UINT32_MAX) return {};
+
+    FrameRef frame = Frame::allocate(size, label);
+    char* end = frame->data();
+    const auto put = [&end](std::string_view bytes) {
+      end = std::copy(bytes.begin(), bytes.end(), end);
+    };
+    put(head_.view());
+    for (const std::string_view part : {args, kwargs}) {
+      if (part.empty()) continue;
+      put(Writer::kSeparator);
+      put(part);
+    }
+    put(Writer::kEndOfMessage);
+    return frame;
+  }
+
+  Buffer head_;
+  Writer writer_{head_};
+};
+
+template <Serializer kSerializer, class Writer>
+FrameRef encode_with(const Message& message, const FrameLabel& label) {
+  Encoder<kSerializer, Writer> encoder;
+  return std::visit([&](const auto& typed) { return encoder.encode(typed, label); }, message);
+}
+
+}  // namespace
+
+FrameRef encode(Serializer serializer, const Message& message, const FrameLabel& label) {
+  switch (serializer) {
+    case Serializer::json:
+      return encode_with<Serializer::json, JsonWriter>(message, label);
+    case Serializer::msgpack:
+      return encode_with<Serializer::msgpack, MsgpackWriter>(message, label);
+    default:
+      return encode_with<Serializer::cbor, CborWriter>(message, label);
+  }
+}
+
+}  // namespace spillway::wamp

@@ -1,0 +1,30 @@
+#include "wamp/options.hpp"
+
+#include <cmath>
+
+#include "wamp/ids.hpp"
+
+namespace spillway::wamp {
+
+const Value* find(const Value& dictionary, std::string_view key) {
+  if (!dictionary.is_object()) return nullptr;
+  const auto& entries = dictionary.get_ref<const Value::object_t&>();
+  const auto found = entries.find(key);
+  return found == entries.end() || found->second.is_null() ? nullptr : &found->second;
+}
+
+std::optional<std::uint64_t> as_count(const Value& value) {
+  if (value.is_number_integer()) {
+    // A negative one wraps to far past the limit.
+    const auto count = value.get<std::uint64_t>();
+    if (count <= kMaxId) return count;
+  } else if (value.is_number_float()) {
+    const auto real = value.get<double>();
+    if (real >= 0 && real <= static_cast<double>(kMaxId) && std::trunc(real) == real) {
+      return static_cast<std::uint64_t>(real);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace spillway::wamp
