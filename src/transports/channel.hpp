@@ -21,6 +21,9 @@ class Channel {
   // Any thread. Waits while the router is not reading. False once the connection has ended.
   virtual bool send(FrameRef frame) = 0;
 
+  // Any thread. Never waits. Every send() after it fails, and so does one that is waiting.
+  virtual void send_last(FrameRef frame) = 0;
+
   // One thread at a time. Waits for frames, a wake() or the deadline, and replaces `frames` with
   // what has come. Only a bounded amount is read ahead of it, so a client that stops calling it
   // gets a backlog in the router. False once the connection has ended and all is handed over.
