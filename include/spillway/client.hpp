@@ -25,7 +25,7 @@ struct ClientOptions {
   // For connecting and joining, and again for leaving.
   std::chrono::milliseconds timeout{10'000};
 
-  // The last handler to run, however the session ends.
+  // Called once and last, however the session ends.
   std::function<void(const SessionEnd&)> on_end;
   // Told what a handler threw. By default that is logged. The client goes on either way.
   std::function<void(std::exception_ptr)> on_handler_error;
@@ -101,8 +101,8 @@ class Client {
   PendingCall call_async(std::string_view procedure, const Value& args = {},
                          const Value& kwargs = {}, const CallOptions& options = {});
 
-  // Ends the session once the router has what was published. Outside a handler it also waits for
-  // the running handler and on_end, so that none runs afterwards. It never throws.
+  // Ends the session once the router has what was published. No handler starts after it returns,
+  // and outside a handler it waits for the one that is running.
   void leave() noexcept;
 
  private:

@@ -1,0 +1,46 @@
+// What stands behind the public Event and Invocation.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <spillway/client.hpp>
+#include <string_view>
+#include <utility>
+
+#include "wamp/messages.hpp"
+
+namespace spillway {
+
+// It belongs to the client's thread.
+struct Event::Impl {
+  const wamp::Event& message;
+  std::string_view subscribed_topic;
+  std::optional<wamp::Arguments> decoded;
+
+  const wamp::Arguments& arguments();
+};
+
+// Any thread may call it.
+class Invocation::Impl {
+ public:
+  Impl(std::weak_ptr<Client::Impl> session, RequestId request)
+      : session_(std::move(session)), request_(request) {}
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
+  ~Impl();
+
+  void reply(const Value& args, const Value& kwargs);
+  // False if the call had its answer already.
+  bool fail(const Error& error);
+
+  wamp::Arguments arguments;
+  Value details = Value::object();
+
+ private:
+  std::weak_ptr<Client::Impl> session_;
+  RequestId request_;
+  std::atomic<bool> answered_ = false;
+};
+
+}  // namespace spillway

@@ -1,0 +1,77 @@
+#include "client/replies.hpp"
+
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "client/errors.hpp"
+#include "wamp/options.hpp"
+
+namespace spillway::client {
+namespace {
+
+template <class T, class... Others>
+constexpr bool kIsOneOf = (std::is_same_v<T, Others> || ...);
+
+Outcome outcome_of(const wamp::Result& result) {
+  auto arguments = wamp::to_arguments(result.payload);
+  if (!arguments) return unrepresentable();
+  return Answer{.result = {std::move(arguments->args), std::move(arguments->kwargs),
+                           result.details.is_null() ? Value::object() : result.details}};
+}
+
+Outcome outcome_of(const wamp::Error& error) {
+  auto arguments = wamp::to_arguments(error.payload).value_or(wamp::Arguments{});
+  return Error(std::string(error.error), std::move(arguments.args), std::move(arguments.kwargs));
+}
+
+SessionEnd end_from(std::string_view reason, const Value& details) {
+  SessionEnd end{.reason = std::string(reason)};
+  const Value* message = wamp::find(details, "message");
+  if (message != nullptr && message->is_string()) end.message = message->get<std::string>();
+  if (const Value* dropped = wamp::find(details, "dropped")) {
+    end.dropped = wamp::as_count(*dropped).value_or(0);
+  }
+  return end;
+}
+
+}  // namespace
+
+std::optional<RequestId> request_answered_by(const wamp::Message& message) {
+  return std::visit(
+      []<class T>(const T& content) -> std::optional<RequestId> {
+        if constexpr (kIsOneOf<T, wamp::Result, wamp::Error, wamp::Published, wamp::Subscribed,
+                               wamp::Unsubscribed, wamp::Registered, wamp::Unregistered>) {
+          return content.request;
+        } else {
+          return std::nullopt;
+        }
+      },
+      message);
+}
+
+Outcome outcome_of(const wamp::Message& reply) {
+  if (const auto* result = std::get_if<wamp::Result>(&reply)) return outcome_of(*result);
+  if (const auto* error = std::get_if<wamp::Error>(&reply)) return outcome_of(*error);
+  Answer answer;
+  if (const auto* published = std::get_if<wamp::Published>(&reply)) {
+    answer.id = number(published->publication);
+  } else if (const auto* subscribed = std::get_if<wamp::Subscribed>(&reply)) {
+    answer.id = number(subscribed->subscription);
+  } else if (const auto* registered = std::get_if<wamp::Registered>(&reply)) {
+    answer.id = number(registered->registration);
+  }
+  return answer;
+}
+
+std::optional<SessionEnd> end_announced_by(const wamp::Message& message) {
+  if (const auto* goodbye = std::get_if<wamp::Goodbye>(&message)) {
+    return end_from(goodbye->reason, goodbye->details);
+  }
+  if (const auto* abort = std::get_if<wamp::Abort>(&message)) {
+    return end_from(abort->reason, abort->details);
+  }
+  return std::nullopt;
+}
+
+}  // namespace spillway::client

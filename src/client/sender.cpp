@@ -1,0 +1,100 @@
+#include "client/sender.hpp"
+
+#include <string>
+
+#include "client/errors.hpp"
+#include "wamp/encoder.hpp"
+#include "wamp/serializer.hpp"
+
+namespace spillway::client {
+namespace {
+
+Error cannot_encode(Serializer serializer) {
+  return Error(kInvalidArgument, "the message cannot be written as " +
+                                     std::string(wamp::name_of(serializer)) +
+                                     ": text must be UTF-8, and numbers in JSON finite");
+}
+
+}  // namespace
+
+wamp::OwnedPayload Sender::pack(const Value& args, const Value& kwargs) const {
+  if (!kwargs.is_null() && !kwargs.is_object()) {
+    throw Error(kInvalidArgument, "kwargs must be a dictionary");
+  }
+  const Serializer serializer = channel_.serializer();
+  auto payload = args.is_array() || args.is_null()
+                     ? wamp::OwnedPayload::from(args, kwargs, serializer)
+                     : wamp::OwnedPayload::from(Value::array({args}), kwargs, serializer);
+  if (!payload) throw cannot_encode(serializer);
+  return std::move(*payload);
+}
+
+FrameRef Sender::encode(const wamp::Message& message) const {
+  FrameRef frame = wamp::encode(channel_.serializer(), message);
+  if (!frame) throw cannot_encode(channel_.serializer());
+  if (frame->size() > channel_.max_message()) {
+    throw Error(kTooLarge, "a message of " + std::to_string(frame->size()) +
+                               " bytes is past the router's limit of " +
+                               std::to_string(channel_.max_message()));
+  }
+  return frame;
+}
+
+void Sender::number_and_send(const wamp::Message& message, RequestId& id,
+                             const std::shared_ptr<Request>& awaiting) {
+  const std::lock_guard lock(wire_mutex_);
+  id = next_id(last_id_);
+  FrameRef frame = encode(message);
+  last_id_ = id;
+  if (awaiting) {
+    awaiting->id = id;
+    remember(awaiting);
+  }
+  if (!channel_.send(std::move(frame))) {
+    take(id);
+    throw session_ended();
+  }
+}
+
+void Sender::remember(const std::shared_ptr<Request>& request) {
+  const std::lock_guard lock(table_mutex_);
+  awaiting_.emplace(request->id, request);
+  if (request->deadline == Instant::max()) return;
+  const auto entry = deadlines_.emplace(request->deadline, request->id).first;
+  if (entry == deadlines_.begin()) channel_.wake();
+}
+
+std::shared_ptr<Request> Sender::take(RequestId id) {
+  const std::lock_guard lock(table_mutex_);
+  auto node = awaiting_.extract(id);
+  if (!node) return nullptr;
+  deadlines_.erase({node.mapped()->deadline, id});
+  return std::move(node.mapped());
+}
+
+std::vector<std::shared_ptr<Request>> Sender::take_overdue(Instant now) {
+  const std::lock_guard lock(table_mutex_);
+  std::vector<std::shared_ptr<Request>> overdue;
+  while (!deadlines_.empty() && deadlines_.begin()->first <= now) {
+    overdue.push_back(std::move(awaiting_.extract(deadlines_.begin()->second).mapped()));
+    deadlines_.erase(deadlines_.begin());
+  }
+  return overdue;
+}
+
+std::vector<std::shared_ptr<Request>> Sender::take_all() {
+  const std::lock_guard lock(table_mutex_);
+  std::vector<std::shared_ptr<Request>> all;
+  all.reserve(awaiting_.size());
+  for (auto& [id, request] : awaiting_) all.push_back(std::move(request));
+  awaiting_.clear();
+  deadlines_.clear();
+  return all;
+}
+
+Instant Sender::next_deadline() const {
+  const std::lock_guard lock(table_mutex_);
+  return deadlines_.empty() ? Instant::max() : deadlines_.begin()->first;
+}
+
+}  // namespace spillway::client

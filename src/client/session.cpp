@@ -1,0 +1,249 @@
+// A session's life: joining, the loop of its thread, waiting for replies, and the end.
+#include "client/session.hpp"
+
+#include <utility>
+
+#include "client/errors.hpp"
+#include "client/replies.hpp"
+#include "policy/log.hpp"
+
+namespace spillway {
+namespace {
+
+constexpr const char* kCloseRealm = "wamp.close.close_realm";
+constexpr const char* kGoodbyeAndOut = "wamp.close.goodbye_and_out";
+
+thread_local const Client::Impl* session_of_this_thread = nullptr;
+
+Instant now() { return std::chrono::steady_clock::now(); }
+
+std::string unexpected(const wamp::Message& message) {
+  return "the router sent an unexpected " + std::string(wamp::name_of(wamp::type_of(message)));
+}
+
+}  // namespace
+
+Instant client::deadline_after(std::chrono::milliseconds timeout) {
+  const Instant start = now();
+  const auto longest = std::chrono::floor<std::chrono::milliseconds>(Instant::max() - start);
+  return timeout < longest ? start + timeout : Instant::max();
+}
+
+Client::Impl::Impl(std::unique_ptr<transports::Channel> channel, ClientOptions options)
+    : channel_(std::move(channel)), options_(std::move(options)) {}
+
+void Client::Impl::join(Value hello_details) {
+  // If this fails, the inbox learns why.
+  channel_->send(sender_.encode(wamp::Hello{options_.realm, std::move(hello_details)}));
+  const Instant deadline = client::deadline_after(options_.timeout);
+  while (inbox_.empty()) {
+    if (inbox_.complete()) throw Error(client::kNetworkFailure, channel_->close_cause());
+    if (now() >= deadline) throw Error(client::kTimeout, "the router did not answer HELLO in time");
+    inbox_.fill(deadline);
+  }
+  const FrameRef frame = inbox_.pop().frame;
+  const auto answer = decoder_.decode(channel_->serializer(), frame->bytes());
+  if (!answer) throw Error(client::kProtocolViolation, answer.error().message);
+  if (const auto end = client::end_announced_by(*answer)) throw Error(end->reason, end->message);
+  const auto* welcome = std::get_if<wamp::Welcome>(&*answer);
+  if (welcome == nullptr) throw Error(client::kProtocolViolation, unexpected(*answer));
+
+  id_ = welcome->session;
+  joined_ = true;
+  thread_ = std::thread([self = shared_from_this()] { self->run(); });
+}
+
+void Client::Impl::leave() {
+  if (!leaving_.exchange(true)) {
+    joined_ = false;
+    channel_->send_last(sender_.encode(wamp::Goodbye{.reason = kCloseRealm}));
+    channel_->wake();
+  }
+  if (on_own_thread()) return finish();
+  std::unique_lock lock(mutex_);
+  has_finished_.wait(lock, [this] { return finished_; });
+}
+
+void Client::Impl::release() {
+  leave();
+  if (on_own_thread()) {
+    thread_.detach();
+  } else {
+    thread_.join();
+  }
+}
+
+bool Client::Impl::on_own_thread() const { return session_of_this_thread == this; }
+
+void Client::Impl::run() {
+  session_of_this_thread = this;
+  while (!end_ && !leaving_) {
+    if (inbox_.empty() && inbox_.complete()) break;
+    if (inbox_.empty() && !has_tasks_) inbox_.fill(sender_.next_deadline());
+    for (std::size_t left = inbox_.size(); left > 0 && !end_ && !leaving_; --left) {
+      handle_next(decoder_);
+      if (has_tasks_) break;
+    }
+    for (const auto& overdue : sender_.take_overdue(now())) settle(*overdue, client::timed_out());
+    run_tasks();
+  }
+  finish();
+  {
+    // What the handlers captured goes now, and may include the Client itself.
+    const auto subscriptions = std::exchange(subscriptions_, {});
+    const auto procedures = std::exchange(procedures_, {});
+    const auto on_handler_error = std::exchange(options_.on_handler_error, nullptr);
+  }
+  const std::lock_guard lock(mutex_);
+  finished_ = true;
+  has_finished_.notify_all();
+}
+
+bool Client::Impl::post(client::Task task) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!takes_tasks_) return false;
+    tasks_.push_back(std::move(task));
+    if (has_tasks_.exchange(true)) return true;
+  }
+  if (!on_own_thread()) channel_->wake();
+  return true;
+}
+
+// One at a time, because a task that leaves comes back here for the rest.
+void Client::Impl::run_tasks() {
+  while (has_tasks_) {
+    std::unique_lock lock(mutex_);
+    const client::Task task = std::move(tasks_.front());
+    tasks_.pop_front();
+    has_tasks_ = !tasks_.empty();
+    lock.unlock();
+    try {
+      task();
+    } catch (...) {
+      report_handler_error();
+    }
+  }
+}
+
+void Client::Impl::handle_next(wamp::Decoder& decoder) {
+  const auto [frame, position] = inbox_.pop();
+  if (!frame) return;
+  auto message = decoder.decode(channel_->serializer(), frame->bytes());
+  if (!message) return abort(message.error().message);
+
+  if (const auto* event = std::get_if<wamp::Event>(&*message)) {
+    deliver(*event, position);
+  } else if (auto* invocation = std::get_if<wamp::Invocation>(&*message)) {
+    invoke(*invocation);
+  } else if (const auto request = client::request_answered_by(*message)) {
+    handle_reply(*request, client::outcome_of(*message), position);
+  } else if (auto end = client::end_announced_by(*message)) {
+    end_ = std::move(end);
+    if (std::holds_alternative<wamp::Goodbye>(*message)) {
+      channel_->send_last(sender_.encode(wamp::Goodbye{.reason = kGoodbyeAndOut}));
+    }
+  } else {
+    abort(unexpected(*message));
+  }
+}
+
+void Client::Impl::handle_reply(RequestId id, client::Outcome outcome, std::uint64_t position) {
+  const auto request = sender_.take(id);
+  if (!request) return;  // it timed out, or nobody waits for it
+  if (request->on_reply) std::exchange(request->on_reply, nullptr)(outcome, position);
+  settle(*request, std::move(outcome));
+}
+
+std::shared_ptr<client::Request> Client::Impl::new_request() {
+  auto request = std::make_shared<client::Request>();
+  request->session = weak_from_this();
+  return request;
+}
+
+void Client::Impl::settle(client::Request& request, client::Outcome outcome) {
+  for (const client::Task& continuation : request.settle(std::move(outcome))) {
+    if (!post(continuation)) continuation();
+  }
+}
+
+void Client::Impl::await(client::Request& request) {
+  if (on_own_thread()) {
+    pump_until_settled(request);
+  } else if (!request.wait()) {
+    settle(request, client::timed_out());
+  }
+}
+
+void Client::Impl::pump_until_settled(client::Request& request) {
+  while (!request.settled()) {
+    if (auto reply = inbox_.take_reply(request.id)) {
+      handle_reply(request.id, std::move(reply->outcome), reply->position);
+    } else if (end_ || leaving_ || inbox_.complete()) {
+      settle(request, client::session_ended());
+    } else if (now() >= request.deadline) {
+      settle(request, client::timed_out());
+    } else {
+      refuse_call_to_self(request.procedure);
+      inbox_.fill(request.deadline);
+    }
+  }
+}
+
+void Client::Impl::abort(const std::string& cause) {
+  end_ = SessionEnd{.reason = client::kProtocolViolation, .message = cause};
+  channel_->send_last(sender_.encode(wamp::Abort{.reason = client::kProtocolViolation}));
+}
+
+// The router's GOODBYE shows that it has handled all that came before ours.
+void Client::Impl::await_farewell() {
+  const Instant deadline = client::deadline_after(options_.timeout);
+  wamp::Decoder decoder(client::kMaxNesting);  // a handler that leaves still has its event
+  while (!end_) {
+    if (!inbox_.empty()) {
+      handle_next(decoder);
+    } else if (inbox_.complete()) {
+      end_ = SessionEnd{.reason = client::kNetworkFailure, .message = channel_->close_cause()};
+    } else if (now() >= deadline) {
+      end_ = SessionEnd{.reason = client::kTimeout,
+                        .message = "the router did not answer GOODBYE in time"};
+    } else {
+      inbox_.fill(deadline);
+    }
+  }
+}
+
+// Any handler that this runs may leave and so call it again: each step happens once regardless.
+void Client::Impl::finish() {
+  joined_ = false;
+  await_farewell();
+  SessionEnd end = end_.value_or(SessionEnd{});
+  end.dropped += events_discarded_;
+  channel_->close();
+  for (const auto& request : sender_.take_all()) {
+    settle(*request, client::session_ended(end.reason));
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    takes_tasks_ = false;
+  }
+  run_tasks();
+  try {
+    if (options_.on_end) std::exchange(options_.on_end, nullptr)(end);
+  } catch (...) {
+    report_handler_error();
+  }
+}
+
+void Client::Impl::report_handler_error() const {
+  try {
+    if (!options_.on_handler_error) throw;
+    options_.on_handler_error(std::current_exception());
+  } catch (const std::exception& error) {
+    spdlog::error("a handler of session {} threw: {}", number(id_), quote(error.what()));
+  } catch (...) {
+    spdlog::error("a handler of session {} threw", number(id_));
+  }
+}
+
+}  // namespace spillway

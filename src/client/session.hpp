@@ -1,0 +1,113 @@
+// One WAMP session and the thread that runs its handlers. Any thread may call the public methods;
+// the private ones belong to the session's own, and so does the state that no lock guards.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <spillway/client.hpp>
+#include <string>
+#include <thread>
+#include <unordered_map>
+
+#include "client/inbox.hpp"
+#include "client/request.hpp"
+#include "client/sender.hpp"
+#include "client/subscriptions.hpp"
+#include "transports/channel.hpp"
+#include "wamp/decoder.hpp"
+#include "wamp/uri.hpp"
+
+namespace spillway {
+namespace client {
+
+// Saturates, so that a timeout may be as long as its type allows.
+Instant deadline_after(std::chrono::milliseconds timeout);
+
+}  // namespace client
+
+class Client::Impl : public std::enable_shared_from_this<Impl> {
+ public:
+  Impl(std::unique_ptr<transports::Channel> channel, ClientOptions options);
+
+  // Waits for WELCOME and starts the thread, or throws Error.
+  void join(Value hello_details);
+  void leave();
+  // Leaves, and lets go of the thread. The owner calls it once, and last.
+  void release();
+
+  SessionId id() const { return id_; }
+  bool is_joined() const { return joined_; }
+  transports::Channel& channel() { return *channel_; }
+  client::Sender& sender() { return sender_; }
+
+  std::shared_ptr<client::Request> new_request();
+  // Returns once the request is settled. In a handler it reads on, and sets the rest aside.
+  void await(client::Request& request);
+  // Throws if a handler is about to wait for a procedure that only its own thread could run.
+  void refuse_call_to_self(std::string_view procedure) const;
+  // Runs the task on the session's thread, between handlers. False once the session is over.
+  bool post(client::Task task);
+
+  // In session_roles.cpp.
+  Subscription subscribe(std::string topic, Value options,
+                         std::function<void(const Event&)> handler);
+  void unsubscribe(Subscription handle);
+  Registration register_procedure(std::string_view uri, Value options,
+                                  std::function<void(const Invocation&)> handler);
+  void unregister(Registration registration);
+
+ private:
+  struct Procedure {
+    std::string uri;
+    wamp::Match match = wamp::Match::exact;
+    std::function<void(const Invocation&)> handler;
+  };
+
+  bool on_own_thread() const;
+  void run();
+  void run_tasks();
+  void handle_next(wamp::Decoder& decoder);
+  void handle_reply(RequestId id, client::Outcome outcome, std::uint64_t position);
+  void pump_until_settled(client::Request& request);
+  void settle(client::Request& request, client::Outcome outcome);
+  void abort(const std::string& cause);
+  void await_farewell();
+  void finish();
+  // Tells the application of the exception that is being handled.
+  void report_handler_error() const;
+
+  // In session_roles.cpp.
+  void start_on_own_thread(const std::shared_ptr<client::Request>& request, client::Task start);
+  void give_up(SubscriptionId subscription);
+  void deliver(const wamp::Event& message, std::uint64_t position);
+  void invoke(wamp::Invocation& message);
+
+  std::unique_ptr<transports::Channel> channel_;
+  ClientOptions options_;
+  client::Sender sender_{*channel_};
+  SessionId id_{};
+  std::thread thread_;
+  std::atomic<std::uint64_t> last_handle_ = 0;
+  std::atomic<bool> joined_ = false;
+  std::atomic<bool> leaving_ = false;
+  std::atomic<bool> has_tasks_ = false;
+
+  std::mutex mutex_;  // guards this group
+  std::deque<client::Task> tasks_;
+  bool takes_tasks_ = true;
+  bool finished_ = false;
+  std::condition_variable has_finished_;
+
+  client::Inbox inbox_{*channel_};
+  wamp::Decoder decoder_{client::kMaxNesting};
+  client::Subscriptions subscriptions_;
+  std::unordered_map<RegistrationId, std::shared_ptr<const Procedure>> procedures_;
+  std::optional<SessionEnd> end_;
+  std::uint64_t events_discarded_ = 0;
+};
+
+}  // namespace spillway

@@ -1,0 +1,181 @@
+// A session as subscriber and as callee.
+#include <algorithm>
+#include <utility>
+
+#include "client/deliveries.hpp"
+#include "client/errors.hpp"
+#include "client/session.hpp"
+#include "policy/log.hpp"
+#include "wamp/options.hpp"
+
+namespace spillway {
+namespace {
+
+wamp::Match match_in(const Value& options) {
+  const Value* name = wamp::find(options, "match");
+  if (name == nullptr || !name->is_string()) return wamp::Match::exact;
+  return wamp::match_named(name->get_ref<const std::string&>()).value_or(wamp::Match::exact);
+}
+
+// Makes the exception that is being handled the caller's error. Returns whether it was a refusal
+// that the procedure meant, and so is nothing to report.
+bool answer_with_exception(Invocation::Impl& invocation) {
+  constexpr const char* kRuntimeError = "wamp.error.runtime_error";
+  try {
+    throw;
+  } catch (const Error& error) {
+    return invocation.fail(error);
+  } catch (const std::exception& error) {
+    invocation.fail(Error(kRuntimeError, "the procedure threw " + quote(error.what())));
+  } catch (...) {
+    invocation.fail(Error(kRuntimeError, "the procedure threw"));
+  }
+  return false;
+}
+
+}  // namespace
+
+void Client::Impl::start_on_own_thread(const std::shared_ptr<client::Request>& request,
+                                       client::Task start) {
+  if (on_own_thread()) return start();
+  const bool posted = post([this, request, start = std::move(start)] {
+    try {
+      start();
+    } catch (const Error& error) {
+      settle(*request, error);
+    }
+  });
+  if (!posted) throw client::session_ended();
+}
+
+Subscription Client::Impl::subscribe(std::string topic, Value options,
+                                     std::function<void(const Event&)> handler) {
+  const Subscription handle{++last_handle_};
+  auto listener = std::make_shared<client::Listener>();
+  listener->handle = handle;
+  listener->handler = std::move(handler);
+
+  const auto request = new_request();
+  request->on_reply = [this, topic, listener = std::move(listener)](const client::Outcome& outcome,
+                                                                    std::uint64_t position) {
+    listener->since = position;
+    if (outcome) subscriptions_.add(SubscriptionId{outcome->id}, topic, listener);
+    for (const SubscriptionId unwanted : subscriptions_.end_subscribing(topic)) give_up(unwanted);
+  };
+  start_on_own_thread(request,
+                      [this, request, topic = std::move(topic), options = std::move(options)] {
+                        sender_.send(wamp::Subscribe{.options = options, .topic = topic}, request);
+                        subscriptions_.begin_subscribing(topic);
+                      });
+  await(*request);
+  request->answer();
+  return handle;
+}
+
+void Client::Impl::give_up(SubscriptionId subscription) {
+  try {
+    sender_.send(wamp::Unsubscribe{.subscription = subscription}, nullptr);
+  } catch (const Error& error) {
+    // The end of the session gives up the subscription as well.
+    spdlog::debug("session {} could not unsubscribe: {}", number(id_), error.what());
+  }
+}
+
+void Client::Impl::unsubscribe(Subscription handle) {
+  const auto request = new_request();
+  start_on_own_thread(request, [this, request, handle] {
+    if (!subscriptions_.contains(handle)) {
+      throw Error("wamp.error.no_such_subscription", "this client has no such subscription");
+    }
+    const SubscriptionId unwanted = subscriptions_.remove(handle);
+    if (unwanted == SubscriptionId{}) return settle(*request, client::Answer{});
+    sender_.send(wamp::Unsubscribe{.subscription = unwanted}, request);
+  });
+  await(*request);
+  request->answer();
+}
+
+void Client::Impl::deliver(const wamp::Event& message, std::uint64_t position) {
+  const auto audience = subscriptions_.find(message.subscription);
+  if (!audience) return;
+  if (leaving_) {
+    ++events_discarded_;
+    return;
+  }
+  Event::Impl content{.message = message, .subscribed_topic = audience->topic};
+  const Event event(content);
+  for (const auto& listener : audience->listeners) {
+    if (listener->removed || position < listener->since || end_) continue;
+    try {
+      listener->handler(event);
+    } catch (...) {
+      report_handler_error();
+    }
+  }
+}
+
+Registration Client::Impl::register_procedure(std::string_view uri, Value options,
+                                              std::function<void(const Invocation&)> handler) {
+  auto procedure = std::make_shared<const Procedure>(
+      Procedure{std::string(uri), match_in(options), std::move(handler)});
+  const auto request = new_request();
+  request->on_reply = [this, procedure = std::move(procedure)](const client::Outcome& outcome,
+                                                               std::uint64_t /*position*/) {
+    if (outcome) procedures_.insert_or_assign(RegistrationId{outcome->id}, procedure);
+  };
+  sender_.send(wamp::Register{.options = std::move(options), .procedure = uri}, request);
+  await(*request);
+  return Registration{request->answer().id};
+}
+
+void Client::Impl::unregister(Registration registration) {
+  const RegistrationId id{number(registration)};
+  if (id == RegistrationId{} || number(id) > kMaxId) {
+    throw Error("wamp.error.no_such_registration", "this client has no such registration");
+  }
+  const auto request = new_request();
+  request->on_reply = [this, id](const client::Outcome& outcome, std::uint64_t /*position*/) {
+    // The handler is destroyed with the node, when the table is whole again.
+    if (outcome) procedures_.extract(id);
+  };
+  sender_.send(wamp::Unregister{.registration = id}, request);
+  await(*request);
+  request->answer();
+}
+
+void Client::Impl::invoke(wamp::Invocation& message) {
+  if (leaving_) return;  // the router fails the call
+  const auto invocation = std::make_shared<Invocation::Impl>(weak_from_this(), message.request);
+  const auto found = procedures_.find(message.registration);
+  try {
+    try {
+      if (found == procedures_.end()) {
+        throw Error("wamp.error.no_such_procedure", "the callee has unregistered the procedure");
+      }
+      auto arguments = wamp::to_arguments(message.payload);
+      if (!arguments) throw client::unrepresentable();
+      invocation->arguments = std::move(*arguments);
+      if (!message.details.is_null()) invocation->details = std::move(message.details);
+      // A copy, because the handler may unregister itself.
+      const std::shared_ptr<const Procedure> procedure = found->second;
+      procedure->handler(Invocation(invocation));
+    } catch (...) {
+      if (!answer_with_exception(*invocation)) throw;
+    }
+  } catch (...) {
+    report_handler_error();
+  }
+}
+
+void Client::Impl::refuse_call_to_self(std::string_view procedure) const {
+  if (procedure.empty() || !on_own_thread()) return;
+  const bool is_own = std::ranges::any_of(procedures_, [procedure](const auto& entry) {
+    return wamp::matches(entry.second->match, entry.second->uri, procedure);
+  });
+  if (is_own) {
+    throw Error(client::kWouldDeadlock, "a handler cannot wait for " + quote(procedure) +
+                                            ", which this client serves: use call_async and then");
+  }
+}
+
+}  // namespace spillway
