@@ -1,0 +1,67 @@
+# What each command of ./run needs, and how it is installed. Sourced, with $root set.
+# shellcheck shell=bash disable=SC2034,SC2154
+
+build_packages=(
+  cmake g++ ninja-build
+  doctest-dev libboost-dev libcli11-dev libconcurrentqueue-dev libmsgpack-cxx-dev
+  libsimdjson-dev libspdlog-dev libssl-dev libtomlplusplus-dev nlohmann-json3-dev
+)
+test_packages=(nodejs npm python3-autobahn python3-cbor2 python3-msgpack python3-pytest)
+bench_packages=(nats-server python3)
+lint_packages=(clang-format clang-tidy git mypy nodejs npm python3 shellcheck)
+format_packages=(clang-format git nodejs npm)
+
+# Debian's Python modules are invisible to any other python3 on the PATH.
+python=/usr/bin/python3
+
+say() { echo "run: $*" >&2; }
+die() { say "$@" && exit 1; }
+have() { command -v "$1" >/dev/null; }
+
+is_installed() {
+  case $1 in
+    # A Node.js from elsewhere serves as well, and its package may conflict with Debian's npm.
+    nodejs) have node ;;
+    npm) have npm ;;
+    *) dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null | grep -qx installed ;;
+  esac
+}
+
+# Touches neither the network nor root's rights when nothing is missing. Without dpkg it leaves the
+# packages to the user, and CMake names any that it cannot find.
+install_packages() {
+  have dpkg-query || return 0
+  local package missing=() as_root=()
+  for package in $(printf '%s\n' "$@" | sort -u); do
+    is_installed "$package" || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  say "installing with apt-get: ${missing[*]}"
+  if ((EUID != 0)); then
+    have sudo || die "that needs root, and there is no sudo: install them as root, then try again"
+    as_root=(sudo)
+  fi
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=120)
+  # One unreachable source fails the update, though the others may hold all that is needed.
+  "${apt[@]}" update >&2 </dev/null || say "apt-get update failed; trying the lists at hand"
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 </dev/null
+}
+
+install_node_modules() {
+  local installed=$root/node_modules/.installed-lock.json
+  cmp -s "$root/package-lock.json" "$installed" && return
+  say "installing with npm, into node_modules/: the packages of package-lock.json"
+  (cd "$root" && npm ci --include=dev --no-audit --no-fund >&2 </dev/null)
+  cp "$root/package-lock.json" "$installed"
+}
+
+# Debian 12 has no ruff.
+install_ruff() {
+  local prefix=$root/.cache/ruff
+  PATH=$PATH:$prefix/bin
+  have ruff && return
+  have micromamba || die "ruff is needed: put it on the PATH, or micromamba, which can install it"
+  say "installing with micromamba, into .cache/ruff/: ruff"
+  micromamba create -q -y -p "$prefix" -c conda-forge ruff >&2 </dev/null
+}
