@@ -1,0 +1,1 @@
+"""Measures Spillway beside nats-server. Run it with `./run bench`."""

@@ -1,0 +1,96 @@
+"""The benchmarks. A new one is a function from a Subject to its figures, and a row in the table."""
+
+import contextlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+
+from bench.model import Benchmark, Figures, Subject, Target
+from bench.servers import BenchError
+
+# Counts of what went wrong. The worst run is reported for these, and the median for the rest.
+FAULTS = ("lost", "stalled_lost", "misordered", "disconnected", "unpublished")
+NO_FAULTS = tuple(Target(fault, "exactly", 0) for fault in FAULTS)
+
+DEFAULT_MEMORY_BUDGET_MIB = 256
+
+
+def wampload(arguments: str) -> Callable[[Subject], Figures]:
+    def measure(subject: Subject) -> Figures:
+        with subject.start() as server:
+            return subject.drive(server, "wampload", arguments)
+
+    return measure
+
+
+def disk_mib(directory: Path) -> float:
+    blocks = 0
+    with contextlib.suppress(FileNotFoundError):  # it is created on first need
+        for file in directory.iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                blocks += file.stat().st_blocks
+    return blocks * 512 / 2**20
+
+
+def stall_on_a_small_budget(subject: Subject, stalled: int) -> Figures:
+    arguments = f"--stalled {stalled} --size 1024 --events 50000 --window 32"
+    peak = 0.0
+    with subject.start('[overflow]\nmemory = "8MiB"') as server, ThreadPoolExecutor() as pool:
+        run = pool.submit(subject.drive, server, "wampload", arguments)
+        while wait([run], timeout=0.01).not_done:
+            peak = max(peak, disk_mib(server.data_dir / "spill"))
+        return run.result() | {"peak_disk_mib": peak}
+
+
+def spill_sharing(subject: Subject) -> Figures:
+    one = stall_on_a_small_budget(subject, 1)
+    hundred = stall_on_a_small_budget(subject, 100)
+    if one["peak_disk_mib"] == 0 or hundred["peak_disk_mib"] == 0:
+        raise BenchError("nothing was spilled, so there is no disk use to compare")
+    return {fault: one[fault] + hundred[fault] for fault in FAULTS} | {
+        "disk_mib_for_1": one["peak_disk_mib"],
+        "disk_mib_for_100": hundred["peak_disk_mib"],
+        "disk_ratio": hundred["peak_disk_mib"] / one["peak_disk_mib"],
+    }
+
+
+RATE = ("per_second", "per_cpu_second", "lost", "misordered")
+FAST = (Target("per_second", "at least", 1.5, times_nats=True), *NO_FAULTS)
+
+BENCHMARKS = (
+    Benchmark("pipe", wampload("--events 1000000 --window 4096"), RATE, FAST),
+    Benchmark("fan-in", wampload("--pubs 100 --events 1000000 --window 4096"), RATE, FAST),
+    Benchmark("fan-out", wampload("--subs 100 --events 40000 --window 1024"), RATE, FAST),
+    Benchmark("fan-out-1000", wampload("--subs 1000 --events 3000 --window 128"), RATE, NO_FAULTS),
+    Benchmark(
+        "large", wampload("--size 16384 --subs 4 --events 20000 --window 128"), RATE, NO_FAULTS
+    ),
+    Benchmark(
+        "latency", wampload("--subs 10 --rate 5000 --events 15000"), ("p50_us", "p99_us"), NO_FAULTS
+    ),
+    Benchmark(
+        "burst",
+        wampload("--pubs 100 --events 200000"),
+        ("lost", "misordered", "disconnected"),
+        NO_FAULTS,
+    ),
+    Benchmark(
+        "stall",
+        wampload("--stalled 1 --size 1024 --events 1000000 --window 32"),
+        ("stalled_lost", "misordered", "peak_rss_mib", "per_second"),
+        (Target("peak_rss_mib", "under", DEFAULT_MEMORY_BUDGET_MIB + 64), *NO_FAULTS),
+    ),
+    Benchmark(
+        "spill-sharing",
+        spill_sharing,
+        ("disk_mib_for_1", "disk_mib_for_100", "disk_ratio", "stalled_lost", "misordered"),
+        (Target("disk_ratio", "under", 2), *NO_FAULTS),
+        on_nats=False,
+    ),
+    Benchmark(
+        "idle",
+        wampload("--idle 3000 --events 100 --window 32"),
+        ("kib_per_idle",),
+        (Target("kib_per_idle", "at most", 8),),
+    ),
+)

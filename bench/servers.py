@@ -1,0 +1,87 @@
+"""Starts a fresh server, held to one core, on free ports and in a scratch directory."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+SERVER_CORE = min(os.sched_getaffinity(0))
+LOAD_CORE = max(os.sched_getaffinity(0))
+
+
+class BenchError(Exception):
+    """A measurement could not be taken."""
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    pid: int
+    data_dir: Path
+
+
+def on_core(core: int, *command: str | Path) -> list[str]:
+    return ["taskset", "-c", str(core), *map(str, command)]
+
+
+def find_nats_server() -> Path:
+    # Debian puts it in /usr/sbin, which is not on an ordinary user's PATH.
+    found = shutil.which("nats-server", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
+    if found is None:
+        raise BenchError("nats-server is not installed")
+    return Path(found)
+
+
+@contextlib.contextmanager
+def spillway(binary: Path, transport: str, config: str) -> Iterator[Server]:
+    command = [str(binary), "--listen", f"{transport}://127.0.0.1:0", "--data-dir", "data"]
+    with _running(command, config, r"listening on (\S+).*\bready\b") as server:
+        yield server
+
+
+@contextlib.contextmanager
+def nats(transport: str) -> Iterator[Server]:
+    config = 'listen: "127.0.0.1:-1"\nwebsocket { listen: "127.0.0.1:-1", no_tls: true }\n'
+    scheme, announcement = {
+        "ws": ("nats+ws", "websocket clients on ws://"),
+        "tcp": ("nats", "client connections on "),
+    }[transport]
+    ready = rf"{announcement}(\S+).*Server is ready"
+    with _running([str(find_nats_server())], config, ready) as server:
+        yield Server(f"{scheme}://{server.url}", server.pid, server.data_dir)
+
+
+@contextlib.contextmanager
+def _running(command: list[str], config: str, ready: str) -> Iterator[Server]:
+    """`ready` matches the log of a server that has started, and captures its address."""
+    with tempfile.TemporaryDirectory(prefix="spillway-bench-") as scratch:
+        Path(scratch, "config").write_text(config)
+        log = Path(scratch, "log")
+        with log.open("w") as output:
+            process = subprocess.Popen(
+                on_core(SERVER_CORE, *command, "--config", "config"),
+                cwd=scratch,
+                stdout=output,
+                stderr=output,
+            )
+        try:
+            deadline = time.monotonic() + 10
+            while not (started := re.search(ready, log.read_text(), re.DOTALL)):
+                if process.poll() is not None or time.monotonic() > deadline:
+                    raise BenchError(f"{command[0]} did not start:\n{log.read_text()}")
+                time.sleep(0.02)
+            yield Server(started[1], process.pid, Path(scratch, "data"))
+            if process.poll() is not None:
+                raise BenchError(f"{command[0]} died ({process.returncode}):\n{log.read_text()}")
+        finally:
+            process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(3)
+            process.kill()
+            process.wait()

@@ -1,0 +1,210 @@
+#include "connection.hpp"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <stdexcept>
+
+#include "messages.hpp"
+#include "stamp.hpp"
+
+namespace wampload {
+namespace {
+
+constexpr unsigned kFinal = 0x80;
+constexpr unsigned kMasked = 0x80;
+constexpr unsigned kText = 1;
+constexpr unsigned kBinary = 2;
+constexpr unsigned kClose = 8;
+constexpr unsigned kWebSocketPing = 9;
+constexpr unsigned kRawSocketPing = 1;
+
+constexpr int kWelcome = 2;
+constexpr int kAbort = 3;
+constexpr int kGoodbye = 6;
+constexpr int kSubscribed = 33;
+constexpr int kEvent = 36;
+
+// Not zero, so that a server cannot skip the unmasking.
+constexpr std::string_view kMaskKey = "ZZZZ";
+
+void mask(char* bytes, std::size_t size) {
+  std::size_t i = 0;
+  for (std::uint64_t word = 0; i + 8 <= size; i += 8) {
+    std::memcpy(&word, bytes + i, 8);
+    word ^= 0x0101010101010101ULL * kMaskKey[0];
+    std::memcpy(bytes + i, &word, 8);
+  }
+  for (; i < size; ++i) bytes[i] ^= kMaskKey[0];
+}
+
+}  // namespace
+
+Connection::Connection(const Options& options, const std::string& topic)
+    : dialect_(options.dialect), dialled_(dial(options)) {
+  request(hello_message(dialect_, options.realm));
+  if (!topic.empty()) {
+    request(subscribe_message(dialect_, topic));
+    last_sequence_.resize(options.pubs);
+  }
+  ::fcntl(socket(), F_SETFL, O_NONBLOCK);
+}
+
+void Connection::request(const std::string& message) {
+  const std::uint64_t before = replies_;
+  const std::uint64_t deadline = now_ns() + 10 * kNsPerSecond;
+  queue(message);
+  flush();
+  while (replies_ == before && !closed_ && now_ns() < deadline) receive();
+  if (replies_ == before) throw std::runtime_error("no reply to " + message);
+}
+
+void Connection::queue_frame(std::string_view body, unsigned kind) {
+  if (!dialect_.websocket) {
+    if (!dialect_.nats) out_ += big_endian(kind << 24 | body.size(), 4);
+    out_ += body;
+    return;
+  }
+  if (kind == 0) kind = dialect_.msgpack || dialect_.nats ? kBinary : kText;
+  out_ += static_cast<char>(kFinal | kind);
+  if (body.size() < 126) {
+    out_ += static_cast<char>(kMasked | body.size());
+  } else {
+    out_ += big_endian((kMasked | 126) << 16 | body.size(), 3);
+  }
+  out_ += kMaskKey;
+  out_ += body;
+  mask(out_.data() + out_.size() - body.size(), body.size());
+}
+
+void Connection::flush() {
+  while (!closed_ && out_sent_ < out_.size()) {
+    const auto count =
+        ::send(socket(), out_.data() + out_sent_, out_.size() - out_sent_, MSG_NOSIGNAL);
+    if (count < 0) {
+      closed_ = errno != EAGAIN;
+      return;
+    }
+    out_sent_ += static_cast<std::size_t>(count);
+  }
+  out_.clear();
+  out_sent_ = 0;
+}
+
+void Connection::receive() {
+  static std::array<char, 1 << 18> buffer;
+  const auto count = ::recv(socket(), buffer.data(), buffer.size(), 0);
+  if (count <= 0) {
+    closed_ = closed_ || count == 0 || errno != EAGAIN;
+    return;
+  }
+  const bool framed = dialect_.websocket || !dialect_.nats;
+  consume(dialled_.unread, {buffer.data(), static_cast<std::size_t>(count)},
+          framed ? &Connection::parse_frames : &Connection::parse_nats);
+}
+
+void Connection::consume(std::string& rest, std::string_view bytes, Parser parse) {
+  if (rest.empty()) {
+    rest = bytes.substr((this->*parse)(bytes));
+    return;
+  }
+  rest += bytes;
+  rest.erase(0, (this->*parse)(rest));
+}
+
+std::size_t Connection::parse_frames(std::string_view bytes) {
+  for (std::size_t at = 0;;) {
+    const auto* frame = reinterpret_cast<const unsigned char*>(bytes.data() + at);
+    const std::size_t left = bytes.size() - at;
+    if (left < 2) return at;
+    std::size_t size_at = 1;
+    std::size_t header = dialect_.websocket ? 2 : 4;
+    if (dialect_.websocket && frame[1] >= 126) {
+      size_at = 2;
+      header = frame[1] == 126 ? 4 : 10;
+    }
+    if (left < header) return at;
+    std::size_t size = 0;
+    for (std::size_t i = size_at; i < header; ++i) size = size << 8 | frame[i];
+    if (left < header + size) return at;
+    on_frame(frame[0], bytes.substr(at + header, size));
+    at += header + size;
+  }
+}
+
+void Connection::on_frame(unsigned first_byte, std::string_view body) {
+  const unsigned kind = first_byte & (dialect_.websocket ? 15 : 7);
+  const unsigned ping = dialect_.websocket ? kWebSocketPing : kRawSocketPing;
+  const unsigned pong = ping + 1;
+  if (kind == pong) return;
+  if (kind == ping) {
+    queue_frame(body, pong);
+    flush();
+  } else if (kind == kClose) {
+    closed_ = true;
+  } else if (dialect_.nats) {
+    consume(unread_nats_, body, &Connection::parse_nats);
+  } else if (dialect_.websocket && (first_byte & kFinal) == 0) {
+    throw std::runtime_error("fragmented message");
+  } else {
+    on_wamp(body);
+  }
+}
+
+std::size_t Connection::parse_nats(std::string_view bytes) {
+  for (std::size_t at = 0;;) {
+    const auto end = bytes.find('\n', at);
+    if (end == std::string_view::npos) return at;
+    const auto line = bytes.substr(at, end - at);
+    if (line.starts_with("MSG")) {
+      const auto size = static_cast<std::size_t>(std::atoi(line.data() + line.rfind(' ')));
+      if (bytes.size() < end + 3 + size) return at;
+      on_event(bytes.substr(end + 1, size));
+      at = end + 3 + size;
+      continue;
+    }
+    if (line.starts_with("PONG")) ++replies_;
+    if (line.starts_with("PING")) {
+      queue("PONG\r\n");
+      flush();
+    }
+    at = end + 1;
+  }
+}
+
+void Connection::on_wamp(std::string_view message) {
+  switch (dialect_.msgpack ? message.at(1) : std::atoi(message.data() + 1)) {
+    case kEvent:
+      on_event(message);
+      break;
+    case kWelcome:
+    case kSubscribed:
+      ++replies_;
+      break;
+    case kAbort:
+    case kGoodbye:
+      closed_ = true;
+      break;
+    default:
+      throw std::runtime_error("unexpected message: " + std::string(message.substr(0, 200)));
+  }
+}
+
+void Connection::on_event(std::string_view message) {
+  const Stamp stamp(message);
+  const std::uint64_t sequence = stamp.sequence();
+  std::uint64_t& last = last_sequence_.at(stamp.publisher());
+  misordered_ += sequence <= last ? 1 : 0;
+  last = sequence;
+  ++events_;
+  if (latencies_ns_ == nullptr) return;
+  latencies_ns_->push_back(
+      static_cast<std::uint32_t>(std::min<std::uint64_t>(now_ns() - stamp.time_ns(), UINT32_MAX)));
+}
+
+}  // namespace wampload

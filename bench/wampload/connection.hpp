@@ -1,0 +1,66 @@
+// One client: framing in both directions, and a tally of the events that it has seen.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "dial.hpp"
+#include "options.hpp"
+
+namespace wampload {
+
+class Connection {
+ public:
+  // Joins, and subscribes to `topic` unless that is empty. From then on nothing blocks.
+  Connection(const Options& options, const std::string& topic);
+
+  // Adds the delay of each event to `latencies_ns`, which must outlive the connection's reads.
+  void record_latencies(std::vector<std::uint32_t>& latencies_ns) { latencies_ns_ = &latencies_ns; }
+
+  void queue(std::string_view message) { queue_frame(message, 0); }
+  // Writes what the socket takes of the queued messages.
+  void flush();
+  // Reads once, and handles each whole message.
+  void receive();
+
+  std::uint64_t next_publication() { return ++published_; }
+
+  int socket() const { return dialled_.socket.get(); }
+  bool flushed() const { return out_.empty(); }
+  bool closed() const { return closed_; }
+  std::uint64_t published() const { return published_; }
+  std::uint64_t events() const { return events_; }
+  std::uint64_t misordered() const { return misordered_; }
+
+ private:
+  // Returns how many bytes it used.
+  using Parser = std::size_t (Connection::*)(std::string_view);
+
+  void request(const std::string& message);
+  // A `kind` of zero is an ordinary message.
+  void queue_frame(std::string_view body, unsigned kind);
+  void consume(std::string& rest, std::string_view bytes, Parser parse);
+  std::size_t parse_frames(std::string_view bytes);
+  std::size_t parse_nats(std::string_view bytes);
+  void on_frame(unsigned first_byte, std::string_view body);
+  void on_wamp(std::string_view message);
+  void on_event(std::string_view message);
+
+  Dialect dialect_;
+  Dialled dialled_;
+  std::string unread_nats_;  // NATS lines may straddle WebSocket frames
+  std::string out_;
+  std::size_t out_sent_ = 0;
+  bool closed_ = false;
+
+  std::uint64_t replies_ = 0;
+  std::uint64_t published_ = 0;
+  std::uint64_t events_ = 0;
+  std::uint64_t misordered_ = 0;
+  std::vector<std::uint64_t> last_sequence_;  // by publisher
+  std::vector<std::uint32_t>* latencies_ns_ = nullptr;
+};
+
+}  // namespace wampload

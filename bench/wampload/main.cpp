@@ -1,0 +1,99 @@
+// wampload: one load generator for any WAMP router and for nats-server, so that all are measured
+// on the same work. It checks that every event arrives, in each publisher's order.
+#include <algorithm>
+#include <cstdio>
+#include <exception>
+#include <initializer_list>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "options.hpp"
+#include "process.hpp"
+#include "pump.hpp"
+
+namespace wampload {
+namespace {
+
+// A topic that ends in a dot gives each connection one of its own.
+Group join(const Options& options, std::uint64_t count, const std::string& topic) {
+  Group group;
+  group.reserve(count);
+  for (std::uint64_t i = 0; i < count; ++i) {
+    group.emplace_back(options, topic.ends_with('.') ? topic + "t" + std::to_string(i) : topic);
+  }
+  return group;
+}
+
+double real(std::uint64_t count) { return static_cast<double>(count); }
+double ratio(double amount, double per) { return per > 0 ? amount / per : 0; }
+
+double percentile_us(const std::vector<std::uint32_t>& sorted_ns, double fraction) {
+  if (sorted_ns.empty()) return 0;
+  return sorted_ns[static_cast<std::size_t>(fraction * real(sorted_ns.size() - 1))] / 1e3;
+}
+
+void print_json(std::initializer_list<std::pair<const char*, double>> figures) {
+  char separator = '{';
+  for (const auto& [name, value] : figures) {
+    std::printf("%c\"%s\":%.10g", std::exchange(separator, ','), name, value);
+  }
+  std::puts("}");
+}
+
+void run(const Options& options) {
+  const double mib_before_idle = resident_mib(options.pid);
+  const Group idle = join(options, options.idle, "bench.idle.");
+  const double idle_kib = (resident_mib(options.pid) - mib_before_idle) * 1024;
+  Group stalled = join(options, options.stalled, kTopic);
+  Group subscribers = join(options, options.subs, kTopic);
+  Group publishers = join(options, options.pubs, "");
+
+  std::vector<std::uint32_t> latencies_ns;
+  if (options.rate != 0) {
+    latencies_ns.reserve(options.events * subscribers.size());
+    for (Connection& subscriber : subscribers) subscriber.record_latencies(latencies_ns);
+  }
+
+  const double cpu_before = cpu_seconds(options.pid);
+  const double seconds = pump(options, publishers, subscribers, options.events, options.events);
+  const double cpu = cpu_seconds(options.pid) - cpu_before;
+  const std::uint64_t published = total(publishers, &Connection::published);
+  const double drain = stalled.empty() ? 0 : pump(options, publishers, stalled, 0, published);
+
+  std::sort(latencies_ns.begin(), latencies_ns.end());
+  const double delivered = real(total(subscribers, &Connection::events));
+  const double drained = real(total(stalled, &Connection::events));
+  const auto of_all_readers = [&](auto count) {
+    return real(total(subscribers, count) + total(stalled, count));
+  };
+  print_json({{"published", real(published)},
+              {"unpublished", real(options.events - published)},
+              {"delivered", delivered},
+              {"lost", real(published * subscribers.size()) - delivered},
+              {"stalled_lost", real(published * stalled.size()) - drained},
+              {"misordered", of_all_readers(&Connection::misordered)},
+              {"disconnected", of_all_readers(&Connection::closed)},
+              {"seconds", seconds},
+              {"drain_seconds", drain},
+              {"per_second", ratio(delivered, seconds)},
+              {"router_cpu_seconds", cpu},
+              {"per_cpu_second", ratio(delivered, cpu)},
+              {"peak_rss_mib", peak_resident_mib(options.pid)},
+              {"kib_per_idle", ratio(idle_kib, real(idle.size()))},
+              {"p50_us", percentile_us(latencies_ns, 0.5)},
+              {"p99_us", percentile_us(latencies_ns, 0.99)}});
+}
+
+}  // namespace
+}  // namespace wampload
+
+int main(int argc, char** argv) {
+  try {
+    wampload::run(wampload::parse_options({argv + 1, argv + argc}));
+    return 0;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "wampload: %s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,44 @@
+#include "messages.hpp"
+
+namespace wampload {
+namespace {
+
+std::string msgpack_string_header(std::size_t size) {
+  if (size < 32) return big_endian(0xa0 | size, 1);
+  if (size < 256) return big_endian(0xd900 | size, 2);
+  return big_endian(0xda0000 | size, 3);
+}
+
+std::string packed(const std::string& text) { return msgpack_string_header(text.size()) + text; }
+
+}  // namespace
+
+std::string hello_message(Dialect dialect, const std::string& realm) {
+  if (dialect.nats) return "CONNECT {\"verbose\":false,\"echo\":false,\"protocol\":1}\r\nPING\r\n";
+  if (!dialect.msgpack) return "[1,\"" + realm + R"(",{"roles":{"publisher":{},"subscriber":{}}}])";
+  return "\x93\x01" + packed(realm) + "\x81" + packed("roles") + "\x82" + packed("publisher") +
+         "\x80" + packed("subscriber") + "\x80";
+}
+
+std::string subscribe_message(Dialect dialect, const std::string& topic) {
+  if (dialect.nats) return "SUB " + topic + " 1\r\nPING\r\n";
+  return dialect.msgpack ? "\x94\x20\x01\x80" + packed(topic) : "[32,1,{},\"" + topic + "\"]";
+}
+
+PublishTemplate::PublishTemplate(Dialect dialect, const std::string& topic,
+                                 std::size_t payload_size)
+    : dialect_(dialect) {
+  if (dialect.nats) {
+    before_payload_ = "PUB " + topic + " " + std::to_string(payload_size) + "\r\n";
+    after_payload_ = "\r\n";
+  } else if (dialect.msgpack) {
+    before_request_ = "\x95\x10\xce";
+    before_payload_ = "\x80" + packed(topic) + "\x91" + msgpack_string_header(payload_size);
+  } else {
+    before_request_ = "[16,";
+    before_payload_ = ",{},\"" + topic + "\",[\"";
+    after_payload_ = "\"]]";
+  }
+}
+
+}  // namespace wampload

@@ -1,0 +1,43 @@
+// The few messages that wampload sends, in each dialect.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "options.hpp"
+
+namespace wampload {
+
+inline std::string big_endian(std::uint64_t value, int bytes) {
+  std::string out;
+  while (bytes-- > 0) out += static_cast<char>(value >> (8 * bytes));
+  return out;
+}
+
+// The server answers each of these two. For NATS, a PING at the end sees to that.
+std::string hello_message(Dialect dialect, const std::string& realm);
+std::string subscribe_message(Dialect dialect, const std::string& topic);
+
+// Builds publications of one topic and payload size from parts that are encoded once.
+class PublishTemplate {
+ public:
+  PublishTemplate(Dialect dialect, const std::string& topic, std::size_t payload_size);
+
+  // The result lasts until the next call.
+  const std::string& fill(std::uint64_t request, const std::string& payload) {
+    message_ = before_request_;
+    if (!dialect_.nats) {
+      message_ += dialect_.msgpack ? big_endian(request, 4) : std::to_string(request);
+    }
+    return message_.append(before_payload_).append(payload).append(after_payload_);
+  }
+
+ private:
+  Dialect dialect_;
+  std::string before_request_;
+  std::string before_payload_;
+  std::string after_payload_;
+  std::string message_;
+};
+
+}  // namespace wampload

@@ -1,0 +1,96 @@
+#include "options.hpp"
+
+#include <charconv>
+#include <map>
+#include <stdexcept>
+#include <string_view>
+
+#include "stamp.hpp"
+
+namespace wampload {
+namespace {
+
+constexpr const char* kUsage = R"(usage: wampload URL [--OPTION VALUE]...
+Drives a WAMP router or nats-server on this machine, and prints figures as JSON.
+
+  URL           ws://, tcp://, nats:// or nats+ws:// with 127.0.0.1:PORT, or unix:///PATH
+  --pubs        publishers on the one topic (1)
+  --subs        subscribers to it (1)
+  --stalled     subscribers that read only after the run (0)
+  --idle        connections with one quiet subscription each (0)
+  --events      publications in all (100000)
+  --size        bytes of payload (128)
+  --window      how far publishers may lead the slowest reader (0: a burst)
+  --rate        publications a second; turns the latency figures on (0: as fast as possible)
+  --timeout     seconds after which publishing stops (60)
+  --pid         the server's process, for the CPU and memory figures
+  --realm       (realm1)
+  --serializer  json or msgpack (json))";
+
+template <typename Number>
+Number parse_number(std::string_view name, std::string_view text) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error == std::errc{} && end == text.end()) return number;
+  throw std::runtime_error(std::string(name) + ": not a number in range: " + std::string(text));
+}
+
+void parse_url(std::string_view url, Options& options) {
+  const auto split = url.find("://");
+  if (split == std::string_view::npos) throw std::runtime_error(kUsage);
+  const auto scheme = url.substr(0, split);
+  auto address = url.substr(split + 3);
+  if (scheme == "unix") {
+    options.socket_file = address;
+    return;
+  }
+  options.dialect.nats = scheme == "nats" || scheme == "nats+ws";
+  options.dialect.websocket = scheme == "ws" || scheme == "nats+ws";
+  if (!options.dialect.nats && !options.dialect.websocket && scheme != "tcp") {
+    throw std::runtime_error(kUsage);
+  }
+  constexpr std::string_view kHost = "127.0.0.1:";
+  if (!address.starts_with(kHost)) throw std::runtime_error("the host must be 127.0.0.1");
+  address.remove_prefix(kHost.size());
+  const auto slash = address.find('/');
+  if (slash != std::string_view::npos) options.path = address.substr(slash);
+  options.port = parse_number<std::uint16_t>("port", address.substr(0, slash));
+}
+
+}  // namespace
+
+Options parse_options(std::span<char* const> arguments) {
+  if (arguments.size() % 2 == 0) throw std::runtime_error(kUsage);
+  Options options;
+  parse_url(arguments[0], options);
+
+  const std::map<std::string_view, std::uint64_t*> numbers{
+      {"--pubs", &options.pubs},     {"--subs", &options.subs},     {"--stalled", &options.stalled},
+      {"--idle", &options.idle},     {"--events", &options.events}, {"--size", &options.size},
+      {"--window", &options.window}, {"--rate", &options.rate},     {"--timeout", &options.timeout},
+      {"--pid", &options.pid}};
+  for (std::size_t i = 1; i < arguments.size(); i += 2) {
+    const std::string name = arguments[i];
+    const std::string_view value = arguments[i + 1];
+    if (name == "--realm") {
+      options.realm = value;
+    } else if (name == "--serializer") {
+      options.dialect.msgpack = value == "msgpack";
+      if (value != "json" && value != "msgpack") {
+        throw std::runtime_error("--serializer: expected json or msgpack");
+      }
+    } else if (numbers.contains(name)) {
+      *numbers.at(name) = parse_number<std::uint64_t>(name, value);
+    } else {
+      throw std::runtime_error("unknown option " + name);
+    }
+  }
+  if (options.size < 32 || options.size > 65'000) throw std::runtime_error("--size: 32 to 65000");
+  if (options.subs == 0) throw std::runtime_error("--subs: at least 1");
+  if (options.pubs == 0 || options.pubs > Stamp::kMaxPublishers) {
+    throw std::runtime_error("--pubs: 1 to " + std::to_string(Stamp::kMaxPublishers));
+  }
+  return options;
+}
+
+}  // namespace wampload

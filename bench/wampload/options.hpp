@@ -1,0 +1,39 @@
+// The command line of wampload. All of the program runs on one thread.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+namespace wampload {
+
+// What is spoken on a connection.
+struct Dialect {
+  bool nats = false;       // or else WAMP
+  bool websocket = false;  // or else a raw socket, or NATS on bare TCP
+  bool msgpack = false;    // or else JSON
+};
+
+struct Options {
+  Dialect dialect;
+  std::string socket_file;  // empty for TCP
+  std::uint16_t port = 0;   // on 127.0.0.1
+  std::string path = "/";
+  std::string realm = "realm1";
+
+  std::uint64_t pubs = 1;
+  std::uint64_t subs = 1;
+  std::uint64_t stalled = 0;
+  std::uint64_t idle = 0;
+  std::uint64_t events = 100'000;
+  std::uint64_t size = 128;
+  std::uint64_t window = 0;
+  std::uint64_t rate = 0;
+  std::uint64_t timeout = 60;
+  std::uint64_t pid = 0;
+};
+
+// `arguments` excludes the program's name. Throws std::runtime_error, naming what is wrong.
+Options parse_options(std::span<char* const> arguments);
+
+}  // namespace wampload

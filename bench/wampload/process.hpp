@@ -1,0 +1,12 @@
+// What the server's process has cost so far, read from /proc. Each is zero if there is no process.
+#pragma once
+
+#include <cstdint>
+
+namespace wampload {
+
+double cpu_seconds(std::uint64_t pid);
+double resident_mib(std::uint64_t pid);
+double peak_resident_mib(std::uint64_t pid);
+
+}  // namespace wampload
