@@ -42,4 +42,8 @@ void EventLoop::post(std::function<void()> task) {
 
 Timers& EventLoop::timers() { return impl_->timers(); }
 
+std::span<char> EventLoop::read_buffer() { return impl_->read_buffer(); }
+
+std::span<char> EventLoop::write_buffer() { return impl_->write_buffer(); }
+
 }  // namespace spillway::transports

@@ -1,8 +1,10 @@
 // One thread's I/O and timers. Only post() and stop() may be called from other threads.
 #pragma once
 
+#include <cstddef>
 #include <functional>
 #include <memory>
+#include <span>
 
 #include "policy/timers.hpp"
 
@@ -24,7 +26,12 @@ class EventLoop {
 
   Timers& timers();
 
-  // The io_context and the thread's buffers, for this folder alone: see event_loop_impl.hpp.
+  // Shared by all the loop's connections, so their contents last for one callback at most.
+  static constexpr std::size_t kBufferSize = std::size_t{256} << 10;
+  std::span<char> read_buffer();
+  std::span<char> write_buffer();
+
+  // The io_context, for this folder alone: see event_loop_impl.hpp.
   struct Impl;
   Impl& impl() { return *impl_; }
 

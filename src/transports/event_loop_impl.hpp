@@ -16,8 +16,6 @@ namespace spillway::transports {
 
 struct EventLoop::Impl final : Clock {
  public:
-  static constexpr std::size_t kBufferSize = std::size_t{256} << 10;
-
   Impl();
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
@@ -26,8 +24,6 @@ struct EventLoop::Impl final : Clock {
   Instant now() const override { return std::chrono::steady_clock::now(); }
   Timers& timers() { return timers_; }
   boost::asio::io_context& io() { return io_; }
-
-  // Shared by all the loop's connections, so their contents last for one callback at most.
   std::span<char> read_buffer() { return *read_buffer_; }
   std::span<char> write_buffer() { return *write_buffer_; }
 

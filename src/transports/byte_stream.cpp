@@ -1,0 +1,98 @@
+#include "transports/byte_stream.hpp"
+
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <climits>
+#include <system_error>
+
+namespace spillway::transports {
+namespace {
+
+using Status = IoResult::Status;
+
+// A backlog belongs in the outbox, where policies can act on it and a GOODBYE can pass it.
+constexpr int kMostUnsent = 512 << 10;
+constexpr int kKeepaliveIdleSeconds = 30;
+constexpr int kKeepaliveIntervalSeconds = 10;
+constexpr int kKeepaliveProbes = 3;
+// The largest SO_SNDBUF that Linux grants unless net.core.wmem_max has been raised.
+constexpr int kUsualSendBufferCap = 2 * 212'992;
+
+// Every option here is tuning, which a connection can live without.
+void tune(const Descriptor& socket, int level, int option, int value) {
+  ::setsockopt(socket.get(), level, option, &value, sizeof value);
+}
+
+bool has_queued(const Descriptor& socket, unsigned long queue) {
+  int bytes = 0;
+  return ::ioctl(socket.get(), queue, &bytes) == 0 && bytes > 0;
+}
+
+bool is_transient(int error) { return error == EAGAIN || error == EINTR; }
+
+}  // namespace
+
+std::string IoResult::cause() const {
+  return error == 0 ? "the client closed the connection" : std::generic_category().message(error);
+}
+
+// No TCP_USER_TIMEOUT: it would also end a live client that has stopped reading.
+ByteStream::ByteStream(Descriptor socket, Family family)
+    : socket_(std::move(socket)), family_(family) {
+  if (family_ != Family::tcp) return;
+  tune(socket_, IPPROTO_TCP, TCP_NODELAY, 1);
+  tune(socket_, IPPROTO_TCP, TCP_NOTSENT_LOWAT, kMostUnsent);
+  tune(socket_, IPPROTO_TCP, TCP_KEEPIDLE, kKeepaliveIdleSeconds);
+  tune(socket_, IPPROTO_TCP, TCP_KEEPINTVL, kKeepaliveIntervalSeconds);
+  tune(socket_, IPPROTO_TCP, TCP_KEEPCNT, kKeepaliveProbes);
+  tune(socket_, SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+IoResult ByteStream::read(std::span<char> buffer) {
+  const ssize_t count = ::recv(socket_.get(), buffer.data(), buffer.size(), 0);
+  if (count > 0) return {.bytes = static_cast<std::size_t>(count)};
+  if (count < 0 && is_transient(errno)) return {.status = Status::blocked};
+  return {.status = Status::ended, .error = count == 0 ? 0 : errno};
+}
+
+IoResult ByteStream::write(std::span<iovec> parts, std::size_t size) {
+  msghdr message{};
+  message.msg_iov = parts.data();
+  message.msg_iovlen = parts.size();
+  const ssize_t count = ::sendmsg(socket_.get(), &message, MSG_NOSIGNAL);
+  if (const int error = errno; count < 0 && !is_transient(error)) {
+    ::shutdown(socket_.get(), SHUT_RDWR);
+    return {.status = Status::ended, .error = error};
+  }
+  const std::size_t sent = count < 0 ? 0 : static_cast<std::size_t>(count);
+  return {.status = sent == size ? Status::done : Status::blocked,
+          .waits_for = Readiness::writable,
+          .bytes = sent};
+}
+
+void ByteStream::end_output() { ::shutdown(socket_.get(), SHUT_WR); }
+
+void ByteStream::widen_output() {
+  if (family_ == Family::tcp) {
+    tune(socket_, IPPROTO_TCP, TCP_NOTSENT_LOWAT, INT_MAX);
+    // TCP grows its buffer past the cap by itself, and asking for more would then shrink it.
+    int size = 0;
+    socklen_t width = sizeof size;
+    ::getsockopt(socket_.get(), SOL_SOCKET, SO_SNDBUF, &size, &width);
+    if (size >= kUsualSendBufferCap) return;
+  }
+  tune(socket_, SOL_SOCKET, SO_SNDBUF, INT_MAX / 2);
+}
+
+bool ByteStream::has_unsent() const {
+  return has_queued(socket_, family_ == Family::tcp ? SIOCOUTQNSD : SIOCOUTQ);
+}
+
+bool ByteStream::has_unread() const { return has_queued(socket_, SIOCINQ); }
+
+}  // namespace spillway::transports

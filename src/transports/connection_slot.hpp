@@ -1,0 +1,32 @@
+// One place under a limit on connections, held until it is destroyed. One thread at a time.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+
+namespace spillway::transports {
+
+class ConnectionSlot {
+ public:
+  ConnectionSlot() = default;
+
+  // Empty if `count` has reached `limit`.
+  static ConnectionSlot take(std::atomic<std::size_t>& count, std::size_t limit) {
+    ConnectionSlot slot;
+    for (std::size_t seen = count.load(); seen < limit && !slot;) {
+      if (count.compare_exchange_weak(seen, seen + 1)) slot.count_.reset(&count);
+    }
+    return slot;
+  }
+
+  explicit operator bool() const { return count_ != nullptr; }
+
+ private:
+  struct GiveBack {
+    void operator()(std::atomic<std::size_t>* count) const { --*count; }
+  };
+  std::unique_ptr<std::atomic<std::size_t>, GiveBack> count_;
+};
+
+}  // namespace spillway::transports

@@ -1,0 +1,62 @@
+// What the two frame codecs have in common. These are values, which any thread may use.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace spillway::transports {
+
+// From RFC 6455, section 7.4. A raw socket has the same faults, but no way to send their codes.
+enum class CloseCode : std::uint16_t {
+  normal = 1000,
+  going_away = 1001,
+  protocol_error = 1002,
+  unsupported_data = 1003,
+  none = 1005,  // stands for a close frame without a code
+  invalid_text = 1007,
+  policy_violation = 1008,
+  too_large = 1009,
+};
+
+// What a codec found at the front of the bytes that it was given.
+struct Incoming {
+  enum class Kind : std::uint8_t { incomplete, message, fragment, ping, pong, close, fault };
+
+  static Incoming needs(std::size_t size) { return {.size = size}; }
+  static Incoming fault(CloseCode code, std::string_view cause) {
+    return {.kind = Kind::fault, .code = code, .payload = cause};
+  }
+  static Incoming too_large() {
+    return fault(CloseCode::too_large, "a message is larger than the limit");
+  }
+
+  Kind kind = Kind::incomplete;
+  CloseCode code = CloseCode::none;  // of a close or a fault
+  std::size_t size = 0;              // of the frame; while it is incomplete, a lower bound
+  std::string_view payload;          // or the reason of a close, or the cause of a fault
+};
+
+// The bytes that go before a payload that the router sends.
+struct FrameHeader {
+  static constexpr std::size_t kLongest = 10;
+
+  void push(std::uint64_t value, std::size_t width) {
+    while (width-- > 0) bytes[size++] = static_cast<char>(value >> (8 * width));
+  }
+  std::string_view view() const { return {bytes.data(), size}; }
+
+  std::array<char, kLongest> bytes{};
+  std::uint8_t size = 0;
+};
+
+inline std::uint64_t read_big_endian(const char* bytes, std::size_t width) {
+  std::uint64_t value = 0;
+  for (std::size_t i = 0; i < width; ++i) value = value << 8 | static_cast<std::uint8_t>(bytes[i]);
+  return value;
+}
+
+enum class Framing : std::uint8_t { websocket_text, websocket_binary, raw_socket };
+
+}  // namespace spillway::transports

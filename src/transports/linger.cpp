@@ -1,0 +1,56 @@
+#include "transports/linger.hpp"
+
+#include <utility>
+
+namespace spillway::transports {
+
+Linger::Linger(EventLoop& loop, ByteStream stream, FrameWriter writer, Until until,
+               std::function<void()> on_closed)
+    : loop_(loop),
+      stream_(std::move(stream)),
+      writer_(std::move(writer)),
+      deadline_(loop.timers(), [this] { close(); }),
+      on_closed_(std::move(on_closed)),
+      until_(until) {
+  watch_.emplace(loop, stream_.descriptor(), static_cast<Observer&>(*this));
+  deadline_.start(kLongest);
+  // With the last frames in the kernel, a stalled client finds them long after this has ended.
+  stream_.widen_output();
+  send();
+  // The loop's read buffer may be in use now, so reading starts in a turn of its own.
+  watch_->assume(Readiness::readable);
+}
+
+void Linger::on_ready(Readiness /*readiness*/) {
+  send();
+  discard_input();
+  if (output_ended_ && (input_ended_ || until_ == Until::sent)) close();
+}
+
+void Linger::on_unwatchable(std::string_view /*cause*/) { close(); }
+
+void Linger::send() {
+  if (output_ended_) return;
+  if (const IoResult io = writer_.flush(stream_); io.blocked()) {
+    watch_->await(io.waits_for);
+    return;
+  }
+  stream_.end_output();
+  output_ended_ = true;
+}
+
+void Linger::discard_input() {
+  if (input_ended_) return;
+  const IoResult io = stream_.read(loop_.read_buffer());
+  input_ended_ = io.ended();
+  if (!input_ended_) watch_->await(io.waits_for);
+}
+
+void Linger::close() {
+  deadline_.cancel();
+  watch_.reset();
+  stream_ = {};
+  std::exchange(on_closed_, nullptr)();
+}
+
+}  // namespace spillway::transports

@@ -1,0 +1,164 @@
+#include "transports/listener.hpp"
+
+#include <netdb.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <list>
+#include <system_error>
+#include <unordered_map>
+
+#include "transports/bound_address.hpp"
+#include "transports/greeting.hpp"
+#include "transports/throttled_log.hpp"
+
+namespace spillway::transports {
+namespace {
+
+constexpr int kAcceptsPerTurn = 64;
+constexpr std::chrono::milliseconds kAcceptRetryDelay{100};
+// Past so many, a connection that is over the limit gets its answer and is closed without
+// lingering.
+constexpr std::size_t kMostLingeringRefusals = 64;
+constexpr std::size_t kRefusalLinesPerPeriod = 20;
+
+std::string address_of(const sockaddr_storage& peer, socklen_t size) {
+  if (peer.ss_family == AF_UNIX) return "unix";
+  std::array<char, NI_MAXHOST> host{};
+  std::array<char, NI_MAXSERV> port{};
+  ::getnameinfo(reinterpret_cast<const sockaddr*>(&peer), size, host.data(), NI_MAXHOST,
+                port.data(), NI_MAXSERV, NI_NUMERICHOST | NI_NUMERICSERV);
+  return peer.ss_family == AF_INET6 ? fmt::format("[{}]:{}", host.data(), port.data())
+                                    : fmt::format("{}:{}", host.data(), port.data());
+}
+
+// Accepts on one listening socket.
+class Acceptor final : private SocketWatch::Observer {
+ public:
+  using OnAccepted = std::function<void(ByteStream, std::string address)>;
+
+  Acceptor(EventLoop& loop, const Descriptor& socket, std::string name, OnAccepted on_accepted)
+      : loop_(loop),
+        socket_(socket),
+        name_(std::move(name)),
+        on_accepted_(std::move(on_accepted)),
+        retry_(loop.timers(), [this] { watch(); }),
+        failures_(loop.timers(), 1) {
+    watch();
+  }
+
+ private:
+  void watch() {
+    watch_.emplace(loop_, socket_.get(), static_cast<Observer&>(*this));
+    watch_->await(Readiness::readable);
+  }
+
+  void on_ready(Readiness /*readiness*/) override {
+    for (int i = 0; i < kAcceptsPerTurn; ++i) {
+      sockaddr_storage peer{};
+      socklen_t size = sizeof peer;
+      Descriptor socket(::accept4(socket_.get(), reinterpret_cast<sockaddr*>(&peer), &size,
+                                  SOCK_NONBLOCK | SOCK_CLOEXEC));
+      if (socket) {
+        using Family = ByteStream::Family;
+        const Family family = peer.ss_family == AF_UNIX ? Family::unix_socket : Family::tcp;
+        on_accepted_(ByteStream(std::move(socket), family), address_of(peer, size));
+      } else if (errno == EAGAIN) {
+        break;
+      } else if (errno != ECONNABORTED && errno != EINTR) {
+        back_off(std::generic_category().message(errno));
+        return;
+      }
+    }
+    watch_->await(Readiness::readable);
+  }
+
+  void on_unwatchable(std::string_view cause) override { back_off(cause); }
+
+  // Out of descriptors or memory, the socket stays readable, and waiting on it would spin.
+  void back_off(std::string_view cause) {
+    failures_.warn(fmt::format("{} cannot accept connections for now: {}", name_, cause));
+    watch_.reset();
+    retry_.start(kAcceptRetryDelay);
+  }
+
+  EventLoop& loop_;
+  const Descriptor& socket_;
+  std::string name_;
+  OnAccepted on_accepted_;
+  std::optional<SocketWatch> watch_;
+  Timer retry_;
+  ThrottledLog failures_;
+};
+
+}  // namespace
+
+class Listener::Impl final : public std::enable_shared_from_this<Impl>, private Greeting::Host {
+ public:
+  Impl(EventLoop& loop, ListenerSettings settings, const policy::Limits& limits,
+       ConnectionCount& connections, OnArrival on_arrival)
+      : settings_(std::move(settings)),
+        bound_(settings_.url),
+        name_(to_string(bound_.url())),
+        context_{loop, settings_, limits, *this},
+        connections_(connections),
+        on_arrival_(std::move(on_arrival)),
+        refusals_(loop.timers(), kRefusalLinesPerPeriod) {
+    for (const Descriptor& socket : bound_.sockets()) {
+      acceptors_.emplace_back(loop, socket, name_, [this](ByteStream stream, std::string address) {
+        greet(std::move(stream), std::move(address));
+      });
+    }
+  }
+
+  const Url& url() const { return bound_.url(); }
+
+ private:
+  void greet(ByteStream stream, std::string address) {
+    auto greeting = std::make_unique<Greeting>(
+        context_, std::move(stream), std::move(address),
+        ConnectionSlot::take(connections_, context_.limits.max_connections));
+    const Greeting* key = greeting.get();
+    if (greeting->has_slot()) {
+      greetings_.emplace(key, std::move(greeting));
+    } else if (over_the_limit_.size() < kMostLingeringRefusals) {
+      over_the_limit_.emplace(key, std::move(greeting));
+    }
+  }
+
+  void on_refused(std::string_view address, std::string_view cause) override {
+    refusals_.warn(fmt::format("{} refused {}: {}", name_, address, cause));
+  }
+
+  void on_finished(Greeting& greeting, std::unique_ptr<Arrival> arrival) override {
+    const Greeting* key = &greeting;
+    if (greetings_.erase(key) == 0) over_the_limit_.erase(key);
+    if (arrival == nullptr) return;
+    const std::shared_ptr<Impl> even_if_the_listener_is_destroyed = shared_from_this();
+    on_arrival_(std::move(arrival));
+  }
+
+  using Greetings = std::unordered_map<const Greeting*, std::unique_ptr<Greeting>>;
+
+  ListenerSettings settings_;
+  BoundAddress bound_;
+  std::string name_;
+  Greeting::Context context_;
+  ConnectionCount& connections_;
+  OnArrival on_arrival_;
+  ThrottledLog refusals_;
+  std::list<Acceptor> acceptors_;
+  Greetings greetings_;
+  Greetings over_the_limit_;
+};
+
+Listener::Listener(EventLoop& loop, ListenerSettings settings, const policy::Limits& limits,
+                   ConnectionCount& connections, OnArrival on_arrival)
+    : impl_(std::make_shared<Impl>(loop, std::move(settings), limits, connections,
+                                   std::move(on_arrival))) {}
+
+Listener::~Listener() = default;
+
+const Url& Listener::url() const { return impl_->url(); }
+
+}  // namespace spillway::transports

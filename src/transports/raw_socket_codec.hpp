@@ -1,0 +1,35 @@
+// WAMP's raw-socket framing, without I/O. It has no state, so any thread may use it.
+#pragma once
+
+#include <span>
+
+#include "transports/framing.hpp"
+
+namespace spillway::transports {
+
+class RawSocketCodec {
+ public:
+  enum class Type : std::uint8_t { message = 0, ping = 1, pong = 2 };
+
+  // The most that a header can express: only this length has the 25th bit.
+  static constexpr std::size_t kLargestMessage = std::size_t{1} << 24;
+
+  explicit RawSocketCodec(std::size_t max_message) : max_message_(max_message) {}
+
+  // The payload lasts as long as `bytes`. Nothing may be parsed after a fault.
+  Incoming parse(std::span<char> bytes) const;
+
+  static FrameHeader header(Type type, std::size_t size) {
+    FrameHeader header;
+    header.push(static_cast<unsigned>(type) | (size == kLargestMessage ? kExtraLengthBit : 0), 1);
+    header.push(size, 3);
+    return header;
+  }
+
+ private:
+  static constexpr unsigned kExtraLengthBit = 0x08;
+
+  std::size_t max_message_;
+};
+
+}  // namespace spillway::transports

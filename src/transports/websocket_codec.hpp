@@ -1,0 +1,59 @@
+// The server's side of WebSocket framing (RFC 6455), without I/O. One thread at a time.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "transports/framing.hpp"
+
+namespace spillway::transports {
+
+class WebSocketCodec {
+ public:
+  enum class Opcode : std::uint8_t {
+    continuation = 0,
+    text = 1,
+    binary = 2,
+    close = 8,
+    ping = 9,
+    pong = 10,
+  };
+
+  // `data` is the one kind of message that the serializer allows: text or binary.
+  WebSocketCodec(Opcode data, std::size_t max_message) : max_message_(max_message), data_(data) {}
+
+  // Unmasks a whole frame in place, and leaves an incomplete one alone. The payload lasts as long
+  // as `bytes`, and until the next call. Nothing may be parsed after a close or a fault.
+  Incoming parse(std::span<char> bytes);
+
+  static FrameHeader header(Opcode opcode, std::size_t size) {
+    FrameHeader header;
+    header.push(kFinal | static_cast<unsigned>(opcode), 1);
+    if (size < kLength16) {
+      header.push(size, 1);
+    } else {
+      const bool is_short = size <= UINT16_MAX;
+      header.push(is_short ? kLength16 : kLength64, 1);
+      header.push(size, is_short ? 2 : 8);
+    }
+    return header;
+  }
+
+  // `reason` is ASCII, and is cut to fit.
+  static std::string close_payload(CloseCode code, std::string_view reason);
+
+ private:
+  static constexpr unsigned kFinal = 0x80;
+  static constexpr std::size_t kLength16 = 126;
+  static constexpr std::size_t kLength64 = 127;
+
+  Incoming check_start(unsigned first, unsigned second) const;
+  Incoming take_data(std::string_view payload, bool is_final);
+
+  std::string fragments_;
+  std::size_t max_message_;
+  Opcode data_;
+  bool in_fragments_ = false;
+};
+
+}  // namespace spillway::transports

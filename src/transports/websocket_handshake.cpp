@@ -1,0 +1,165 @@
+#include "transports/handshake.hpp"
+
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+
+#include <boost/beast/http/empty_body.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/rfc7230.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+#include <sstream>
+
+#include "wamp/serializer.hpp"
+
+namespace spillway::transports {
+namespace {
+
+namespace http = boost::beast::http;
+using Request = http::request<http::empty_body>;
+using Response = http::response<http::string_body>;
+
+constexpr unsigned kHttp11 = 11;
+constexpr char kTlsHandshakeRecord = 0x16;
+constexpr const char* kWebSocketVersion = "13";
+
+std::string to_text(const Response& response) {
+  std::ostringstream text;
+  text << response;
+  return std::move(text).str();
+}
+
+std::string subprotocol_of(Serializer serializer) {
+  return "wamp.2." + std::string(wamp::name_of(serializer));
+}
+
+// A list may be spread over repeated headers.
+std::vector<std::string> tokens_of(const Request& request, http::field name) {
+  std::vector<std::string> tokens;
+  for (auto [field, end] = request.equal_range(name); field != end; ++field) {
+    for (const auto token : http::token_list(field->value())) {
+      tokens.emplace_back(token.data(), token.size());
+    }
+  }
+  return tokens;
+}
+
+bool has_token(const Request& request, http::field name, const char* wanted) {
+  return std::ranges::any_of(tokens_of(request, name), [wanted](const std::string& token) {
+    return boost::beast::iequals(token, wanted);
+  });
+}
+
+std::optional<Serializer> choose_serializer(const Request& request) {
+  for (const std::string& offered : tokens_of(request, http::field::sec_websocket_protocol)) {
+    for (const Serializer serializer : wamp::kSerializers) {
+      if (offered == subprotocol_of(serializer)) return serializer;
+    }
+  }
+  return std::nullopt;
+}
+
+const unsigned char* octets_of(const std::string& text) {
+  return reinterpret_cast<const unsigned char*>(text.data());
+}
+
+bool is_base64_of_16_bytes(const std::string& key) {
+  constexpr int kEncodedSize = 24;
+  std::array<unsigned char, kEncodedSize> decoded{};
+  return key.size() == kEncodedSize && key.ends_with("==") &&
+         EVP_DecodeBlock(decoded.data(), octets_of(key), kEncodedSize) > 0;
+}
+
+// RFC 6455, section 4.2.2.
+std::string proof_for(const std::string& key) {
+  const std::string salted = key + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
+  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
+  SHA1(octets_of(salted), salted.size(), digest.data());
+  std::array<unsigned char, 2 * digest.size()> encoded{};
+  const int size = EVP_EncodeBlock(encoded.data(), digest.data(), SHA_DIGEST_LENGTH);
+  return {encoded.begin(), encoded.begin() + size};
+}
+
+HandshakeAnswer answer_request(const Request& request, bool has_body, std::size_t max_message) {
+  if (!has_token(request, http::field::upgrade, "websocket") ||
+      !has_token(request, http::field::connection, "upgrade")) {
+    return refuse(HttpRefusal::upgrade_required,
+                  "this is a WAMP router, and the request asks for no WebSocket upgrade");
+  }
+  if (request.method() != http::verb::get || request.version() < kHttp11 || has_body ||
+      request.count(http::field::host) == 0) {
+    return refuse(HttpRefusal::bad_request,
+                  "a WebSocket upgrade must be an HTTP/1.1 GET with a Host and no body");
+  }
+  if (request[http::field::sec_websocket_version] != kWebSocketVersion) {
+    return refuse(HttpRefusal::upgrade_required, "Sec-WebSocket-Version must be 13");
+  }
+  const std::string key(request[http::field::sec_websocket_key]);
+  if (!is_base64_of_16_bytes(key)) {
+    return refuse(HttpRefusal::bad_request, "Sec-WebSocket-Key must be 16 bytes in base64");
+  }
+  const std::optional<Serializer> serializer = choose_serializer(request);
+  if (!serializer) {
+    std::string cause = "Sec-WebSocket-Protocol must offer one of:";
+    for (const Serializer known : wamp::kSerializers) cause += " " + subprotocol_of(known);
+    return refuse(HttpRefusal::bad_request, std::move(cause));
+  }
+
+  Response response(http::status::switching_protocols, kHttp11);
+  response.set(http::field::upgrade, "websocket");
+  response.set(http::field::connection, "Upgrade");
+  response.set(http::field::sec_websocket_accept, proof_for(key));
+  response.set(http::field::sec_websocket_protocol, subprotocol_of(*serializer));
+  const bool is_text = *serializer == Serializer::json;
+  return {.reply = to_text(response),
+          .terms = Terms{.framing = is_text ? Framing::websocket_text : Framing::websocket_binary,
+                         .serializer = *serializer,
+                         .max_incoming = max_message}};
+}
+
+}  // namespace
+
+HandshakeAnswer refuse(HttpRefusal status, std::string cause) {
+  Response response(static_cast<http::status>(status), kHttp11, cause + "\n");
+  response.set(http::field::content_type, "text/plain; charset=utf-8");
+  response.set(http::field::connection, "close");
+  if (status == HttpRefusal::upgrade_required) {
+    response.set(http::field::connection, "Upgrade, close");
+    response.set(http::field::upgrade, "websocket");
+    response.set(http::field::sec_websocket_version, kWebSocketVersion);
+  }
+  response.prepare_payload();
+  return {.reply = to_text(response), .cause = std::move(cause)};
+}
+
+std::optional<HandshakeAnswer> answer_websocket(std::string_view received,
+                                                std::size_t max_message) {
+  if (received.empty()) return std::nullopt;
+  if (received[0] == kRawSocketMagic) {
+    return refuse(HttpRefusal::bad_request,
+                  "this is a raw-socket handshake, but the port serves WebSocket");
+  }
+  if (received[0] == kTlsHandshakeRecord) {
+    return refuse(HttpRefusal::bad_request, "this looks like TLS, but the port serves plain ws://");
+  }
+
+  // A request nearly always comes in one piece, so no parser is kept between pieces.
+  received = received.substr(0, kLongestHandshake);
+  http::request_parser<http::empty_body> parser;
+  parser.header_limit(2 * kLongestHandshake);  // the cut above is the limit
+  boost::beast::error_code error;
+  const std::size_t size = parser.put(boost::asio::buffer(received.data(), received.size()), error);
+  if (error && error != http::error::need_more) {
+    return refuse(HttpRefusal::bad_request, "the HTTP request is malformed: " + error.message());
+  }
+  if (!parser.is_header_done()) {
+    if (received.size() < kLongestHandshake) return std::nullopt;
+    return refuse(HttpRefusal::headers_too_large, "the HTTP request is longer than the limit of " +
+                                                      std::to_string(kLongestHandshake) + " bytes");
+  }
+  HandshakeAnswer answer = answer_request(parser.get(), !parser.is_done(), max_message);
+  answer.request_size = size;
+  return answer;
+}
+
+}  // namespace spillway::transports
