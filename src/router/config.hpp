@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <spillway/router.hpp>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "policy/limits.hpp"
@@ -14,6 +15,10 @@
 #include "wamp/expected.hpp"
 
 namespace spillway::router {
+
+// Where `spillway serve` listens unless told otherwise. An embedded router has no default.
+inline constexpr std::string_view kDefaultUrl = "ws://127.0.0.1:8080";
+inline constexpr unsigned kMaxThreads = 1024;
 
 struct Config {
   std::filesystem::path data_dir = "spillway-data";
@@ -32,5 +37,10 @@ struct Config {
 // Reads the file or the text that `options` gives, and applies its overrides. A failure gives the
 // file, the line and what was expected.
 Expected<Config> load_config(const RouterOptions& options);
+
+// The two halves of load_config, for a caller that keeps the text. `origin` names it in a failure.
+Expected<std::string> read_config_file(const std::filesystem::path& path);
+Expected<Config> parse_config(std::string_view text, const std::string& origin,
+                              const RouterOptions& overrides);
 
 }  // namespace spillway::router

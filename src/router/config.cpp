@@ -1,0 +1,123 @@
+#include "router/config.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+
+#include "policy/log.hpp"
+#include "router/config_sections.hpp"
+#include "router/config_units.hpp"
+#include "wamp/text.hpp"
+
+namespace spillway::router {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr std::size_t kMaxFileSize = std::size_t{16} << 20;
+
+void read_process(ConfigTable& root, const RouterOptions& options, Config& config) {
+  const auto data_dir = root.text("data_dir");
+  assign(config.data_dir, data_dir);
+  assign(config.threads, root.integer("threads", 0, kMaxThreads));
+  assign(config.spread_after, root.integer("spread_after", 0));
+  assign(config.shutdown_timeout, root.duration("shutdown_timeout", milliseconds{0}));
+
+  if (!options.data_dir.empty()) config.data_dir = options.data_dir;
+  config.data_dir_was_named = data_dir || !options.data_dir.empty();
+  assign(config.threads, options.threads);
+  if (config.threads > kMaxThreads) {
+    throw ConfigError({}, fmt::format("threads: expected a whole number from 0 to {}, not {}",
+                                      kMaxThreads, config.threads));
+  }
+}
+
+void read_overflow(ConfigTable& table, Config& config) {
+  assign(config.overflow_memory, table.size("memory", 0));
+  assign(config.overflow_disk, table.size("disk", 0));
+}
+
+void read_limits(ConfigTable& table, policy::Limits& limits) {
+  assign(limits.max_message, table.size("max_message", 512, std::uint64_t{1} << 30));
+  // A HELLO that announces features is five deep.
+  assign(limits.max_nesting, table.integer("max_nesting", 5, 1000));
+  // A frame keeps a URI's length in 16 bits.
+  assign(limits.max_uri_length, table.integer("max_uri_length", 16, UINT16_MAX));
+  assign(limits.max_subscriptions, table.integer("max_subscriptions", 1));
+  assign(limits.max_registrations, table.integer("max_registrations", 1));
+  assign(limits.max_pending_calls, table.integer("max_pending_calls", 1));
+  assign(limits.max_connections, table.integer("max_connections", 1));
+  assign(limits.hello_timeout, table.duration("hello_timeout", milliseconds{1}));
+  assign(limits.ping_interval, table.duration("ping_interval", milliseconds{0}));
+  assign(limits.ping_timeout, table.duration("ping_timeout", milliseconds{1}));
+}
+
+Config read_sections(ConfigTable root, const RouterOptions& options) {
+  Config config;
+  read_process(root, options, config);
+  root.table("overflow", [&](ConfigTable& table) { read_overflow(table, config); });
+  root.table("limits", [&](ConfigTable& table) { read_limits(table, config.limits); });
+  read_listeners(root, options, config);
+  read_realms(root, options, config);
+  return config;
+}
+
+// toml++ refuses such text too, but blames a neighbouring line or the syntax.
+void require_utf8(std::string_view text, const std::string& origin) {
+  for (std::size_t number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    if (!wamp::is_utf8(line) || line.find('\0') != std::string_view::npos) {
+      throw ConfigError(fmt::format("{}:{}", origin, number),
+                        "expected UTF-8 text: save the file as UTF-8");
+    }
+    text.remove_prefix(std::min(text.size(), line.size() + 1));
+  }
+}
+
+}  // namespace
+
+Expected<std::string> read_config_file(const std::filesystem::path& path) {
+  const auto failure = [&](const std::string& cause) {
+    return Failure{fmt::format("cannot read {}: {}", path.string(), cause)};
+  };
+  const auto close = [](std::FILE* file) { std::fclose(file); };
+  const std::unique_ptr<std::FILE, decltype(close)> file{std::fopen(path.c_str(), "rbe")};
+  if (!file) return failure(std::generic_category().message(errno));
+
+  std::string text;
+  std::array<char, 4096> block{};
+  while (const std::size_t size = std::fread(block.data(), 1, block.size(), file.get())) {
+    text.append(block.data(), size);
+    if (text.size() > kMaxFileSize) {
+      return failure("it is larger than the limit of " + format_size(kMaxFileSize));
+    }
+  }
+  if (std::ferror(file.get()) != 0) return failure(std::generic_category().message(errno));
+  return text;
+}
+
+Expected<Config> parse_config(std::string_view text, const std::string& origin,
+                              const RouterOptions& overrides) {
+  try {
+    require_utf8(text, origin);
+    const toml::table root = toml::parse(text, std::string_view{origin});
+    return read_sections(ConfigTable{root}, overrides);
+  } catch (const toml::parse_error& error) {
+    return Failure{fmt::format("{}: {}", place_of(error.source()), error.description())};
+  } catch (const ConfigError& error) {
+    return Failure{error.what()};
+  }
+}
+
+Expected<Config> load_config(const RouterOptions& options) {
+  if (options.config_file.empty()) return parse_config(options.config, "config", options);
+  if (!options.config.empty()) return Failure{"give either config_file or config, not both"};
+  const auto text = read_config_file(options.config_file);
+  if (!text) return text.error();
+  return parse_config(*text, options.config_file.string(), options);
+}
+
+}  // namespace spillway::router

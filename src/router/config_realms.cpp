@@ -1,0 +1,98 @@
+// The [[realm]] tables, and --realm.
+#include <algorithm>
+
+#include "policy/log.hpp"
+#include "policy/slow_client_policy.hpp"
+#include "router/config_sections.hpp"
+#include "wamp/uri.hpp"
+
+namespace spillway::router {
+namespace {
+
+struct PlacedRealm {
+  realm::Settings settings;
+  std::string place;
+};
+
+void read_slow_client(ConfigTable& table, realm::Settings& realm) {
+  SlowClientPolicy& slow_client = realm.slow_client;
+  assign(slow_client.policy, table.parsed("policy", policy::policy_named));
+  slow_client.max_events = table.integer("max_events", 1);
+  slow_client.max_bytes = table.size("max_bytes", 1);
+  slow_client.max_age = table.duration("max_age", std::chrono::milliseconds{1});
+  assign(realm.client_may_choose, table.boolean("client_may_choose"));
+  table.refuse_unknown_keys();
+  if (const auto failure = policy::check(slow_client)) {
+    throw ConfigError(table.place("policy"),
+                      failure->message + ": set max_events, max_bytes or max_age");
+  }
+}
+
+PlacedRealm read_realm(ConfigTable& table) {
+  realm::Settings realm;
+  assign(realm.name, table.text("name"));
+  assign(realm.open, table.boolean("open"));
+  assign(realm.strict_uris, table.boolean("strict_uris"));
+  assign(realm.sequential_ids, table.boolean("sequential_ids"));
+  table.table("slow_client", [&](ConfigTable& inner) { read_slow_client(inner, realm); });
+  table.refuse_unknown_keys();
+  return {std::move(realm), table.place("name")};
+}
+
+const PlacedRealm* find(const std::vector<PlacedRealm>& realms, std::string_view name) {
+  const auto found =
+      std::ranges::find_if(realms, [&](const auto& realm) { return realm.settings.name == name; });
+  return found == realms.end() ? nullptr : &*found;
+}
+
+void check_name(const std::vector<PlacedRealm>& earlier, const std::string& name,
+                const std::string& place, const policy::Limits& limits) {
+  if (const auto failure = wamp::check_uri(name, {.max_length = limits.max_uri_length})) {
+    throw ConfigError(place, fmt::format("bad realm name {}: {}", quote(name), failure->message));
+  }
+  if (find(earlier, name) != nullptr) {
+    throw ConfigError(place, fmt::format("duplicate realm {}", quote(name)));
+  }
+}
+
+void check_exposure(const PlacedRealm& realm, const Config& config) {
+  if (realm.settings.open) return;
+  for (const auto& listener : config.listeners) {
+    if (is_local(listener.url)) continue;
+    throw ConfigError(
+        realm.place,
+        fmt::format("realm {0} would admit anyone who can reach {1}, with every right: listen on "
+                    "127.0.0.1, or set `open = true` in the configuration's [[realm]] with "
+                    "`name = {0}`",
+                    quote(realm.settings.name), to_string(listener.url)));
+  }
+}
+
+}  // namespace
+
+void read_realms(ConfigTable& root, const RouterOptions& options, Config& config) {
+  std::vector<PlacedRealm> realms;
+  root.tables("realm", [&](ConfigTable& table) {
+    PlacedRealm realm = read_realm(table);
+    check_name(realms, realm.settings.name, realm.place, config.limits);
+    realms.push_back(std::move(realm));
+  });
+  // A misspelt [[realms]] explains more than the default realm's not being open.
+  root.refuse_unknown_keys();
+
+  if (!options.realms.empty()) {
+    const auto from_file = std::exchange(realms, {});
+    for (const std::string& name : options.realms) {
+      check_name(realms, name, {}, config.limits);
+      const PlacedRealm* same = find(from_file, name);
+      realms.push_back(same != nullptr ? *same : PlacedRealm{.settings = {.name = name}});
+    }
+  }
+  if (realms.empty()) realms.emplace_back();
+  for (PlacedRealm& realm : realms) {
+    check_exposure(realm, config);
+    config.realms.push_back(std::move(realm.settings));
+  }
+}
+
+}  // namespace spillway::router

@@ -1,0 +1,16 @@
+// The sections of the configuration. Each reads its tables and applies its overrides, and throws
+// ConfigError. A new one is a function here, a file of its own and a line in config.cpp.
+#pragma once
+
+#include <spillway/router.hpp>
+
+#include "router/config.hpp"
+#include "router/config_table.hpp"
+
+namespace spillway::router {
+
+void read_listeners(ConfigTable& root, const RouterOptions& options, Config& config);
+// Comes last: it needs the limits and the listeners, and refuses the top-level keys that are left.
+void read_realms(ConfigTable& root, const RouterOptions& options, Config& config);
+
+}  // namespace spillway::router
