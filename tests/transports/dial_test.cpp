@@ -127,7 +127,7 @@ TEST_CASE("a dialed raw socket hands over what came before a malformed frame") {
   const Dialed channel = server.answer_raw("\x7f\xf1\0\0"s);
   server.write("\0\0\0\2hi\7\0\0\0"s);
   CHECK(receive_all(**channel) == "hi;");
-  CHECK((*channel)->close_cause() == "the router sent a malformed raw socket frame");
+  CHECK((*channel)->close_cause() == "the router broke the framing: a frame has a reserved type");
 }
 
 TEST_CASE("a dialed channel sends everything that came before close") {
