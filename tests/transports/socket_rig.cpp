@@ -1,0 +1,255 @@
+#include "socket_rig.hpp"
+
+#include <arpa/inet.h>
+#include <poll.h>
+#include <spdlog/sinks/ringbuffer_sink.h>
+#include <spdlog/spdlog.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <future>
+#include <system_error>
+
+namespace spillway::test {
+
+using namespace std::chrono_literals;
+using namespace transports;
+
+namespace {
+
+constexpr auto kPatience = 20s;
+
+[[noreturn]] void fail(const char* call) {
+  throw std::system_error(errno, std::generic_category(), call);
+}
+
+int family_of(const Url& url) {
+  if (url.scheme == Scheme::unix_socket) return AF_UNIX;
+  return contains(url.host, ":") ? AF_INET6 : AF_INET;
+}
+
+template <class Address>
+void connect_to(const Descriptor& socket, const Address& address) {
+  if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+    fail("connect");
+  }
+}
+
+}  // namespace
+
+void LoopThread::run(const std::function<void()>& task) {
+  auto packaged = std::make_shared<std::packaged_task<void()>>(task);
+  std::future<void> done = packaged->get_future();
+  loop.post([packaged] { (*packaged)(); });
+  done.get();
+}
+
+bool LoopThread::eventually(const std::function<bool()>& condition) {
+  const Instant deadline = std::chrono::steady_clock::now() + kPatience;
+  std::promise<bool> outcome;
+  std::future<bool> result = outcome.get_future();
+  Timer check(loop.timers(), [&] {
+    const bool holds = condition();
+    if (holds || loop.timers().now() > deadline) {
+      outcome.set_value(holds);
+    } else {
+      check.start(1ms);
+    }
+  });
+  run([&] { check.start(0ms); });
+  result.wait();
+  run([] {});  // the loop has left the timer's action
+  return result.get();
+}
+
+void Recorder::send(std::string_view message) {
+  outgoing.push_back(Frame::copy_of(message));
+  if (written + 1 == outgoing.size()) on_writable();
+}
+
+void Recorder::on_message(std::string_view bytes) {
+  messages.emplace_back(bytes);
+  if (after_message) after_message(*this);
+}
+
+void Recorder::on_writable() { written += transport->write(std::span(outgoing).subspan(written)); }
+
+void Recorder::on_fault(std::string_view cause) {
+  fault = cause;
+  transport->close(Frame::copy_of("abort"), CloseReason::protocol_error);
+}
+
+void Recorder::on_closed(std::string_view cause) {
+  if (closed) throw std::logic_error("on_closed came twice");
+  closed = cause;
+}
+
+void echo(Recorder& recorder) { recorder.send(recorder.messages.back()); }
+
+Server::Server(const std::string& url, policy::Limits limits,
+               std::function<void(Recorder&)> after_message, bool ping_raw_sockets)
+    : limits_(limits) {
+  const auto on_arrival = [this, after_message =
+                                     std::move(after_message)](std::unique_ptr<Arrival> arrival) {
+    worker.loop.post([this, after_message, arrival = std::shared_ptr(std::move(arrival))] {
+      Recorder& recorder = recorders_.emplace_back();
+      recorder.after_message = after_message;
+      recorder.first_message = arrival->first_message();
+      recorder.transport = arrival->attach(worker.loop);
+      recorder.transport->start(recorder);
+    });
+  };
+  const Url wanted =
+      *parse_url(url == "unix" ? "unix://" + (directory_.path() / "s").string() : url);
+  acceptor_.run([&] {
+    listener_.emplace(acceptor_.loop, ListenerSettings{wanted, ping_raw_sockets}, limits_,
+                      connections, on_arrival);
+    url_ = listener_->url();
+  });
+}
+
+Server::~Server() {
+  stop_listening();
+  worker.run([this] { recorders_.clear(); });
+}
+
+void Server::stop_listening() {
+  acceptor_.run([this] { listener_.reset(); });
+}
+
+void Server::with_first(const std::function<void(Recorder&)>& task) {
+  if (!first_eventually([](Recorder& first) { return !first.messages.empty(); })) {
+    throw std::runtime_error("no connection arrived");
+  }
+  worker.run([&] { task(recorders_.front()); });
+}
+
+bool Server::first_eventually(const std::function<bool(Recorder&)>& condition) {
+  return worker.eventually([&] { return !recorders_.empty() && condition(recorders_.front()); });
+}
+
+ByteClient::ByteClient(int family) : socket_(::socket(family, SOCK_STREAM, 0)) {
+  if (!socket_) fail("socket");
+  const timeval patience{.tv_sec = kPatience.count()};
+  ::setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+  ::setsockopt(socket_.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+}
+
+ByteClient::ByteClient(const Url& url) : ByteClient(family_of(url)) { connect(url); }
+
+void ByteClient::connect(const Url& url) {
+  is_websocket_ = url.scheme == Scheme::ws;
+  if (family_of(url) == AF_UNIX) {
+    sockaddr_un address{.sun_family = AF_UNIX};
+    url.path.copy(address.sun_path, sizeof address.sun_path - 1);
+    connect_to(socket_, address);
+  } else if (family_of(url) == AF_INET6) {
+    connect_to(socket_, sockaddr_in6{.sin6_family = AF_INET6,
+                                     .sin6_port = htons(url.port),
+                                     .sin6_addr = in6addr_loopback});
+  } else {
+    connect_to(socket_, sockaddr_in{.sin_family = AF_INET,
+                                    .sin_port = htons(url.port),
+                                    .sin_addr = {htonl(INADDR_LOOPBACK)}});
+  }
+}
+
+void ByteClient::shake_hands() {
+  send(is_websocket_ ? upgrade_request() : raw_handshake());
+  const std::string reply = is_websocket_ ? read_through("\r\n\r\n") : read(4);
+  const bool accepted =
+      is_websocket_ ? reply.starts_with("HTTP/1.1 101") : (reply.at(1) & 0x0f) == 1;
+  if (!accepted) throw std::runtime_error("the handshake was refused: " + reply);
+}
+
+ByteClient ByteClient::greeted(const Url& url) {
+  ByteClient client(url);
+  client.shake_hands();
+  client.send(client.to_router("hello"));
+  return client;
+}
+
+std::string ByteClient::to_router(std::string_view message) const {
+  return is_websocket_ ? client_frame(kText, message) : raw_frame(message);
+}
+
+std::string ByteClient::from_router(std::string_view message) const {
+  return is_websocket_ ? server_frame(kText, message) : raw_frame(message);
+}
+
+std::string ByteClient::ping(std::string_view payload) const {
+  return is_websocket_ ? client_frame(kPing, payload) : raw_frame(payload, 1);
+}
+
+std::string ByteClient::pong_from_router(std::string_view payload) const {
+  return is_websocket_ ? server_frame(kPong, payload) : raw_frame(payload, 2);
+}
+
+std::string ByteClient::close_from_router(unsigned code, const std::string& reason) const {
+  return is_websocket_ ? server_frame(kClose, big_endian(code, 2) + reason) : "";
+}
+
+void ByteClient::send(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (count < 0) fail("send");
+    bytes.remove_prefix(static_cast<std::size_t>(count));
+  }
+}
+
+std::size_t ByteClient::send_until_stuck(std::string_view bytes) {
+  std::size_t sent = 0;
+  pollfd room{.fd = socket_.get(), .events = POLLOUT};
+  while (sent < bytes.size() && ::poll(&room, 1, /*timeout=*/200) > 0) {
+    const ssize_t count =
+        ::send(socket_.get(), &bytes[sent], bytes.size() - sent, MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (count < 0) fail("send");
+    sent += static_cast<std::size_t>(count);
+  }
+  return sent;
+}
+
+std::string ByteClient::read(std::size_t size) {
+  std::string bytes(size, '\0');
+  std::size_t have = 0;
+  while (have < size) {
+    const ssize_t count = ::recv(socket_.get(), &bytes[have], size - have, 0);
+    if (count < 0) fail("recv");
+    if (count == 0) break;
+    have += static_cast<std::size_t>(count);
+  }
+  bytes.resize(have);
+  return bytes;
+}
+
+std::string ByteClient::read_through(std::string_view ending) {
+  std::string bytes;
+  while (!bytes.ends_with(ending)) bytes += read(1).at(0);
+  return bytes;
+}
+
+std::string ByteClient::read_to_end() {
+  std::string bytes;
+  for (std::string more; !(more = read(65536)).empty();) bytes += more;
+  return bytes;
+}
+
+struct CapturedLog::State {
+  std::shared_ptr<spdlog::logger> previous = spdlog::default_logger();
+  std::shared_ptr<spdlog::sinks::ringbuffer_sink_mt> sink =
+      std::make_shared<spdlog::sinks::ringbuffer_sink_mt>(1000);
+};
+
+CapturedLog::CapturedLog() : state_(std::make_unique<State>()) {
+  spdlog::set_default_logger(std::make_shared<spdlog::logger>("", state_->sink));
+}
+
+CapturedLog::~CapturedLog() { spdlog::set_default_logger(state_->previous); }
+
+std::size_t CapturedLog::count(std::string_view part) const {
+  return static_cast<std::size_t>(
+      std::ranges::count_if(state_->sink->last_formatted(),
+                            [&](const std::string& line) { return contains(line, part); }));
+}
+
+}  // namespace spillway::test
