@@ -1,0 +1,72 @@
+// Counts this program's allocations, to keep them off the hot path.
+#include <cstdlib>
+#include <new>
+
+#include "wamp/pattern_index.hpp"
+#include "wamp/support.hpp"
+
+namespace {
+
+thread_local std::size_t allocations = 0;
+
+template <class Work>
+std::size_t allocations_in(Work work) {
+  const std::size_t before = allocations;
+  work();
+  return allocations - before;
+}
+
+}  // namespace
+
+void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
+  ++allocations;
+  return std::malloc(size + 1);
+}
+
+void* operator new(std::size_t size) {
+  if (void* memory = operator new(size, std::nothrow)) return memory;
+  throw std::bad_alloc();
+}
+
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
+
+namespace spillway::wamp {
+namespace {
+
+TEST_CASE("from PUBLISH to EVENT, only the frame is allocated") {
+  const Value message{
+      16, 1, Value::object(), "com.example.topic", {1, std::string(150, 'x')}, {{"k", 1}}};
+  PatternIndex<int> index;
+  index.insert(Match::exact, "com.example.topic", 1);
+  index.insert(Match::prefix, "com.", 1);
+  index.insert(Match::wildcard, "com..topic", 1);
+  Decoder decoder;
+  for (const Serializer from : kSerializers) {
+    const std::string bytes = test::reference_bytes(from, message);
+    REQUIRE(decoder.decode(from, bytes));
+    Publish publish;
+    int matched = 0;
+    CHECK(allocations_in([&] {
+            publish = std::get<Publish>(*decoder.decode(from, bytes));
+            if (check_uri(publish.topic, {})) return;
+            index.for_each_match(publish.topic, [&](int one) { matched += one; });
+          }) == 0);
+    CHECK(matched == 3);
+
+    const Message event = Event{SubscriptionId{1}, PublicationId{2}, {}, publish.payload};
+    for (const Serializer to : kSerializers) {
+      REQUIRE(encode(to, event));
+      CHECK(allocations_in([&] { encode(to, event); }) == 1);
+    }
+  }
+}
+
+TEST_CASE("a long pattern takes a few allocations, not one for each character") {
+  const std::string pattern(1024, '.');
+  PatternIndex<int> index;
+  CHECK(allocations_in([&] { index.insert(Match::wildcard, pattern, 1); }) < 8);
+}
+
+}  // namespace
+}  // namespace spillway::wamp

@@ -1,0 +1,237 @@
+#include <random>
+
+#include "wamp/held_message.hpp"
+#include "wamp/options.hpp"
+#include "wamp/support.hpp"
+
+namespace spillway::wamp {
+namespace {
+
+using doctest::Contains;
+using test::from_hex;
+using test::reference_bytes;
+using test::relay;
+
+constexpr auto kJson = Serializer::json;
+constexpr auto kMsgpack = Serializer::msgpack;
+constexpr auto kCbor = Serializer::cbor;
+
+doctest::String as_json(Serializer serializer, std::string_view text) {
+  return relay(serializer, test::spelled(serializer, text), kJson).c_str();
+}
+
+// The message, as JSON, must give the same outcome in every serializer.
+void check_everywhere(std::string_view message, const std::string& outcome,
+                      std::size_t max_nesting = 128) {
+  for (const Serializer serializer : kSerializers) {
+    INFO(std::string{name_of(serializer)}, " ", std::string{message.substr(0, 80)});
+    const std::string bytes = reference_bytes(serializer, Value::parse(message));
+    CHECK(relay(serializer, bytes, kJson, max_nesting) == outcome);
+  }
+}
+
+std::string nested(std::size_t depth, const std::string& core) {
+  return std::string(depth, '[') + core + std::string(depth, ']');
+}
+
+TEST_CASE("a whole-valued float is an id") {
+  check_everywhere("[17.0,1.0,9007199254740992.0]", "[17,1,9007199254740992]");
+  CHECK(as_json(kJson, "[17,1e3,2]") == "[17,1000,2]");
+  CHECK(as_json(kMsgpack, "93 11 d30000000000000005 02") == "[17,5,2]");
+  CHECK(as_json(kCbor, "83 11 f93c00 c24105") == "[17,1,5]");
+}
+
+TEST_CASE("null stands for empty options and arguments, and is never sent") {
+  check_everywhere(R"([16,1,null,"t",null,null])", R"([16,1,{},"t"])");
+  check_everywhere(R"([16,1,{},"t",null,{"a":1}])", R"([16,1,{},"t",[],{"a":1}])");
+  CHECK(as_json(kMsgpack, "94 46 01 d40000 d40000") == "[70,1,{}]");
+  CHECK(as_json(kCbor, "84 1846 01 f7 f7") == "[70,1,{}]");
+}
+
+TEST_CASE("empty trailing arguments are left out") {
+  check_everywhere("[50,1,{},[],{}]", "[50,1,{}]");
+  check_everywhere("[50,1,{},[[]],{}]", "[50,1,{},[[]]]");
+  CHECK(as_json(kJson, " [ 50 , 1 , { } , [\n] , {\t} ]\r\n") == "[50,1,{}]");
+  CHECK(as_json(kCbor, "9f 1832 01 bfff 9fff d90103a0 ff") == "[50,1,{}]");
+}
+
+TEST_CASE("only a revocation may have request 0, and only it has details") {
+  check_everywhere(R"([35,0,{"subscription":2}])", R"([35,0,{"subscription":2}])");
+  check_everywhere("[67,0]", "[67,0]");
+  check_everywhere("[35,1,{}]", "[35,1]");
+  check_everywhere("[34,0,1]", "UNSUBSCRIBE.Request must be an id: an integer from 1 to 2^53");
+}
+
+TEST_CASE("a wrong field is named") {
+  for (const std::string id : {"0", "-1", "1.5", "9007199254740993", "1e300", "\"1\"", "null"}) {
+    check_everywhere("[17,1," + id + "]",
+                     "PUBLISHED.Publication must be an id: an integer from 1 to 2^53");
+  }
+  check_everywhere(R"([16,1,[],"t"])", "PUBLISH.Options must be a dictionary");
+  check_everywhere("[16,1,{},null]", "PUBLISH.Topic must be a string");
+  check_everywhere(R"([16,1,{},"t",{}])", "PUBLISH.Arguments must be a list");
+  check_everywhere(R"([16,1,{},"t",[],[]])", "PUBLISH.ArgumentsKw must be a dictionary");
+  check_everywhere(R"([8,7,1,{},"e"])", "ERROR.RequestType must be a message type");
+  CHECK(as_json(kMsgpack, "95 46 01 80 90 810102") ==
+        "YIELD.ArgumentsKw has a key that is not a string");
+  CHECK(as_json(kCbor, "85 1846 01 a0 80 a10102") ==
+        "YIELD.ArgumentsKw has a key that is not a string");
+  CHECK(as_json(kMsgpack, "93 46 01 81a161d40100") == Contains("YIELD.Options holds an extension"));
+}
+
+TEST_CASE("a wrong type or number of elements is named") {
+  check_everywhere("[]", "the message is an empty list");
+  check_everywhere("[272]", "the message type 272 is unknown");
+  check_everywhere(R"(["16"])", "the message type must be a positive integer");
+  check_everywhere("[16,1,{}]", "PUBLISH must have 4 to 6 elements, not 3");
+  check_everywhere("[34,1,2,{}]", "UNSUBSCRIBE must have 3 elements, not 4");
+  check_everywhere("[8,1,2,3,4,5,6,7]", "the message has more than 7 elements");
+  for (const Serializer serializer : kSerializers) {
+    CHECK(as_json(serializer, "") == Contains("is not a"));
+    CHECK(as_json(serializer, "01") == Contains("is not a"));
+  }
+}
+
+TEST_CASE("nesting is allowed exactly up to the limit") {
+  for (const std::string core : {"", "1"}) {
+    const std::string deepest = "[70,1,{}," + nested(7, core) + "]";
+    check_everywhere(deepest, deepest, 8);
+    check_everywhere(deepest, "YIELD.Arguments passes the nesting limit of 7", 7);
+  }
+  const std::string at_the_cap = "[70,1,{}," + nested(999, "1") + "]";
+  check_everywhere(at_the_cap, at_the_cap, 1000);
+}
+
+TEST_CASE("endless nesting and tags do not exhaust the stack") {
+  const std::string too_deep = "YIELD.Arguments passes the nesting limit of 128";
+  constexpr std::size_t kDepth = 1'000'000;
+  CHECK(relay(kJson, "[70,1,{}," + nested(kDepth, "") + "]", kJson) == too_deep);
+  CHECK(relay(kMsgpack, from_hex("94460180") + std::string(kDepth, '\x91'), kJson) == too_deep);
+  CHECK(relay(kCbor, from_hex("84184601a0") + std::string(kDepth, '\x81'), kJson) == too_deep);
+  CHECK(relay(kCbor, from_hex("84184601a081") + std::string(kDepth, '\xc1') + '\1', kJson) ==
+        "unrepresentable");
+}
+
+TEST_CASE("a header that claims billions of elements is refused") {
+  for (const std::string claim : {"ddffffffff", "91dfffffffff", "91dbffffffff", "91c9ffffffff"}) {
+    CHECK(as_json(kMsgpack, "94460180" + claim) == Contains("YIELD.Arguments is truncated"));
+  }
+  for (const std::string claim : {"9b", "81bb", "817b", "815b"}) {
+    CHECK(as_json(kCbor, "84184601a0" + claim + "ffffffffffffffff") ==
+          Contains("YIELD.Arguments is truncated"));
+  }
+  CHECK(as_json(kMsgpack, "ddffffffff") == Contains("more than 7 elements"));
+  CHECK(as_json(kCbor, "9bffffffffffffffff") == Contains("more than 7 elements"));
+}
+
+TEST_CASE("a message that is cut short or has trailing bytes is refused") {
+  const Value message = Value::parse(R"([16,300,{"a":true},"t",[1.5,"x]"],{"k":[null]}])");
+  for (const Serializer serializer : kSerializers) {
+    const std::string bytes = reference_bytes(serializer, message);
+    for (std::size_t size = 1; size < bytes.size(); ++size) {
+      CHECK(doctest::String{relay(serializer, bytes.substr(0, size), kJson).c_str()} ==
+            Contains("truncated"));
+    }
+    for (const std::string& tail : {bytes, std::string{"]"}, std::string(1, '\0')}) {
+      CHECK(relay(serializer, bytes + tail, kJson) ==
+            "trailing bytes follow the end of the message");
+    }
+  }
+}
+
+TEST_CASE("malformed values are refused") {
+  for (const std::string value : {"1,", "01", "NaN", "tru", "'a'", "\"\n\"", "{\"a\"}", "{1:2}"}) {
+    CHECK(as_json(kJson, "[70,1,{},[" + value + "]]") == "YIELD.Arguments is not valid json");
+  }
+  CHECK(as_json(kJson, "[70,1,{},]") == "YIELD.Arguments is not valid json");
+  CHECK(as_json(kJson, "[70,1,{},[1e999]]") == Contains("too large"));
+  CHECK(as_json(kMsgpack, "94460180 91c1") == "YIELD.Arguments is not valid msgpack");
+  for (const std::string value :
+       {"1c", "1f", "ff", "f800", "5f6161ff", "7f7fffff", "bf6161ff", "c201"}) {
+    CHECK(as_json(kCbor, "84184601a0 81" + value) == "YIELD.Arguments is not valid cbor");
+  }
+}
+
+TEST_CASE("text that is not UTF-8 is refused wherever it stands") {
+  const Contains bad_text{"YIELD.Arguments holds text that is not valid UTF-8"};
+  for (const std::string bad : {"\xff", "\xc0\x80", "\xed\xa0\x80", "long enough for a word\xc3"}) {
+    for (const Serializer serializer : {kMsgpack, kCbor}) {
+      for (const Value& item : {Value(bad), Value{{bad, 1}}}) {
+        const auto bytes =
+            reference_bytes(serializer, {70, 1, Value::object(), Value::array({item})});
+        CHECK(doctest::String{relay(serializer, bytes, serializer).c_str()} == bad_text);
+      }
+    }
+    CHECK(as_json(kJson, "[70,1,{},[\"" + bad + "\"]]") == bad_text);
+  }
+  CHECK(as_json(kJson, R"([70,1,{},["\ud83d"]])") == bad_text);
+  CHECK(as_json(kJson, R"([70,1,{},["\ude00"]])") == bad_text);
+  CHECK(as_json(kCbor, "84184601a0 81 7f61c361a9ff") == bad_text);
+  CHECK(as_json(kMsgpack, "94 10 01 80 a1ff") == Contains("PUBLISH.Topic holds text"));
+}
+
+TEST_CASE("options are bounded, and arguments are not") {
+  const std::string large = R"({"a":")" + std::string(1 << 20, 'x') + R"("})";
+  check_everywhere("[70,1," + large + "]", "YIELD.Options is larger than the limit of 1 MiB");
+  const std::string message = "[70,1,{},[]," + large + "]";
+  CHECK((relay(kJson, message, kJson) == message));
+}
+
+TEST_CASE("a held message outlives its bytes and its decoder") {
+  std::optional<HeldMessage> held;
+  {
+    std::string bytes = R"([48,1,{"a":1},"caf\u00e9",["\\",","],{"k":2}])";
+    Decoder decoder;
+    HeldMessage first{*decoder.decode(kJson, bytes)};
+    bytes.assign(bytes.size(), '?');
+    REQUIRE(decoder.decode(kJson, R"([6,{},"\u0041BCDEFG"])"));
+    held.emplace(std::move(first));
+  }
+  CHECK(name_of(type_of(held->get())) == "CALL");
+  CHECK(std::string{encode(kJson, held->get())->bytes()} ==
+        R"([48,1,{"a":1},"café",["\\",","],{"k":2}])");
+}
+
+TEST_CASE("options are read loosely") {
+  const Value options = Value::parse(R"({"on":true,"one":1,"none":null})");
+  CHECK(is_set(options, "on"));
+  CHECK_FALSE(is_set(options, "one"));
+  CHECK(find(options, "none") == nullptr);
+  CHECK(find(Value::array(), "on") == nullptr);
+  CHECK(as_count(2.0) == 2U);
+  CHECK(as_count(kMaxId) == kMaxId);
+  for (const Value& value : Value{-1, 0.5, kMaxId + 1, 1e300, "1", true}) {
+    CHECK_FALSE(as_count(value));
+  }
+}
+
+TEST_CASE("whatever survives damage is a message that others can read") {
+  std::mt19937 random{2};
+  const std::string likely = R"([]{},:"\0-e. )" + from_hex("00 ef ff 9f 81 c2 7f");
+  const std::string json = R"([16,1,{"a":[1]},"t\n",[-1.5,"é\\",100000000000000000000],{"k":{}}])";
+  Decoder decoder;
+  int survivors = 0;
+  for (int round = 0; round < 30'000; ++round) {
+    const Serializer from = kSerializers.at(random() % 3);
+    std::string bytes = from == kJson ? json : relay(kJson, json, from);
+    for (auto edits = 1 + random() % 2; edits > 0; --edits) {
+      const char byte =
+          random() % 2 == 0 ? likely[random() % likely.size()] : static_cast<char>(random());
+      bytes.replace(random() % bytes.size(), random() % 2, random() % 2, byte);
+    }
+    const auto message = decoder.decode(from, bytes);
+    if (!message) continue;
+    ++survivors;
+    if (from == kJson) REQUIRE((Value::accept(bytes) && bytes.find('\0') == std::string::npos));
+    const Serializer to = kSerializers.at(random() % 3);
+    if (const FrameRef frame = encode(to, *message)) {
+      REQUIRE(relay(to, frame->bytes(), to) == std::string{frame->bytes()});
+      // The reference reads no CBOR bignum.
+      if (to != from && to != kCbor) REQUIRE(test::reference_value(to, frame->bytes()).is_array());
+    }
+  }
+  CHECK(survivors > 1000);
+}
+
+}  // namespace
+}  // namespace spillway::wamp
