@@ -1,0 +1,50 @@
+// What an outbox says about itself.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <spillway/slow_client.hpp>
+#include <string_view>
+
+namespace spillway::policy {
+
+// What a backlog ran into.
+enum class Bound : std::uint8_t {
+  max_events,
+  max_bytes,
+  max_age,
+  memory,
+  disk_budget,
+  disk_error,
+  disk_stalled,
+};
+
+enum class Cause : std::uint8_t { none, burst, transport };
+
+constexpr std::string_view name_of(Bound bound) {
+  return std::array<std::string_view, 7>{"max_events",  "max_bytes",  "max_age",     "memory",
+                                         "disk_budget", "disk_error", "disk_stalled"}
+      [static_cast<std::size_t>(bound)];
+}
+
+constexpr std::string_view name_of(Cause cause) {
+  return std::array<std::string_view, 3>{"none", "burst",
+                                         "transport"}[static_cast<std::size_t>(cause)];
+}
+
+// The counts are of events, and enqueued = sent + queued_events + dropped. The bytes include
+// replies.
+struct BacklogReport {
+  std::uint64_t enqueued = 0;
+  std::uint64_t sent = 0;
+  std::uint64_t queued_events = 0;
+  std::uint64_t dropped = 0;
+  std::uint64_t queued_bytes = 0;
+  std::uint64_t spilled_bytes = 0;
+  std::chrono::milliseconds oldest{0};
+  Cause cause = Cause::none;
+  Policy policy = Policy::notify;
+};
+
+}  // namespace spillway::policy

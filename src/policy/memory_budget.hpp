@@ -1,0 +1,63 @@
+// The memory that all backlogs of a router may use together. Any thread may call it.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "wamp/frame.hpp"
+
+namespace spillway::policy {
+
+class MemoryBudget {
+ public:
+  explicit MemoryBudget(std::uint64_t limit) : limit_(limit) {}
+
+  std::uint64_t limit() const { return limit_; }
+  std::uint64_t used() const { return used_.load(std::memory_order_relaxed); }
+
+  // One backlog's part. A frame that several backlogs hold weighs on the budget once.
+  class Share {
+   public:
+    explicit Share(MemoryBudget& budget) : budget_(budget) { ++budget_.shares_; }
+    Share(const Share&) = delete;
+    Share& operator=(const Share&) = delete;
+    ~Share() { --budget_.shares_; }
+
+    // `reference` is what the backlog spends on holding the frame.
+    void hold(Frame& frame, std::uint64_t reference) {
+      const std::uint64_t footprint = frame.footprint();
+      const bool first = frame.backlogs.fetch_add(1, std::memory_order_acq_rel) == 0;
+      held_ += footprint + reference;
+      budget_.used_.fetch_add(reference + (first ? footprint : 0), std::memory_order_relaxed);
+    }
+
+    void release(Frame& frame, std::uint64_t reference) {
+      const std::uint64_t footprint = frame.footprint();
+      const bool last = frame.backlogs.fetch_sub(1, std::memory_order_acq_rel) == 1;
+      held_ -= footprint + reference;
+      budget_.used_.fetch_sub(reference + (last ? footprint : 0), std::memory_order_relaxed);
+    }
+
+    // Whether this backlog must give memory back. One with less than half the average is spared,
+    // so a brief backlog does not pay for a long one; all those together hold under half.
+    bool pressed() const {
+      const std::uint64_t used = budget_.used();
+      return used > budget_.limit_ && 2 * held_ * budget_.shares_ >= used;
+    }
+
+   private:
+    MemoryBudget& budget_;
+    std::uint64_t held_ = 0;
+  };
+
+  // For memory that is not a frame, such as the index of a backlog's disk part.
+  void charge(std::uint64_t bytes) { used_.fetch_add(bytes, std::memory_order_relaxed); }
+  void refund(std::uint64_t bytes) { used_.fetch_sub(bytes, std::memory_order_relaxed); }
+
+ private:
+  const std::uint64_t limit_;
+  std::atomic<std::uint64_t> used_{0};
+  std::atomic<std::uint64_t> shares_{0};
+};
+
+}  // namespace spillway::policy
