@@ -1,0 +1,122 @@
+#include "store/segment_file.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "policy/log.hpp"
+
+namespace spillway::store {
+namespace {
+
+constexpr std::string_view kFileHeader = "SPWSPL01";
+// Small enough to stay in the processor's cache between the copy and the write.
+constexpr std::size_t kWriteBlock = std::size_t{256} << 10;
+
+// Repeats pread or pwrite until all is transferred.
+template <class Byte, class Transfer>
+bool transfer_all(Transfer transfer, const Descriptor& file, Byte* data, std::size_t size,
+                  std::uint64_t position) {
+  for (std::size_t done = 0; done < size;) {
+    const auto count =
+        transfer(file.get(), data + done, size - done, static_cast<off_t>(position + done));
+    if (count == 0) errno = ENODATA;
+    if (count <= 0 && errno != EINTR) return false;
+    done += static_cast<std::size_t>(std::max<ssize_t>(count, 0));
+  }
+  return true;
+}
+
+bool read_records(const Descriptor& file, char* data, std::size_t size, std::uint64_t offset) {
+  return transfer_all(::pread, file, data, size, kFileHeader.size() + offset);
+}
+
+}  // namespace
+
+std::optional<Failure> DiskSegmentFiles::write(std::uint64_t segment, std::uint64_t offset,
+                                               std::span<const FrameRef> frames) {
+  const bool is_new = offset == 0;
+  if (is_new) {
+    if (auto refusal = directory_.claim()) return refusal;
+    std::error_code reported_by_open;
+    std::filesystem::create_directory(directory_.spill_path(), reported_by_open);
+  }
+  const int flags = O_WRONLY | O_CLOEXEC | (is_new ? O_CREAT | O_TRUNC : 0);
+  const Descriptor file(::open(path_of(segment).c_str(), flags, 0600));
+  if (!file) return failure("open", segment, last_error());
+
+  std::uint64_t position = is_new ? 0 : kFileHeader.size() + offset;
+  const auto put = [&](std::string_view bytes) {
+    return transfer_all(::pwrite, file, bytes.data(), bytes.size(),
+                        std::exchange(position, position + bytes.size()));
+  };
+  buffer_ = is_new ? kFileHeader : "";
+  for (const FrameRef& frame : frames) {
+    const auto size = static_cast<std::uint32_t>(frame->size());
+    buffer_.append(reinterpret_cast<const char*>(&size), sizeof size);
+    buffer_.push_back(static_cast<char>(frame->kind()));
+    const bool goes_alone = size >= kWriteBlock;
+    if (!goes_alone) buffer_ += frame->bytes();
+    if (!goes_alone && buffer_.size() < kWriteBlock && &frame != &frames.back()) continue;
+    if (!put(buffer_) || (goes_alone && !put(frame->bytes()))) {
+      return failure("write", segment, last_error());
+    }
+    buffer_.clear();
+  }
+  return std::nullopt;
+}
+
+Expected<std::vector<FrameRef>> DiskSegmentFiles::read(std::uint64_t segment,
+                                                       std::span<const Run> runs,
+                                                       std::size_t bytes) {
+  const Descriptor file(::open(path_of(segment).c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return failure("open", segment, last_error());
+
+  // One read covers the runs and whatever of other backlogs lies between them.
+  const std::size_t base = runs.front().begin;
+  buffer_.resize(std::min(std::max(bytes, kRecordHeader), runs.back().end - base));
+  if (!read_records(file, buffer_.data(), buffer_.size(), base)) {
+    return failure("read", segment, last_error());
+  }
+
+  std::vector<FrameRef> frames;
+  for (const Run& run : runs) {
+    for (std::size_t at = run.begin - base; base + at < run.end;) {
+      if (at + kRecordHeader > buffer_.size()) return frames;
+      std::uint32_t size = 0;
+      std::memcpy(&size, &buffer_[at], sizeof size);
+      const auto kind = static_cast<FrameKind>(buffer_[at + sizeof size]);
+      at += kRecordHeader;
+      if (size == 0 || base + at + size > run.end || kind > FrameKind::gap_notices_off) {
+        return failure("read", segment, "a record is damaged");
+      }
+      if (at + size <= buffer_.size()) {
+        frames.push_back(Frame::copy_of({&buffer_[at], size}, {kind}));
+        at += size;
+        continue;
+      }
+      if (!frames.empty()) return frames;
+      frames.push_back(Frame::allocate(size, {kind}));
+      if (read_records(file, frames.back()->data(), size, base + at)) return frames;
+      return failure("read", segment, last_error());
+    }
+  }
+  return frames;
+}
+
+void DiskSegmentFiles::remove(std::uint64_t segment) {
+  // If the claim fails, a file of that name is another router's.
+  if (!directory_.claim()) ::unlink(path_of(segment).c_str());
+}
+
+std::filesystem::path DiskSegmentFiles::path_of(std::uint64_t segment) const {
+  return directory_.spill_path() / fmt::format("{:016x}{}", segment, kSegmentExtension);
+}
+
+Failure DiskSegmentFiles::failure(std::string_view action, std::uint64_t segment,
+                                  std::string_view cause) const {
+  return {fmt::format("cannot {} {}: {}", action, path_of(segment).string(), cause)};
+}
+
+}  // namespace spillway::store

@@ -1,0 +1,63 @@
+// The format of spill files, and blocking I/O on them. Only the spill thread does that I/O.
+//
+// A file is the 8 bytes "SPWSPL01", whose digits are the format's version, then records. A record
+// is the frame's size in 4 bytes, its kind in 1, and its bytes. No run reads another's files.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "store/data_directory.hpp"
+#include "wamp/expected.hpp"
+#include "wamp/frame.hpp"
+
+namespace spillway::store {
+
+inline constexpr std::string_view kSegmentExtension = ".spill";
+inline constexpr std::size_t kRecordHeader = 5;
+
+inline std::uint64_t record_size(const Frame& frame) { return kRecordHeader + frame.size(); }
+
+// Whole, consecutive records of one segment. Offsets count from its first record.
+struct Run {
+  std::uint32_t begin;
+  std::uint32_t end;
+};
+
+// The disk under the spill log. Segments are named by a number.
+class SegmentFiles {
+ public:
+  virtual ~SegmentFiles() = default;
+  virtual std::optional<Failure> write(std::uint64_t segment, std::uint64_t offset,
+                                       std::span<const FrameRef> frames) = 0;
+  // Reads from the start of `runs` until it has about `bytes`, and at least one frame.
+  virtual Expected<std::vector<FrameRef>> read(std::uint64_t segment, std::span<const Run> runs,
+                                               std::size_t bytes) = 0;
+  virtual void remove(std::uint64_t segment) = 0;
+};
+
+// It keeps no file open, so any number of segments costs one descriptor.
+class DiskSegmentFiles : public SegmentFiles {
+ public:
+  explicit DiskSegmentFiles(DataDirectory& directory) : directory_(directory) {}
+
+  std::optional<Failure> write(std::uint64_t segment, std::uint64_t offset,
+                               std::span<const FrameRef> frames) override;
+  Expected<std::vector<FrameRef>> read(std::uint64_t segment, std::span<const Run> runs,
+                                       std::size_t bytes) override;
+  void remove(std::uint64_t segment) override;
+
+ private:
+  std::filesystem::path path_of(std::uint64_t segment) const;
+  Failure failure(std::string_view action, std::uint64_t segment, std::string_view cause) const;
+
+  DataDirectory& directory_;
+  std::string buffer_;
+};
+
+}  // namespace spillway::store
