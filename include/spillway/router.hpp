@@ -7,21 +7,11 @@
 #include <memory>
 #include <optional>
 #include <spillway/client.hpp>
-#include <spillway/value.hpp>
+#include <spillway/slow_client.hpp>
 #include <string>
 #include <vector>
 
 namespace spillway {
-
-struct SlowClientEvent {
-  enum class Kind : std::uint8_t { slow, recovered, evicted };
-
-  Kind kind = Kind::slow;
-  std::string realm;
-  std::uint64_t session = 0;
-  // The dictionary of the matching meta event: on_slow, on_recovered or on_evicted.
-  Value details;
-};
 
 struct RouterOptions {
   // TOML, from a file or as text, but not both. See docs/configuration.md.

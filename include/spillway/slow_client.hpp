@@ -4,6 +4,8 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <spillway/value.hpp>
+#include <string>
 
 namespace spillway {
 
@@ -15,6 +17,16 @@ struct SlowClientPolicy {
   std::optional<std::uint64_t> max_events;
   std::optional<std::uint64_t> max_bytes;
   std::optional<std::chrono::milliseconds> max_age;
+};
+
+struct SlowClientEvent {
+  enum class Kind : std::uint8_t { slow, recovered, evicted };
+
+  Kind kind = Kind::slow;
+  std::string realm;
+  std::uint64_t session = 0;
+  // The dictionary of the matching meta event: on_slow, on_recovered or on_evicted.
+  Value details;
 };
 
 }  // namespace spillway

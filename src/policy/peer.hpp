@@ -15,6 +15,7 @@ namespace spillway::policy {
 // The last message of a connection.
 struct Farewell {
   enum class Kind : std::uint8_t {
+    none,
     abort,
     goodbye,              // ahead of the backlog, which is dropped
     goodbye_after_drain,  // behind the backlog

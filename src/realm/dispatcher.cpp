@@ -1,0 +1,162 @@
+// Checks each message against the protocol and the gates, and hands it to whoever handles it.
+#include "policy/log.hpp"
+#include "realm/realm.hpp"
+#include "wamp/options.hpp"
+
+namespace spillway::realm {
+namespace {
+
+std::optional<wamp::Match> match_of(const Value& options) {
+  const Value* match = wamp::find(options, "match");
+  if (match == nullptr) return wamp::Match::exact;
+  return match->is_string() ? wamp::match_named(match->get_ref<const std::string&>())
+                            : std::nullopt;
+}
+
+}  // namespace
+
+// Visits one message of a session that has joined.
+class Realm::Dispatcher {
+ public:
+  Dispatcher(Realm& realm, Session& session) : realm_(realm), session_(session) {}
+
+  bool must_wait() const { return must_wait_; }
+
+  void operator()(const wamp::Publish& request) {
+    if (admits(request, Action::publish, request.topic)) realm_.broker_.publish(session_, request);
+  }
+
+  void operator()(const wamp::Subscribe& request) {
+    if (const auto match = admits_pattern(request, Action::subscribe, request.topic)) {
+      realm_.broker_.subscribe(session_, request, *match);
+    }
+  }
+
+  void operator()(const wamp::Unsubscribe& request) {
+    if (in_sequence(request.request)) realm_.broker_.unsubscribe(session_, request);
+  }
+
+  void operator()(const wamp::Register& request) {
+    if (const auto match = admits_pattern(request, Action::register_, request.procedure)) {
+      realm_.dealer_.enrol(session_, request, *match);
+    }
+  }
+
+  void operator()(const wamp::Unregister& request) {
+    if (in_sequence(request.request)) realm_.dealer_.withdraw(session_, request);
+  }
+
+  void operator()(const wamp::Call& request) {
+    if (!admits(request, Action::call, request.procedure)) return;
+    if (!wamp::is_reserved(request.procedure)) return check(realm_.dealer_.call(session_, request));
+    realm_.procedures_.call(session_, request, Reply(realm_, session_.id, request.request));
+  }
+
+  void operator()(const wamp::Cancel& request) { realm_.dealer_.cancel(session_, request); }
+
+  void operator()(const wamp::Yield& answer) { check(realm_.dealer_.yield(session_, answer)); }
+
+  void operator()(const wamp::Error& answer) {
+    if (answer.request_type != wamp::Invocation::kType) {
+      return violation("a client's ERROR can answer only an INVOCATION");
+    }
+    check(realm_.dealer_.fail(session_, answer));
+  }
+
+  void operator()(const wamp::Goodbye& /*goodbye*/) {
+    realm_.close(session_, {policy::Farewell::Kind::goodbye, std::string(reason::kGoodbyeAndOut)});
+  }
+
+  // An ABORT is never answered.
+  void operator()(const wamp::Abort& /*abort*/) {
+    realm_.close(session_, {policy::Farewell::Kind::none});
+  }
+
+  template <class Message>
+  void operator()(const Message& /*message*/) {
+    violation(fmt::format("a client may not send {} in an established session",
+                          wamp::name_of(Message::kType)));
+  }
+
+ private:
+  void violation(std::string cause) {
+    realm_.abort(session_.id, {error::kProtocolViolation, std::move(cause)});
+  }
+
+  void check(const std::optional<Failure>& failure) {
+    if (failure) violation(failure->message);
+  }
+
+  bool in_sequence(RequestId request) {
+    if (!realm_.settings_.sequential_ids) return true;
+    session_.last_request = next_id(session_.last_request);
+    if (request == session_.last_request) return true;
+    violation(fmt::format("request id {} is out of sequence: expected {}", number(request),
+                          number(session_.last_request)));
+    return false;
+  }
+
+  template <class Request>
+  bool obeys(const Request& request, const Decision& decision) {
+    must_wait_ = std::holds_alternative<Later>(decision);
+    if (must_wait_ || !in_sequence(request.request)) return false;
+    const auto* refusal = std::get_if<Refusal>(&decision);
+    if (refusal == nullptr) return true;
+    if (Request::kType != wamp::Publish::kType || wamp::is_set(request.options, "acknowledge")) {
+      realm_.courier_.refuse(session_, Request::kType, request.request, *refusal);
+    } else if (session_.unanswered_refusals++ == 0) {
+      spdlog::warn("realm {}: refused a publication of session {}, which asked for no answer: {}",
+                   realm_.settings_.name, number(session_.id), refusal->message);
+    }
+    return false;
+  }
+
+  template <class Request>
+  bool admits(const Request& request, Action action, std::string_view uri,
+              wamp::Match match = wamp::Match::exact) {
+    return obeys(request, realm_.permit(session_, {action, uri, match, request.options}));
+  }
+
+  template <class Request>
+  std::optional<wamp::Match> admits_pattern(const Request& request, Action action,
+                                            std::string_view pattern) {
+    const auto match = match_of(request.options);
+    if (match) return admits(request, action, pattern, *match) ? match : std::nullopt;
+    obeys(request, Refusal{error::kInvalidArgument, "match must be exact, prefix or wildcard"});
+    return std::nullopt;
+  }
+
+  Realm& realm_;
+  Session& session_;
+  bool must_wait_ = false;
+};
+
+bool Realm::dispatch(Session& session, wamp::Message& message) {
+  if (session.state == Session::State::establishing) [[unlikely]] {
+    establish(session, message);
+    return true;
+  }
+  Dispatcher dispatcher(*this, session);
+  courier_.set_sender(&session);
+  std::visit(dispatcher, std::as_const(message));
+  courier_.set_sender(nullptr);
+  return !dispatcher.must_wait();
+}
+
+Decision Realm::permit(Session& session, const Attempt& attempt) {
+  if (const auto failure = wamp::check_uri(attempt.uri, uri_rules(), attempt.match)) {
+    return Refusal{error::kInvalidUri, failure->message};
+  }
+  const bool provides = attempt.action == Action::publish || attempt.action == Action::register_;
+  if (provides && wamp::is_reserved(attempt.uri)) {
+    return Refusal{error::kInvalidUri,
+                   quote(attempt.uri) + " is reserved: wamp. and spillway. are the router's"};
+  }
+  for (Gate* gate : gates_) {
+    Decision decision = gate->check(session, attempt);
+    if (!std::holds_alternative<Allow>(decision)) return decision;
+  }
+  return Allow{};
+}
+
+}  // namespace spillway::realm

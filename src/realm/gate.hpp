@@ -1,0 +1,37 @@
+// How a feature has a say in what sessions do. It is asked on the realm's thread.
+#pragma once
+
+#include <cstdint>
+#include <spillway/value.hpp>
+#include <string_view>
+#include <variant>
+
+#include "realm/refusal.hpp"
+#include "realm/session.hpp"
+#include "wamp/uri.hpp"
+
+namespace spillway::realm {
+
+enum class Action : std::uint8_t { publish, subscribe, register_, call };
+
+// The URI is valid by the time that a gate sees it.
+struct Attempt {
+  Action action;
+  std::string_view uri;
+  wamp::Match match;
+  const Value& options;
+};
+
+struct Allow {};
+// The message, and all that the session sends after it, waits. When the gate can answer it calls
+// Realm::retry_held(), and every gate is asked again.
+struct Later {};
+using Decision = std::variant<Allow, Refusal, Later>;
+
+class Gate {
+ public:
+  virtual ~Gate() = default;
+  virtual Decision check(Session& session, const Attempt& attempt) = 0;
+};
+
+}  // namespace spillway::realm

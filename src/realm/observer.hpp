@@ -1,0 +1,38 @@
+// How a feature hears what happens in a realm. Each call comes on the realm's thread, once the
+// realm is consistent again, so an observer may publish and reply.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "policy/backlog_report.hpp"
+
+namespace spillway::realm {
+
+struct Session;
+struct Subscription;
+
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  // After WELCOME.
+  virtual void on_join(Session& /*session*/) {}
+  // However it ended, and after its subscriptions and registrations are gone.
+  virtual void on_leave(Session& /*session*/) {}
+
+  // After SUBSCRIBED, and not for a repeated SUBSCRIBE.
+  virtual void on_subscribe(Session& /*session*/, const Subscription& /*subscription*/) {}
+  // The session is no longer among the subscribers. If none is left, the subscription goes next.
+  virtual void on_unsubscribe(Session& /*session*/, const Subscription& /*subscription*/) {}
+
+  virtual void on_slow(Session& /*session*/, policy::Bound /*limit*/,
+                       const policy::BacklogReport& /*report*/) {}
+  virtual void on_recovered(Session& /*session*/, std::uint64_t /*dropped*/) {}
+  virtual void on_evicted(Session& /*session*/, policy::Bound /*reason*/,
+                          std::uint64_t /*dropped*/) {}
+};
+
+using Observers = std::vector<Observer*>;
+
+}  // namespace spillway::realm

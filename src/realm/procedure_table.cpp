@@ -1,0 +1,110 @@
+#include "realm/procedure_table.hpp"
+
+#include <algorithm>
+
+#include "policy/log.hpp"
+#include "realm/realm.hpp"
+#include "wamp/options.hpp"
+
+namespace spillway::realm {
+namespace {
+
+// What the value should have been, if it is not.
+std::optional<std::string_view> mismatch(Parameter::Type type, const Value& value) {
+  const auto unless = [](bool fits, std::string_view expected) {
+    return fits ? std::nullopt : std::optional(expected);
+  };
+  switch (type) {
+    case Parameter::Type::count:
+      return unless(wamp::as_count(value).has_value(), "a whole number from 0 to 2^53");
+    case Parameter::Type::number:
+      return unless(value.is_number(), "a number");
+    case Parameter::Type::flag:
+      return unless(value.is_boolean(), "true or false");
+    case Parameter::Type::text:
+      return unless(value.is_string(), "a string");
+    case Parameter::Type::texts:
+      return unless(value.is_array() &&
+                        std::all_of(value.begin(), value.end(), std::mem_fn(&Value::is_string)),
+                    "a list of strings");
+    case Parameter::Type::list:
+      return unless(value.is_array(), "a list");
+    case Parameter::Type::dictionary:
+      return unless(value.is_object(), "a dictionary");
+  }
+  return std::nullopt;
+}
+
+Expected<Value> bind(const Procedure& procedure, const wamp::Payload& payload) {
+  auto given = wamp::to_arguments(payload);
+  if (!given) return Failure{"the arguments hold a value that has no place in WAMP"};
+  const auto& parameters = procedure.parameters;
+  if (given->args.size() > parameters.size()) {
+    return Failure{fmt::format("{} takes at most {} arguments, not {}", procedure.uri,
+                               parameters.size(), given->args.size())};
+  }
+
+  Value bound = Value::object();
+  for (std::size_t position = 0; position < parameters.size(); ++position) {
+    const Parameter& parameter = parameters[position];
+    const std::string name(parameter.name);
+    Value value = std::move(given->kwargs[name]);
+    given->kwargs.erase(name);
+    if (position < given->args.size()) {
+      if (!value.is_null()) return Failure{name + " is given both by position and by name"};
+      value = std::move(given->args[position]);
+    }
+    if (value.is_null()) {
+      if (parameter.required) return Failure{fmt::format("{} needs {}", procedure.uri, name)};
+      continue;
+    }
+    if (const auto expected = mismatch(parameter.type, value)) {
+      return Failure{fmt::format("{} must be {}", name, *expected)};
+    }
+    if (parameter.type == Parameter::Type::count) value = *wamp::as_count(value);
+    bound[name] = std::move(value);
+  }
+  if (given->kwargs.empty()) return bound;
+  return Failure{
+      fmt::format("{} has no argument {}", procedure.uri, quote(given->kwargs.begin().key()))};
+}
+
+}  // namespace
+
+void Reply::result(Value value) const {
+  Value args = Value::array();
+  args.push_back(std::move(value));
+  result_with(wamp::OwnedPayload::from(args).value().view());
+}
+
+void Reply::result_with(const wamp::Payload& payload) const {
+  Session* caller = realm_->find(caller_);
+  if (caller == nullptr) return;
+  if (const auto refusal = realm_->courier().send(*caller, wamp::Result{request_, {}, payload})) {
+    refuse(*refusal);
+  }
+}
+
+void Reply::refuse(const Refusal& refusal) const {
+  if (Session* caller = realm_->find(caller_)) {
+    realm_->courier().refuse(*caller, wamp::Call::kType, request_, refusal);
+  }
+}
+
+void ProcedureTable::add(Procedure procedure) {
+  const std::string_view uri = procedure.uri;
+  procedures_.emplace(uri, std::move(procedure));
+}
+
+void ProcedureTable::call(Session& caller, const wamp::Call& request, const Reply& reply) const {
+  const auto found = procedures_.find(request.procedure);
+  if (found == procedures_.end()) {
+    return reply.refuse(
+        {error::kNoSuchProcedure, "the router has no procedure " + quote(request.procedure)});
+  }
+  auto arguments = bind(found->second, request.payload);
+  if (!arguments) return reply.refuse({error::kInvalidArgument, arguments.error().message});
+  found->second.handler({caller, std::move(*arguments), reply});
+}
+
+}  // namespace spillway::realm

@@ -1,0 +1,94 @@
+// A realm: its sessions' lives, and the way from each of their messages to the broker, the dealer
+// or the router's own procedures. One thread owns it, and is its single point of order.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "policy/limits.hpp"
+#include "policy/timers.hpp"
+#include "realm/broker.hpp"
+#include "realm/courier.hpp"
+#include "realm/dealer.hpp"
+#include "realm/gate.hpp"
+#include "realm/observer.hpp"
+#include "realm/procedure_table.hpp"
+#include "realm/settings.hpp"
+
+namespace spillway::realm {
+
+class Realm {
+ public:
+  Realm(Settings settings, const policy::Limits& limits, Timers& timers);
+  Realm(const Realm&) = delete;
+  Realm& operator=(const Realm&) = delete;
+
+  // For connections. A session that has ended is ignored, since its messages may be under way.
+
+  // `host_policy` replaces the realm's slow-client policy. The next message must be HELLO.
+  SessionId open(policy::Peer& peer, const std::optional<SlowClientPolicy>& host_policy = {});
+  void receive(SessionId id, wamp::Message& message);
+  void abort(SessionId id, const Refusal& refusal);
+  // The realm does not touch the peer after this.
+  void lose(SessionId id);
+  void on_slow(SessionId id, policy::Bound limit, const policy::BacklogReport& report);
+  void on_recovered(SessionId id, std::uint64_t dropped);
+  void on_evicted(SessionId id, policy::Bound reason, std::uint64_t dropped);
+  void on_congested(SessionId id, bool congested);
+
+  // Ends every session behind its backlog, and refuses new ones.
+  void shut_down();
+
+  // For features, which must outlive the realm's last call.
+
+  void add_observer(Observer& observer) { observers_.push_back(&observer); }
+  void add_gate(Gate& gate) { gates_.push_back(&gate); }
+  // Not from inside a gate or an observer.
+  void retry_held(SessionId id);
+  // The Session stays valid, as closed, until a connection next calls the realm.
+  void close(Session& session, policy::Farewell farewell);
+
+  // Only a session that has joined and not left.
+  Session* find(SessionId id);
+  std::vector<Session*> sessions();
+
+  // Whether a session may attempt this: the URI's rules, then every gate.
+  Decision permit(Session& session, const Attempt& attempt);
+
+  const Settings& settings() const { return settings_; }
+  const policy::Limits& limits() const { return limits_; }
+  wamp::UriRules uri_rules() const { return {limits_.max_uri_length, settings_.strict_uris}; }
+  Timers& timers() { return timers_; }
+  Courier& courier() { return courier_; }
+  Broker& broker() { return broker_; }
+  Dealer& dealer() { return dealer_; }
+  ProcedureTable& procedures() { return procedures_; }
+
+ private:
+  class Dispatcher;
+
+  Session* find_any(SessionId id);
+  // False if a gate has asked the message to wait.
+  bool dispatch(Session& session, wamp::Message& message);
+  void establish(Session& session, const wamp::Message& message);
+  void end(Session& session);
+  void release_paced_senders(Session& session);
+
+  Settings settings_;
+  const policy::Limits& limits_;
+  Timers& timers_;
+  Observers observers_;
+  std::vector<Gate*> gates_;
+  Courier courier_;
+  Broker broker_{courier_, observers_, limits_};
+  Dealer dealer_{courier_, limits_};
+  ProcedureTable procedures_;
+  std::unordered_map<SessionId, std::unique_ptr<Session>> sessions_;
+  Session* last_heard_ = nullptr;  // messages come in runs from one session
+  std::vector<std::unique_ptr<Session>> departed_;
+  bool shutting_down_ = false;
+};
+
+}  // namespace spillway::realm

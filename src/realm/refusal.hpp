@@ -1,0 +1,38 @@
+// Why the router will not do what a client asked, and the URIs that say so.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace spillway::realm {
+
+struct Refusal {
+  std::string_view uri;  // a literal
+  std::string message;
+};
+
+namespace error {
+inline constexpr std::string_view kCanceled = "wamp.error.canceled";
+inline constexpr std::string_view kInvalidArgument = "wamp.error.invalid_argument";
+inline constexpr std::string_view kInvalidUri = "wamp.error.invalid_uri";
+inline constexpr std::string_view kNoSuchProcedure = "wamp.error.no_such_procedure";
+inline constexpr std::string_view kNoSuchRealm = "wamp.error.no_such_realm";
+inline constexpr std::string_view kNoSuchRegistration = "wamp.error.no_such_registration";
+inline constexpr std::string_view kNoSuchSession = "wamp.error.no_such_session";
+inline constexpr std::string_view kNoSuchSubscription = "wamp.error.no_such_subscription";
+inline constexpr std::string_view kNotAuthorized = "wamp.error.not_authorized";
+inline constexpr std::string_view kPayloadSizeExceeded = "wamp.error.payload_size_exceeded";
+inline constexpr std::string_view kProcedureExists = "wamp.error.procedure_already_exists";
+inline constexpr std::string_view kProtocolViolation = "wamp.error.protocol_violation";
+inline constexpr std::string_view kLimitExceeded = "spillway.error.limit_exceeded";
+inline constexpr std::string_view kUnrepresentable = "spillway.error.unrepresentable";
+}  // namespace error
+
+namespace reason {
+inline constexpr std::string_view kGoodbyeAndOut = "wamp.close.goodbye_and_out";
+inline constexpr std::string_view kKilled = "wamp.close.killed";
+inline constexpr std::string_view kSystemShutdown = "wamp.close.system_shutdown";
+inline constexpr std::string_view kSlowClient = "spillway.close.slow_client";
+}  // namespace reason
+
+}  // namespace spillway::realm

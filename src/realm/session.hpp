@@ -1,0 +1,67 @@
+// One client's presence in a realm. It belongs to the realm's thread.
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <spillway/slow_client.hpp>
+#include <string>
+#include <vector>
+
+#include "policy/peer.hpp"
+#include "wamp/held_message.hpp"
+#include "wamp/ids.hpp"
+
+namespace spillway::realm {
+
+struct Identity {
+  std::string authid;
+  std::string authrole;
+  std::string authmethod;
+  std::string authprovider;
+};
+
+// What the client announced in HELLO, as far as the router acts on it.
+struct ClientFeatures {
+  bool call_canceling = false;
+};
+
+struct Session {
+  enum class State : std::uint8_t { establishing, joined, closed };
+
+  Session(SessionId session_id, policy::Peer& connection)
+      : id(session_id),
+        peer(connection),
+        max_message(connection.info().max_message),
+        serializer(connection.info().serializer) {}
+
+  // The session is read from while nothing pauses it.
+  void pause() {
+    if (pauses_++ == 0) peer.pause(true);
+  }
+  void resume() {
+    if (--pauses_ == 0) peer.pause(false);
+  }
+
+  const SessionId id;
+  policy::Peer& peer;  // not to be touched once the session is closed
+  const std::size_t max_message;
+  const Serializer serializer;
+  State state = State::establishing;
+  bool congested = false;  // its backlog waits for the disk
+  bool slow = false;       // between on_slow and on_recovered
+  ClientFeatures features;
+  RequestId last_request{};
+
+  Identity identity;
+  SlowClientPolicy given_policy;  // by the realm or the host: the client may only tighten it
+
+  std::vector<SessionId> paced_senders;  // paused until this session's congestion ends
+  std::uint64_t times_paced = 0;
+  std::uint64_t unanswered_refusals = 0;  // of publications that asked for no acknowledgement
+  std::list<wamp::HeldMessage> held;      // the first waits for a gate, and the rest for the first
+
+ private:
+  std::uint32_t pauses_ = 0;
+};
+
+}  // namespace spillway::realm
