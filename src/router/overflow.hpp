@@ -1,0 +1,38 @@
+// Where all backlogs of a router live: the memory budget, and the spill log with its thread.
+#pragma once
+
+#include <thread>
+
+#include "policy/memory_budget.hpp"
+#include "router/config.hpp"
+#include "store/spill_log.hpp"
+
+namespace spillway::router {
+
+class Overflow {
+ public:
+  Overflow(const Config& config, store::DataDirectory& directory)
+      : budget_(config.overflow_memory),
+        files_(directory),
+        log_(files_, config.overflow_disk, budget_, clock_) {
+    if (config.overflow_disk == 0) return;
+    thread_ = std::jthread([this](const std::stop_token& stop) { log_.run(stop); });
+  }
+
+  policy::MemoryBudget& budget() { return budget_; }
+  // Null where spilling is off.
+  policy::SpillStore* spill() { return thread_.joinable() ? &log_ : nullptr; }
+
+ private:
+  struct SteadyClock : Clock {
+    Instant now() const override { return std::chrono::steady_clock::now(); }
+  };
+
+  SteadyClock clock_;
+  policy::MemoryBudget budget_;
+  store::DiskSegmentFiles files_;
+  store::SpillLog log_;
+  std::jthread thread_;
+};
+
+}  // namespace spillway::router

@@ -1,0 +1,44 @@
+// Takes each new connection to its realm, on the right thread. Any thread may call admit().
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "router/census.hpp"
+#include "router/hosted_realm.hpp"
+#include "transports/transport.hpp"
+
+namespace spillway::router {
+
+using Realms = std::map<std::string, HostedRealm, std::less<>>;
+
+class Reception {
+ public:
+  Reception(Crew& crew, Realms& realms, Census& census, std::size_t spread_after)
+      : crew_(crew), realms_(realms), census_(census), spread_after_(spread_after) {}
+
+  // For a socket, whose first message names the realm. `decoder` is the calling thread's.
+  void admit(std::unique_ptr<transports::Arrival> arrival, wamp::Decoder& decoder);
+
+  // False if the router is shutting down.
+  bool admit(std::unique_ptr<transports::Arrival> arrival, std::string_view realm_name,
+             const std::optional<SlowClientPolicy>& host_policy);
+
+ private:
+  bool place(std::unique_ptr<transports::Arrival> arrival,
+             const Expected<HostedRealm*, realm::Refusal>& destination,
+             const std::optional<SlowClientPolicy>& host_policy);
+  Expected<HostedRealm*, realm::Refusal> find_realm(std::string_view name);
+  Worker& choose_worker(HostedRealm& hosted);
+
+  Crew& crew_;
+  Realms& realms_;
+  Census& census_;
+  const std::size_t spread_after_;
+  std::atomic<std::size_t> spread_count_{0};
+};
+
+}  // namespace spillway::router
