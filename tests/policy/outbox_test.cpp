@@ -1,0 +1,188 @@
+#include "support/outbox_rig.hpp"
+
+namespace spillway::test {
+namespace {
+
+using namespace std::chrono_literals;
+using Notices = std::vector<std::string>;
+
+struct OneOutbox {
+  explicit OneOutbox(std::uint64_t memory = 1 << 20) : budget(memory) {}
+
+  // From here on the sink is full, and the client listens for gaps.
+  void stall_under(const SlowClientPolicy& policy) {
+    rig.outbox.set_policy(policy);
+    rig.room = 1;
+    rig.push(OutboxRig::gap_switch(true));
+  }
+  void push_events(std::uint64_t count, std::uint64_t subscription = 1) {
+    while (count-- > 0) rig.push(OutboxRig::event(subscription, ++serial));
+  }
+  void wait(Duration time) {
+    for (; time > 0ms; time -= 1ms) {
+      clock.advance(1ms);
+      rig.settle();
+    }
+  }
+  std::string drain() {
+    rig.allow(100'000);
+    return rig.transcript();
+  }
+
+  ManualClock clock;
+  policy::MemoryBudget budget;
+  policy::OutboxContext context{clock.timers, budget, nullptr};
+  OutboxRig rig{context};
+  std::uint64_t serial = 0;
+};
+
+TEST_CASE_FIXTURE(OneOutbox, "a turn's frames go out in one write, before any policy acts") {
+  rig.outbox.set_policy({Policy::disconnect, 2});
+  rig.room = 100;
+  while (serial < 5) rig.outbox.push(OutboxRig::event(1, ++serial));
+  rig.settle();
+  CHECK(rig.transcript() == "e1 e2 e3 e4 e5");
+  CHECK(rig.writes == 1);
+  CHECK(rig.notices.empty());
+  CHECK(budget.used() == 0);
+}
+
+TEST_CASE_FIXTURE(OneOutbox, "notify keeps everything, and reports once each way") {
+  stall_under({Policy::notify, 2});
+  push_events(5);
+  CHECK(drain() == "e1 e2 e3 e4 e5");
+  CHECK(rig.notices == Notices{"slow max_events", "recovered 0"});
+}
+
+TEST_CASE_FIXTURE(OneOutbox, "notify without a limit reports after five seconds") {
+  push_events(1);
+  wait(5000ms);
+  CHECK(rig.notices.empty());
+  wait(2ms);
+  CHECK(rig.notices == Notices{"slow max_age"});
+}
+
+TEST_CASE_FIXTURE(OneOutbox, "drop_oldest keeps the newest, behind one notice") {
+  stall_under({Policy::drop_oldest, 2});
+  push_events(5);
+  CHECK(drain() == "gap3 e4 e5");
+  CHECK(rig.received[1][4][0] ==
+        Value{{"subscription", 1}, {"topic", "topic1"}, {"dropped", 3}, {"reason", "drop_oldest"}});
+  CHECK(rig.notices == Notices{"slow max_events", "recovered 3"});
+}
+
+TEST_CASE_FIXTURE(OneOutbox, "drop_newest tells of the gap although no event follows") {
+  stall_under({Policy::drop_newest, 2});
+  push_events(5);
+  CHECK(drain() == "e1 e2 gap3");
+}
+
+TEST_CASE_FIXTURE(OneOutbox, "an event whose notice has gone out is no longer dropped") {
+  stall_under({Policy::drop_oldest, 1});
+  push_events(2);
+  rig.allow(1);
+  push_events(2);
+  CHECK(drain() == "gap1 e2 gap1 e4");
+}
+
+TEST_CASE_FIXTURE(OneOutbox, "conflate keeps each topic's latest event while they all fit") {
+  stall_under({Policy::conflate, 3});
+  for (const char* topic : {"a", "b", "b", "c", "b"})
+    rig.push(OutboxRig::event(1, ++serial, topic));
+  SUBCASE("three topics fit") { CHECK(drain() == "e1 gap2 e4 e5"); }
+  SUBCASE("a fourth costs the oldest") {
+    rig.push(OutboxRig::event(1, ++serial, "d"));
+    CHECK(drain() == "gap3 e4 e5 e6");
+  }
+}
+
+TEST_CASE_FIXTURE(OneOutbox, "a limit on bytes acts like one on events") {
+  stall_under({Policy::drop_oldest, std::nullopt, 2 * OutboxRig::event(1, 1)->size()});
+  push_events(4);
+  CHECK(drain() == "gap2 e3 e4");
+  CHECK(rig.notices.front() == "slow max_bytes");
+}
+
+TEST_CASE_FIXTURE(OneOutbox, "a limit on age acts without a further event") {
+  stall_under({Policy::drop_oldest, std::nullopt, std::nullopt, 30ms});
+  push_events(1);
+  wait(20ms);
+  push_events(1);
+  wait(15ms);
+  CHECK(rig.outbox.report().oldest == 15ms);
+  CHECK(drain() == "gap1 e2");
+}
+
+TEST_CASE_FIXTURE(OneOutbox, "disconnect counts the backlog, and all after it, as dropped") {
+  stall_under({Policy::disconnect, 2});
+  push_events(4);
+  CHECK(rig.notices == Notices{"slow max_events", "evicted max_events"});
+  CHECK(rig.outbox.report().dropped == 4);
+  CHECK(drain().empty());
+  CHECK(budget.used() == 0);
+}
+
+TEST_CASE_FIXTURE(OneOutbox, "replies and meta events are never dropped") {
+  stall_under({Policy::drop_oldest, 2});
+  rig.push(OutboxRig::reply(++serial));
+  rig.push(OutboxRig::event(2, ++serial, "", 0, FrameKind::meta_event));
+  push_events(3);
+  SUBCASE("while they fit") { CHECK(drain() == "r1 e2 gap2 e5"); }
+  SUBCASE("and past the limit they cost the session") {
+    rig.push(OutboxRig::reply(++serial));
+    CHECK(rig.notices.back() == "evicted max_events");
+  }
+}
+
+TEST_CASE_FIXTURE(OneOutbox, "a late subscriber to gaps gets its totals") {
+  rig.room = 100;
+  for (int round = 0; round < 2; ++round) {
+    rig.push(OutboxRig::event(1, ++serial, "", 0, FrameKind::too_large));
+    push_events(1);
+  }
+  rig.push(OutboxRig::gap_switch(true));
+  CHECK(rig.transcript() == "e2 e4 gap2");
+  CHECK(rig.received.back()[4][0]["reason"] == "too_large");
+}
+
+TEST_CASE_FIXTURE(OneOutbox, "the cause is the transport only if that blocked most of the time") {
+  CHECK(rig.outbox.report().cause == policy::Cause::none);
+  push_events(1);
+  wait(2000ms);
+  CHECK(rig.outbox.report().cause == policy::Cause::transport);
+  rig.outbox.on_writable();
+  clock.advance(400ms);
+  CHECK(rig.outbox.report().cause == policy::Cause::transport);
+  clock.advance(200ms);
+  CHECK(rig.outbox.report().cause == policy::Cause::burst);
+}
+
+TEST_CASE("under a dropping policy, memory pressure is a crossed limit") {
+  OneOutbox tight(2000);
+  tight.stall_under({Policy::drop_oldest, 1000});
+  tight.push_events(100);
+  CHECK(tight.budget.used() <= 2000);
+  CHECK(tight.rig.notices == Notices{"slow memory"});
+}
+
+TEST_CASE("with spilling off, the long backlog is evicted and a brief one spared") {
+  OneOutbox tight(20'000);
+  OutboxRig brief(tight.context);
+  while (tight.budget.used() < 19'700) tight.push_events(1);
+  while (tight.budget.used() <= 20'000) brief.push(OutboxRig::event(1, 1));
+  tight.wait(100ms);
+  CHECK(tight.rig.notices.back() == "evicted memory");
+  CHECK(brief.notices.empty());
+}
+
+TEST_CASE_FIXTURE(OneOutbox, "the budget counts a shared frame once") {
+  OutboxRig other(context);
+  const FrameRef frame = OutboxRig::event(1, 1, "", 10'000);
+  rig.push(frame);
+  other.push(frame);
+  CHECK(budget.used() > 10'000);
+  CHECK(budget.used() < 11'000);
+}
+
+}  // namespace
+}  // namespace spillway::test

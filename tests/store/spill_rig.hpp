@@ -1,0 +1,44 @@
+// Outboxes over a real spill log in a scratch directory. The test plays the spill thread.
+#pragma once
+
+#include <deque>
+
+#include "store/spill_log.hpp"
+#include "support/outbox_rig.hpp"
+#include "support/scratch_directory.hpp"
+
+namespace spillway::test {
+
+struct SpillRig {
+  SpillRig(std::uint64_t memory, std::uint64_t disk)
+      : budget(memory), log(files, disk, budget, clock) {}
+
+  OutboxRig& add_outbox() { return rigs.emplace_back(context); }
+
+  // Lets the disk and every outbox work until all are waiting for the test.
+  void settle() {
+    do {
+      for (OutboxRig& rig : rigs) rig.settle();
+    } while (log.work());
+  }
+
+  std::uintmax_t bytes_in_files() const {
+    std::uintmax_t total = 0;
+    std::error_code absent;
+    for (const auto& file : std::filesystem::directory_iterator(directory.spill_path(), absent)) {
+      total += file.file_size();
+    }
+    return total;
+  }
+
+  ScratchDirectory scratch;
+  store::DataDirectory directory{scratch.path() / "data", false};
+  store::DiskSegmentFiles files{directory};
+  ManualClock clock;
+  policy::MemoryBudget budget;
+  store::SpillLog log;
+  policy::OutboxContext context{clock.timers, budget, &log};
+  std::deque<OutboxRig> rigs;
+};
+
+}  // namespace spillway::test
