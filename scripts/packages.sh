@@ -6,7 +6,9 @@ build_packages=(
   doctest-dev libboost-dev libcli11-dev libconcurrentqueue-dev libmsgpack-cxx-dev
   libsimdjson-dev libspdlog-dev libssl-dev libtomlplusplus-dev nlohmann-json3-dev
 )
-test_packages=(nodejs npm python3-autobahn python3-cbor2 python3-msgpack python3-pytest)
+test_packages=(
+  nodejs npm python3-autobahn python3-cbor2 python3-msgpack python3-pytest python3-twisted
+)
 bench_packages=(nats-server python3)
 lint_packages=(clang-format clang-tidy git mypy nodejs npm python3 shellcheck)
 format_packages=(clang-format git nodejs npm)

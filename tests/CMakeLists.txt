@@ -17,3 +17,12 @@ foreach(folder wamp policy realm store meta transports client router)
   add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${folder} PROPERTIES TIMEOUT 900)
 endforeach()
+
+# Unmodified WAMP clients against the built program. Debian's modules need Debian's Python.
+set(SPILLWAY_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python that has pytest and Autobahn")
+file(GLOB javascript_tests CONFIGURE_DEPENDS stock/js/*.test.js)
+add_test(NAME stock_python COMMAND ${SPILLWAY_PYTHON} -B -m pytest -q
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+add_test(NAME stock_javascript COMMAND node --test ${javascript_tests})
+set_tests_properties(stock_python stock_javascript PROPERTIES
+                     TIMEOUT 900 ENVIRONMENT SPILLWAY=$<TARGET_FILE:spillway>)
