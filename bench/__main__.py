@@ -6,6 +6,7 @@ The exit status is 1 if a target is missed, and 2 if a measurement fails.
 import argparse
 import re
 import resource
+import signal
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -60,6 +61,8 @@ def run(benchmark: Benchmark, ours: Sequence[Subject], nats: Subject, runs: int)
 
 def main() -> int:
     arguments = parse_arguments()
+    # Unwinding stops the server and removes its directory.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
