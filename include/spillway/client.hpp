@@ -17,6 +17,13 @@
 
 namespace spillway {
 
+// For wss:// and tls://. Each names a PEM file. The router's chain and name are always verified.
+struct TlsOptions {
+  std::string ca;           // the authorities to trust; by default the system's
+  std::string certificate;  // the client's own chain, if it is to show one
+  std::string key;          // by default in the file of the certificate
+};
+
 struct ClientOptions {
   std::string realm = "realm1";
   Serializer serializer = Serializer::msgpack;
@@ -24,6 +31,15 @@ struct ClientOptions {
   std::optional<SlowClientPolicy> slow_client;
   // For connecting and joining, and again for leaving.
   std::chrono::milliseconds timeout{10'000};
+
+  // In process they name the session. Over a socket they are what it asks to be.
+  std::string authid;
+  std::string authrole;
+  // Over a socket: "ticket", "wampcra" or "cryptosign", whose `secret` is the ticket, the password
+  // or the private key in hex; or a method that needs no secret, such as "tls".
+  std::string authmethod;
+  std::string secret;
+  TlsOptions tls;
 
   // Called once and last, however the session ends.
   std::function<void(const SessionEnd&)> on_end;
@@ -36,6 +52,8 @@ enum class Match : std::uint8_t { exact, prefix, wildcard };
 // In each of these, `extra` is a dictionary of further WAMP options, sent as it is.
 struct SubscribeOptions {
   Match match = Match::exact;
+  // Called last if the router ends the subscription, with the URI of its reason.
+  std::function<void(const std::string& reason)> on_revoked;
   Value extra;
 };
 
@@ -46,12 +64,17 @@ struct PublishOptions {
 };
 
 struct RegisterOptions {
+  // Called last if the router ends the registration, with the URI of its reason.
+  std::function<void(const std::string& reason)> on_revoked;
   Value extra;
 };
 
 struct CallOptions {
-  // Past it the call fails here with wamp.error.timeout. The callee is not interrupted.
+  // For the first result, and again for each further one. Past it the call fails with
+  // wamp.error.timeout, and the callee is interrupted.
   std::optional<std::chrono::milliseconds> timeout;
+  // Asks for progressive results, and is called with each of them before the call ends.
+  std::function<void(const Result&)> on_progress;
   Value extra;
 };
 
@@ -63,7 +86,7 @@ enum class Registration : std::uint64_t {};
 // refuses or the session has ended.
 class Client {
  public:
-  // Joins a realm at ws://HOST:PORT, tcp://HOST:PORT or unix:///PATH. See also Router::connect.
+  // Joins a realm at a ws://, wss://, tcp://, tls:// or unix:// URL. See also Router::connect.
   static Client connect(std::string_view url, ClientOptions options = {});
 
   class Impl;

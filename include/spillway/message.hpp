@@ -51,6 +51,17 @@ class Invocation {
   void reply(const Value& args = {}, const Value& kwargs = {}) const;
   void fail(const Error& error) const;
 
+  // Sends a progressive result, and throws as reply() does. False, with nothing sent, if the caller
+  // asked for none, or the call has been answered or interrupted.
+  bool progress(const Value& args = {}, const Value& kwargs = {}) const;
+
+  // Whether the call was cancelled or timed out, or its caller or this session has left. The caller
+  // may still be waiting for an answer, or for the last copy to go.
+  bool interrupted() const;
+  // Runs `handler` on the client's thread if the call is interrupted before it is answered. It
+  // replaces an earlier handler. If the session is over by then, it runs at once on this thread.
+  void on_interrupt(std::function<void()> handler) const;
+
  private:
   std::shared_ptr<Impl> impl_;
 };
@@ -62,6 +73,12 @@ struct Result {
 
   // The first positional result, or null.
   Value value() const { return args.empty() ? Value() : args.front(); }
+};
+
+enum class CancelMode : std::uint8_t {
+  skip,          // the call fails at once, and the callee is not told
+  kill,          // the callee is interrupted, and the call ends with its answer
+  kill_no_wait,  // the call fails at once, and the callee is interrupted
 };
 
 // A call under way. Copies stand for the same call, and dropping them does not cancel it.
@@ -76,6 +93,9 @@ class PendingCall {
   // Runs `handler` on the client's thread once get() would not wait. If the session is over by
   // then, it runs at once on this thread.
   void then(std::function<void(const PendingCall&)> handler) const;
+
+  // Does not wait. Unless a result wins the race, get() then throws wamp.error.canceled.
+  void cancel(CancelMode mode = CancelMode::kill_no_wait) const;
 
  private:
   std::shared_ptr<Impl> impl_;

@@ -18,6 +18,8 @@ Client client::connect(std::unique_ptr<transports::Channel> channel, ClientOptio
   roles["callee"] = Value::object();
   roles["publisher"]["features"]["publisher_exclusion"] = true;
   roles["subscriber"]["features"]["pattern_based_subscription"] = true;
+  if (!options.authid.empty()) details["authid"] = options.authid;
+  if (!options.authrole.empty()) details["authrole"] = options.authrole;
   if (send_policy && options.slow_client) {
     details["authextra"]["slow_client"] = policy::to_value(*options.slow_client);
   }

@@ -1,6 +1,7 @@
 // A session's life: joining, the loop of its thread, waiting for replies, and the end.
 #include "client/session.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "client/errors.hpp"
@@ -79,17 +80,21 @@ void Client::Impl::run() {
   session_of_this_thread = this;
   while (!end_ && !leaving_) {
     if (inbox_.empty() && inbox_.complete()) break;
-    if (inbox_.empty() && !has_tasks_) inbox_.fill(sender_.next_deadline());
+    if (inbox_.empty() && !has_tasks_) {
+      inbox_.fill(std::min(sender_.next_deadline(), next_timed_task_.load()));
+    }
     for (std::size_t left = inbox_.size(); left > 0 && !end_ && !leaving_; --left) {
       handle_next(decoder_);
-      if (has_tasks_) break;
+      if (has_tasks_ || has_timed_task_due()) break;
     }
     for (const auto& overdue : sender_.take_overdue(now())) settle(*overdue, client::timed_out());
+    release_timed_tasks();
     run_tasks();
   }
   finish();
   {
     // What the handlers captured goes now, and may include the Client itself.
+    const auto timed_tasks = std::exchange(timed_tasks_, {});  // finish() has shut out others
     const auto subscriptions = std::exchange(subscriptions_, {});
     const auto procedures = std::exchange(procedures_, {});
     const auto on_handler_error = std::exchange(options_.on_handler_error, nullptr);
@@ -108,6 +113,34 @@ bool Client::Impl::post(client::Task task) {
   }
   if (!on_own_thread()) channel_->wake();
   return true;
+}
+
+bool Client::Impl::post_at(Instant when, client::Task task) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!takes_tasks_) return false;
+    timed_tasks_.emplace(when, std::move(task));
+    if (when >= next_timed_task_.load()) return true;
+    next_timed_task_ = when;
+  }
+  if (!on_own_thread()) channel_->wake();
+  return true;
+}
+
+bool Client::Impl::has_timed_task_due() const {
+  const Instant next = next_timed_task_;
+  return next != Instant::max() && next <= now();
+}
+
+void Client::Impl::release_timed_tasks() {
+  if (end_ || leaving_ || !has_timed_task_due()) return;
+  const std::lock_guard lock(mutex_);
+  const auto first_not_due = timed_tasks_.upper_bound(now());
+  while (timed_tasks_.begin() != first_not_due) {
+    tasks_.push_back(std::move(timed_tasks_.extract(timed_tasks_.begin()).mapped()));
+  }
+  has_tasks_ = !tasks_.empty();
+  next_timed_task_ = timed_tasks_.empty() ? Instant::max() : timed_tasks_.begin()->first;
 }
 
 // One at a time, because a task that leaves comes back here for the rest.

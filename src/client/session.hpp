@@ -5,6 +5,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -51,6 +52,8 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   void refuse_call_to_self(std::string_view procedure) const;
   // Runs the task on the session's thread, between handlers. False once the session is over.
   bool post(client::Task task);
+  // The same, once `when` has come. A task that the session does not live to run is destroyed.
+  bool post_at(Instant when, client::Task task);
 
   // In session_roles.cpp.
   Subscription subscribe(std::string topic, Value options,
@@ -69,6 +72,8 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
 
   bool on_own_thread() const;
   void run();
+  bool has_timed_task_due() const;
+  void release_timed_tasks();
   void run_tasks();
   void handle_next(wamp::Decoder& decoder);
   void handle_reply(RequestId id, client::Outcome outcome, std::uint64_t position);
@@ -95,9 +100,11 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   std::atomic<bool> joined_ = false;
   std::atomic<bool> leaving_ = false;
   std::atomic<bool> has_tasks_ = false;
+  std::atomic<Instant> next_timed_task_ = Instant::max();
 
   std::mutex mutex_;  // guards this group
   std::deque<client::Task> tasks_;
+  std::multimap<Instant, client::Task> timed_tasks_;
   bool takes_tasks_ = true;
   bool finished_ = false;
   std::condition_variable has_finished_;

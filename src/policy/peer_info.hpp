@@ -2,18 +2,35 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <limits>
+#include <memory>
+#include <optional>
 #include <spillway/value.hpp>
 #include <string>
 #include <string_view>
 
 namespace spillway::policy {
 
+// What the kernel or TLS vouches for.
+struct Credentials {
+  std::optional<std::uint32_t> uid, gid, pid;  // of the peer of a Unix socket
+  bool tls = false;
+  // Empty unless a client certificate was verified.
+  std::string certificate_subject;  // as in RFC 2253: "CN=ada,O=Example"
+  std::string certificate_common_name;
+  std::string certificate_sha256;  // in lower-case hex
+  // Channel bindings, as raw bytes. Each is empty where it would not be unique to the connection:
+  // the first (RFC 5929) is for TLS 1.2, and the second (RFC 9266) for that and later versions.
+  std::string tls_unique, tls_exporter;
+};
+
 struct PeerInfo {
   std::string_view transport;  // a literal: "websocket", "rawsocket" or "inprocess"
   std::string address;         // "127.0.0.1:50412", "unix", or empty in process
   Serializer serializer = Serializer::msgpack;
   std::size_t max_message = std::numeric_limits<std::size_t>::max();  // that the client accepts
+  std::shared_ptr<const Credentials> credentials;                     // null when there are none
 };
 
 }  // namespace spillway::policy

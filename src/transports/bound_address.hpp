@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "transports/descriptor.hpp"
+#include "policy/descriptor.hpp"
 #include "transports/url.hpp"
 
 namespace spillway::transports {

@@ -53,6 +53,15 @@ ByteStream::ByteStream(Descriptor socket, Family family)
   tune(socket_, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
+std::shared_ptr<const policy::Credentials> ByteStream::credentials() const {
+  if (family_ != Family::unix_socket) return nullptr;
+  ucred peer{};
+  socklen_t width = sizeof peer;
+  if (::getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &peer, &width) != 0) return nullptr;
+  return std::make_shared<const policy::Credentials>(policy::Credentials{
+      .uid = peer.uid, .gid = peer.gid, .pid = static_cast<std::uint32_t>(peer.pid)});
+}
+
 IoResult ByteStream::read(std::span<char> buffer) {
   const ssize_t count = ::recv(socket_.get(), buffer.data(), buffer.size(), 0);
   if (count > 0) return {.bytes = static_cast<std::size_t>(count)};

@@ -6,10 +6,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 
-#include "transports/descriptor.hpp"
+#include "policy/descriptor.hpp"
+#include "policy/peer_info.hpp"
 
 namespace spillway::transports {
 
@@ -39,6 +41,8 @@ class ByteStream {
   ByteStream(Descriptor socket, Family family);
 
   int descriptor() const { return socket_.get(); }
+  // Null when there are none.
+  std::shared_ptr<const policy::Credentials> credentials() const;
 
   // Done means at least one byte.
   IoResult read(std::span<char> buffer);

@@ -81,6 +81,7 @@ void Greeting::take_handshake(std::span<char> input) {
   }
   info_.serializer = answer->terms->serializer;
   info_.max_message = answer->terms->max_outgoing;
+  info_.credentials = stream_.credentials();
   connection_.emplace(std::move(stream_), *answer->terms, answer->reply);
   flush();
   take_frames(input.subspan(answer->request_size - earlier));

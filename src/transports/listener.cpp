@@ -113,6 +113,11 @@ class Listener::Impl final : public std::enable_shared_from_this<Impl>, private 
 
   const Url& url() const { return bound_.url(); }
 
+  void reconfigure(ListenerSettings settings) {
+    settings.url = settings_.url;
+    settings_ = std::move(settings);
+  }
+
  private:
   void greet(ByteStream stream, std::string address) {
     auto greeting = std::make_unique<Greeting>(
@@ -160,5 +165,7 @@ Listener::Listener(EventLoop& loop, ListenerSettings settings, const policy::Lim
 Listener::~Listener() = default;
 
 const Url& Listener::url() const { return impl_->url(); }
+
+void Listener::reconfigure(const ListenerSettings& settings) { impl_->reconfigure(settings); }
 
 }  // namespace spillway::transports

@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <vector>
 
 #include "policy/limits.hpp"
 #include "transports/transport.hpp"
@@ -13,9 +15,14 @@
 
 namespace spillway::transports {
 
+class TlsContext;
+
 struct ListenerSettings {
   Url url;
-  bool ping_raw_sockets = false;  // off, because Autobahn for Python fails on such a PING
+  bool ping_raw_sockets = false;          // off, because Autobahn for Python fails on such a PING
+  std::shared_ptr<const TlsContext> tls;  // set if, and only if, the URL is secure
+  // The sites whose pages may connect, each from parse_origin_pattern(). Nothing for the default.
+  std::optional<std::vector<std::string>> origins;
 };
 
 // The open connections of all listeners together, against `max_connections`.
@@ -36,6 +43,9 @@ class Listener {
 
   // With the port that was really bound.
   const Url& url() const;
+
+  // Takes all but the URL, for the handshakes to come. Open connections stay as they are.
+  void reconfigure(const ListenerSettings& settings);
 
  private:
   class Impl;

@@ -9,7 +9,10 @@
 
 namespace spillway::transports {
 
-enum class Scheme : std::uint8_t { ws, tcp, unix_socket };
+enum class Scheme : std::uint8_t { ws, wss, tcp, tls, unix_socket };
+
+constexpr bool is_websocket(Scheme scheme) { return scheme == Scheme::ws || scheme == Scheme::wss; }
+constexpr bool is_secure(Scheme scheme) { return scheme == Scheme::wss || scheme == Scheme::tls; }
 
 struct Url {
   Scheme scheme = Scheme::ws;

@@ -8,8 +8,8 @@
 #include <thread>
 #include <vector>
 
+#include "policy/descriptor.hpp"
 #include "support/scratch_directory.hpp"
-#include "transports/descriptor.hpp"
 #include "transports/listener.hpp"
 #include "wire_bytes.hpp"
 
@@ -105,10 +105,10 @@ class ByteClient {
   std::string read(std::size_t size);
   std::string read_through(std::string_view ending);
   std::string read_to_end();
-  void close() { socket_ = transports::Descriptor(); }
+  void close() { socket_ = Descriptor(); }
 
  private:
-  transports::Descriptor socket_;
+  Descriptor socket_;
   bool is_websocket_ = false;
 };
 

@@ -5,7 +5,7 @@
 
 #include <utility>
 
-namespace spillway::transports {
+namespace spillway {
 
 class Descriptor {
  public:
@@ -27,4 +27,4 @@ class Descriptor {
   int number_;
 };
 
-}  // namespace spillway::transports
+}  // namespace spillway
