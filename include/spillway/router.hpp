@@ -13,6 +13,8 @@
 
 namespace spillway {
 
+class Scheduler;
+
 struct RouterOptions {
   // TOML, from a file or as text, but not both. See docs/configuration.md.
   std::filesystem::path config_file;
@@ -26,6 +28,10 @@ struct RouterOptions {
 
   // Called in order, on a thread that does no routing.
   std::function<void(const SlowClientEvent&)> on_slow_client;
+
+  // Makes a realm's scheduler for provider listen, or null for the configured one. See
+  // <spillway/scheduler.hpp>.
+  std::function<std::shared_ptr<Scheduler>(const std::string& realm)> make_scheduler;
 };
 
 struct ShutdownReport {

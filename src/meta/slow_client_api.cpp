@@ -20,6 +20,7 @@ using realm::Scope;
 using realm::Session;
 using Type = realm::Parameter::Type;
 
+constexpr std::string_view kBacklog = "spillway.session.backlog";
 constexpr std::string_view kOnSlow = "spillway.session.on_slow";
 constexpr std::string_view kOnRecovered = "spillway.session.on_recovered";
 constexpr std::string_view kOnEvicted = "spillway.session.on_evicted";
@@ -62,6 +63,10 @@ void set_policy(Realm& realm, const ProcedureCall& call) {
 
 void backlog(Realm& realm, const ProcedureCall& call) {
   const auto id = call.get("session", call.caller.id);
+  if (id != call.caller.id && !call.caller.may(realm::Action::call, kBacklog)) {
+    return call.reply.refuse(
+        {realm::error::kNotAuthorized, "this session may ask only for its own backlog"});
+  }
   const Session* session = realm.find(id);
   if (session == nullptr) return call.reply.refuse(no_such_session(id));
   ask_standing(*session, [reply = call.reply](const Standing& standing) {
@@ -114,8 +119,8 @@ SlowClientApi::SlowClientApi(Realm& realm, TellHost tell_host)
              {required("policy", Type::text), optional("max_events", Type::count),
               optional("max_bytes", Type::count), optional("max_age_ms", Type::count)},
              in_realm(set_policy)});
-  table.add({"spillway.session.backlog",
-             Scope::realm,
+  table.add({kBacklog,
+             Scope::own_session_by_default,
              {optional("session", Type::count)},
              in_realm(backlog)});
   table.add({"spillway.session.slowest",
@@ -123,6 +128,7 @@ SlowClientApi::SlowClientApi(Realm& realm, TellHost tell_host)
              {optional("limit", Type::count)},
              in_realm(slowest)});
   table.add_topic(realm::kOnGap, Scope::own_session);
+  table.add_topic(realm::kOnRevoked, Scope::own_session);
   for (const auto topic : {kOnSlow, kOnRecovered, kOnEvicted}) table.add_topic(topic, Scope::realm);
   realm.add_observer(*this);
 }

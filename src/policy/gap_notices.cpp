@@ -26,6 +26,10 @@ FrameRef GapNotices::encode(const Gap& gap) const {
     notice["subscription"] = number(gap.subscription);
     notice["topic"] = gap.topic;
   }
+  if (!gap.stream.empty()) {
+    notice["stream"] = gap.stream;
+    notice["first_publication"] = number(gap.first_publication);
+  }
   FrameRef frame = encode_notice(peer_.serializer, on_gap_, notice);
   if (frame->size() <= peer_.max_message) return frame;
   notice["topic"] = nullptr;

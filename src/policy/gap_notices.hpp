@@ -17,17 +17,36 @@ namespace spillway::policy {
 struct Gap {
   // One lost event. `why` is a literal.
   Gap(const FrameLabel& lost, std::string_view why)
-      : subscription(lost.subscription), topic(lost.pattern), reason(why) {}
+      : subscription(lost.subscription), topic(lost.pattern), reason(why) {
+    note_stream(lost.stream, lost.publication);
+  }
 
   void extend(const Gap& later) {
     dropped += later.dropped;
     reason = later.reason;
+    note_stream(later.stream, later.first_publication);
+  }
+
+  void extend(const FrameLabel& lost, std::string_view why) {
+    ++dropped;
+    reason = why;
+    note_stream(lost.stream, lost.publication);
   }
 
   SubscriptionId subscription;
   std::string topic;
   std::uint64_t dropped = 1;
   std::string_view reason;
+  // Where the first of them that is stored can be read again.
+  std::string stream;
+  PublicationId first_publication{};
+
+ private:
+  void note_stream(std::string_view name, PublicationId publication) {
+    if (!stream.empty() || name.empty()) return;
+    stream = name;
+    first_publication = publication;
+  }
 };
 
 // Stock clients hang up on an event that they have not subscribed to. So notices are switched on

@@ -40,7 +40,7 @@ void MemoryBacklog::append(FrameRef frame, Instant now) {
 void MemoryBacklog::append_loss(const FrameLabel& lost, std::string_view reason, Instant now) {
   const auto entry = add_entry(now);
   join_subscription(entry, lost.subscription);
-  if (entry->gap) return entry->gap->extend(Gap(lost, reason));
+  if (entry->gap) return entry->gap->extend(lost, reason);
   entry->gap = std::make_unique<Gap>(lost, reason);
 }
 
@@ -158,8 +158,7 @@ void MemoryBacklog::erase(Position entry, SubscriptionId subscription) {
 
 void MemoryBacklog::drop(Position entry, std::string_view reason) {
   if (entry->gap) {
-    ++entry->gap->dropped;
-    entry->gap->reason = reason;
+    entry->gap->extend(entry->frame->label(), reason);
   } else {
     entry->gap = std::make_unique<Gap>(entry->frame->label(), reason);
   }

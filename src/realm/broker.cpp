@@ -1,12 +1,6 @@
 #include "realm/broker.hpp"
 
-#include <array>
-
 #include "policy/log.hpp"
-#include "wamp/encoder.hpp"
-#include "wamp/options.hpp"
-#include "wamp/random_id.hpp"
-#include "wamp/serializer.hpp"
 
 namespace spillway::realm {
 namespace {
@@ -17,18 +11,14 @@ FrameLabel reply_label(const Subscription& subscription, FrameKind gap_switch) {
   return is_on_gap ? FrameLabel{gap_switch, subscription.id} : FrameLabel{};
 }
 
-FrameRef loss(FrameLabel label, FrameKind why) {
-  label.kind = why;
-  return Frame::allocate(0, label);
-}
-
 }  // namespace
 
 void Broker::subscribe(Session& session, const wamp::Subscribe& request, wamp::Match match) {
   Memberships& memberships = memberships_[session.id];
   Subscription* subscription = index_.find(match, request.topic);
   if (subscription != nullptr && memberships.contains(subscription->id)) {
-    return void(courier_.send(session, wamp::Subscribed{request.request, subscription->id}));
+    courier_.send(session, wamp::Subscribed{request.request, subscription->id});
+    return send_retained(session, *subscription, request.options);
   }
   if (memberships.size() >= limits_.max_subscriptions) {
     return courier_.refuse(session, wamp::Subscribe::kType, request.request,
@@ -39,13 +29,16 @@ void Broker::subscribe(Session& session, const wamp::Subscribe& request, wamp::M
 
   if (subscription == nullptr) {
     last_id_ = next_id(last_id_);
-    subscription =
-        &index_.insert(match, request.topic, {last_id_, std::string(request.topic), match});
+    subscription = &index_.insert(
+        match, request.topic,
+        {last_id_, std::string(request.topic), match, std::chrono::system_clock::now()});
+    by_id_.emplace_hint(by_id_.end(), last_id_, subscription);
   }
   memberships[subscription->id] = {subscription, subscription->subscribers.size()};
   subscription->subscribers.push_back(&session);
   courier_.send(session, wamp::Subscribed{request.request, subscription->id},
                 reply_label(*subscription, FrameKind::gap_notices_on));
+  send_retained(session, *subscription, request.options);
   for (Observer* observer : observers_) observer->on_subscribe(session, *subscription);
 }
 
@@ -62,17 +55,19 @@ void Broker::unsubscribe(Session& session, const wamp::Unsubscribe& request) {
   leave(session, membership.mapped());
 }
 
-void Broker::publish(Session& session, const wamp::Publish& request) {
-  Publication publication{wamp::random_id<PublicationId>(), request.topic, request.payload,
-                          &session};
-  if (request.options.is_null()) return route(publication);
-
-  const Value* exclude_me = wamp::find(request.options, "exclude_me");
-  if (exclude_me != nullptr && *exclude_me == false) publication.excluded = nullptr;
-  route(publication);
-  if (wamp::is_set(request.options, "acknowledge")) {
-    courier_.send(session, wamp::Published{request.request, publication.id});
+void Broker::revoke(Session& session, SubscriptionId subscription, std::string_view reason) {
+  const auto membership = memberships_[session.id].extract(subscription);
+  if (membership.empty()) return;
+  announce_privately(session, kOnRevoked,
+                     Value::array({{{"subscription", subscription},
+                                    {"topic", membership.mapped().subscription->pattern},
+                                    {"reason", reason}}}));
+  if (settings_.send_revocations && session.features.subscription_revocation) {
+    courier_.send(session,
+                  wamp::Unsubscribed{{}, {{"subscription", subscription}, {"reason", reason}}},
+                  reply_label(*membership.mapped().subscription, FrameKind::gap_notices_off));
   }
+  leave(session, membership.mapped());
 }
 
 void Broker::remove(Session& session) {
@@ -85,57 +80,19 @@ void Broker::remove(Session& session) {
   memberships_.erase(session.id);
 }
 
-void Broker::route(const Publication& publication) {
-  index_.for_each_match(publication.topic, [&](const Subscription& subscription) {
-    deliver(publication, subscription, subscription.subscribers);
-  });
-}
-
-void Broker::announce(std::string_view topic, const Value& args) {
-  std::optional<wamp::OwnedPayload> payload;
-  const auto id = wamp::random_id<PublicationId>();
-  index_.for_each_match(topic, [&](const Subscription& subscription) {
-    if (!payload) payload = wamp::OwnedPayload::from(args);
-    deliver({id, topic, payload.value().view(), nullptr, FrameKind::meta_event}, subscription,
-            subscription.subscribers);
-  });
-}
-
-void Broker::announce_privately(Session& to, std::string_view topic, const Value& args) {
-  const Subscription* subscription = find(wamp::Match::exact, topic);
-  if (subscription == nullptr || !is_subscribed(to, *subscription)) return;
-  const auto payload = wamp::OwnedPayload::from(args).value();
-  deliver({wamp::random_id<PublicationId>(), topic, payload.view(), nullptr, FrameKind::meta_event},
-          *subscription, std::array{&to});
+std::vector<const Subscription*> Broker::subscriptions_of(const Session& session) const {
+  std::vector<const Subscription*> subscriptions;
+  if (const auto found = memberships_.find(session.id); found != memberships_.end()) {
+    for (const auto& [id, membership] : found->second) {
+      subscriptions.push_back(membership.subscription);
+    }
+  }
+  return subscriptions;
 }
 
 bool Broker::is_subscribed(const Session& session, const Subscription& subscription) const {
   const auto found = memberships_.find(session.id);
   return found != memberships_.end() && found->second.contains(subscription.id);
-}
-
-// Encodes once for each serializer. A recipient that cannot take the event gets a gap instead.
-void Broker::deliver(const Publication& publication, const Subscription& subscription,
-                     std::span<Session* const> recipients) {
-  FrameLabel label{publication.kind, subscription.id, publication.id, subscription.pattern};
-  wamp::Message message = wamp::Event{subscription.id, publication.id, {}, publication.payload};
-  if (subscription.match != wamp::Match::exact) {
-    label.topic = publication.topic;
-    std::get<wamp::Event>(message).details["topic"] = publication.topic;
-  }
-
-  std::array<FrameRef, wamp::kSerializers.size()> frames;
-  for (Session* recipient : recipients) {
-    if (recipient == publication.excluded || recipient->state != Session::State::joined) continue;
-    FrameRef& frame = frames[wamp::index_of(recipient->serializer)];
-    if (!frame) frame = wamp::encode(recipient->serializer, message, label);
-    if (!frame) frame = loss(label, FrameKind::unrepresentable);
-    if (frame->size() <= recipient->max_message) [[likely]] {
-      courier_.deliver(*recipient, frame);
-    } else {
-      courier_.deliver(*recipient, loss(label, FrameKind::too_large));
-    }
-  }
 }
 
 void Broker::leave(Session& session, const Membership& membership) {
@@ -146,7 +103,9 @@ void Broker::leave(Session& session, const Membership& membership) {
   if (moved != &session) memberships_[moved->id][subscription.id].position = membership.position;
 
   for (Observer* observer : observers_) observer->on_unsubscribe(session, subscription);
-  if (subscription.subscribers.empty()) index_.erase(subscription.match, subscription.pattern);
+  if (!subscription.subscribers.empty()) return;
+  by_id_.erase(subscription.id);
+  index_.erase(subscription.match, subscription.pattern);
 }
 
 }  // namespace spillway::realm

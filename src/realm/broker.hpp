@@ -2,6 +2,8 @@
 // only requests whose URIs the realm has checked.
 #pragma once
 
+#include <chrono>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -11,48 +13,61 @@
 #include "policy/limits.hpp"
 #include "realm/courier.hpp"
 #include "realm/observer.hpp"
+#include "realm/publication.hpp"
+#include "realm/retained_events.hpp"
+#include "realm/settings.hpp"
 #include "wamp/pattern_index.hpp"
 
 namespace spillway::realm {
 
 inline constexpr std::string_view kOnGap = "spillway.session.on_gap";
+inline constexpr std::string_view kOnRevoked = "spillway.session.on_revoked";
 
 // All subscribers of a pattern share its id, and so can share each encoded event.
 struct Subscription {
   SubscriptionId id{};
   std::string pattern;
   wamp::Match match = wamp::Match::exact;
+  std::chrono::system_clock::time_point created;
   std::vector<Session*> subscribers;
-};
-
-struct Publication {
-  PublicationId id{};
-  std::string_view topic;
-  wamp::Payload payload;
-  const Session* excluded = nullptr;
-  FrameKind kind = FrameKind::event;
 };
 
 class Broker {
  public:
-  Broker(Courier& courier, const Observers& observers, const policy::Limits& limits)
-      : courier_(courier), observers_(observers), limits_(limits) {}
+  Broker(Courier& courier, const Observers& observers, const Settings& settings,
+         const policy::Limits& limits)
+      : courier_(courier), observers_(observers), settings_(settings), limits_(limits) {}
 
   void subscribe(Session& session, const wamp::Subscribe& request, wamp::Match match);
   void unsubscribe(Session& session, const wamp::Unsubscribe& request);
-  void publish(Session& session, const wamp::Publish& request);
+  // Ends one of the session's subscriptions against its will.
+  void revoke(Session& session, SubscriptionId subscription, std::string_view reason);
   void remove(Session& session);
 
+  // Routes, retains and records as the options ask. `publisher` may have left, as with a testament.
+  std::optional<Refusal> publish(Session& publisher, const wamp::Publish& request,
+                                 bool must_disclose = false);
+  // Only routes.
   void route(const Publication& publication);
 
   // The router's own events, which no policy drops. A private one goes to one session, if that has
   // subscribed to exactly this topic.
   void announce(std::string_view topic, const Value& args);
   void announce_privately(Session& to, std::string_view topic, const Value& args);
+  void announce_privately(Session& to, std::string_view topic, const wamp::Payload& payload);
+  // Whether an event on the topic would match any subscription.
+  bool is_heard(std::string_view topic) const;
 
+  // Null while the realm has no stream, so that publications pay nothing.
+  void set_recorder(Recorder* recorder) { recorder_ = recorder; }
+  RetainedEvents& retained() { return retained_; }
+
+  const wamp::PatternIndex<Subscription>& index() const { return index_; }
+  const std::map<SubscriptionId, const Subscription*>& subscriptions() const { return by_id_; }
   const Subscription* find(wamp::Match match, std::string_view pattern) const {
     return index_.find(match, pattern);
   }
+  std::vector<const Subscription*> subscriptions_of(const Session& session) const;
   bool is_subscribed(const Session& session, const Subscription& subscription) const;
 
  private:
@@ -62,15 +77,23 @@ class Broker {
   };
   using Memberships = std::unordered_map<SubscriptionId, Membership>;
 
+  std::optional<Refusal> publish_with_options(Session& publisher, const wamp::Publish& request,
+                                              Publication& publication);
+  void dispatch(Publication& publication, Session& publisher, std::optional<RequestId> acknowledge);
   void deliver(const Publication& publication, const Subscription& subscription,
                std::span<Session* const> recipients);
+  void send_retained(Session& session, const Subscription& subscription, const Value& options);
   void leave(Session& session, const Membership& membership);
 
   Courier& courier_;
   const Observers& observers_;
+  const Settings& settings_;
   const policy::Limits& limits_;
+  Recorder* recorder_ = nullptr;
   wamp::PatternIndex<Subscription> index_;
+  std::map<SubscriptionId, const Subscription*> by_id_;
   std::unordered_map<SessionId, Memberships> memberships_;
+  RetainedEvents retained_{limits_};
   SubscriptionId last_id_{};
 };
 

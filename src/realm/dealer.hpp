@@ -7,7 +7,10 @@
 #include <unordered_map>
 
 #include "policy/limits.hpp"
+#include "policy/timers.hpp"
 #include "realm/courier.hpp"
+#include "realm/observer.hpp"
+#include "realm/settings.hpp"
 #include "wamp/expected.hpp"
 #include "wamp/pattern_index.hpp"
 
@@ -22,7 +25,9 @@ struct Registration {
 // A method that returns a Failure has found a protocol violation.
 class Dealer {
  public:
-  Dealer(Courier& courier, const policy::Limits& limits) : courier_(courier), limits_(limits) {}
+  Dealer(Courier& courier, const Observers& /*observers*/, const Settings& /*settings*/,
+         const policy::Limits& limits, Timers& /*timers*/)
+      : courier_(courier), limits_(limits) {}
 
   void enrol(Session& callee, const wamp::Register& request, wamp::Match match);
   void withdraw(Session& callee, const wamp::Unregister& request);

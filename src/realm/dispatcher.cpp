@@ -23,7 +23,10 @@ class Realm::Dispatcher {
   bool must_wait() const { return must_wait_; }
 
   void operator()(const wamp::Publish& request) {
-    if (admits(request, Action::publish, request.topic)) realm_.broker_.publish(session_, request);
+    if (!admits(request, Action::publish, request.topic)) return;
+    if (const auto refusal = realm_.broker_.publish(session_, request, must_disclose_)) {
+      refuse(request, *refusal);
+    }
   }
 
   void operator()(const wamp::Subscribe& request) {
@@ -49,7 +52,7 @@ class Realm::Dispatcher {
   void operator()(const wamp::Call& request) {
     if (!admits(request, Action::call, request.procedure)) return;
     if (!wamp::is_reserved(request.procedure)) return check(realm_.dealer_.call(session_, request));
-    realm_.procedures_.call(session_, request, Reply(realm_, session_.id, request.request));
+    must_wait_ = !realm_.procedures_.call(realm_, session_, request);
   }
 
   void operator()(const wamp::Cancel& request) { realm_.dealer_.cancel(session_, request); }
@@ -100,15 +103,22 @@ class Realm::Dispatcher {
   bool obeys(const Request& request, const Decision& decision) {
     must_wait_ = std::holds_alternative<Later>(decision);
     if (must_wait_ || !in_sequence(request.request)) return false;
-    const auto* refusal = std::get_if<Refusal>(&decision);
-    if (refusal == nullptr) return true;
+    if (const auto* refusal = std::get_if<Refusal>(&decision)) {
+      refuse(request, *refusal);
+      return false;
+    }
+    must_disclose_ = std::get<Allow>(decision).disclose;
+    return true;
+  }
+
+  template <class Request>
+  void refuse(const Request& request, const Refusal& refusal) {
     if (Request::kType != wamp::Publish::kType || wamp::is_set(request.options, "acknowledge")) {
-      realm_.courier_.refuse(session_, Request::kType, request.request, *refusal);
+      realm_.courier_.refuse(session_, Request::kType, request.request, refusal);
     } else if (session_.unanswered_refusals++ == 0) {
       spdlog::warn("realm {}: refused a publication of session {}, which asked for no answer: {}",
-                   realm_.settings_.name, number(session_.id), refusal->message);
+                   realm_.settings_.name, number(session_.id), refusal.message);
     }
-    return false;
   }
 
   template <class Request>
@@ -129,6 +139,7 @@ class Realm::Dispatcher {
   Realm& realm_;
   Session& session_;
   bool must_wait_ = false;
+  bool must_disclose_ = false;
 };
 
 bool Realm::dispatch(Session& session, wamp::Message& message) {
@@ -137,9 +148,11 @@ bool Realm::dispatch(Session& session, wamp::Message& message) {
     return true;
   }
   Dispatcher dispatcher(*this, session);
+  const RequestId last_request = session.last_request;
   courier_.set_sender(&session);
   std::visit(dispatcher, std::as_const(message));
   courier_.set_sender(nullptr);
+  if (dispatcher.must_wait()) session.last_request = last_request;
   return !dispatcher.must_wait();
 }
 
@@ -152,11 +165,13 @@ Decision Realm::permit(Session& session, const Attempt& attempt) {
     return Refusal{error::kInvalidUri,
                    quote(attempt.uri) + " is reserved: wamp. and spillway. are the router's"};
   }
+  Allow allow;
   for (Gate* gate : gates_) {
     Decision decision = gate->check(session, attempt);
     if (!std::holds_alternative<Allow>(decision)) return decision;
+    allow.disclose = allow.disclose || std::get<Allow>(decision).disclose;
   }
-  return Allow{};
+  return allow;
 }
 
 }  // namespace spillway::realm

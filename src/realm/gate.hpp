@@ -1,7 +1,6 @@
 // How a feature has a say in what sessions do. It is asked on the realm's thread.
 #pragma once
 
-#include <cstdint>
 #include <spillway/value.hpp>
 #include <string_view>
 #include <variant>
@@ -12,8 +11,6 @@
 
 namespace spillway::realm {
 
-enum class Action : std::uint8_t { publish, subscribe, register_, call };
-
 // The URI is valid by the time that a gate sees it.
 struct Attempt {
   Action action;
@@ -22,7 +19,9 @@ struct Attempt {
   const Value& options;
 };
 
-struct Allow {};
+struct Allow {
+  bool disclose = false;  // the recipient learns who published or called, asked for or not
+};
 // The message, and all that the session sends after it, waits. When the gate can answer it calls
 // Realm::retry_held(), and every gate is asked again.
 struct Later {};

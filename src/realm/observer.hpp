@@ -9,6 +9,7 @@
 
 namespace spillway::realm {
 
+struct Registration;
 struct Session;
 struct Subscription;
 
@@ -25,6 +26,13 @@ class Observer {
   virtual void on_subscribe(Session& /*session*/, const Subscription& /*subscription*/) {}
   // The session is no longer among the subscribers. If none is left, the subscription goes next.
   virtual void on_unsubscribe(Session& /*session*/, const Subscription& /*subscription*/) {}
+
+  // The same pair for callees.
+  virtual void on_register(Session& /*session*/, const Registration& /*registration*/) {}
+  virtual void on_unregister(Session& /*session*/, const Registration& /*registration*/) {}
+
+  // Before the realm ends all its sessions, which still get what is sent now.
+  virtual void on_shutdown() {}
 
   virtual void on_slow(Session& /*session*/, policy::Bound /*limit*/,
                        const policy::BacklogReport& /*report*/) {}

@@ -31,6 +31,8 @@ std::optional<std::string_view> mismatch(Parameter::Type type, const Value& valu
       return unless(value.is_array(), "a list");
     case Parameter::Type::dictionary:
       return unless(value.is_object(), "a dictionary");
+    case Parameter::Type::any:
+      break;
   }
   return std::nullopt;
 }
@@ -91,20 +93,33 @@ void Reply::refuse(const Refusal& refusal) const {
   }
 }
 
+bool ProcedureCall::permits(Action action, std::string_view uri, wamp::Match match) const {
+  Value options;
+  if (match != wamp::Match::exact) options["match"] = wamp::name_of(match);
+  const Decision decision = realm.permit(caller, {action, uri, match, options});
+  if (const auto* refusal = std::get_if<Refusal>(&decision)) reply.refuse(*refusal);
+  must_wait = std::holds_alternative<Later>(decision);
+  return std::holds_alternative<Allow>(decision);
+}
+
 void ProcedureTable::add(Procedure procedure) {
   const std::string_view uri = procedure.uri;
   procedures_.emplace(uri, std::move(procedure));
 }
 
-void ProcedureTable::call(Session& caller, const wamp::Call& request, const Reply& reply) const {
-  const auto found = procedures_.find(request.procedure);
-  if (found == procedures_.end()) {
-    return reply.refuse(
+bool ProcedureTable::call(Realm& realm, Session& caller, const wamp::Call& request) const {
+  const Reply reply(realm, caller.id, request.request);
+  bool must_wait = false;
+  if (const auto found = procedures_.find(request.procedure); found == procedures_.end()) {
+    reply.refuse(
         {error::kNoSuchProcedure, "the router has no procedure " + quote(request.procedure)});
+  } else if (auto arguments = bind(found->second, request.payload); !arguments) {
+    reply.refuse({error::kInvalidArgument, arguments.error().message});
+  } else {
+    found->second.handler(
+        {caller, std::move(*arguments), reply, realm, request.payload, must_wait});
   }
-  auto arguments = bind(found->second, request.payload);
-  if (!arguments) return reply.refuse({error::kInvalidArgument, arguments.error().message});
-  found->second.handler({caller, std::move(*arguments), reply});
+  return !must_wait;
 }
 
 }  // namespace spillway::realm

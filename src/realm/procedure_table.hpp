@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "realm/gate.hpp"
 #include "realm/refusal.hpp"
 #include "realm/session.hpp"
 
@@ -38,7 +39,7 @@ class Reply {
 
 // A caller may give any parameter by position or by name, and null for an optional one.
 struct Parameter {
-  enum class Type : std::uint8_t { count, number, flag, text, texts, list, dictionary };
+  enum class Type : std::uint8_t { count, number, flag, text, texts, list, dictionary, any };
 
   std::string_view name;
   Type type;
@@ -57,6 +58,13 @@ struct ProcedureCall {
   Session& caller;
   Value arguments;  // by name, without those that were not given
   Reply reply;
+  Realm& realm;
+  wamp::Payload payload;  // the arguments as they were sent
+  bool& must_wait;
+
+  // Whether the caller may also do this. If not, the handler is to return with nothing changed:
+  // either the call has been refused, or it will be handled again once a gate has its answer.
+  bool permits(Action action, std::string_view uri, wamp::Match match = wamp::Match::exact) const;
 
   bool has(const char* name) const { return arguments.contains(name); }
   template <class T>
@@ -70,7 +78,11 @@ struct ProcedureCall {
 };
 
 // What needs a right once a realm has roles, and what concerns only the caller's own session.
-enum class Scope : std::uint8_t { realm, own_session };
+enum class Scope : std::uint8_t {
+  realm,
+  own_session,
+  own_session_by_default,  // the handler asks Session::may() before it turns to another session
+};
 
 struct Procedure {
   std::string_view uri;
@@ -85,7 +97,8 @@ class ProcedureTable {
   // A private topic has the scope of its subscriber's own session.
   void add_topic(std::string_view uri, Scope scope) { topics_.emplace(uri, scope); }
 
-  void call(Session& caller, const wamp::Call& request, const Reply& reply) const;
+  // False if the call must wait for a gate.
+  bool call(Realm& realm, Session& caller, const wamp::Call& request) const;
 
   const std::map<std::string_view, Procedure>& procedures() const { return procedures_; }
   const std::map<std::string_view, Scope>& topics() const { return topics_; }

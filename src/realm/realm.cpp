@@ -86,6 +86,7 @@ void Realm::on_congested(SessionId id, bool congested) {
 
 void Realm::shut_down() {
   shutting_down_ = true;
+  for (Observer* observer : observers_) observer->on_shutdown();
   while (!sessions_.empty()) {
     Session& session = *sessions_.begin()->second;
     const bool joined = session.state == Session::State::joined;

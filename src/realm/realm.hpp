@@ -82,8 +82,8 @@ class Realm {
   Observers observers_;
   std::vector<Gate*> gates_;
   Courier courier_;
-  Broker broker_{courier_, observers_, limits_};
-  Dealer dealer_{courier_, limits_};
+  Broker broker_{courier_, observers_, settings_, limits_};
+  Dealer dealer_{courier_, observers_, settings_, limits_, timers_};
   ProcedureTable procedures_;
   std::unordered_map<SessionId, std::unique_ptr<Session>> sessions_;
   Session* last_heard_ = nullptr;  // messages come in runs from one session

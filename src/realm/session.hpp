@@ -3,11 +3,14 @@
 
 #include <cstdint>
 #include <list>
+#include <memory>
 #include <spillway/slow_client.hpp>
 #include <string>
 #include <vector>
 
 #include "policy/peer.hpp"
+#include "realm/features.hpp"
+#include "realm/rights.hpp"
 #include "wamp/held_message.hpp"
 #include "wamp/ids.hpp"
 
@@ -20,11 +23,6 @@ struct Identity {
   std::string authprovider;
 };
 
-// What the client announced in HELLO, as far as the router acts on it.
-struct ClientFeatures {
-  bool call_canceling = false;
-};
-
 struct Session {
   enum class State : std::uint8_t { establishing, joined, closed };
 
@@ -33,6 +31,10 @@ struct Session {
         peer(connection),
         max_message(connection.info().max_message),
         serializer(connection.info().serializer) {}
+
+  bool may(Action action, std::string_view uri) const {
+    return !rights || rights->allow(action, uri);
+  }
 
   // The session is read from while nothing pauses it.
   void pause() {
@@ -53,7 +55,8 @@ struct Session {
   RequestId last_request{};
 
   Identity identity;
-  SlowClientPolicy given_policy;  // by the realm or the host: the client may only tighten it
+  std::shared_ptr<const Rights> rights;  // null where it has every right
+  SlowClientPolicy given_policy;         // by the realm or the host: the client may only tighten it
 
   std::vector<SessionId> paced_senders;  // paused until this session's congestion ends
   std::uint64_t times_paced = 0;

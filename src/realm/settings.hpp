@@ -1,6 +1,7 @@
 // What the configuration says about one realm.
 #pragma once
 
+#include <chrono>
 #include <spillway/slow_client.hpp>
 #include <string>
 
@@ -8,9 +9,11 @@ namespace spillway::realm {
 
 struct Settings {
   std::string name = "realm1";
-  bool open = false;            // may be served beyond loopback without authentication
-  bool strict_uris = false;     // the specification's strict rules, in place of the loose ones
-  bool sequential_ids = false;  // a request id out of sequence is a protocol violation
+  bool open = false;              // may be served beyond loopback without authentication
+  bool strict_uris = false;       // the specification's strict rules, in place of the loose ones
+  bool sequential_ids = false;    // a request id out of sequence is a protocol violation
+  bool send_revocations = false;  // off, because Autobahn for Python fails on such an UNSUBSCRIBED
+  std::chrono::milliseconds call_timeout_unit{1};
   SlowClientPolicy slow_client;
   bool client_may_choose = true;
 };

@@ -17,19 +17,6 @@ const Value& member(const Value& dictionary, std::string_view key) {
   return found == nullptr ? kAbsent : *found;
 }
 
-Value role_with(std::initializer_list<const char*> features) {
-  Value role;
-  for (const char* feature : features) role["features"][feature] = true;
-  return role;
-}
-
-const Value& router_roles() {
-  static const Value kRoles{{"broker", role_with({"pattern_based_subscription",
-                                                  "publisher_exclusion", "session_meta_api"})},
-                            {"dealer", role_with({"call_canceling", "session_meta_api"})}};
-  return kRoles;
-}
-
 template <class T>
 void tighten(std::optional<T>& chosen, const std::optional<T>& given) {
   if (given) chosen = std::min(*given, chosen.value_or(*given));
@@ -48,8 +35,7 @@ std::optional<Refusal> welcome(Session& session, const wamp::Hello& hello, const
   if (!roles.is_object()) {
     return Refusal{error::kProtocolViolation, "HELLO must announce the client's roles"};
   }
-  session.features.call_canceling =
-      wamp::is_set(member(member(roles, "callee"), "features"), "call_canceling");
+  session.features = ClientFeatures::from(roles);
 
   // Where everybody has every right, a client may as well name itself.
   const Value& authid = member(hello.details, "authid");
@@ -74,7 +60,7 @@ std::optional<Refusal> welcome(Session& session, const wamp::Hello& hello, const
                 {"authrole", session.identity.authrole},
                 {"authmethod", session.identity.authmethod},
                 {"authprovider", session.identity.authprovider},
-                {"roles", router_roles()}};
+                {"roles", router_roles(settings)}};
   if (!courier.send(session, wamp::Welcome{session.id, std::move(details)})) return std::nullopt;
   // A raw-socket client may accept as little as 512 bytes.
   const Value bare_roles{{"broker", Value::object()}, {"dealer", Value::object()}};

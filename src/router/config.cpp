@@ -49,6 +49,8 @@ void read_limits(ConfigTable& table, policy::Limits& limits) {
   assign(limits.max_subscriptions, table.integer("max_subscriptions", 1));
   assign(limits.max_registrations, table.integer("max_registrations", 1));
   assign(limits.max_pending_calls, table.integer("max_pending_calls", 1));
+  assign(limits.max_retained, table.size("max_retained", 0));
+  assign(limits.max_testaments, table.size("max_testaments", 0));
   assign(limits.max_connections, table.integer("max_connections", 1));
   assign(limits.hello_timeout, table.duration("hello_timeout", milliseconds{1}));
   assign(limits.ping_interval, table.duration("ping_interval", milliseconds{0}));

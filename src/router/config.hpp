@@ -9,7 +9,10 @@
 #include <string_view>
 #include <vector>
 
+#include "meta/streams/settings.hpp"
+#include "policy/auth/settings.hpp"
 #include "policy/limits.hpp"
+#include "realm/listen/settings.hpp"
 #include "realm/settings.hpp"
 #include "transports/listener.hpp"
 #include "wamp/expected.hpp"
@@ -19,6 +22,12 @@ namespace spillway::router {
 // Where `spillway serve` listens unless told otherwise. An embedded router has no default.
 inline constexpr std::string_view kDefaultUrl = "ws://127.0.0.1:8080";
 inline constexpr unsigned kMaxThreads = 1024;
+
+struct RealmConfig : realm::Settings {
+  policy::auth::Settings auth;
+  realm::listen::Settings listen;
+  meta::streams::Settings streams;
+};
 
 struct Config {
   std::filesystem::path data_dir = "spillway-data";
@@ -31,7 +40,7 @@ struct Config {
   std::uint64_t overflow_disk = std::uint64_t{8} << 30;
   policy::Limits limits;
   std::vector<transports::ListenerSettings> listeners;
-  std::vector<realm::Settings> realms;  // never empty
+  std::vector<RealmConfig> realms;  // never empty
 };
 
 // Reads the file or the text that `options` gives, and applies its overrides. A failure gives the

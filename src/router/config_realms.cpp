@@ -10,7 +10,7 @@ namespace spillway::router {
 namespace {
 
 struct PlacedRealm {
-  realm::Settings settings;
+  RealmConfig settings;
   std::string place;
 };
 
@@ -28,13 +28,24 @@ void read_slow_client(ConfigTable& table, realm::Settings& realm) {
   }
 }
 
+Expected<std::chrono::milliseconds> timeout_unit_named(std::string_view name) {
+  if (name == "ms") return std::chrono::milliseconds{1};
+  if (name == "s") return std::chrono::milliseconds{1000};
+  return Failure{R"(call_timeout_unit: expected "ms" or "s", not )" + quote(name)};
+}
+
 PlacedRealm read_realm(ConfigTable& table) {
-  realm::Settings realm;
+  RealmConfig realm;
   assign(realm.name, table.text("name"));
   assign(realm.open, table.boolean("open"));
   assign(realm.strict_uris, table.boolean("strict_uris"));
   assign(realm.sequential_ids, table.boolean("sequential_ids"));
+  assign(realm.send_revocations, table.boolean("send_revocations"));
+  assign(realm.call_timeout_unit, table.parsed("call_timeout_unit", timeout_unit_named));
   table.table("slow_client", [&](ConfigTable& inner) { read_slow_client(inner, realm); });
+  read_auth(table, realm);
+  read_listen(table, realm);
+  read_streams(table, realm);
   table.refuse_unknown_keys();
   return {std::move(realm), table.place("name")};
 }
@@ -56,7 +67,7 @@ void check_name(const std::vector<PlacedRealm>& earlier, const std::string& name
 }
 
 void check_exposure(const PlacedRealm& realm, const Config& config) {
-  if (realm.settings.open) return;
+  if (realm.settings.open || !realm.settings.auth.admits_anyone()) return;
   for (const auto& listener : config.listeners) {
     if (is_local(listener.url)) continue;
     throw ConfigError(
@@ -85,7 +96,7 @@ void read_realms(ConfigTable& root, const RouterOptions& options, Config& config
     for (const std::string& name : options.realms) {
       check_name(realms, name, {}, config.limits);
       const PlacedRealm* same = find(from_file, name);
-      realms.push_back(same != nullptr ? *same : PlacedRealm{.settings = {.name = name}});
+      realms.push_back(same != nullptr ? *same : PlacedRealm{.settings = {{.name = name}}});
     }
   }
   if (realms.empty()) realms.emplace_back();

@@ -13,4 +13,9 @@ void read_listeners(ConfigTable& root, const RouterOptions& options, Config& con
 // Comes last: it needs the limits and the listeners, and refuses the top-level keys that are left.
 void read_realms(ConfigTable& root, const RouterOptions& options, Config& config);
 
+// These take their keys from one [[realm]] table.
+void read_auth(ConfigTable& table, RealmConfig& realm);
+void read_listen(ConfigTable& table, RealmConfig& realm);
+void read_streams(ConfigTable& table, RealmConfig& realm);
+
 }  // namespace spillway::router

@@ -3,20 +3,27 @@
 
 #include <atomic>
 #include <cstddef>
+#include <memory>
+#include <vector>
 
-#include "meta/session_api.hpp"
 #include "meta/slow_client_api.hpp"
-#include "realm/realm.hpp"
+#include "router/feature.hpp"
 #include "router/worker.hpp"
 
 namespace spillway::router {
 
 struct HostedRealm {
-  HostedRealm(Worker& worker, const realm::Settings& settings, const policy::Limits& limits,
+  HostedRealm(Worker& worker, const RealmConfig& config, const policy::Limits& limits,
+              const RouterOptions& host, store::DataDirectory& directory,
               meta::SlowClientApi::TellHost tell_host)
       : home(worker),
-        realm(settings, limits, worker.loop().timers()),
-        slow_client_api(realm, std::move(tell_host)) {}
+        realm(config, limits, worker.loop().timers()),
+        slow_client_api(realm, std::move(tell_host)) {
+    // Gates are asked in this order, so that no feature answers a session without the right.
+    for (const auto make : {make_auth, make_meta_api, make_listen, make_streams}) {
+      features.push_back(make({realm, worker.loop(), config, host, directory}));
+    }
+  }
 
   Worker& home;
   // Any thread may touch these two: the realm's connections on its own thread, and on others.
@@ -24,8 +31,8 @@ struct HostedRealm {
   std::atomic<std::size_t> links_away{0};
 
   realm::Realm realm;
-  meta::SessionApi session_api{realm};
   meta::SlowClientApi slow_client_api;
+  std::vector<std::unique_ptr<Feature>> features;
 };
 
 }  // namespace spillway::router

@@ -14,7 +14,7 @@ class Router::Impl : public router::Server {
 Router::Router(RouterOptions options) {
   auto config = router::load_config(options);
   if (!config) throw std::runtime_error(config.error().message);
-  impl_ = std::make_unique<Impl>(std::move(*config), std::move(options.on_slow_client));
+  impl_ = std::make_unique<Impl>(std::move(*config), std::move(options));
 }
 
 Router::Router(Router&&) noexcept = default;

@@ -34,12 +34,13 @@ Config fit_to_process(Config config) {
 
 }  // namespace
 
-Server::Server(Config config, HostNotifier::Callback on_slow_client)
+Server::Server(Config config, RouterOptions host)
     : config_(fit_to_process(std::move(config))),
+      host_(std::move(host)),
       directory_(config_.data_dir, config_.data_dir_was_named),
       overflow_(config_, directory_),
-      notifier_(on_slow_client ? std::make_unique<HostNotifier>(std::move(on_slow_client))
-                               : nullptr),
+      notifier_(host_.on_slow_client ? std::make_unique<HostNotifier>(host_.on_slow_client)
+                                     : nullptr),
       reception_(crew_, realms_, census_, config_.spread_after) {
   while (crew_.workers.size() < config_.threads) {
     crew_.workers.push_back(std::make_unique<Worker>(crew_, config_.threads, config_.limits,
@@ -78,9 +79,10 @@ ShutdownReport Server::shutdown() {
 void Server::create_realms() {
   meta::SlowClientApi::TellHost tell_host;
   if (notifier_) tell_host = std::bind_front(&HostNotifier::notify, notifier_.get());
-  for (const realm::Settings& settings : config_.realms) {
+  for (const RealmConfig& settings : config_.realms) {
     Worker& home = *crew_.workers[realms_.size() % crew_.workers.size()];
-    realms_.try_emplace(settings.name, home, settings, config_.limits, tell_host);
+    realms_.try_emplace(settings.name, home, settings, config_.limits, host_, directory_,
+                        tell_host);
   }
 }
 

@@ -20,7 +20,7 @@ namespace spillway::router {
 class Server {
  public:
   // Throws std::runtime_error if it cannot start.
-  Server(Config config, HostNotifier::Callback on_slow_client);
+  Server(Config config, RouterOptions host);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   ~Server();
@@ -36,6 +36,7 @@ class Server {
   void drain();
 
   Config config_;
+  RouterOptions host_;
   store::DataDirectory directory_;
   Overflow overflow_;
   std::unique_ptr<HostNotifier> notifier_;

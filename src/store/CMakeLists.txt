@@ -1,1 +1,1 @@
-spillway_folder(store PUBLIC spillway_policy PRIVATE Threads::Threads)
+spillway_folder(store PUBLIC spillway_policy PRIVATE SQLite::SQLite3 Threads::Threads)

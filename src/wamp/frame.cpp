@@ -15,13 +15,16 @@ Frame::Frame(std::size_t size, const FrameLabel& label)
       size_(static_cast<std::uint32_t>(size)),
       pattern_size_(static_cast<std::uint16_t>(label.pattern.size())),
       topic_size_(static_cast<std::uint16_t>(label.topic.size())),
+      stream_size_(static_cast<std::uint16_t>(label.stream.size())),
       kind_(label.kind) {
   label.pattern.copy(data() + size_, pattern_size_);
   label.topic.copy(data() + size_ + pattern_size_, topic_size_);
+  label.stream.copy(data() + size_ + pattern_size_ + topic_size_, stream_size_);
 }
 
 FrameRef Frame::allocate(std::size_t size, const FrameLabel& label) {
-  void* memory = ::operator new(sizeof(Frame) + size + label.pattern.size() + label.topic.size());
+  void* memory = ::operator new(sizeof(Frame) + size + label.pattern.size() + label.topic.size() +
+                                label.stream.size());
   return {new (memory) Frame(size, label), /*add_ref=*/false};
 }
 
@@ -32,7 +35,7 @@ FrameRef Frame::copy_of(std::string_view bytes, const FrameLabel& label) {
 }
 
 std::size_t Frame::footprint() const {
-  return kAllocatorOverhead + sizeof(Frame) + size_ + pattern_size_ + topic_size_;
+  return kAllocatorOverhead + sizeof(Frame) + size_ + pattern_size_ + topic_size_ + stream_size_;
 }
 
 void Frame::destroy() {

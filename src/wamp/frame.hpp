@@ -29,6 +29,7 @@ struct FrameLabel {
   PublicationId publication{};
   std::string_view pattern;  // the topic of the subscription
   std::string_view topic;    // the topic of the publication, unless the match was exact
+  std::string_view stream;   // that stores the publication
 };
 
 class Frame;
@@ -57,7 +58,8 @@ class Frame {
             subscription_,
             publication_,
             {pattern, pattern_size_},
-            {pattern + pattern_size_, topic_size_}};
+            {pattern + pattern_size_, topic_size_},
+            {pattern + pattern_size_ + topic_size_, stream_size_}};
   }
   // The memory that the frame occupies.
   std::size_t footprint() const;
@@ -90,6 +92,7 @@ class Frame {
   std::uint32_t size_;
   std::uint16_t pattern_size_;
   std::uint16_t topic_size_;
+  std::uint16_t stream_size_;
   FrameKind kind_;
 };
 

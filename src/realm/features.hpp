@@ -1,0 +1,31 @@
+// The Advanced Profile features that each side announces.
+#pragma once
+
+#include <spillway/value.hpp>
+
+namespace spillway::realm {
+
+// Those of a client that the router acts on.
+struct ClientFeatures {
+  // From the `roles` of HELLO.
+  static ClientFeatures from(const Value& roles);
+
+  bool subscription_revocation = false;
+  bool subscriber_passthru = false;
+  bool caller_passthru = false;
+  bool caller_progressive_invocations = false;
+  // As a callee:
+  bool call_canceling = false;
+  bool call_timeout = false;
+  bool progressive_results = false;
+  bool progressive_invocations = false;
+  bool registration_revocation = false;
+  bool callee_passthru = false;
+};
+
+struct Settings;
+
+// The `roles` of WELCOME.
+Value router_roles(const Settings& settings);
+
+}  // namespace spillway::realm

@@ -1,0 +1,32 @@
+#include "realm/forwarded_options.hpp"
+
+#include "wamp/options.hpp"
+
+namespace spillway::realm {
+
+std::optional<Refusal> check_flags(const Value& options, std::initializer_list<const char*> keys) {
+  if (options.is_null()) return std::nullopt;
+  for (const char* key : keys) {
+    const Value* flag = wamp::find(options, key);
+    if (flag != nullptr && !flag->is_boolean()) {
+      return Refusal{error::kInvalidArgument, std::string(key) + " must be true or false"};
+    }
+  }
+  return std::nullopt;
+}
+
+void disclose(const Session& sender, const std::string& as, Value& details) {
+  details[as] = sender.id;
+  details[as + "_authid"] = sender.identity.authid;
+  details[as + "_authrole"] = sender.identity.authrole;
+}
+
+bool forward_passthru(const Value& options, Value& details) {
+  if (wamp::find(options, "ppt_scheme") == nullptr) return false;
+  for (const char* key : {"ppt_scheme", "ppt_serializer", "ppt_cipher", "ppt_keyid"}) {
+    if (const Value* value = wamp::find(options, key)) details[key] = *value;
+  }
+  return true;
+}
+
+}  // namespace spillway::realm

@@ -1,0 +1,22 @@
+// What the router copies from a sender's options and identity into its recipient's details.
+#pragma once
+
+#include <optional>
+#include <spillway/value.hpp>
+#include <string>
+
+#include "realm/refusal.hpp"
+#include "realm/session.hpp"
+
+namespace spillway::realm {
+
+// Refuses an option that must be true or false and is neither.
+std::optional<Refusal> check_flags(const Value& options, std::initializer_list<const char*> keys);
+
+// `as` is "publisher" or "caller".
+void disclose(const Session& sender, const std::string& as, Value& details);
+
+// Copies the options of payload passthru mode, and returns whether that mode is used.
+bool forward_passthru(const Value& options, Value& details);
+
+}  // namespace spillway::realm

@@ -1,0 +1,9 @@
+#include "router/feature.hpp"
+
+namespace spillway::router {
+
+std::unique_ptr<Feature> make_streams(const FeatureContext& /*context*/) {
+  return std::make_unique<Feature>();
+}
+
+}  // namespace spillway::router
