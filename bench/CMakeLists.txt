@@ -2,3 +2,5 @@
 file(GLOB sources CONFIGURE_DEPENDS wampload/*.cpp)
 add_executable(wampload ${sources})
 spillway_defaults(wampload)
+
+spillway_add_subdirectories()

@@ -12,10 +12,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench import report, servers
-from bench.benchmarks import BENCHMARKS
+from bench import benchmarks, report, servers, suites
 from bench.model import Benchmark, Subject
 
+BENCHMARKS = (*benchmarks.BENCHMARKS, *suites.discover())
 BUILD = Path(__file__).resolve().parent.parent / "build"
 TRANSPORTS = {"ws": "WebSocket", "tcp": "raw socket, against NATS on TCP"}
 

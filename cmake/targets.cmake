@@ -16,3 +16,12 @@ function(spillway_folder name)
                                                      ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(spillway_${name} ${ARGN})
 endfunction()
+
+# Adds each folder below this one that has a CMakeLists.txt.
+function(spillway_add_subdirectories)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    get_filename_component(folder ${list} DIRECTORY)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()

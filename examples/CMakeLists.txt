@@ -13,3 +13,5 @@ endfunction()
 spillway_example(embedded_router "greetings: hello\n2 \\+ 3 = 5")
 spillway_example(slow_client_admin "the laggard's session ended: wamp.close.killed")
 spillway_example(resync_on_gap "missed [0-9]+ events.*the replica matches the source")
+
+spillway_add_subdirectories()

@@ -2,15 +2,17 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 
 build_packages=(
-  cmake g++ ninja-build
+  cmake g++ ninja-build pkg-config
   doctest-dev libboost-dev libcli11-dev libconcurrentqueue-dev libmsgpack-cxx-dev
-  libsimdjson-dev libspdlog-dev libssl-dev libtomlplusplus-dev nlohmann-json3-dev
+  libre2-dev libsimdjson-dev libspdlog-dev libsqlite3-dev libssl-dev libtomlplusplus-dev
+  nlohmann-json3-dev
 )
 test_packages=(
-  nodejs npm python3-autobahn python3-cbor2 python3-msgpack python3-pytest python3-twisted
+  nodejs npm python3-autobahn python3-cbor2 python3-msgpack python3-nacl python3-pytest
+  python3-twisted openssl
 )
-bench_packages=(nats-server python3)
-lint_packages=(clang-format clang-tidy git mypy nodejs npm python3 shellcheck)
+bench_packages=(libnats-dev nats-server python3)
+lint_packages=(clang-format clang-tidy git libnats-dev mypy nodejs npm python3 shellcheck)
 format_packages=(clang-format git nodejs npm)
 
 # Debian's Python modules are invisible to any other python3 on the PATH.

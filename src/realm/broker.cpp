@@ -18,7 +18,9 @@ void Broker::subscribe(Session& session, const wamp::Subscribe& request, wamp::M
   Subscription* subscription = index_.find(match, request.topic);
   if (subscription != nullptr && memberships.contains(subscription->id)) {
     courier_.send(session, wamp::Subscribed{request.request, subscription->id});
-    return send_retained(session, *subscription, request.options);
+    send_retained(session, *subscription, request.options);
+    for (Observer* observer : observers_) observer->on_subscribe_again(session, *subscription);
+    return;
   }
   if (memberships.size() >= limits_.max_subscriptions) {
     return courier_.refuse(session, wamp::Subscribe::kType, request.request,

@@ -24,6 +24,7 @@ class Observer {
 
   // After SUBSCRIBED, and not for a repeated SUBSCRIBE.
   virtual void on_subscribe(Session& /*session*/, const Subscription& /*subscription*/) {}
+  virtual void on_subscribe_again(Session& /*session*/, const Subscription& /*subscription*/) {}
   // The session is no longer among the subscribers. If none is left, the subscription goes next.
   virtual void on_unsubscribe(Session& /*session*/, const Subscription& /*subscription*/) {}
 

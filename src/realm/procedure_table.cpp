@@ -41,7 +41,7 @@ Expected<Value> bind(const Procedure& procedure, const wamp::Payload& payload) {
   auto given = wamp::to_arguments(payload);
   if (!given) return Failure{"the arguments hold a value that has no place in WAMP"};
   const auto& parameters = procedure.parameters;
-  if (given->args.size() > parameters.size()) {
+  if (given->args.size() > parameters.size() && !procedure.variadic) {
     return Failure{fmt::format("{} takes at most {} arguments, not {}", procedure.uri,
                                parameters.size(), given->args.size())};
   }
@@ -65,6 +65,9 @@ Expected<Value> bind(const Procedure& procedure, const wamp::Payload& payload) {
     }
     if (parameter.type == Parameter::Type::count) value = *wamp::as_count(value);
     bound[name] = std::move(value);
+  }
+  for (std::size_t position = parameters.size(); position < given->args.size(); ++position) {
+    bound["rest"].push_back(std::move(given->args[position]));
   }
   if (given->kwargs.empty()) return bound;
   return Failure{

@@ -89,6 +89,7 @@ struct Procedure {
   Scope scope;
   std::vector<Parameter> parameters;
   std::function<void(const ProcedureCall&)> handler;
+  bool variadic = false;  // further positional arguments are bound, unchecked, as the list "rest"
 };
 
 class ProcedureTable {

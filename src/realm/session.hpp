@@ -40,6 +40,7 @@ struct Session {
   void pause() {
     if (pauses_++ == 0) peer.pause(true);
   }
+  bool is_paused() const { return pauses_ > 0; }
   void resume() {
     if (--pauses_ == 0) peer.pause(false);
   }
