@@ -10,6 +10,7 @@
 #include <optional>
 #include <spillway/error.hpp>
 #include <spillway/message.hpp>
+#include <spillway/provider.hpp>
 #include <spillway/slow_client.hpp>
 #include <spillway/value.hpp>
 #include <string>
@@ -123,6 +124,10 @@ class Client {
   // Does not wait for the result.
   PendingCall call_async(std::string_view procedure, const Value& args = {},
                          const Value& kwargs = {}, const CallOptions& options = {});
+
+  // Has the router offer this client the topics that match `pattern` and have subscribers.
+  Provider provide(std::string_view pattern, std::function<void(const Offer&)> handler,
+                   ProvideOptions options = {});
 
   // Ends the session once the router has what was published. No handler starts after it returns,
   // and outside a handler it waits for the one that is running.
