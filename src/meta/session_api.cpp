@@ -32,12 +32,12 @@ Value describe(const Session& session) {
             {"serializer", wamp::name_of(peer.serializer)}}}};
 }
 
-std::vector<SessionId> matching_sessions(Realm& realm, const ProcedureCall& call) {
+std::vector<SessionId> matching_sessions(const ProcedureCall& call) {
   const bool filtered = call.has("filter_authroles");
   auto roles = call.get<std::vector<std::string>>("filter_authroles", {});
   std::ranges::sort(roles);
   std::vector<SessionId> ids;
-  for (const Session* session : realm.sessions()) {
+  for (const Session* session : call.realm.sessions()) {
     if (!filtered || std::ranges::binary_search(roles, session->identity.authrole)) {
       ids.push_back(session->id);
     }
@@ -45,54 +45,95 @@ std::vector<SessionId> matching_sessions(Realm& realm, const ProcedureCall& call
   return ids;
 }
 
-void count(Realm& realm, const ProcedureCall& call) {
-  call.reply.result(matching_sessions(realm, call).size());
+void count_sessions(const ProcedureCall& call) {
+  call.reply.result(matching_sessions(call).size());
 }
 
-void list(Realm& realm, const ProcedureCall& call) {
-  call.reply.result(matching_sessions(realm, call));
-}
+void list_sessions(const ProcedureCall& call) { call.reply.result(matching_sessions(call)); }
 
-void get(Realm& realm, const ProcedureCall& call) {
+void get_session(const ProcedureCall& call) {
   const auto id = call.get<SessionId>("session");
-  const Session* session = realm.find(id);
+  const Session* session = call.realm.find(id);
   if (session == nullptr) return call.reply.refuse(no_such_session(id));
   call.reply.result(describe(*session));
 }
 
-void kill(Realm& realm, const ProcedureCall& call) {
+// Spares the caller. Nothing, with the call refused, if its reason is no URI.
+std::optional<std::vector<SessionId>> kill_each(const ProcedureCall& call,
+                                                const std::vector<Session*>& victims) {
+  const auto reason = call.get("reason", std::string(realm::reason::kKilled));
+  if (const auto failure = wamp::check_uri(reason, call.realm.uri_rules())) {
+    call.reply.refuse({realm::error::kInvalidUri, failure->message});
+    return std::nullopt;
+  }
+  std::vector<SessionId> killed;
+  for (Session* victim : victims) {
+    if (victim == &call.caller) continue;
+    killed.push_back(victim->id);
+    call.realm.close(
+        *victim, {policy::Farewell::Kind::goodbye, reason, call.get<std::string>("message", "")});
+  }
+  spdlog::info("realm {}: session {} killed {} sessions: {}", call.realm.settings().name,
+               number(call.caller.id), killed.size(), quote(reason));
+  return killed;
+}
+
+// Those whose identity has, in `field`, the call's argument `name`.
+std::vector<Session*> sessions_with(const ProcedureCall& call, const char* name,
+                                    std::string realm::Identity::*field) {
+  const auto wanted = call.get<std::string>(name);
+  std::vector<Session*> sessions = call.realm.sessions();
+  std::erase_if(sessions,
+                [&](const Session* session) { return session->identity.*field != wanted; });
+  return sessions;
+}
+
+void kill_session(const ProcedureCall& call) {
   const auto id = call.get<SessionId>("session");
-  Session* session = realm.find(id);
+  Session* session = call.realm.find(id);
   if (session == nullptr) return call.reply.refuse(no_such_session(id));
   if (session == &call.caller) {
     return call.reply.refuse({realm::error::kNoSuchSession, "a session cannot kill itself"});
   }
-  auto reason = call.get("reason", std::string(realm::reason::kKilled));
-  if (const auto failure = wamp::check_uri(reason, realm.uri_rules())) {
-    return call.reply.refuse({realm::error::kInvalidUri, failure->message});
-  }
-  spdlog::info("realm {}: session {} killed session {}: {}", realm.settings().name,
-               number(call.caller.id), number(id), quote(reason));
-  realm.close(*session, {policy::Farewell::Kind::goodbye, std::move(reason),
-                         call.get<std::string>("message", "")});
-  call.reply.done();
+  if (kill_each(call, {session})) call.reply.done();
+}
+
+void kill_by_authid(const ProcedureCall& call) {
+  const auto killed = kill_each(call, sessions_with(call, "authid", &realm::Identity::authid));
+  if (killed) call.reply.result(*killed);
+}
+
+void kill_by_authrole(const ProcedureCall& call) {
+  const auto killed = kill_each(call, sessions_with(call, "authrole", &realm::Identity::authrole));
+  if (killed) call.reply.result(killed->size());
+}
+
+void kill_all(const ProcedureCall& call) {
+  if (const auto killed = kill_each(call, call.realm.sessions())) call.reply.result(killed->size());
 }
 
 }  // namespace
 
 SessionApi::SessionApi(Realm& realm) : realm_(realm) {
-  const auto in_realm = [&](auto handler) { return std::bind_front(handler, std::ref(realm)); };
   const auto filter = optional("filter_authroles", Type::texts);
   const auto session = required("session", Type::count);
+  const auto victims = [](realm::Parameter which) {
+    return std::vector{which, optional("reason", Type::text), optional("message", Type::text)};
+  };
 
   realm::ProcedureTable& table = realm.procedures();
-  table.add({"wamp.session.count", Scope::realm, {filter}, in_realm(count)});
-  table.add({"wamp.session.list", Scope::realm, {filter}, in_realm(list)});
-  table.add({"wamp.session.get", Scope::realm, {session}, in_realm(get)});
-  table.add({"wamp.session.kill",
+  table.add({"wamp.session.count", Scope::realm, {filter}, count_sessions});
+  table.add({"wamp.session.list", Scope::realm, {filter}, list_sessions});
+  table.add({"wamp.session.get", Scope::realm, {session}, get_session});
+  table.add({"wamp.session.kill", Scope::realm, victims(session), kill_session});
+  table.add({"wamp.session.kill_by_authid", Scope::realm, victims(required("authid", Type::text)),
+             kill_by_authid});
+  table.add({"wamp.session.kill_by_authrole", Scope::realm,
+             victims(required("authrole", Type::text)), kill_by_authrole});
+  table.add({"wamp.session.kill_all",
              Scope::realm,
-             {session, optional("reason", Type::text), optional("message", Type::text)},
-             in_realm(kill)});
+             {optional("reason", Type::text), optional("message", Type::text)},
+             kill_all});
   table.add_topic(kOnJoin, Scope::realm);
   table.add_topic(kOnLeave, Scope::realm);
   realm.add_observer(*this);

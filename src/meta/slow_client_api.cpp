@@ -55,19 +55,19 @@ void ask_standing(const Session& session, Answer answer) {
       });
 }
 
-void set_policy(Realm& realm, const ProcedureCall& call) {
-  const auto chosen = realm::choose_policy(call.caller, call.arguments, realm.settings());
+void set_policy(const ProcedureCall& call) {
+  const auto chosen = realm::choose_policy(call.caller, call.arguments, call.realm.settings());
   if (!chosen) return call.reply.refuse(chosen.error());
   call.reply.result(policy::to_value(*chosen));
 }
 
-void backlog(Realm& realm, const ProcedureCall& call) {
+void backlog(const ProcedureCall& call) {
   const auto id = call.get("session", call.caller.id);
   if (id != call.caller.id && !call.caller.may(realm::Action::call, kBacklog)) {
     return call.reply.refuse(
         {realm::error::kNotAuthorized, "this session may ask only for its own backlog"});
   }
-  const Session* session = realm.find(id);
+  const Session* session = call.realm.find(id);
   if (session == nullptr) return call.reply.refuse(no_such_session(id));
   ask_standing(*session, [reply = call.reply](const Standing& standing) {
     reply.result(describe(standing));
@@ -100,8 +100,8 @@ class Ranking {
   std::vector<Standing> standings_;
 };
 
-void slowest(Realm& realm, const ProcedureCall& call) {
-  const std::vector<Session*> sessions = realm.sessions();
+void slowest(const ProcedureCall& call) {
+  const std::vector<Session*> sessions = call.realm.sessions();
   const auto ranking = std::make_shared<Ranking>(call, sessions.size());
   for (const Session* session : sessions) {
     ask_standing(*session, [ranking](const Standing& standing) { ranking->add(standing); });
@@ -112,23 +112,15 @@ void slowest(Realm& realm, const ProcedureCall& call) {
 
 SlowClientApi::SlowClientApi(Realm& realm, TellHost tell_host)
     : realm_(realm), tell_host_(std::move(tell_host)) {
-  const auto in_realm = [&](auto handler) { return std::bind_front(handler, std::ref(realm)); };
   realm::ProcedureTable& table = realm.procedures();
   table.add({"spillway.session.set_policy",
              Scope::own_session,
              {required("policy", Type::text), optional("max_events", Type::count),
               optional("max_bytes", Type::count), optional("max_age_ms", Type::count)},
-             in_realm(set_policy)});
-  table.add({kBacklog,
-             Scope::own_session_by_default,
-             {optional("session", Type::count)},
-             in_realm(backlog)});
-  table.add({"spillway.session.slowest",
-             Scope::realm,
-             {optional("limit", Type::count)},
-             in_realm(slowest)});
+             set_policy});
+  table.add({kBacklog, Scope::own_session_by_default, {optional("session", Type::count)}, backlog});
+  table.add({"spillway.session.slowest", Scope::realm, {optional("limit", Type::count)}, slowest});
   table.add_topic(realm::kOnGap, Scope::own_session);
-  table.add_topic(realm::kOnRevoked, Scope::own_session);
   for (const auto topic : {kOnSlow, kOnRecovered, kOnEvicted}) table.add_topic(topic, Scope::realm);
   realm.add_observer(*this);
 }

@@ -24,6 +24,7 @@ class Audience {
     return sessions_.admit(number(session.id)) && authids_.admit(session.identity.authid) &&
            authroles_.admit(session.identity.authrole);
   }
+  bool operator==(const Audience&) const = default;
 
  private:
   // Both are sorted.
@@ -32,6 +33,7 @@ class Audience {
     std::optional<std::vector<T>> eligible;
     std::optional<std::vector<T>> exclude;
 
+    bool operator==(const Lists&) const = default;
     bool open() const { return !eligible && !exclude; }
     bool admit(const T& name) const {
       return (!eligible || std::binary_search(eligible->begin(), eligible->end(), name)) &&

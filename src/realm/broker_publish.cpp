@@ -41,11 +41,8 @@ std::optional<Refusal> Broker::publish_with_options(Session& publisher,
                                                     const wamp::Publish& request,
                                                     Publication& publication) {
   const Value& options = request.options;
-  if (auto refusal = check_flags(options, {"acknowledge", "exclude_me", "disclose_me", "retain"})) {
-    return refusal;
-  }
-  const auto audience = Audience::from(options);
-  if (!audience) return Refusal{error::kInvalidArgument, audience.error().message};
+  const auto audience = check_publish_options(options);
+  if (!audience) return audience.error();
   if (!audience->is_everyone()) publication.audience = &*audience;
   const Value* exclude_me = wamp::find(options, "exclude_me");
   if (exclude_me != nullptr && !exclude_me->get<bool>()) publication.excluded = {};
@@ -101,9 +98,10 @@ bool Broker::is_heard(std::string_view topic) const {
 void Broker::send_retained(Session& session, const Subscription& subscription,
                            const Value& options) {
   if (!wamp::is_set(options, "get_retained")) return;
-  retained_.for_each(subscription.match, subscription.pattern, [&](const Publication& publication) {
-    deliver(publication, subscription, std::array{&session});
-  });
+  retained_.for_each(session, subscription.match, subscription.pattern,
+                     [&](const Publication& publication) {
+                       deliver(publication, subscription, std::array{&session});
+                     });
 }
 
 // Encodes once for each serializer. A recipient that cannot take the event gets a gap instead.

@@ -1,65 +1,94 @@
-// Registrations, and the routing of calls to them. It belongs to the realm's thread, and takes only
-// requests whose URIs the realm has checked.
+// Calls, from CALL to their final answer. It belongs to the realm's thread, and takes only requests
+// whose URIs the realm has checked. A method that returns a Failure has found a protocol violation.
 #pragma once
 
+#include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
-#include "policy/limits.hpp"
 #include "policy/timers.hpp"
-#include "realm/courier.hpp"
-#include "realm/observer.hpp"
-#include "realm/settings.hpp"
+#include "realm/registry.hpp"
 #include "wamp/expected.hpp"
-#include "wamp/pattern_index.hpp"
 
 namespace spillway::realm {
 
-struct Registration {
-  RegistrationId id{};
-  std::string procedure;
-  Session* callee = nullptr;
-};
-
-// A method that returns a Failure has found a protocol violation.
 class Dealer {
  public:
-  Dealer(Courier& courier, const Observers& /*observers*/, const Settings& /*settings*/,
-         const policy::Limits& limits, Timers& /*timers*/)
-      : courier_(courier), limits_(limits) {}
+  Dealer(Courier& courier, const Observers& observers, const Settings& settings,
+         const policy::Limits& limits, Timers& timers)
+      : courier_(courier),
+        settings_(settings),
+        limits_(limits),
+        timers_(timers),
+        registry_(courier, observers, settings, limits) {}
 
-  void enrol(Session& callee, const wamp::Register& request, wamp::Match match);
-  void withdraw(Session& callee, const wamp::Unregister& request);
-  std::optional<Failure> call(Session& caller, const wamp::Call& request);
+  Registry& registry() { return registry_; }
+  void revoke(Session& callee, RegistrationId registration, std::string_view reason) {
+    registry_.revoke(callee, registration, reason);
+  }
+  std::vector<const Registration*> registrations_of(const Session& session) const {
+    return registry_.registrations_of(session);
+  }
+
+  std::optional<Failure> call(Session& caller, const wamp::Call& request,
+                              bool must_disclose = false);
+  // Takes the message if it is a further part of a progressive invocation.
+  bool continue_call(Session& caller, const wamp::Call& request);
   void cancel(Session& caller, const wamp::Cancel& request);
   std::optional<Failure> yield(Session& callee, const wamp::Yield& answer);
   std::optional<Failure> fail(Session& callee, const wamp::Error& answer);
   void remove(Session& session);
 
  private:
-  // The other end of a pending call, and the id that the call has there.
-  struct End {
-    Session* session;
+  // What a call to a shared registration keeps, in case its callee is unavailable.
+  struct Reroute {
+    std::string procedure;
+    wamp::OwnedPayload payload;
+    std::size_t bytes;
+    std::vector<SessionId> declined;
+  };
+
+  struct Call {
+    Session* caller;
     RequestId request;
+    RegistrationId registration{};
+    Session* callee = nullptr;
+    RequestId invocation{};
+    Value details;  // of its invocations, whoever the callee is
+    Duration timeout{};
+    bool wants_progress = false;
+    bool more_parts = false;  // the caller has not sent its last part
+    bool passthru = false;
+    std::unique_ptr<Timer> timer;
+    std::unique_ptr<Reroute> reroute;
   };
 
   struct Party {
-    std::unordered_map<RegistrationId, Registration*> registrations;
-    std::unordered_map<RequestId, End> calls;
-    std::unordered_map<RequestId, End> invocations;
+    std::unordered_map<RequestId, Call> calls;
+    std::unordered_map<RequestId, Call*> invocations;
+    std::set<RequestId> ended_early;  // progressive invocations whose further parts are discarded
     RequestId last_invocation{};
+    std::size_t reroute_bytes = 0;
   };
 
-  template <class MakeReply>
-  std::optional<Failure> finish(Session& callee, RequestId invocation, MakeReply make_reply);
-  void interrupt(const End& callee, std::string_view mode);
+  std::optional<Refusal> start(Call& call, const wamp::Call& request, bool must_disclose);
+  std::optional<Refusal> invoke(Call& call, const Callee& callee, const wamp::Payload& payload);
+  void reroute(Call& call);
+  Expected<Call*> answered_call(Session& callee, RequestId invocation);
+  void interrupt(const Call& call, std::string_view mode);
+  // Both destroy the call.
+  void refuse(Call& call, const Refusal& refusal);
+  void end(Call& call);
 
   Courier& courier_;
+  const Settings& settings_;
   const policy::Limits& limits_;
-  wamp::PatternIndex<Registration> index_;
+  Timers& timers_;
+  Registry registry_;
   std::unordered_map<SessionId, Party> parties_;
-  RegistrationId last_id_{};
 };
 
 }  // namespace spillway::realm

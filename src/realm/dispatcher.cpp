@@ -1,19 +1,10 @@
 // Checks each message against the protocol and the gates, and hands it to whoever handles it.
 #include "policy/log.hpp"
+#include "realm/forwarded_options.hpp"
 #include "realm/realm.hpp"
 #include "wamp/options.hpp"
 
 namespace spillway::realm {
-namespace {
-
-std::optional<wamp::Match> match_of(const Value& options) {
-  const Value* match = wamp::find(options, "match");
-  if (match == nullptr) return wamp::Match::exact;
-  return match->is_string() ? wamp::match_named(match->get_ref<const std::string&>())
-                            : std::nullopt;
-}
-
-}  // namespace
 
 // Visits one message of a session that has joined.
 class Realm::Dispatcher {
@@ -23,6 +14,9 @@ class Realm::Dispatcher {
   bool must_wait() const { return must_wait_; }
 
   void operator()(const wamp::Publish& request) {
+    if (uses_passthru(request.options) && !session_.features.publisher_passthru) {
+      return violation(passthru_not_announced("PUBLISH"));
+    }
     if (!admits(request, Action::publish, request.topic)) return;
     if (const auto refusal = realm_.broker_.publish(session_, request, must_disclose_)) {
       refuse(request, *refusal);
@@ -41,17 +35,21 @@ class Realm::Dispatcher {
 
   void operator()(const wamp::Register& request) {
     if (const auto match = admits_pattern(request, Action::register_, request.procedure)) {
-      realm_.dealer_.enrol(session_, request, *match);
+      const auto refusal = realm_.dealer_.registry().enrol(session_, request, *match);
+      if (refusal) refuse(request, *refusal);
     }
   }
 
   void operator()(const wamp::Unregister& request) {
-    if (in_sequence(request.request)) realm_.dealer_.withdraw(session_, request);
+    if (in_sequence(request.request)) realm_.dealer_.registry().withdraw(session_, request);
   }
 
   void operator()(const wamp::Call& request) {
+    if (realm_.dealer_.continue_call(session_, request)) return;
     if (!admits(request, Action::call, request.procedure)) return;
-    if (!wamp::is_reserved(request.procedure)) return check(realm_.dealer_.call(session_, request));
+    if (!wamp::is_reserved(request.procedure)) {
+      return check(realm_.dealer_.call(session_, request, must_disclose_));
+    }
     must_wait_ = !realm_.procedures_.call(realm_, session_, request);
   }
 
@@ -130,9 +128,9 @@ class Realm::Dispatcher {
   template <class Request>
   std::optional<wamp::Match> admits_pattern(const Request& request, Action action,
                                             std::string_view pattern) {
-    const auto match = match_of(request.options);
-    if (match) return admits(request, action, pattern, *match) ? match : std::nullopt;
-    obeys(request, Refusal{error::kInvalidArgument, "match must be exact, prefix or wildcard"});
+    const auto match = wamp::match_of(request.options);
+    if (match && admits(request, action, pattern, *match)) return *match;
+    if (!match) obeys(request, Refusal{error::kInvalidArgument, match.error().message});
     return std::nullopt;
   }
 

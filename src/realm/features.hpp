@@ -11,12 +11,11 @@ struct ClientFeatures {
   static ClientFeatures from(const Value& roles);
 
   bool subscription_revocation = false;
-  bool subscriber_passthru = false;
+  bool publisher_passthru = false;
   bool caller_passthru = false;
   bool caller_progressive_invocations = false;
   // As a callee:
   bool call_canceling = false;
-  bool call_timeout = false;
   bool progressive_results = false;
   bool progressive_invocations = false;
   bool registration_revocation = false;

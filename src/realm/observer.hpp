@@ -31,6 +31,9 @@ class Observer {
   // The same pair for callees.
   virtual void on_register(Session& /*session*/, const Registration& /*registration*/) {}
   virtual void on_unregister(Session& /*session*/, const Registration& /*registration*/) {}
+  // Before on_unregister, where the router has ended the registration.
+  virtual void on_revoke(Session& /*session*/, const Registration& /*registration*/,
+                         std::string_view /*reason*/) {}
 
   // Before the realm ends all its sessions, which still get what is sent now.
   virtual void on_shutdown() {}

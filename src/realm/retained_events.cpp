@@ -1,5 +1,7 @@
 #include "realm/retained_events.hpp"
 
+#include <span>
+
 #include "policy/log.hpp"
 
 namespace spillway::realm {
@@ -7,6 +9,8 @@ namespace {
 
 // What an event costs beside its bytes, so that many tiny ones reach the limit too.
 constexpr std::size_t kEventCost = 400;
+// Of one topic, beside its event for everyone. Past it the oldest goes.
+constexpr std::size_t kMostAudiences = 16;
 
 }  // namespace
 
@@ -18,26 +22,38 @@ std::optional<Refusal> RetainedEvents::keep(const Publication& publication) {
   event.bytes += publication.payload.args.size() + publication.payload.kwargs.size() +
                  Value::to_cbor({event.details, event.audience.to_value()}).size();
 
-  const auto replaced = events_.find(publication.topic);
-  const std::size_t others = bytes_ - (replaced == events_.end() ? 0 : replaced->second.bytes);
+  const auto found = events_.find(publication.topic);
+  const auto earlier = found == events_.end() ? std::span<Event>{} : found->second;
+  std::vector<Event*> staying;
+  std::size_t others = bytes_;
+  for (auto old = earlier.rbegin(); old != earlier.rend(); ++old) {
+    const bool replaced = event.audience.is_everyone() || event.audience == old->audience ||
+                          (staying.size() + 1 >= kMostAudiences && !old->audience.is_everyone());
+    if (replaced) others -= old->bytes;
+    if (!replaced) staying.push_back(&*old);
+  }
   if (others + event.bytes > limits_.max_retained) {
     return Refusal{
         error::kLimitExceeded,
         fmt::format("a realm may retain {} bytes of events (max_retained)", limits_.max_retained)};
   }
   bytes_ = others + event.bytes;
-  events_.insert_or_assign(std::string(publication.topic), std::move(event));
+  std::vector<Event> events;
+  events.reserve(staying.size() + 1);
+  for (; !staying.empty(); staying.pop_back()) events.push_back(std::move(*staying.back()));
+  events.push_back(std::move(event));
+  events_.insert_or_assign(std::string(publication.topic), std::move(events));
   return std::nullopt;
 }
 
 void RetainedEvents::forget(std::string_view topic) {
   const auto found = events_.find(topic);
   if (found == events_.end()) return;
-  bytes_ -= found->second.bytes;
+  for (const Event& event : found->second) bytes_ -= event.bytes;
   events_.erase(found);
 }
 
-void RetainedEvents::for_each(wamp::Match match, std::string_view pattern,
+void RetainedEvents::for_each(const Session& session, wamp::Match match, std::string_view pattern,
                               const std::function<void(const Publication&)>& visit) const {
   // Every match begins with the pattern's literal head.
   std::string_view head = pattern;
@@ -46,9 +62,12 @@ void RetainedEvents::for_each(wamp::Match match, std::string_view pattern,
   }
   for (auto at = events_.lower_bound(head); at != events_.end() && at->first.starts_with(head);
        ++at) {
-    const auto& [topic, event] = *at;
-    if (wamp::matches(match, pattern, topic)) {
-      visit({event.id, topic, event.payload.view(), {}, &event.audience, event.details});
+    const auto& [topic, events] = *at;
+    const auto latest = std::find_if(events.rbegin(), events.rend(), [&](const Event& event) {
+      return event.audience.admits(session);
+    });
+    if (latest != events.rend() && wamp::matches(match, pattern, topic)) {
+      visit({latest->id, topic, latest->payload.view(), {}, nullptr, latest->details});
     }
     if (match == wamp::Match::exact) return;
   }

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "policy/limits.hpp"
 #include "realm/publication.hpp"
@@ -18,12 +19,12 @@ class RetainedEvents {
  public:
   explicit RetainedEvents(const policy::Limits& limits) : limits_(limits) {}
 
-  // Replaces the topic's event, unless that would pass a limit.
+  // An event for everyone replaces all of its topic, and any other the one for the same audience.
   std::optional<Refusal> keep(const Publication& publication);
   void forget(std::string_view topic);
 
-  // In the order of their topics. Their details say that they are retained.
-  void for_each(wamp::Match match, std::string_view pattern,
+  // Of each matching topic, the latest event that the session is eligible for.
+  void for_each(const Session& session, wamp::Match match, std::string_view pattern,
                 const std::function<void(const Publication&)>& visit) const;
 
  private:
@@ -36,7 +37,7 @@ class RetainedEvents {
   };
 
   const policy::Limits& limits_;
-  std::map<std::string, Event, std::less<>> events_;
+  std::map<std::string, std::vector<Event>, std::less<>> events_;  // oldest first
   std::size_t bytes_ = 0;
 };
 

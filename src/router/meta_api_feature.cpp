@@ -1,4 +1,6 @@
+#include "meta/routing_api.hpp"
 #include "meta/session_api.hpp"
+#include "meta/testament_api.hpp"
 #include "router/feature.hpp"
 
 namespace spillway::router {
@@ -6,10 +8,12 @@ namespace {
 
 class MetaApi : public Feature {
  public:
-  explicit MetaApi(realm::Realm& realm) : sessions_(realm) {}
+  explicit MetaApi(realm::Realm& realm) : testaments_(realm), sessions_(realm), routing_(realm) {}
 
  private:
+  meta::TestamentApi testaments_;
   meta::SessionApi sessions_;
+  meta::RoutingApi routing_;
 };
 
 }  // namespace

@@ -27,4 +27,12 @@ std::optional<std::uint64_t> as_count(const Value& value) {
   return std::nullopt;
 }
 
+Expected<Match> match_of(const Value& options) {
+  const Value* name = find(options, "match");
+  if (name == nullptr) return Match::exact;
+  const auto match = name->is_string() ? match_named(name->get<std::string>()) : std::nullopt;
+  if (match) return *match;
+  return Failure{"match must be exact, prefix or wildcard"};
+}
+
 }  // namespace spillway::wamp

@@ -1,0 +1,177 @@
+#include "realm/registry.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "policy/log.hpp"
+#include "realm/forwarded_options.hpp"
+#include "wamp/options.hpp"
+#include "wamp/random_id.hpp"
+
+namespace spillway::realm {
+namespace {
+
+constexpr std::array<std::string_view, 5> kInvokeNames{"single", "first", "last", "roundrobin",
+                                                       "random"};
+
+std::optional<Invoke> invoke_of(const Value& options) {
+  const Value* invoke = wamp::find(options, "invoke");
+  if (invoke == nullptr) return Invoke::single;
+  if (!invoke->is_string()) return std::nullopt;
+  const auto* found =
+      std::find(kInvokeNames.begin(), kInvokeNames.end(), invoke->get_ref<const std::string&>());
+  if (found == kInvokeNames.end()) return std::nullopt;
+  return static_cast<Invoke>(found - kInvokeNames.begin());
+}
+
+bool may_serve(const Callee& callee, const Registration& registration, std::string_view procedure) {
+  return registration.match == wamp::Match::exact ||
+         callee.session->may(Action::register_, procedure);
+}
+
+// Both match the same procedure.
+bool takes_precedence(const Registration& one, const Registration& other) {
+  if (one.match != other.match) return one.match < other.match;
+  if (one.match == wamp::Match::prefix) return one.procedure.size() > other.procedure.size();
+  // Where they first differ, one has a component and the other has left it empty.
+  const auto differs = std::mismatch(one.procedure.begin(), one.procedure.end(),
+                                     other.procedure.begin(), other.procedure.end())
+                           .first;
+  return differs != one.procedure.end() && *differs != '.';
+}
+
+}  // namespace
+
+std::string_view name_of(Invoke invoke) {
+  return kInvokeNames.at(static_cast<std::size_t>(invoke));
+}
+
+std::optional<Refusal> Registry::enrol(Session& callee, const wamp::Register& request,
+                                       wamp::Match match) {
+  if (auto refusal = check_flags(request.options, {"forward_timeout", "disclose_caller"})) {
+    return refusal;
+  }
+  const auto invoke = invoke_of(request.options);
+  if (!invoke) {
+    return Refusal{error::kInvalidArgument,
+                   fmt::format("invoke must be one of {}", fmt::join(kInvokeNames, ", "))};
+  }
+  auto& own = by_session_[callee.id];
+  Registration* registration = index_.find(match, request.procedure);
+  if (registration != nullptr && (*invoke == Invoke::single || *invoke != registration->invoke ||
+                                  own.contains(registration->id))) {
+    return Refusal{
+        error::kProcedureExists,
+        fmt::format("{} is already registered{}, with invoke = {}", quote(request.procedure),
+                    own.contains(registration->id) ? " by this session" : "",
+                    name_of(registration->invoke))};
+  }
+  if (own.size() >= limits_.max_registrations) {
+    return Refusal{error::kLimitExceeded,
+                   fmt::format("a session may have {} registrations (max_registrations)",
+                               limits_.max_registrations)};
+  }
+
+  if (registration == nullptr) {
+    last_id_ = next_id(last_id_);
+    registration = &index_.insert(match, request.procedure,
+                                  {last_id_, std::string(request.procedure), match, *invoke,
+                                   std::chrono::system_clock::now()});
+    by_id_.emplace_hint(by_id_.end(), last_id_, registration);
+  }
+  own.insert(registration->id);
+  registration->callees.push_back({&callee, wamp::is_set(request.options, "forward_timeout"),
+                                   wamp::is_set(request.options, "disclose_caller")});
+  courier_.send(callee, wamp::Registered{request.request, registration->id});
+  for (Observer* observer : observers_) observer->on_register(callee, *registration);
+  return std::nullopt;
+}
+
+void Registry::withdraw(Session& callee, const wamp::Unregister& request) {
+  if (by_session_[callee.id].erase(request.registration) == 0) {
+    return courier_.refuse(
+        callee, wamp::Unregister::kType, request.request,
+        {error::kNoSuchRegistration,
+         fmt::format("this session has no registration {}", number(request.registration))});
+  }
+  courier_.send(callee, wamp::Unregistered{request.request, {}});
+  leave(callee, request.registration);
+}
+
+void Registry::revoke(Session& callee, RegistrationId registration, std::string_view reason) {
+  if (by_session_[callee.id].erase(registration) == 0) return;
+  if (settings_.send_revocations && callee.features.registration_revocation) {
+    courier_.send(callee,
+                  wamp::Unregistered{{}, {{"registration", registration}, {"reason", reason}}});
+  }
+  for (Observer* observer : observers_) {
+    observer->on_revoke(callee, *by_id_.at(registration), reason);
+  }
+  leave(callee, registration);
+}
+
+void Registry::remove(Session& session) {
+  const auto own = by_session_.extract(session.id);
+  if (own.empty()) return;
+  for (const RegistrationId id : own.mapped()) leave(session, id);
+}
+
+const Registration* Registry::best_match(std::string_view procedure) const {
+  const Registration* best = nullptr;
+  index_.for_each_match(procedure, [&](const Registration& registration) {
+    if (best != nullptr && !takes_precedence(registration, *best)) return;
+    if (std::any_of(
+            registration.callees.begin(), registration.callees.end(),
+            [&](const Callee& callee) { return may_serve(callee, registration, procedure); })) {
+      best = &registration;
+    }
+  });
+  return best;
+}
+
+const Callee* Registry::choose(RegistrationId id, std::string_view procedure,
+                               std::span<const SessionId> declined) {
+  const auto found = by_id_.find(id);
+  if (found == by_id_.end()) return nullptr;
+  Registration& registration = *found->second;
+  const std::size_t count = registration.callees.size();
+  const std::size_t start = registration.invoke == Invoke::roundrobin ? registration.turn
+                            : registration.invoke == Invoke::random   ? wamp::random_id_number()
+                                                                      : 0;
+  for (std::size_t step = 0; step < count; ++step) {
+    const std::size_t index =
+        registration.invoke == Invoke::last ? count - 1 - step : (start + step) % count;
+    const Callee& callee = registration.callees[index];
+    if (std::find(declined.begin(), declined.end(), callee.session->id) != declined.end() ||
+        !may_serve(callee, registration, procedure)) {
+      continue;
+    }
+    registration.turn = index + 1;
+    return &callee;
+  }
+  return nullptr;
+}
+
+std::vector<const Registration*> Registry::registrations_of(const Session& session) const {
+  std::vector<const Registration*> registrations;
+  if (const auto found = by_session_.find(session.id); found != by_session_.end()) {
+    for (const RegistrationId id : found->second) registrations.push_back(by_id_.at(id));
+  }
+  return registrations;
+}
+
+void Registry::leave(Session& callee, RegistrationId id) {
+  Registration& registration = *by_id_.at(id);
+  auto& callees = registration.callees;
+  const auto place = std::find_if(callees.begin(), callees.end(),
+                                  [&](const Callee& entry) { return entry.session == &callee; });
+  if (static_cast<std::size_t>(place - callees.begin()) < registration.turn) --registration.turn;
+  callees.erase(place);
+
+  for (Observer* observer : observers_) observer->on_unregister(callee, registration);
+  if (!callees.empty()) return;
+  by_id_.erase(id);
+  index_.erase(registration.match, registration.procedure);
+}
+
+}  // namespace spillway::realm
