@@ -10,6 +10,8 @@
 #include <climits>
 #include <system_error>
 
+#include "transports/tls_session.hpp"
+
 namespace spillway::transports {
 namespace {
 
@@ -38,6 +40,7 @@ bool is_transient(int error) { return error == EAGAIN || error == EINTR; }
 }  // namespace
 
 std::string IoResult::cause() const {
+  if (tls_failure != nullptr) return std::string("TLS failed: ") + tls_failure;
   return error == 0 ? "the client closed the connection" : std::generic_category().message(error);
 }
 
@@ -54,6 +57,7 @@ ByteStream::ByteStream(Descriptor socket, Family family)
 }
 
 std::shared_ptr<const policy::Credentials> ByteStream::credentials() const {
+  if (tls_) return std::make_shared<const policy::Credentials>(tls_->credentials());
   if (family_ != Family::unix_socket) return nullptr;
   ucred peer{};
   socklen_t width = sizeof peer;
@@ -62,20 +66,26 @@ std::shared_ptr<const policy::Credentials> ByteStream::credentials() const {
       .uid = peer.uid, .gid = peer.gid, .pid = static_cast<std::uint32_t>(peer.pid)});
 }
 
-IoResult ByteStream::read(std::span<char> buffer) {
+std::optional<char> ByteStream::peek() const {
+  char byte = 0;
+  if (::recv(socket_.get(), &byte, 1, MSG_PEEK) != 1) return std::nullopt;
+  return byte;
+}
+
+IoResult ByteStream::receive(std::span<char> buffer) {
   const ssize_t count = ::recv(socket_.get(), buffer.data(), buffer.size(), 0);
   if (count > 0) return {.bytes = static_cast<std::size_t>(count)};
   if (count < 0 && is_transient(errno)) return {.status = Status::blocked};
   return {.status = Status::ended, .error = count == 0 ? 0 : errno};
 }
 
-IoResult ByteStream::write(std::span<iovec> parts, std::size_t size) {
+IoResult ByteStream::send(std::span<iovec> parts, std::size_t size) {
   msghdr message{};
   message.msg_iov = parts.data();
   message.msg_iovlen = parts.size();
   const ssize_t count = ::sendmsg(socket_.get(), &message, MSG_NOSIGNAL);
   if (const int error = errno; count < 0 && !is_transient(error)) {
-    ::shutdown(socket_.get(), SHUT_RDWR);
+    end_both_ways();
     return {.status = Status::ended, .error = error};
   }
   const std::size_t sent = count < 0 ? 0 : static_cast<std::size_t>(count);
@@ -84,7 +94,14 @@ IoResult ByteStream::write(std::span<iovec> parts, std::size_t size) {
           .bytes = sent};
 }
 
-void ByteStream::end_output() { ::shutdown(socket_.get(), SHUT_WR); }
+void ByteStream::end_both_ways() { ::shutdown(socket_.get(), SHUT_RDWR); }
+
+IoResult ByteStream::end_output() {
+  if (tls_) tls_->close();
+  const IoResult io = flush();
+  if (!io.blocked()) ::shutdown(socket_.get(), SHUT_WR);
+  return io;
+}
 
 void ByteStream::widen_output() {
   if (family_ == Family::tcp) {

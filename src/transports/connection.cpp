@@ -16,7 +16,8 @@ constexpr std::size_t kMostUnsentPongs = EventLoop::kBufferSize + 1024;
 Connection::Connection(ByteStream stream, const Terms& terms, std::string_view reply)
     : stream_(std::move(stream)),
       reader_(terms.framing, terms.max_incoming),
-      writer_(terms.framing),
+      batch_(terms.batched ? std::make_unique<BatchReader>(terms.framing) : nullptr),
+      writer_(terms.framing, terms.batched),
       max_incoming_(terms.max_incoming),
       max_outgoing_(terms.max_outgoing),
       is_websocket_(terms.framing != Framing::raw_socket) {
@@ -24,8 +25,12 @@ Connection::Connection(ByteStream stream, const Terms& terms, std::string_view r
 }
 
 Incoming Connection::next(std::span<char>& input) {
+  if (batch_) {
+    if (const Incoming more = batch_->next(); more.kind != Kind::incomplete) return more;
+  }
   while (true) {
     const Incoming frame = reader_.next(input);
+    if (frame.kind == Kind::message) return batch_ ? batch_->first_of(frame.payload) : frame;
     if (frame.kind == Kind::ping) {
       if (frame.payload.size() > max_outgoing_) {
         return Incoming::fault(CloseCode::protocol_error,

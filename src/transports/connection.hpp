@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "transports/batch_reader.hpp"
 #include "transports/frame_reader.hpp"
 #include "transports/frame_writer.hpp"
 #include "transports/handshake.hpp"
@@ -25,8 +26,13 @@ class Connection {
   // As FrameReader::next(), but it yields only a message, a close, a fault or incomplete. Pings are
   // answered on the way, and the answers are owed by the writer.
   Incoming next(std::span<char>& input);
+  // Copies what is left of a batch, so that next() can go on when the input is gone.
+  void keep_batch() {
+    if (batch_) batch_->keep_rest();
+  }
   std::string cause_of(const Incoming& close_or_fault) const;
 
+  bool owes() const { return writer_.owes() || stream_.owes(); }
   // Reading must wait for the writer: a raw socket is owed every PONG, and is not taking them.
   bool owes_too_much() const;
 
@@ -43,6 +49,7 @@ class Connection {
 
   ByteStream stream_;
   FrameReader reader_;
+  std::unique_ptr<BatchReader> batch_;  // null unless the subprotocol is batched
   FrameWriter writer_;
   std::size_t max_incoming_;
   std::size_t max_outgoing_;

@@ -38,9 +38,10 @@ class DialedChannel final : public LinkedChannel {
 
 }  // namespace
 
-Expected<std::unique_ptr<Channel>> dial(const Url& url, Serializer serializer, Instant deadline) {
-  auto connection = url.scheme == Scheme::ws ? make_dialed_websocket() : make_dialed_raw_socket();
-  if (const auto failure = connection->open(url, serializer, deadline)) {
+Expected<std::unique_ptr<Channel>> dial(const Url& url, Serializer serializer, Instant deadline,
+                                        const TlsContext* tls) {
+  auto connection = is_websocket(url.scheme) ? make_dialed_websocket() : make_dialed_raw_socket();
+  if (const auto failure = connection->open(url, serializer, deadline, tls)) {
     return Failure{"cannot connect to " + to_string(url) + ": " + failure->message};
   }
   return std::unique_ptr<Channel>(
@@ -48,8 +49,12 @@ Expected<std::unique_ptr<Channel>> dial(const Url& url, Serializer serializer, I
 }
 
 std::optional<Failure> DialedConnection::open(const Url& url, Serializer serializer,
-                                              Instant deadline) {
+                                              Instant deadline, const TlsContext* tls) {
+  if (is_secure(url.scheme) && tls == nullptr) return Failure{"nothing says whom to trust"};
   if (const ErrorCode error = connect(url, deadline)) return Failure{error.message()};
+  if (is_secure(url.scheme)) {
+    if (auto failure = start_tls(*tls, url, deadline)) return failure;
+  }
   return shake_hands(url, serializer, deadline);
 }
 
@@ -110,8 +115,11 @@ void DialedConnection::end(std::string cause) {
   deliver();
 }
 
-void DialedConnection::end(const ErrorCode& error) {
-  end(error == asio::error::eof ? "the router closed the connection" : error.message());
+std::string DialedConnection::describe(const ErrorCode& error) const {
+  if (tls_ && tls_->session.failure() != nullptr) {
+    return std::string("TLS failed: ") + tls_->session.failure();
+  }
+  return error == asio::error::eof ? "the router closed the connection" : error.message();
 }
 
 // One batch is being written and one is staged, at most: the rest waits in the link.
@@ -148,6 +156,7 @@ void DialedConnection::hang_up() {
 void DialedConnection::flush() {
   if (framing_ || !writing_.empty()) return;
   if (std::exchange(take_again_, false)) link_->ring();
+  if (tls_) encrypt_staged();
   if (staged_.empty()) {
     ErrorCode ignored;
     if (hanging_up_) socket_.shutdown(Socket::shutdown_send, ignored);

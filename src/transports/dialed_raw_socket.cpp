@@ -42,8 +42,8 @@ class DialedRawSocket final : public DialedConnection {
     stage({request.data(), request.size()});
     flush();
     const ErrorCode error = complete(
-        deadline, [this](auto done) { asio::async_read(socket(), asio::buffer(answer_), done); });
-    if (error) return Failure{"no answer to the raw socket handshake: " + error.message()};
+        deadline, [this](auto done) { asio::async_read(*this, asio::buffer(answer_), done); });
+    if (error) return Failure{"no answer to the raw socket handshake: " + describe(error)};
     if (answer_[0] != kMagic) return Failure{"it is not a WAMP raw socket"};
     const unsigned high = answer_[1] >> 4U;
     const unsigned low = answer_[1] & 0x0FU;
@@ -54,11 +54,10 @@ class DialedRawSocket final : public DialedConnection {
   }
 
   void read() override {
-    socket().async_read_some(asio::buffer(buffer_),
-                             [this](const ErrorCode& error, std::size_t size) {
-                               if (error) return end(error);
-                               split({buffer_.data(), size});
-                             });
+    async_read_some(asio::buffer(buffer_), [this](const ErrorCode& error, std::size_t size) {
+      if (error) return end(error);
+      split({buffer_.data(), size});
+    });
   }
 
   void split(std::span<char> input) {

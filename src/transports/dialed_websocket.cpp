@@ -31,7 +31,7 @@ class StagingStream {
 
   template <class Buffers, class Handler>
   void async_read_some(const Buffers& buffers, Handler&& handler) {
-    connection_.socket().async_read_some(buffers, std::forward<Handler>(handler));
+    connection_.async_read_some(buffers, std::forward<Handler>(handler));
   }
 
   template <class Buffers, class Handler>
@@ -86,7 +86,7 @@ class DialedWebSocket final : public DialedConnection {
       return Failure{"the router answered HTTP " + std::to_string(response_.result_int()) + " " +
                      quote(response_.body())};
     }
-    if (error) return Failure{"the WebSocket handshake failed: " + error.message()};
+    if (error) return Failure{"the WebSocket handshake failed: " + describe(error)};
     if (response_[beast::http::field::sec_websocket_protocol] != subprotocol) {
       return Failure{"the router did not agree to " + subprotocol};
     }

@@ -12,6 +12,8 @@ namespace {
 // A larger frame is sent from where it lies.
 constexpr std::size_t kLargestCopied = 2048;
 constexpr std::size_t kMostParts = 256;
+// Of a batched WebSocket message. Once begun, all of it must go ahead of a PONG or a GOODBYE.
+constexpr std::size_t kLargestBatch = std::size_t{32} << 10;
 
 iovec part_of(std::string_view bytes) { return {const_cast<char*>(bytes.data()), bytes.size()}; }
 
@@ -26,19 +28,34 @@ inline FrameHeader FrameWriter::header_for(std::size_t size) const {
                                 size);
 }
 
+FrameHeader FrameWriter::lone_header_for(std::size_t size) const {
+  if (!batched_) return header_for(size);
+  if (framing_ == Framing::websocket_text) return header_for(size + kBatchSeparator.size());
+  FrameHeader header = header_for(kBatchLengthSize + size);
+  header.push(size, kBatchLengthSize);
+  return header;
+}
+
+std::string_view FrameWriter::lone_trailer() const {
+  return batched_ && framing_ == Framing::websocket_text ? kBatchSeparator : std::string_view();
+}
+
 FrameWriter::Written FrameWriter::write(ByteStream& stream, std::span<const FrameRef> frames,
                                         std::span<char> scratch) {
   Written total{.io = flush(stream)};
   while (total.io.done() && total.frames < frames.size()) {
-    const Written batch = write_batch(stream, frames.subspan(total.frames), scratch);
-    total = {total.frames + batch.frames, batch.io};
+    const std::span<const FrameRef> rest = frames.subspan(total.frames);
+    const Written more = batched_ ? write_batched_message(stream, rest, scratch)
+                                  : write_separately(stream, rest, scratch);
+    total = {total.frames + more.frames, more.io};
   }
   return total;
 }
 
 // One system call. Headers and small frames run together in `scratch`, between the large frames.
-FrameWriter::Written FrameWriter::write_batch(ByteStream& stream, std::span<const FrameRef> frames,
-                                              std::span<char> scratch) {
+FrameWriter::Written FrameWriter::write_separately(ByteStream& stream,
+                                                   std::span<const FrameRef> frames,
+                                                   std::span<char> scratch) {
   std::array<iovec, kMostParts> parts;  // NOLINT(*-member-init): only `part_count` are read
   std::size_t part_count = 0;
   std::size_t frame_count = 0;
@@ -69,6 +86,52 @@ FrameWriter::Written FrameWriter::write_batch(ByteStream& stream, std::span<cons
   return {io.done() ? frame_count : note_partial_write(frames, io.bytes), io};
 }
 
+// One system call, with one WebSocket message. Its header goes in last, when the size is known.
+FrameWriter::Written FrameWriter::write_batched_message(ByteStream& stream,
+                                                        std::span<const FrameRef> frames,
+                                                        std::span<char> scratch) {
+  char* const body = scratch.data() + FrameHeader::kLongest;
+  const std::string_view trailer = lone_trailer();
+  std::size_t size = 0;
+  std::size_t count = 0;
+  const auto append = [&](std::string_view bytes) {
+    size += bytes.copy(body + size, bytes.size());
+  };
+  for (; count < frames.size(); ++count) {
+    const std::string_view bytes = frames[count]->bytes();
+    if (size + kBatchLengthSize + bytes.size() > kLargestBatch) break;
+    FrameHeader length;
+    if (trailer.empty()) length.push(bytes.size(), kBatchLengthSize);
+    append(length.view());
+    append(bytes);
+    append(trailer);
+  }
+  if (count == 0) return write_batch_of_one(stream, frames.front());
+
+  const FrameHeader header = header_for(size);
+  header.view().copy(body - header.size, header.size);
+  const std::string_view message(body - header.size, header.size + size);
+  iovec part = part_of(message);
+  const IoResult io = stream.write({&part, 1}, message.size());
+  if (io.bytes == 0) return {0, io};
+  if (io.bytes < message.size()) begin(Frame::copy_of(message.substr(io.bytes)), {}, 0);
+  return {count, io};
+}
+
+// Sent from where it lies, as other recipients share it.
+FrameWriter::Written FrameWriter::write_batch_of_one(ByteStream& stream, const FrameRef& frame) {
+  begin(frame, lone_header_for(frame->size()), 0);
+  const IoResult io = finish_begun(stream);
+  if (!io.blocked() || io.bytes == 0) begun_.reset();
+  return {io.bytes == 0 ? 0U : 1U, io};
+}
+
+void FrameWriter::begin(FrameRef frame, const FrameHeader& header, std::size_t sent) {
+  begun_ = std::move(frame);
+  begun_header_ = header;
+  begun_sent_ = sent;
+}
+
 // Returns how many frames the `sent` bytes touch, and keeps the one that they end in.
 std::size_t FrameWriter::note_partial_write(std::span<const FrameRef> frames, std::size_t sent) {
   std::size_t count = 0;
@@ -77,9 +140,7 @@ std::size_t FrameWriter::note_partial_write(std::span<const FrameRef> frames, st
     const FrameHeader header = header_for(frame->size());
     const std::size_t size = header.size + frame->size();
     if (sent < size) {
-      begun_ = frame;
-      begun_header_ = header;
-      begun_sent_ = sent;
+      begin(frame, header, sent);
       break;
     }
     sent -= size;
@@ -90,9 +151,7 @@ std::size_t FrameWriter::note_partial_write(std::span<const FrameRef> frames, st
 IoResult FrameWriter::flush(ByteStream& stream) {
   while (owes()) {
     if (begun_ == nullptr) {
-      begun_ = Frame::copy_of(urgent_);
-      begun_header_ = {};
-      begun_sent_ = 0;
+      begin(Frame::copy_of(urgent_), {}, 0);
       forget_urgent();
     }
     const IoResult io = finish_begun(stream);
@@ -103,14 +162,21 @@ IoResult FrameWriter::flush(ByteStream& stream) {
       return io;
     }
   }
-  return {};
+  return stream.flush();
 }
 
 IoResult FrameWriter::finish_begun(ByteStream& stream) {
-  const std::size_t header_sent = std::min<std::size_t>(begun_sent_, begun_header_.size);
-  std::array parts{part_of(begun_header_.view().substr(header_sent)),
-                   part_of(begun_->bytes().substr(begun_sent_ - header_sent))};
-  const IoResult io = stream.write(parts, parts[0].iov_len + parts[1].iov_len);
+  std::size_t to_skip = begun_sent_;
+  std::size_t size = 0;
+  const auto rest_of = [&](std::string_view bytes) {
+    const std::size_t skipped = std::min(to_skip, bytes.size());
+    to_skip -= skipped;
+    size += bytes.size() - skipped;
+    return part_of(bytes.substr(skipped));
+  };
+  std::array parts{rest_of(begun_header_.view()), rest_of(begun_->bytes()),
+                   rest_of(begun_header_.size == 0 ? std::string_view() : lone_trailer())};
+  const IoResult io = stream.write(parts, size);
   begun_sent_ += io.bytes;
   return io;
 }
@@ -120,7 +186,8 @@ void FrameWriter::add_urgent(const FrameHeader& header, std::string_view payload
 }
 
 void FrameWriter::add_urgent_message(std::string_view message) {
-  add_urgent(header_for(message.size()), message);
+  add_urgent(lone_header_for(message.size()), message);
+  urgent_.append(lone_trailer());
 }
 
 }  // namespace spillway::transports

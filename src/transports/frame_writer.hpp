@@ -18,7 +18,8 @@ class FrameWriter {
     IoResult io;             // done only if nothing is left or owed
   };
 
-  explicit FrameWriter(Framing framing) : framing_(framing) {}
+  explicit FrameWriter(Framing framing, bool batched = false)
+      : framing_(framing), batched_(batched) {}
 
   // Sends what is owed, and then as many of `frames` as fit. `scratch` lasts for the call.
   Written write(ByteStream& stream, std::span<const FrameRef> frames, std::span<char> scratch);
@@ -35,16 +36,24 @@ class FrameWriter {
 
  private:
   FrameHeader header_for(std::size_t size) const;
-  Written write_batch(ByteStream& stream, std::span<const FrameRef> frames,
-                      std::span<char> scratch);
+  // What goes around a message that is sent by itself.
+  FrameHeader lone_header_for(std::size_t size) const;
+  std::string_view lone_trailer() const;
+  void begin(FrameRef frame, const FrameHeader& header, std::size_t sent);
+  Written write_separately(ByteStream& stream, std::span<const FrameRef> frames,
+                           std::span<char> scratch);
+  Written write_batched_message(ByteStream& stream, std::span<const FrameRef> frames,
+                                std::span<char> scratch);
+  Written write_batch_of_one(ByteStream& stream, const FrameRef& frame);
   std::size_t note_partial_write(std::span<const FrameRef> frames, std::size_t sent);
   IoResult finish_begun(ByteStream& stream);
 
   std::string urgent_;
   FrameRef begun_;
-  std::size_t begun_sent_ = 0;  // counts the header too
-  FrameHeader begun_header_;
+  std::size_t begun_sent_ = 0;  // counts the header and the trailer too
+  FrameHeader begun_header_;    // empty where the frame holds bytes that are framed already
   Framing framing_;
+  bool batched_;
 };
 
 }  // namespace spillway::transports

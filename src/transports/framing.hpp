@@ -40,7 +40,7 @@ struct Incoming {
 
 // The bytes that go before a payload that the router sends.
 struct FrameHeader {
-  static constexpr std::size_t kLongest = 10;
+  static constexpr std::size_t kLongest = 14;  // of a WebSocket frame, and a length in its batch
 
   void push(std::uint64_t value, std::size_t width) {
     while (width-- > 0) bytes[size++] = static_cast<char>(value >> (8 * width));
@@ -58,5 +58,11 @@ inline std::uint64_t read_big_endian(const char* bytes, std::size_t width) {
 }
 
 enum class Framing : std::uint8_t { websocket_text, websocket_binary, raw_socket };
+
+// In a batch, a text message is followed by the separator, and a binary one follows its length.
+inline constexpr std::string_view kBatchSeparator = "\x1e";
+inline constexpr std::size_t kBatchLengthSize = 4;
+
+inline constexpr char kTlsHandshakeRecord = 0x16;
 
 }  // namespace spillway::transports

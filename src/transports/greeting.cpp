@@ -19,8 +19,9 @@ Greeting::Greeting(const Context& context, ByteStream stream, std::string addres
     // The answer does not depend on the request, so it need not wait for one.
     const std::string cause =
         fmt::format("the router is at its limit of {} connections", context.limits.max_connections);
-    refuse_handshake(is_websocket() ? refuse(HttpRefusal::unavailable, cause)
-                                    : refuse(RawSocketRefusal::too_many_connections, cause));
+    refuse_in_clients_protocol(is_websocket()
+                                   ? refuse(HttpRefusal::unavailable, cause)
+                                   : refuse(RawSocketRefusal::too_many_connections, cause));
     return;
   }
   deadline_.start(context.limits.hello_timeout);
@@ -33,20 +34,47 @@ void Greeting::on_ready(Readiness /*readiness*/) {
     flush();
     if (connection_->owes_too_much()) return;
   }
+  ByteStream& stream = connection_ ? connection_->stream() : stream_;
+  if (is_secure() && !stream.has_tls() && !start_tls()) return;
   const std::span<char> buffer = context_.loop.read_buffer();
-  const IoResult io = (connection_ ? connection_->stream() : stream_).read(buffer);
+  const IoResult io = stream.read(buffer);
+  if (io.tls_failure != nullptr && !connection_) {
+    refuse_handshake({.cause = io.cause()});  // TLS has its own alert for the client
+    return;
+  }
   if (io.ended()) {
     spdlog::debug("{} left before its first message: {}", info_.address, io.cause());
     finish();
     return;
   }
-  watch_->await(io.waits_for);
+  if (stream.end_is_unread()) {
+    watch_->assume(io.waits_for);
+  } else {
+    watch_->await(io.waits_for);
+  }
   if (io.blocked()) return;
   if (connection_) {
     take_frames(buffer.first(io.bytes));
   } else {
     take_handshake(buffer.first(io.bytes));
   }
+}
+
+bool Greeting::start_tls() {
+  if (const std::optional<char> first = stream_.peek(); first && *first != kTlsHandshakeRecord) {
+    refuse_handshake(refuse_plain_text(*first));
+    return false;
+  }
+  stream_.start_tls(*context_.settings.tls);
+  return true;
+}
+
+// By the client's address, because a listener on every interface is on loopback too.
+OriginRule Greeting::origin_rule() const {
+  if (context_.settings.origins) return {.patterns = &*context_.settings.origins};
+  const Expected<Url> client = parse_url("tcp://" + info_.address);
+  return {.trusts_own_host =
+              is_secure() || (client && !is_local(*client) && !is_local(context_.settings.url))};
 }
 
 void Greeting::on_unwatchable(std::string_view cause) {
@@ -61,8 +89,8 @@ void Greeting::on_timeout() {
   if (connection_) {
     refuse_connection(CloseCode::policy_violation, cause);
   } else {
-    refuse_handshake(is_websocket() ? refuse(HttpRefusal::timeout, cause)
-                                    : HandshakeAnswer{.cause = cause});
+    refuse_in_clients_protocol(is_websocket() ? refuse(HttpRefusal::timeout, cause)
+                                              : HandshakeAnswer{.cause = cause});
   }
 }
 
@@ -70,9 +98,9 @@ void Greeting::take_handshake(std::span<char> input) {
   const std::size_t earlier = request_.size();
   request_.append(input.data(), std::min(input.size(), kLongestHandshake - earlier));
   const std::size_t max_message = context_.limits.max_message;
-  const std::optional<HandshakeAnswer> answer = is_websocket()
-                                                    ? answer_websocket(request_, max_message)
-                                                    : answer_raw_socket(request_, max_message);
+  const std::optional<HandshakeAnswer> answer =
+      is_websocket() ? answer_websocket(request_, max_message, origin_rule())
+                     : answer_raw_socket(request_, max_message);
   if (!answer) return;
   std::string().swap(request_);
   if (!answer->terms) {
@@ -115,12 +143,19 @@ void Greeting::arrive(std::string_view first_message, std::span<char> unparsed) 
   }
   // Copied first, because the message may lie in the connection that is about to move.
   std::string message(first_message);
+  connection_->keep_batch();
   context_.host.on_finished(*this, make_arrival({.slot = std::move(slot_),
                                                  .connection = std::move(*connection_),
                                                  .info = std::move(info_),
                                                  .pings = pings,
                                                  .first_message = std::move(message),
                                                  .unparsed = {unparsed.begin(), unparsed.end()}}));
+}
+
+// Before the TLS handshake is done there is no way to say anything.
+void Greeting::refuse_in_clients_protocol(HandshakeAnswer refusal) {
+  if (is_secure() && !stream_.has_secured()) refusal.reply.clear();
+  refuse_handshake(refusal);
 }
 
 void Greeting::refuse_handshake(const HandshakeAnswer& refusal) {

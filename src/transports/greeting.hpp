@@ -41,11 +41,16 @@ class Greeting final : private SocketWatch::Observer {
   void on_unwatchable(std::string_view cause) override;
   void on_timeout();
 
-  bool is_websocket() const { return context_.settings.url.scheme == Scheme::ws; }
+  bool is_websocket() const { return transports::is_websocket(context_.settings.url.scheme); }
+  bool is_secure() const { return context_.settings.tls != nullptr; }
+  // False if the client was turned away instead.
+  bool start_tls();
+  OriginRule origin_rule() const;
   void take_handshake(std::span<char> input);
   void take_frames(std::span<char> input);
   void flush();
   void arrive(std::string_view first_message, std::span<char> unparsed);
+  void refuse_in_clients_protocol(HandshakeAnswer refusal);
   void refuse_handshake(const HandshakeAnswer& refusal);
   void refuse_connection(CloseCode code, const std::string& cause);
   void linger(Linger::Until until);

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "transports/framing.hpp"
+#include "transports/origin.hpp"
 
 namespace spillway::transports {
 
@@ -18,6 +19,7 @@ struct Terms {
   Serializer serializer = Serializer::json;
   std::size_t max_incoming = 0;
   std::size_t max_outgoing = std::numeric_limits<std::size_t>::max();
+  bool batched = false;
 };
 
 struct HandshakeAnswer {
@@ -31,12 +33,14 @@ struct HandshakeAnswer {
 inline constexpr std::size_t kLongestHandshake = std::size_t{16} << 10;
 
 // `received` is all that the client has sent so far. Nothing while that is too little to answer.
-std::optional<HandshakeAnswer> answer_websocket(std::string_view received, std::size_t max_message);
+std::optional<HandshakeAnswer> answer_websocket(std::string_view received, std::size_t max_message,
+                                                const OriginRule& origins = {});
 std::optional<HandshakeAnswer> answer_raw_socket(std::string_view received,
                                                  std::size_t max_message);
 
 enum class HttpRefusal : std::uint16_t {
   bad_request = 400,
+  forbidden = 403,
   timeout = 408,
   upgrade_required = 426,
   headers_too_large = 431,
@@ -53,5 +57,7 @@ inline constexpr char kRawSocketMagic = 0x7f;
 
 HandshakeAnswer refuse(HttpRefusal status, std::string cause);
 HandshakeAnswer refuse(RawSocketRefusal error, std::string cause);
+// For a client of a TLS port whose first byte is not that of TLS.
+HandshakeAnswer refuse_plain_text(char first);
 
 }  // namespace spillway::transports

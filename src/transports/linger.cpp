@@ -31,17 +31,15 @@ void Linger::on_unwatchable(std::string_view /*cause*/) { close(); }
 
 void Linger::send() {
   if (output_ended_) return;
-  if (const IoResult io = writer_.flush(stream_); io.blocked()) {
-    watch_->await(io.waits_for);
-    return;
-  }
-  stream_.end_output();
-  output_ended_ = true;
+  IoResult io = writer_.flush(stream_);
+  if (!io.blocked()) io = stream_.end_output();
+  output_ended_ = !io.blocked();
+  if (!output_ended_) watch_->await(io.waits_for);
 }
 
 void Linger::discard_input() {
   if (input_ended_) return;
-  const IoResult io = stream_.read(loop_.read_buffer());
+  const IoResult io = stream_.discard(loop_.read_buffer());
   input_ended_ = io.ended();
   if (!input_ended_) watch_->await(io.waits_for);
 }

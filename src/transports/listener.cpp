@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <list>
+#include <stdexcept>
 #include <system_error>
 #include <unordered_map>
 
@@ -104,6 +105,9 @@ class Listener::Impl final : public std::enable_shared_from_this<Impl>, private 
         connections_(connections),
         on_arrival_(std::move(on_arrival)),
         refusals_(loop.timers(), kRefusalLinesPerPeriod) {
+    if (is_secure(settings_.url.scheme) && !settings_.tls) {
+      throw std::runtime_error("cannot listen on " + name_ + ": it has no certificate");
+    }
     for (const Descriptor& socket : bound_.sockets()) {
       acceptors_.emplace_back(loop, socket, name_, [this](ByteStream stream, std::string address) {
         greet(std::move(stream), std::move(address));
@@ -115,6 +119,7 @@ class Listener::Impl final : public std::enable_shared_from_this<Impl>, private 
 
   void reconfigure(ListenerSettings settings) {
     settings.url = settings_.url;
+    if (!settings.tls || !settings_.tls) settings.tls = settings_.tls;  // the scheme stays
     settings_ = std::move(settings);
   }
 

@@ -16,18 +16,29 @@ std::string reply_with(unsigned high, unsigned low) {
   return {kRawSocketMagic, static_cast<char>(high << 4 | low), 0, 0};
 }
 
+bool may_start_http(char first) { return first >= 'A' && first <= 'Z'; }
+
 }  // namespace
 
 HandshakeAnswer refuse(RawSocketRefusal error, std::string cause) {
   return {.reply = reply_with(static_cast<unsigned>(error), 0), .cause = std::move(cause)};
 }
 
+HandshakeAnswer refuse_plain_text(char first) {
+  std::string cause = "this is plain text, but the port serves TLS";
+  if (may_start_http(first)) return refuse(HttpRefusal::bad_request, std::move(cause));
+  return {.cause = std::move(cause)};
+}
+
 std::optional<HandshakeAnswer> answer_raw_socket(std::string_view received,
                                                  std::size_t max_message) {
   if (received.empty()) return std::nullopt;
-  if (received[0] >= 'A' && received[0] <= 'Z') {
+  if (may_start_http(received[0])) {
     return refuse(HttpRefusal::bad_request,
                   "this looks like HTTP or WebSocket, but the port serves WAMP raw sockets");
+  }
+  if (received[0] == kTlsHandshakeRecord) {
+    return HandshakeAnswer{.cause = "this looks like TLS, but the port serves plain tcp://"};
   }
   if (received[0] != kRawSocketMagic) {
     return HandshakeAnswer{.cause = "the first byte is not that of a raw-socket handshake"};

@@ -43,7 +43,7 @@ class SocketTransport final : public Transport,
     handler_ = &handler;
     if (state_ != State::open) return;
     watch_->assume(Readiness::readable);
-    if (owes_on_writable_ || connection_.writer().owes()) watch_->await(write_waits_for_);
+    if (owes_on_writable_ || connection_.owes()) watch_->await(write_waits_for_);
     if (!paused_) liveness_.start();
   }
 
@@ -62,6 +62,7 @@ class SocketTransport final : public Transport,
     if (state_ == State::closing || output_failed_) return 0;
     const auto [count, io] =
         connection_.writer().write(connection_.stream(), frames, loop_.write_buffer());
+    if (count > 0) sent_only_ping_ = false;
     if (count < frames.size()) owes_on_writable_ = true;
     if (io.blocked()) liveness_.reprieve();
     follow_up(io);
@@ -109,7 +110,12 @@ class SocketTransport final : public Transport,
   }
 
   void await_input() {
-    if (wants_input()) watch_->await(read_waits_for_);
+    if (!wants_input()) return;
+    if (connection_.stream().end_is_unread()) {
+      watch_->assume(read_waits_for_);
+    } else {
+      watch_->await(read_waits_for_);
+    }
   }
 
   // One read a turn, so that no client can starve the others.
@@ -172,11 +178,19 @@ class SocketTransport final : public Transport,
 
   bool is_behind() const override {
     // Unread input means that the router is behind, and the answer may be in it.
-    return handler_->has_backlog() || connection_.writer().owes() ||
-           connection_.stream().has_unsent() || connection_.stream().has_unread();
+    return handler_->has_backlog() || connection_.owes() || kernel_has_backlog() ||
+           connection_.stream().has_unread();
+  }
+
+  // A Unix socket counts as unsent whatever the client has not read, and so the ping itself.
+  bool kernel_has_backlog() const {
+    const ByteStream& stream = connection_.stream();
+    if (sent_only_ping_ && stream.family() == ByteStream::Family::unix_socket) return false;
+    return stream.has_unsent();
   }
 
   void send_ping() override {
+    sent_only_ping_ = true;
     connection_.add_ping();
     flush();
   }
@@ -225,6 +239,7 @@ class SocketTransport final : public Transport,
   bool paused_ = false;
   bool owes_on_writable_ = false;
   bool output_failed_ = false;
+  bool sent_only_ping_ = false;  // since the kernel last held nothing for the client
 };
 
 class SocketArrival final : public Arrival {

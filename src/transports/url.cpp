@@ -4,6 +4,7 @@
 #include <sys/un.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <charconv>
 
@@ -13,13 +14,10 @@ namespace spillway::transports {
 namespace {
 
 constexpr std::uint16_t kHttpPort = 80;
+constexpr std::uint16_t kHttpsPort = 443;
+// In the order of Scheme.
+constexpr std::array<std::string_view, 5> kSchemeNames{"ws", "wss", "tcp", "tls", "unix"};
 constexpr std::size_t kLongestSocketPath = sizeof(sockaddr_un::sun_path) - 1;
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
-}
 
 bool is_host_name(std::string_view host) {
   return std::ranges::all_of(host, [](unsigned char c) {
@@ -48,7 +46,7 @@ Expected<Url> parse_socket_path(std::string_view path) {
 Expected<Url> parse_address(Scheme scheme, std::string_view text) {
   const std::string_view authority = text.substr(0, text.find_first_of("/?"));
   const std::string_view path = text.substr(authority.size());
-  if (scheme == Scheme::tcp && !path.empty() && path != "/") {
+  if (!is_websocket(scheme) && !path.empty() && path != "/") {
     return Failure{"a raw socket has no path"};
   }
   if (path.find_first_of(" #") != std::string_view::npos) {
@@ -71,9 +69,11 @@ Expected<Url> parse_address(Scheme scheme, std::string_view text) {
     return Failure{quote(host) + " is not a host name or an address"};
   }
 
-  Url url{.scheme = scheme, .host = std::string(host), .port = kHttpPort};
-  if (scheme == Scheme::ws) url.path = (path.starts_with('?') ? "/" : "") + std::string(path);
-  if (rest.empty() && scheme == Scheme::ws) return url;
+  Url url{.scheme = scheme,
+          .host = std::string(host),
+          .port = is_secure(scheme) ? kHttpsPort : kHttpPort};
+  if (is_websocket(scheme)) url.path = (path.starts_with('?') ? "/" : "") + std::string(path);
+  if (rest.empty() && is_websocket(scheme)) return url;
   if (!rest.starts_with(':')) return Failure{"expected ':' and a port after the host"};
   const char* last = rest.data() + rest.size();
   const auto [end, error] = std::from_chars(rest.data() + 1, last, url.port);
@@ -92,14 +92,21 @@ Expected<Url> parse(std::string_view text) {
     const std::string scheme = lower_case(text.substr(0, end));
     const std::string_view rest = text.substr(end + kSeparator.size());
     if (scheme == "ws") return parse_address(Scheme::ws, rest);
+    if (scheme == "wss") return parse_address(Scheme::wss, rest);
+    if (scheme == "tls") return parse_address(Scheme::tls, rest);
     if (scheme == "tcp") return parse_address(Scheme::tcp, rest);
     if (scheme == "unix") return parse_socket_path(rest);
-    if (scheme == "wss" || scheme == "tls") return Failure{scheme + ":// is not supported"};
   }
-  return Failure{"expected ws://HOST:PORT, tcp://HOST:PORT or unix:///PATH"};
+  return Failure{"expected ws://HOST:PORT, the same with wss, tcp or tls, or unix:///PATH"};
 }
 
 }  // namespace
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
 
 Expected<Url> parse_url(std::string_view text) {
   Expected<Url> url = parse(text);
@@ -110,7 +117,7 @@ Expected<Url> parse_url(std::string_view text) {
 std::string to_string(const Url& url) {
   if (url.scheme == Scheme::unix_socket) return "unix://" + url.path;
   const bool is_ipv6 = url.host.find(':') != std::string::npos;
-  return fmt::format("{}://{}:{}{}", url.scheme == Scheme::ws ? "ws" : "tcp",
+  return fmt::format("{}://{}:{}{}", kSchemeNames.at(static_cast<std::size_t>(url.scheme)),
                      is_ipv6 ? "[" + url.host + "]" : url.host, url.port, url.path);
 }
 

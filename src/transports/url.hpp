@@ -24,6 +24,9 @@ struct Url {
 Expected<Url> parse_url(std::string_view text);
 std::string to_string(const Url& url);
 
+// Schemes and host names are the same in either case.
+std::string lower_case(std::string_view text);
+
 // Whether only this machine can reach it: a loopback address, "localhost" or a Unix socket.
 bool is_local(const Url& url);
 

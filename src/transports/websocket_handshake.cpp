@@ -10,6 +10,7 @@
 #include <boost/beast/http/write.hpp>
 #include <sstream>
 
+#include "policy/log.hpp"
 #include "wamp/serializer.hpp"
 
 namespace spillway::transports {
@@ -20,7 +21,6 @@ using Request = http::request<http::empty_body>;
 using Response = http::response<http::string_body>;
 
 constexpr unsigned kHttp11 = 11;
-constexpr char kTlsHandshakeRecord = 0x16;
 constexpr const char* kWebSocketVersion = "13";
 
 std::string to_text(const Response& response) {
@@ -29,8 +29,8 @@ std::string to_text(const Response& response) {
   return std::move(text).str();
 }
 
-std::string subprotocol_of(Serializer serializer) {
-  return "wamp.2." + std::string(wamp::name_of(serializer));
+std::string subprotocol_of(Serializer serializer, bool batched) {
+  return "wamp.2." + std::string(wamp::name_of(serializer)) + (batched ? ".batched" : "");
 }
 
 // A list may be spread over repeated headers.
@@ -50,11 +50,27 @@ bool has_token(const Request& request, http::field name, const char* wanted) {
   });
 }
 
-std::optional<Serializer> choose_serializer(const Request& request) {
+std::optional<Terms> choose_terms(const Request& request, std::size_t max_message) {
   for (const std::string& offered : tokens_of(request, http::field::sec_websocket_protocol)) {
     for (const Serializer serializer : wamp::kSerializers) {
-      if (offered == subprotocol_of(serializer)) return serializer;
+      const bool batched = offered == subprotocol_of(serializer, true);
+      if (!batched && offered != subprotocol_of(serializer, false)) continue;
+      const bool is_text = serializer == Serializer::json;
+      return Terms{.framing = is_text ? Framing::websocket_text : Framing::websocket_binary,
+                   .serializer = serializer,
+                   .max_incoming = max_message,
+                   .batched = batched};
     }
+  }
+  return std::nullopt;
+}
+
+// Only browsers have to send an Origin, and only they can be trusted to send the true one.
+std::optional<std::string> forbidden_origin(const Request& request, const OriginRule& origins) {
+  const std::string host(request[http::field::host]);
+  for (auto [field, end] = request.equal_range(http::field::origin); field != end; ++field) {
+    std::string origin(field->value());
+    if (!origins.allows(origin, host)) return origin;
   }
   return std::nullopt;
 }
@@ -80,7 +96,8 @@ std::string proof_for(const std::string& key) {
   return {encoded.begin(), encoded.begin() + size};
 }
 
-HandshakeAnswer answer_request(const Request& request, bool has_body, std::size_t max_message) {
+HandshakeAnswer answer_request(const Request& request, bool has_body, std::size_t max_message,
+                               const OriginRule& origins) {
   if (!has_token(request, http::field::upgrade, "websocket") ||
       !has_token(request, http::field::connection, "upgrade")) {
     return refuse(HttpRefusal::upgrade_required,
@@ -98,10 +115,15 @@ HandshakeAnswer answer_request(const Request& request, bool has_body, std::size_
   if (!is_base64_of_16_bytes(key)) {
     return refuse(HttpRefusal::bad_request, "Sec-WebSocket-Key must be 16 bytes in base64");
   }
-  const std::optional<Serializer> serializer = choose_serializer(request);
-  if (!serializer) {
+  if (const auto origin = forbidden_origin(request, origins)) {
+    return refuse(HttpRefusal::forbidden,
+                  "pages from " + quote(*origin) +
+                      " may not connect: to allow them, add that to `origins` of the [[listener]]");
+  }
+  const std::optional<Terms> terms = choose_terms(request, max_message);
+  if (!terms) {
     std::string cause = "Sec-WebSocket-Protocol must offer one of:";
-    for (const Serializer known : wamp::kSerializers) cause += " " + subprotocol_of(known);
+    for (const Serializer known : wamp::kSerializers) cause += " " + subprotocol_of(known, false);
     return refuse(HttpRefusal::bad_request, std::move(cause));
   }
 
@@ -109,12 +131,9 @@ HandshakeAnswer answer_request(const Request& request, bool has_body, std::size_
   response.set(http::field::upgrade, "websocket");
   response.set(http::field::connection, "Upgrade");
   response.set(http::field::sec_websocket_accept, proof_for(key));
-  response.set(http::field::sec_websocket_protocol, subprotocol_of(*serializer));
-  const bool is_text = *serializer == Serializer::json;
-  return {.reply = to_text(response),
-          .terms = Terms{.framing = is_text ? Framing::websocket_text : Framing::websocket_binary,
-                         .serializer = *serializer,
-                         .max_incoming = max_message}};
+  response.set(http::field::sec_websocket_protocol,
+               subprotocol_of(terms->serializer, terms->batched));
+  return {.reply = to_text(response), .terms = terms};
 }
 
 }  // namespace
@@ -132,8 +151,8 @@ HandshakeAnswer refuse(HttpRefusal status, std::string cause) {
   return {.reply = to_text(response), .cause = std::move(cause)};
 }
 
-std::optional<HandshakeAnswer> answer_websocket(std::string_view received,
-                                                std::size_t max_message) {
+std::optional<HandshakeAnswer> answer_websocket(std::string_view received, std::size_t max_message,
+                                                const OriginRule& origins) {
   if (received.empty()) return std::nullopt;
   if (received[0] == kRawSocketMagic) {
     return refuse(HttpRefusal::bad_request,
@@ -157,7 +176,7 @@ std::optional<HandshakeAnswer> answer_websocket(std::string_view received,
     return refuse(HttpRefusal::headers_too_large, "the HTTP request is longer than the limit of " +
                                                       std::to_string(kLongestHandshake) + " bytes");
   }
-  HandshakeAnswer answer = answer_request(parser.get(), !parser.is_done(), max_message);
+  HandshakeAnswer answer = answer_request(parser.get(), !parser.is_done(), max_message, origins);
   answer.request_size = size;
   return answer;
 }

@@ -45,7 +45,7 @@ TEST_CASE("the client's first known subprotocol is the one answer, however they 
   const std::string name = "Sec-WebSocket-Protocol: ";
   for (const std::string& headers :
        {name + "wamp.2.ubjson, wamp.2.cbor,wamp.2.json\r\n",
-        name + "wamp.2.json.batched\r\nX: y\r\n" + (name + "wamp.2.cbor\r\n") +
+        name + "wamp.2.ubjson.batched\r\nX: y\r\n" + (name + "wamp.2.cbor\r\n") +
             "sec-websocket-protocol: wamp.2.msgpack\r\n"}) {
     const HandshakeAnswer answer = upgrade(upgrade_request(headers));
     CHECK(answer.terms.value().serializer == Serializer::cbor);
@@ -134,19 +134,20 @@ TEST_CASE("a URL is split into its parts, and printed as it was written") {
   CHECK(url.host == "::1");
   CHECK(url.port == 8080);
   CHECK(url.path == "/ws?x=1");
-  for (const char* text : {"ws://127.0.0.1:0", "ws://[::1]:8080/ws?x=1",
-                           "tcp://router-1.test:65535", "unix:///run/a b.sock"}) {
+  for (const char* text :
+       {"ws://127.0.0.1:0", "ws://[::1]:8080/ws?x=1", "tcp://router-1.test:65535",
+        "wss://host:1/ws", "tls://host:1", "unix:///run/a b.sock"}) {
     CHECK(to_string(*parse_url(text)) == text);
   }
   CHECK(to_string(*parse_url("WS://host")) == "ws://host:80");
+  CHECK(to_string(*parse_url("wss://host")) == "wss://host:443");
 }
 
 TEST_CASE("a bad URL is refused with its cause") {
   const std::vector<std::array<std::string, 2>> cases{
       {"localhost:8080", "expected ws://HOST:PORT"},
       {"http://host:1", "expected ws://HOST:PORT"},
-      {"wss://host:1", "wss:// is not supported"},
-      {"tls://host:1", "tls:// is not supported"},
+      {"tls://host", "a port"},
       {"ws://:8080", "host is missing"},
       {"ws://user@host:1", "not a host name"},
       {"tcp://host", "a port"},

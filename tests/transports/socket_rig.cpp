@@ -10,6 +10,8 @@
 #include <future>
 #include <system_error>
 
+#include "support/certificates.hpp"
+
 namespace spillway::test {
 
 using namespace std::chrono_literals;
@@ -89,6 +91,24 @@ void echo(Recorder& recorder) { recorder.send(recorder.messages.back()); }
 Server::Server(const std::string& url, policy::Limits limits,
                std::function<void(Recorder&)> after_message, bool ping_raw_sockets)
     : limits_(limits) {
+  ListenerSettings settings{
+      *parse_url(url == "unix" ? "unix://" + (directory_.path() / "s").string() : url),
+      ping_raw_sockets};
+  if (is_secure(settings.url.scheme)) {
+    const Authority::Files files = Authority::shared().issue("router");
+    settings.tls = *TlsContext::for_router({files.certificate, files.key}, false);
+  }
+  listen(settings, std::move(after_message));
+}
+
+Server::Server(const ListenerSettings& settings) { listen(settings, {}); }
+
+void Server::reconfigure(const ListenerSettings& settings) {
+  acceptor_.run([&] { listener_->reconfigure(settings); });
+}
+
+void Server::listen(const ListenerSettings& settings,
+                    std::function<void(Recorder&)> after_message) {
   const auto on_arrival = [this, after_message =
                                      std::move(after_message)](std::unique_ptr<Arrival> arrival) {
     worker.loop.post([this, after_message, arrival = std::shared_ptr(std::move(arrival))] {
@@ -99,11 +119,8 @@ Server::Server(const std::string& url, policy::Limits limits,
       recorder.transport->start(recorder);
     });
   };
-  const Url wanted =
-      *parse_url(url == "unix" ? "unix://" + (directory_.path() / "s").string() : url);
   acceptor_.run([&] {
-    listener_.emplace(acceptor_.loop, ListenerSettings{wanted, ping_raw_sockets}, limits_,
-                      connections, on_arrival);
+    listener_.emplace(acceptor_.loop, settings, limits_, connections, on_arrival);
     url_ = listener_->url();
   });
 }
@@ -138,7 +155,7 @@ ByteClient::ByteClient(int family) : socket_(::socket(family, SOCK_STREAM, 0)) {
 ByteClient::ByteClient(const Url& url) : ByteClient(family_of(url)) { connect(url); }
 
 void ByteClient::connect(const Url& url) {
-  is_websocket_ = url.scheme == Scheme::ws;
+  is_websocket_ = is_websocket(url.scheme);
   if (family_of(url) == AF_UNIX) {
     sockaddr_un address{.sun_family = AF_UNIX};
     url.path.copy(address.sun_path, sizeof address.sun_path - 1);
@@ -152,6 +169,29 @@ void ByteClient::connect(const Url& url) {
                                     .sin_port = htons(url.port),
                                     .sin_addr = {htonl(INADDR_LOOPBACK)}});
   }
+  if (!is_secure(url.scheme)) return;
+  tls_ = std::make_unique<TlsSession>(**TlsContext::for_client({.ca = Authority::shared().file()}),
+                                      url.host);
+  std::array<char, 1> nothing{};
+  tls_->decrypt({}, nothing);
+  send_raw(std::exchange(tls_->output(), {}));
+  while (!tls_->is_established()) {
+    if (!receive_records()) throw std::runtime_error("the TLS handshake was cut short");
+  }
+}
+
+bool ByteClient::receive_records() {
+  if (tls_->failure() != nullptr) throw std::runtime_error(tls_->failure());
+  if (tls_->input_has_ended()) return false;
+  std::array<char, TlsSession::kRecordSize> received{};
+  std::array<char, 2 * TlsSession::kRecordSize + 1> plain{};
+  const ssize_t count = ::recv(socket_.get(), received.data(), received.size(), 0);
+  if (count < 0) fail("recv");
+  if (count == 0) return false;
+  decrypted_.append(plain.data(),
+                    tls_->decrypt({received.data(), static_cast<std::size_t>(count)}, plain));
+  send_raw(std::exchange(tls_->output(), {}));
+  return true;
 }
 
 void ByteClient::shake_hands() {
@@ -190,6 +230,18 @@ std::string ByteClient::close_from_router(unsigned code, const std::string& reas
 }
 
 void ByteClient::send(std::string_view bytes) {
+  if (!tls_) return send_raw(bytes);
+  tls_->encrypt(bytes);
+  send_raw(std::exchange(tls_->output(), {}));
+}
+
+void ByteClient::send_and_end_tls(std::string_view bytes) {
+  tls_->encrypt(bytes);
+  tls_->close();
+  send_raw(std::exchange(tls_->output(), {}));
+}
+
+void ByteClient::send_raw(std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
     if (count < 0) fail("send");
@@ -198,6 +250,16 @@ void ByteClient::send(std::string_view bytes) {
 }
 
 std::size_t ByteClient::send_until_stuck(std::string_view bytes) {
+  if (!tls_) return send_raw_until_stuck(bytes);
+  for (std::size_t sent = 0; sent < bytes.size(); sent += TlsSession::kRecordSize) {
+    tls_->encrypt(bytes.substr(sent, TlsSession::kRecordSize));
+    const std::string record = std::exchange(tls_->output(), {});
+    if (send_raw_until_stuck(record) < record.size()) return sent;
+  }
+  return bytes.size();
+}
+
+std::size_t ByteClient::send_raw_until_stuck(std::string_view bytes) {
   std::size_t sent = 0;
   pollfd room{.fd = socket_.get(), .events = POLLOUT};
   while (sent < bytes.size() && ::poll(&room, 1, /*timeout=*/200) > 0) {
@@ -210,6 +272,13 @@ std::size_t ByteClient::send_until_stuck(std::string_view bytes) {
 }
 
 std::string ByteClient::read(std::size_t size) {
+  if (tls_) {
+    while (decrypted_.size() < size && receive_records()) {
+    }
+    std::string bytes = decrypted_.substr(0, size);
+    decrypted_.erase(0, size);
+    return bytes;
+  }
   std::string bytes(size, '\0');
   std::size_t have = 0;
   while (have < size) {

@@ -11,6 +11,7 @@
 #include "policy/descriptor.hpp"
 #include "support/scratch_directory.hpp"
 #include "transports/listener.hpp"
+#include "transports/tls_session.hpp"
 #include "wire_bytes.hpp"
 
 namespace spillway::test {
@@ -51,13 +52,16 @@ struct Recorder : transports::Transport::Handler {
 
 class Server {
  public:
-  // `url` may be "unix", for a socket in a scratch directory.
+  // `url` may be "unix", for a socket in a scratch directory. A secure one gets a certificate from
+  // Authority::shared().
   explicit Server(const std::string& url, policy::Limits limits = {},
                   std::function<void(Recorder&)> after_message = {}, bool ping_raw_sockets = false);
+  explicit Server(const transports::ListenerSettings& settings);
   ~Server();
 
   const transports::Url& url() const { return url_; }
   void stop_listening();
+  void reconfigure(const transports::ListenerSettings& settings);
 
   // These run on the worker's loop, once the first connection has arrived there.
   void with_first(const std::function<void(Recorder&)>& task);
@@ -67,6 +71,9 @@ class Server {
   LoopThread worker;
 
  private:
+  void listen(const transports::ListenerSettings& settings,
+              std::function<void(Recorder&)> after_message);
+
   ScratchDirectory directory_;
   policy::Limits limits_;
   std::deque<Recorder> recorders_;
@@ -77,7 +84,7 @@ class Server {
 
 void echo(Recorder& recorder);
 
-// Blocks, and throws rather than wait for long.
+// Blocks, and throws rather than wait for long. To a secure URL it speaks TLS.
 class ByteClient {
  public:
   explicit ByteClient(const transports::Url& url);
@@ -99,17 +106,28 @@ class ByteClient {
   std::string close_from_router(unsigned code, const std::string& reason = "") const;
 
   void send(std::string_view bytes);
+  // In one segment, and leaves the socket open.
+  void send_and_end_tls(std::string_view bytes);
   // Stops once the router has taken nothing for a while, and returns how much it took.
   std::size_t send_until_stuck(std::string_view bytes);
   // Fewer bytes only at the end of the stream.
   std::string read(std::size_t size);
   std::string read_through(std::string_view ending);
   std::string read_to_end();
+  // Whether TLS is in use, and the router has not ended it properly.
+  bool tls_is_open() const { return tls_ && !tls_->input_has_ended(); }
   void close() { socket_ = Descriptor(); }
 
  private:
+  void send_raw(std::string_view bytes);
+  std::size_t send_raw_until_stuck(std::string_view bytes);
+  // False at the end of the stream.
+  bool receive_records();
+
   Descriptor socket_;
   bool is_websocket_ = false;
+  std::unique_ptr<transports::TlsSession> tls_;
+  std::string decrypted_;
 };
 
 // What is logged while it exists. It must outlive every thread that logs.

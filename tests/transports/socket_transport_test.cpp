@@ -19,6 +19,8 @@ std::string each_kind_of_socket() {
   SUBCASE("WebSocket") { url = kWebSocket; }
   SUBCASE("TCP") { url = "tcp://127.0.0.1:0"; }
   SUBCASE("Unix") { url = "unix"; }
+  SUBCASE("WebSocket over TLS") { url = "wss://127.0.0.1:0"; }
+  SUBCASE("TLS") { url = "tls://127.0.0.1:0"; }
   return url;
 }
 
@@ -46,7 +48,7 @@ std::string repeated(const std::string& bytes, std::size_t count) {
 TEST_CASE("what came with the handshake moves to another thread, a split frame included") {
   Server server(each_kind_of_socket(), {}, echo);
   ByteClient client(server.url());
-  const bool is_websocket = server.url().scheme == Scheme::ws;
+  const bool is_websocket = transports::is_websocket(server.url().scheme);
   const std::string third = client.to_router("third");
   client.send((is_websocket ? upgrade_request() : raw_handshake()) + client.ping("early") +
               client.to_router("first") + client.to_router("second") + third.substr(0, 7));
@@ -180,6 +182,7 @@ TEST_CASE("a stalled client finds the farewell after the router has closed") {
   CHECK((client.read_to_end() == repeated(client.from_router(backlog_message()), begun) +
                                      client.from_router("goodbye") +
                                      client.close_from_router(1008)));
+  CHECK_FALSE(client.tls_is_open());
   server.with_first([](Recorder& first) { CHECK(first.messages == Lines{"hello"}); });
 }
 
@@ -254,6 +257,13 @@ TEST_CASE("a raw socket is pinged where the setting asks, and again after it ans
   CHECK(client.read(4) == raw_frame("", 1));
   client.send(raw_frame("", 2));
   CHECK(client.read(4) == raw_frame("", 1));
+}
+
+TEST_CASE("a Unix socket's unread ping is no backlog") {
+  Server server("unix", kQuickPings, {}, /*ping_raw_sockets=*/true);
+  const ByteClient client = ByteClient::greeted(server.url());
+  CHECK(server.first_eventually(
+      [](Recorder& first) { return first.closed == "the client did not answer a ping"; }));
 }
 
 TEST_CASE("a client that is spared pings outlives one that is not") {
