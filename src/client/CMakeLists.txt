@@ -1,1 +1,1 @@
-spillway_folder(client PUBLIC spillway_transports)
+spillway_folder(client PUBLIC spillway_transports PRIVATE OpenSSL::Crypto)

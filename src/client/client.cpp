@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <limits>
 #include <spillway/client.hpp>
 #include <utility>
@@ -61,7 +62,7 @@ Subscription Client::subscribe(std::string_view topic, std::function<void(const 
   if (options.match == Match::prefix) wire["match"] = "prefix";
   if (options.match == Match::wildcard) wire["match"] = "wildcard";
   return impl().shared_from_this()->subscribe(std::string(topic), std::move(wire),
-                                              std::move(handler));
+                                              std::move(handler), options.on_revoked);
 }
 
 Subscription Client::on_gap(std::function<void(const Gap&)> handler) {
@@ -102,7 +103,7 @@ Registration Client::register_procedure(std::string_view procedure,
                                         std::function<void(const Invocation&)> handler,
                                         const RegisterOptions& options) {
   return impl().shared_from_this()->register_procedure(procedure, options_from(options.extra),
-                                                       std::move(handler));
+                                                       std::move(handler), options.on_revoked);
 }
 
 void Client::unregister(Registration registration) {
@@ -121,11 +122,22 @@ PendingCall Client::call_async(std::string_view procedure, const Value& args, co
   const wamp::OwnedPayload payload = session->sender().pack(args, kwargs);
   auto request = session->new_request();
   request->procedure = procedure;
+  Value wire = options_from(options.extra);
   if (options.timeout) request->deadline = client::deadline_after(*options.timeout);
-  session->sender().send(wamp::Call{.options = options_from(options.extra),
-                                    .procedure = procedure,
-                                    .payload = payload.view()},
-                         request);
+  if (options.timeout && request->deadline.load() != Instant::max()) {
+    request->timeout = options.timeout;
+    // To a router, zero means no timeout.
+    if (session->dealer_times_out())
+      wire["timeout"] = std::max<std::int64_t>(options.timeout->count(), 1);
+  }
+  if (options.on_progress) {
+    request->on_progress =
+        std::make_shared<const std::function<void(const Result&)>>(options.on_progress);
+    wire["receive_progress"] = true;
+  }
+  session->sender().send(
+      wamp::Call{.options = std::move(wire), .procedure = procedure, .payload = payload.view()},
+      request);
   return PendingCall(std::move(request));
 }
 

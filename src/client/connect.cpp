@@ -3,23 +3,54 @@
 #include <utility>
 
 #include "client/errors.hpp"
+#include "client/login.hpp"
 #include "client/session.hpp"
 #include "policy/slow_client_policy.hpp"
 #include "transports/dial.hpp"
 
 namespace spillway {
+namespace {
+
+Value role_with(std::initializer_list<const char*> features) {
+  Value role;
+  for (const char* feature : features) role["features"][feature] = true;
+  return role;
+}
+
+// Those without a field of their own are used through `extra` and details().
+Value roles() {
+  return {{"caller", role_with({"call_canceling", "call_timeout", "caller_identification",
+                                "progressive_call_results"})},
+          {"callee", role_with({"call_canceling", "caller_identification",
+                                "pattern_based_registration", "progressive_call_results",
+                                "registration_revocation", "shared_registration"})},
+          {"publisher", role_with({"publisher_exclusion", "publisher_identification",
+                                   "subscriber_blackwhite_listing"})},
+          {"subscriber", role_with({"pattern_based_subscription", "publisher_identification",
+                                    "subscription_revocation"})}};
+}
+
+// Null for a plain URL.
+std::shared_ptr<const transports::TlsContext> tls_for(const transports::Url& url,
+                                                      const TlsOptions& tls) {
+  if (!is_secure(url.scheme)) {
+    if (tls.ca.empty() && tls.certificate.empty() && tls.key.empty()) return nullptr;
+    throw Error(client::kInvalidArgument, "TLS options need a wss:// or tls:// URL");
+  }
+  const auto context = transports::TlsContext::for_client(
+      {.certificate = tls.certificate, .key = tls.key, .ca = tls.ca});
+  if (!context) throw Error(client::kInvalidArgument, context.error().message);
+  return *context;
+}
+
+}  // namespace
 
 Client client::connect(std::unique_ptr<transports::Channel> channel, ClientOptions options,
                        bool send_policy) {
-  Value details;
-  details["agent"] = "spillway";
-  Value& roles = details["roles"];
-  roles["caller"] = Value::object();
-  roles["callee"] = Value::object();
-  roles["publisher"]["features"]["publisher_exclusion"] = true;
-  roles["subscriber"]["features"]["pattern_based_subscription"] = true;
+  Value details{{"agent", "spillway"}, {"roles", roles()}};
   if (!options.authid.empty()) details["authid"] = options.authid;
   if (!options.authrole.empty()) details["authrole"] = options.authrole;
+  if (send_policy) announce_login(options, details);
   if (send_policy && options.slow_client) {
     details["authextra"]["slow_client"] = policy::to_value(*options.slow_client);
   }
@@ -31,8 +62,9 @@ Client client::connect(std::unique_ptr<transports::Channel> channel, ClientOptio
 Client Client::connect(std::string_view url, ClientOptions options) {
   const auto address = transports::parse_url(url);
   if (!address) throw Error(client::kInvalidArgument, address.error().message);
-  auto channel =
-      transports::dial(*address, options.serializer, client::deadline_after(options.timeout));
+  const auto tls = tls_for(*address, options.tls);
+  auto channel = transports::dial(*address, options.serializer,
+                                  client::deadline_after(options.timeout), tls.get());
   if (!channel) throw Error(client::kNetworkFailure, channel.error().message);
   return client::connect(std::move(*channel), std::move(options), /*send_policy=*/true);
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <spillway/client.hpp>
 #include <string_view>
@@ -33,14 +35,27 @@ class Invocation::Impl {
   void reply(const Value& args, const Value& kwargs);
   // False if the call had its answer already.
   bool fail(const Error& error);
+  bool progress(const Value& args, const Value& kwargs);
+
+  RequestId request() const { return request_; }
+  bool interrupted() const;
+  void on_interrupt(std::function<void()> handler);
+  // On the session's thread. It runs the handler.
+  void interrupt();
 
   wamp::Arguments arguments;
   Value details = Value::object();
 
  private:
+  // True for the first caller alone.
+  bool claim_answer();
+
   std::weak_ptr<Client::Impl> session_;
   RequestId request_;
   std::atomic<bool> answered_ = false;
+  std::atomic<bool> interrupted_ = false;
+  std::mutex mutex_;  // guards the handler, and the changes of the two flags
+  std::function<void()> on_interrupt_;
 };
 
 }  // namespace spillway

@@ -6,6 +6,7 @@
 
 namespace spillway::client {
 
+inline constexpr const char* kCanceled = "wamp.error.canceled";
 inline constexpr const char* kInvalidArgument = "wamp.error.invalid_argument";
 inline constexpr const char* kInvalidUri = "wamp.error.invalid_uri";
 inline constexpr const char* kNetworkFailure = "wamp.error.network_failure";

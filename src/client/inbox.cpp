@@ -15,20 +15,37 @@ void Inbox::fill(Instant deadline) {
 Inbox::Entry Inbox::pop() {
   Entry entry{std::move(frames_.front()), first_position_++};
   frames_.pop_front();
-  if (!replies_in_order_.empty() && replies_in_order_.front().first == entry.position) {
-    reply_positions_.erase(replies_in_order_.front().second);
-    replies_in_order_.pop_front();
+  if (!marks_in_order_.empty() && marks_in_order_.front().position == entry.position) {
+    marks_.erase(marks_in_order_.front());
+    marks_in_order_.pop_front();
   }
   return entry;
 }
 
 std::optional<Inbox::Reply> Inbox::take_reply(RequestId request) {
-  look_ahead();
-  const auto found = reply_positions_.extract(request);
+  const std::optional<Mark> found = first_mark(false, request);
   if (!found) return std::nullopt;
-  const std::uint64_t position = found.mapped();
+  marks_.erase(*found);
+  const std::uint64_t position = found->position;
   const FrameRef frame = std::move(frames_[position - first_position_]);
   return Reply{outcome_of(*scout_.decode(channel_.serializer(), frame->bytes())), position};
+}
+
+bool Inbox::holds_interrupt(RequestId invocation) {
+  return first_mark(true, invocation).has_value();
+}
+
+std::optional<Inbox::Mark> Inbox::first_mark(bool is_interrupt, RequestId request) {
+  look_ahead();
+  const auto found = marks_.lower_bound({is_interrupt, request});
+  if (found == marks_.end() || found->is_interrupt != is_interrupt || found->request != request) {
+    return std::nullopt;
+  }
+  return *found;
+}
+
+void Inbox::mark(bool is_interrupt, RequestId request) {
+  marks_.insert(marks_in_order_.emplace_back(Mark{is_interrupt, request, scouted_to_}));
 }
 
 void Inbox::look_ahead() {
@@ -39,8 +56,9 @@ void Inbox::look_ahead() {
     if (!message || end_announced_by(*message)) {
       complete_ = true;
     } else if (const auto request = request_answered_by(*message)) {
-      reply_positions_.emplace(*request, scouted_to_);
-      replies_in_order_.emplace_back(scouted_to_, *request);
+      mark(false, *request);
+    } else if (const auto* interrupt = std::get_if<wamp::Interrupt>(&*message)) {
+      mark(true, interrupt->request);
     }
   }
 }

@@ -3,11 +3,11 @@
 // thread.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <deque>
 #include <optional>
-#include <unordered_map>
-#include <utility>
+#include <set>
 #include <vector>
 
 #include "client/request.hpp"
@@ -43,9 +43,20 @@ class Inbox {
   Entry pop();
   // Leaves the views of the message that is being handled valid.
   std::optional<Reply> take_reply(RequestId request);
+  bool holds_interrupt(RequestId invocation);
 
  private:
+  // Where a reply or an INTERRUPT lies. A call may have many replies.
+  struct Mark {
+    bool is_interrupt = false;
+    RequestId request{};
+    std::uint64_t position = 0;
+    auto operator<=>(const Mark&) const = default;
+  };
+
   void look_ahead();
+  std::optional<Mark> first_mark(bool is_interrupt, RequestId request);
+  void mark(bool is_interrupt, RequestId request);
 
   transports::Channel& channel_;
   std::vector<FrameRef> batch_;
@@ -56,8 +67,8 @@ class Inbox {
   // Each message is looked at once, however many replies are waited for.
   wamp::Decoder scout_{kMaxNesting};
   std::uint64_t scouted_to_ = 0;
-  std::unordered_map<RequestId, std::uint64_t> reply_positions_;
-  std::deque<std::pair<std::uint64_t, RequestId>> replies_in_order_;
+  std::set<Mark> marks_;
+  std::deque<Mark> marks_in_order_;
 };
 
 }  // namespace spillway::client

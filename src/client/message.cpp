@@ -31,9 +31,10 @@ const Value& Event::details() const {
 }
 
 Invocation::Impl::~Impl() {
+  if (const auto session = session_.lock()) session->forget_invocation(request_);
   if (answered_) return;
   try {
-    fail(Error("wamp.error.canceled", "the callee dropped the call without an answer"));
+    fail(Error(client::kCanceled, "the callee dropped the call without an answer"));
   } catch (const std::exception& error) {
     spdlog::error("a call could not be answered: {}", quote(error.what()));
   }
@@ -45,7 +46,7 @@ void Invocation::Impl::reply(const Value& args, const Value& kwargs) {
   const wamp::OwnedPayload payload = session->sender().pack(args, kwargs);
   FrameRef frame =
       session->sender().encode(wamp::Yield{.request = request_, .payload = payload.view()});
-  if (!answered_.exchange(true)) session->channel().send(std::move(frame));
+  if (claim_answer()) session->channel().send(std::move(frame));
 }
 
 bool Invocation::Impl::fail(const Error& error) {
@@ -57,16 +58,74 @@ bool Invocation::Impl::fail(const Error& error) {
                                            .request = request_,
                                            .error = error.uri(),
                                            .payload = payload.view()});
-  if (answered_.exchange(true)) return false;
+  if (!claim_answer()) return false;
   session->channel().send(std::move(frame));
   return true;
+}
+
+bool Invocation::Impl::claim_answer() {
+  std::function<void()> unneeded;  // may hold a copy of the invocation, and so goes after the lock
+  const std::lock_guard lock(mutex_);
+  unneeded.swap(on_interrupt_);
+  return !answered_.exchange(true);
+}
+
+bool Invocation::Impl::progress(const Value& args, const Value& kwargs) {
+  const auto session = session_.lock();
+  if (!session || !wamp::is_set(details, "receive_progress") || answered_ || interrupted())
+    return false;
+  const wamp::OwnedPayload payload = session->sender().pack(args, kwargs);
+  return session->channel().send(session->sender().encode(wamp::Yield{
+      .request = request_, .options = {{"progress", true}}, .payload = payload.view()}));
+}
+
+bool Invocation::Impl::interrupted() const {
+  if (interrupted_) return true;
+  const auto session = session_.lock();
+  return !session || !session->is_joined() || session->has_interrupt_waiting(request_);
+}
+
+void Invocation::Impl::on_interrupt(std::function<void()> handler) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (answered_) return;
+    if (!interrupted_) return on_interrupt_.swap(handler);
+  }
+  const auto session = session_.lock();
+  if (handler && (!session || !session->post(handler))) handler();
+}
+
+void Invocation::Impl::interrupt() {
+  std::unique_lock lock(mutex_);
+  interrupted_ = true;
+  const std::function<void()> handler = std::exchange(on_interrupt_, nullptr);
+  lock.unlock();
+  if (handler) handler();
 }
 
 const Value& Invocation::args() const { return impl_->arguments.args; }
 const Value& Invocation::kwargs() const { return impl_->arguments.kwargs; }
 const Value& Invocation::details() const { return impl_->details; }
-void Invocation::reply(const Value& args, const Value& kwargs) const { impl_->reply(args, kwargs); }
-void Invocation::fail(const Error& error) const { impl_->fail(error); }
+
+// These two hold on to the call, as answering destroys a handler that may own this object.
+void Invocation::reply(const Value& args, const Value& kwargs) const {
+  std::shared_ptr(impl_)->reply(args, kwargs);
+}
+void Invocation::fail(const Error& error) const { std::shared_ptr(impl_)->fail(error); }
+
+bool Invocation::interrupted() const { return impl_->interrupted(); }
+
+bool Invocation::progress(const Value& args, const Value& kwargs) const {
+  return impl_->progress(args, kwargs);
+}
+
+void Invocation::on_interrupt(std::function<void()> handler) const {
+  impl_->on_interrupt(std::move(handler));
+}
+
+void PendingCall::cancel(CancelMode mode) const {
+  if (const auto session = impl_->session.lock()) session->cancel(*impl_, mode);
+}
 
 Result PendingCall::get() const {
   // A session settles every request before it goes.

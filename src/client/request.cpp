@@ -18,7 +18,10 @@ bool PendingCall::Impl::settled() const {
 
 bool PendingCall::Impl::wait() const {
   std::unique_lock lock(mutex_);
-  return settled_.wait_until(lock, deadline, [this] { return outcome_.has_value(); });
+  while (!outcome_ && std::chrono::steady_clock::now() < deadline.load()) {
+    settled_.wait_until(lock, deadline.load());
+  }
+  return outcome_.has_value();
 }
 
 bool PendingCall::Impl::continue_with(const client::Task& continuation) {

@@ -2,6 +2,7 @@
 // shares it; after that any thread may settle it or wait for it.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <memory>
@@ -35,7 +36,10 @@ struct PendingCall::Impl {
   std::weak_ptr<Client::Impl> session;
   RequestId id{};
   std::string procedure;  // of a call
-  Instant deadline = Instant::max();
+  std::optional<std::chrono::milliseconds> timeout;
+  std::atomic<Instant> deadline = Instant::max();  // each progressive result moves it on
+  // Only the client's thread touches it once the request is sent.
+  std::shared_ptr<const std::function<void(const Result&)>> on_progress;
   // Runs on the client's thread, before anyone learns the outcome. `position` is the reply's.
   std::function<void(const client::Outcome&, std::uint64_t position)> on_reply;
 

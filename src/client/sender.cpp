@@ -3,6 +3,7 @@
 #include <string>
 
 #include "client/errors.hpp"
+#include "client/session.hpp"
 #include "wamp/encoder.hpp"
 #include "wamp/serializer.hpp"
 
@@ -59,16 +60,29 @@ void Sender::number_and_send(const wamp::Message& message, RequestId& id,
 void Sender::remember(const std::shared_ptr<Request>& request) {
   const std::lock_guard lock(table_mutex_);
   awaiting_.emplace(request->id, request);
-  if (request->deadline == Instant::max()) return;
-  const auto entry = deadlines_.emplace(request->deadline, request->id).first;
+  if (request->deadline.load() == Instant::max()) return;
+  const auto entry = deadlines_.emplace(request->deadline.load(), request->id).first;
   if (entry == deadlines_.begin()) channel_.wake();
+}
+
+std::shared_ptr<Request> Sender::renew(RequestId id) {
+  const std::lock_guard lock(table_mutex_);
+  const auto found = awaiting_.find(id);
+  if (found == awaiting_.end()) return nullptr;
+  Request& request = *found->second;
+  if (request.timeout && !request.settled()) {
+    deadlines_.erase({request.deadline.load(), id});
+    request.deadline = deadline_after(*request.timeout);
+    deadlines_.emplace(request.deadline.load(), id);
+  }
+  return found->second;
 }
 
 std::shared_ptr<Request> Sender::take(RequestId id) {
   const std::lock_guard lock(table_mutex_);
   auto node = awaiting_.extract(id);
   if (!node) return nullptr;
-  deadlines_.erase({node.mapped()->deadline, id});
+  deadlines_.erase({node.mapped()->deadline.load(), id});
   return std::move(node.mapped());
 }
 

@@ -31,6 +31,9 @@ class Sender {
     number_and_send(message, std::get<RequestMessage>(message).request, awaiting);
   }
 
+  // Starts the timeout of a request anew, and returns it. Null for an unknown id.
+  std::shared_ptr<Request> renew(RequestId id);
+
   // Each of these forgets what it returns. The first returns null for an unknown id.
   std::shared_ptr<Request> take(RequestId id);
   std::vector<std::shared_ptr<Request>> take_overdue(Instant now);

@@ -5,8 +5,10 @@
 #include <utility>
 
 #include "client/errors.hpp"
+#include "client/login.hpp"
 #include "client/replies.hpp"
 #include "policy/log.hpp"
+#include "wamp/options.hpp"
 
 namespace spillway {
 namespace {
@@ -20,6 +22,15 @@ Instant now() { return std::chrono::steady_clock::now(); }
 
 std::string unexpected(const wamp::Message& message) {
   return "the router sent an unexpected " + std::string(wamp::name_of(wamp::type_of(message)));
+}
+
+bool dealer_announces(const wamp::Welcome& welcome, std::string_view feature) {
+  const Value* value = &welcome.details;
+  for (const char* key : {"roles", "dealer", "features"}) {
+    value = wamp::find(*value, key);
+    if (value == nullptr) return false;
+  }
+  return wamp::is_set(*value, feature);
 }
 
 }  // namespace
@@ -37,21 +48,34 @@ void Client::Impl::join(Value hello_details) {
   // If this fails, the inbox learns why.
   channel_->send(sender_.encode(wamp::Hello{options_.realm, std::move(hello_details)}));
   const Instant deadline = client::deadline_after(options_.timeout);
+  FrameRef frame;
+  wamp::Message answer = await_greeting(frame, deadline);
+  if (const auto* challenge = std::get_if<wamp::Challenge>(&answer)) {
+    const std::string signature = client::answer_challenge(options_, *challenge);
+    channel_->send(sender_.encode(wamp::Authenticate{.signature = signature}));
+    answer = await_greeting(frame, deadline);
+  }
+  const auto* welcome = std::get_if<wamp::Welcome>(&answer);
+  if (welcome == nullptr) throw Error(client::kProtocolViolation, unexpected(answer));
+
+  id_ = welcome->session;
+  dealer_cancels_ = dealer_announces(*welcome, "call_canceling");
+  dealer_times_out_ = dealer_announces(*welcome, "call_timeout");
+  joined_ = true;
+  thread_ = std::thread([self = shared_from_this()] { self->run(); });
+}
+
+wamp::Message Client::Impl::await_greeting(FrameRef& frame, Instant deadline) {
   while (inbox_.empty()) {
     if (inbox_.complete()) throw Error(client::kNetworkFailure, channel_->close_cause());
     if (now() >= deadline) throw Error(client::kTimeout, "the router did not answer HELLO in time");
     inbox_.fill(deadline);
   }
-  const FrameRef frame = inbox_.pop().frame;
-  const auto answer = decoder_.decode(channel_->serializer(), frame->bytes());
+  frame = inbox_.pop().frame;
+  auto answer = decoder_.decode(channel_->serializer(), frame->bytes());
   if (!answer) throw Error(client::kProtocolViolation, answer.error().message);
   if (const auto end = client::end_announced_by(*answer)) throw Error(end->reason, end->message);
-  const auto* welcome = std::get_if<wamp::Welcome>(&*answer);
-  if (welcome == nullptr) throw Error(client::kProtocolViolation, unexpected(*answer));
-
-  id_ = welcome->session;
-  joined_ = true;
-  thread_ = std::thread([self = shared_from_this()] { self->run(); });
+  return std::move(*answer);
 }
 
 void Client::Impl::leave() {
@@ -87,7 +111,7 @@ void Client::Impl::run() {
       handle_next(decoder_);
       if (has_tasks_ || has_timed_task_due()) break;
     }
-    for (const auto& overdue : sender_.take_overdue(now())) settle(*overdue, client::timed_out());
+    expire_calls();
     release_timed_tasks();
     run_tasks();
   }
@@ -169,6 +193,14 @@ void Client::Impl::handle_next(wamp::Decoder& decoder) {
     deliver(*event, position);
   } else if (auto* invocation = std::get_if<wamp::Invocation>(&*message)) {
     invoke(*invocation);
+  } else if (const auto* stop = std::get_if<wamp::Interrupt>(&*message)) {
+    interrupt(stop->request);
+  } else if (const auto* unsubscribed = std::get_if<wamp::Unsubscribed>(&*message);
+             unsubscribed != nullptr && unsubscribed->request == RequestId{}) {
+    revoke_subscription(unsubscribed->details, position);
+  } else if (const auto* unregistered = std::get_if<wamp::Unregistered>(&*message);
+             unregistered != nullptr && unregistered->request == RequestId{}) {
+    revoke_registration(unregistered->details, position);
   } else if (const auto request = client::request_answered_by(*message)) {
     handle_reply(*request, client::outcome_of(*message), position);
   } else if (auto end = client::end_announced_by(*message)) {
@@ -182,6 +214,9 @@ void Client::Impl::handle_next(wamp::Decoder& decoder) {
 }
 
 void Client::Impl::handle_reply(RequestId id, client::Outcome outcome, std::uint64_t position) {
+  if (outcome && wamp::is_set(outcome->result.details, "progress")) {
+    return handle_progress(id, outcome->result);
+  }
   const auto request = sender_.take(id);
   if (!request) return;  // it timed out, or nobody waits for it
   if (request->on_reply) std::exchange(request->on_reply, nullptr)(outcome, position);
@@ -195,6 +230,7 @@ std::shared_ptr<client::Request> Client::Impl::new_request() {
 }
 
 void Client::Impl::settle(client::Request& request, client::Outcome outcome) {
+  if (on_own_thread()) request.on_progress = nullptr;  // it may hold its own call
   for (const client::Task& continuation : request.settle(std::move(outcome))) {
     if (!post(continuation)) continuation();
   }
@@ -214,11 +250,11 @@ void Client::Impl::pump_until_settled(client::Request& request) {
       handle_reply(request.id, std::move(reply->outcome), reply->position);
     } else if (end_ || leaving_ || inbox_.complete()) {
       settle(request, client::session_ended());
-    } else if (now() >= request.deadline) {
+    } else if (now() >= request.deadline.load()) {
       settle(request, client::timed_out());
     } else {
       refuse_call_to_self(request.procedure);
-      inbox_.fill(request.deadline);
+      inbox_.fill(request.deadline.load());
     }
   }
 }
@@ -256,6 +292,7 @@ void Client::Impl::finish() {
   for (const auto& request : sender_.take_all()) {
     settle(*request, client::session_ended(end.reason));
   }
+  interrupt_all();
   {
     const std::lock_guard lock(mutex_);
     takes_tasks_ = false;

@@ -56,21 +56,34 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   bool post_at(Instant when, client::Task task);
 
   // In session_roles.cpp.
+  using OnRevoked = std::function<void(const std::string&)>;
   Subscription subscribe(std::string topic, Value options,
-                         std::function<void(const Event&)> handler);
+                         std::function<void(const Event&)> handler, OnRevoked on_revoked = {});
   void unsubscribe(Subscription handle);
   Registration register_procedure(std::string_view uri, Value options,
-                                  std::function<void(const Invocation&)> handler);
+                                  std::function<void(const Invocation&)> handler,
+                                  OnRevoked on_revoked = {});
   void unregister(Registration registration);
+
+  // In session_calls.cpp.
+  bool dealer_times_out() const { return dealer_times_out_; }
+  void cancel(client::Request& request, CancelMode mode);
+  void forget_invocation(RequestId id);
+  // In a handler, which keeps the INTERRUPT from being handled, this reads ahead to find it.
+  bool has_interrupt_waiting(RequestId id);
 
  private:
   struct Procedure {
     std::string uri;
     wamp::Match match = wamp::Match::exact;
     std::function<void(const Invocation&)> handler;
+    OnRevoked on_revoked;
+    std::uint64_t since = 0;  // the position of its REGISTERED
   };
 
   bool on_own_thread() const;
+  // The views in the result last as long as `frame`.
+  wamp::Message await_greeting(FrameRef& frame, Instant deadline);
   void run();
   bool has_timed_task_due() const;
   void release_timed_tasks();
@@ -90,11 +103,24 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   void give_up(SubscriptionId subscription);
   void deliver(const wamp::Event& message, std::uint64_t position);
   void invoke(wamp::Invocation& message);
+  void revoke_subscription(const Value& details, std::uint64_t position);
+  void revoke_registration(const Value& details, std::uint64_t position);
+  void tell_revoked(const OnRevoked& handler, std::string_view uri, const Value& details);
+
+  // In session_calls.cpp.
+  void handle_progress(RequestId id, const Result& result);
+  void send_cancel(RequestId id, CancelMode mode);
+  void expire_calls();
+  void watch_for_interrupt(const std::shared_ptr<Invocation::Impl>& invocation);
+  void interrupt(RequestId id);
+  void interrupt_all();
 
   std::unique_ptr<transports::Channel> channel_;
   ClientOptions options_;
   client::Sender sender_{*channel_};
   SessionId id_{};
+  bool dealer_cancels_ = false;
+  bool dealer_times_out_ = false;
   std::thread thread_;
   std::atomic<std::uint64_t> last_handle_ = 0;
   std::atomic<bool> joined_ = false;
@@ -108,6 +134,9 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   bool takes_tasks_ = true;
   bool finished_ = false;
   std::condition_variable has_finished_;
+
+  std::mutex invocations_mutex_;
+  std::unordered_map<RequestId, std::weak_ptr<Invocation::Impl>> invocations_;
 
   client::Inbox inbox_{*channel_};
   wamp::Decoder decoder_{client::kMaxNesting};

@@ -17,6 +17,11 @@ wamp::Match match_in(const Value& options) {
   return wamp::match_named(name->get_ref<const std::string&>()).value_or(wamp::Match::exact);
 }
 
+std::uint64_t id_in(const Value& details, std::string_view key) {
+  const Value* id = wamp::find(details, key);
+  return id == nullptr ? 0 : wamp::as_count(*id).value_or(0);
+}
+
 // Makes the exception that is being handled the caller's error. Returns whether it was a refusal
 // that the procedure meant, and so is nothing to report.
 bool answer_with_exception(Invocation::Impl& invocation) {
@@ -49,11 +54,13 @@ void Client::Impl::start_on_own_thread(const std::shared_ptr<client::Request>& r
 }
 
 Subscription Client::Impl::subscribe(std::string topic, Value options,
-                                     std::function<void(const Event&)> handler) {
+                                     std::function<void(const Event&)> handler,
+                                     OnRevoked on_revoked) {
   const Subscription handle{++last_handle_};
   auto listener = std::make_shared<client::Listener>();
   listener->handle = handle;
   listener->handler = std::move(handler);
+  listener->on_revoked = std::move(on_revoked);
 
   const auto request = new_request();
   request->on_reply = [this, topic, listener = std::move(listener)](const client::Outcome& outcome,
@@ -115,12 +122,14 @@ void Client::Impl::deliver(const wamp::Event& message, std::uint64_t position) {
 }
 
 Registration Client::Impl::register_procedure(std::string_view uri, Value options,
-                                              std::function<void(const Invocation&)> handler) {
-  auto procedure = std::make_shared<const Procedure>(
-      Procedure{std::string(uri), match_in(options), std::move(handler)});
+                                              std::function<void(const Invocation&)> handler,
+                                              OnRevoked on_revoked) {
+  auto procedure = std::make_shared<Procedure>(
+      Procedure{std::string(uri), match_in(options), std::move(handler), std::move(on_revoked)});
   const auto request = new_request();
   request->on_reply = [this, procedure = std::move(procedure)](const client::Outcome& outcome,
-                                                               std::uint64_t /*position*/) {
+                                                               std::uint64_t position) {
+    procedure->since = position;
     if (outcome) procedures_.insert_or_assign(RegistrationId{outcome->id}, procedure);
   };
   sender_.send(wamp::Register{.options = std::move(options), .procedure = uri}, request);
@@ -156,12 +165,47 @@ void Client::Impl::invoke(wamp::Invocation& message) {
       if (!arguments) throw client::unrepresentable();
       invocation->arguments = std::move(*arguments);
       if (!message.details.is_null()) invocation->details = std::move(message.details);
+      watch_for_interrupt(invocation);
       // A copy, because the handler may unregister itself.
       const std::shared_ptr<const Procedure> procedure = found->second;
       procedure->handler(Invocation(invocation));
     } catch (...) {
       if (!answer_with_exception(*invocation)) throw;
     }
+  } catch (...) {
+    report_handler_error();
+  }
+}
+
+// A handler may have subscribed again while the revocation waited its turn. That one stays.
+void Client::Impl::revoke_subscription(const Value& details, std::uint64_t position) {
+  const auto audience = subscriptions_.find(SubscriptionId{id_in(details, "subscription")});
+  if (!audience) return;
+  std::vector<std::shared_ptr<client::Listener>> revoked;
+  for (const auto& listener : audience->listeners) {
+    if (listener->since > position) continue;
+    subscriptions_.remove(listener->handle);
+    revoked.push_back(listener);
+  }
+  for (const auto& listener : revoked) tell_revoked(listener->on_revoked, audience->topic, details);
+}
+
+void Client::Impl::revoke_registration(const Value& details, std::uint64_t position) {
+  const auto found = procedures_.find(RegistrationId{id_in(details, "registration")});
+  if (found == procedures_.end() || found->second->since > position) return;
+  const auto procedure = std::move(procedures_.extract(found).mapped());
+  tell_revoked(procedure->on_revoked, procedure->uri, details);
+}
+
+void Client::Impl::tell_revoked(const OnRevoked& handler, std::string_view uri,
+                                const Value& details) {
+  if (leaving_) return;
+  const Value* given = wamp::find(details, "reason");
+  const std::string reason =
+      given != nullptr && given->is_string() ? given->get<std::string>() : "";
+  try {
+    if (handler) return handler(reason);
+    spdlog::warn("the router took {} from session {}: {}", quote(uri), number(id_), quote(reason));
   } catch (...) {
     report_handler_error();
   }

@@ -20,6 +20,7 @@ struct Listener {
   // The position of its SUBSCRIBED. Events that were set aside before that are not its own.
   std::uint64_t since = 0;
   bool removed = false;
+  std::function<void(const std::string&)> on_revoked;
 };
 
 class Subscriptions {
