@@ -1,0 +1,112 @@
+#include "meta/streams/context.hpp"
+
+#include "policy/log.hpp"
+
+namespace spillway::meta::streams {
+namespace {
+
+constexpr std::chrono::seconds kSmallestJump{1};
+constexpr std::chrono::seconds kLogEvery{10};
+
+}  // namespace
+
+Context::Context(realm::Realm& served, Store& kept_in, WallClock wall_clock)
+    : realm(served),
+      store(kept_in),
+      readers(served),
+      wall_clock_(std::move(wall_clock)),
+      announcement_(served.timers(), [this] { announce_failures(); }) {
+  realm.procedures().add_topic(kOnError, Scope::realm);
+}
+
+Time Context::now() {
+  const Time wall = wall_clock_();
+  const auto offset = wall.time_since_epoch() -
+                      std::chrono::floor<Time::duration>(realm.timers().now().time_since_epoch());
+  const auto jump = offset - clock_offset_.value_or(offset);
+  clock_offset_ = offset;
+  if (std::chrono::abs(jump) >= kSmallestJump && store.in_use()) {
+    ++clock_jumps_;
+    spdlog::warn("realm {}: the wall clock jumped by {} ms", realm.settings().name,
+                 std::chrono::round<Milliseconds>(jump).count());
+    store.shift_delays(jump, [this](const auto& result) {
+      if (!result) report(result.error());
+    });
+  }
+  return wall;
+}
+
+void Context::add_stream(const StreamSettings& stream) {
+  const auto [entry, is_new] = streams_.try_emplace(stream.name, stream);
+  if (is_new) index_.insert(stream.match, stream.topic, &entry->second);
+}
+
+const StreamSettings* Context::stream_of(std::string_view topic) const {
+  const StreamSettings* found = nullptr;
+  index_.for_each_match(topic, [&](const StreamSettings* stream) { found = stream; });
+  return found;
+}
+
+void Context::add_procedure(realm::Procedure procedure) {
+  procedure.handler = [this, handler = std::move(procedure.handler)](const ProcedureCall& call) {
+    handler(call);
+    // Later than publishers, so that their load alone does not hold up a reader.
+    pace(call.caller, 2 * kMostUnsynced);
+  };
+  realm.procedures().add(std::move(procedure));
+}
+
+const StreamSettings* Context::readable_stream(const ProcedureCall& call) const {
+  const auto name = call.get<std::string>("stream");
+  const auto found = streams_.find(name);
+  if (found == streams_.end()) {
+    call.reply.refuse({kNoSuchStream, "this realm has no stream " + quote(name)});
+    return nullptr;
+  }
+  const StreamSettings& stream = found->second;
+  return call.permits(Action::subscribe, stream.topic, stream.match) ? &stream : nullptr;
+}
+
+bool Context::check_subscribed(const Session& caller, const Reply& reply,
+                               std::string_view topic) const {
+  if (readers.is_subscribed(caller, topic)) return true;
+  reply.refuse({kNotSubscribed, fmt::format("subscribe to {} first", topic)});
+  return false;
+}
+
+void Context::pace(Session& session, std::size_t most) {
+  if (store.backlog() <= most || session.state != Session::State::joined) return;
+  if (!paced_.insert(session.id).second) return;
+  session.pause();
+  store.after_pending([this, id = session.id] {
+    paced_.erase(id);
+    if (Session* paused = realm.find(id)) paused->resume();
+  });
+}
+
+Refusal Context::report(const Failure& failure, Value about) {
+  Value& notice = failures_[about.value("stream", "")];
+  if (notice.is_null()) {
+    notice = std::move(about);
+    notice.emplace("stream", nullptr);
+    notice["error"] = failure.message;
+  }
+  notice["count"] = notice.value("count", std::uint64_t{0}) + 1;
+  if (!announcement_.running()) announcement_.start({});
+
+  if (const Instant time = realm.timers().now(); time >= quiet_until_) {
+    quiet_until_ = time + kLogEvery;
+    spdlog::error("realm {}: {}", realm.settings().name, failure.message);
+  }
+  return {kStorageFailed, failure.message};
+}
+
+void Context::announce_failures() {
+  for (auto& [stream, notice] : std::exchange(failures_, {})) {
+    // An error may name a path, which need not be UTF-8.
+    const auto text = notice.dump(-1, ' ', false, Value::error_handler_t::replace);
+    realm.broker().announce(kOnError, Value::array({Value::parse(text)}));
+  }
+}
+
+}  // namespace spillway::meta::streams

@@ -1,0 +1,89 @@
+#include "meta/streams/firing.hpp"
+
+#include <algorithm>
+
+namespace spillway::meta::streams {
+namespace {
+
+using store::streams::Appended;
+using store::streams::DueSchedules;
+using store::streams::Schedule;
+
+constexpr store::streams::Portion kBatch{512, std::size_t{4} << 20};
+// Timers run on the steady clock, so a jump of the wall clock is seen only by looking.
+constexpr Milliseconds kLookEvery{250};
+
+}  // namespace
+
+Firing::Firing(Context& context)
+    : context_(context),
+      timer_(context.realm.timers(), [this] { tick(); }),
+      retry_(context.realm.timers(), [this] { take(); }) {}
+
+void Firing::expect(Time due) {
+  next_due_ = std::min(due, next_due_.value_or(due));
+  tick();
+}
+
+void Firing::tick() {
+  if (busy_ || !next_due_ || context_.stopping) return;
+  const Time now = context_.now();
+  if (now >= *next_due_ || clock_jumps_ != context_.clock_jumps()) return take();
+  timer_.start(std::min<Time::duration>(*next_due_ - now, kLookEvery));
+}
+
+void Firing::take() {
+  busy_ = true;
+  const Time now = context_.now();
+  clock_jumps_ = context_.clock_jumps();
+  context_.store.take_due(fired_, context_.stopping ? store::streams::Portion{} : kBatch, now,
+                          [this](const Expected<DueSchedules>& due) {
+                            if (due) return fire(*due);
+                            context_.report(due.error());
+                            retry_.start(kRetryAfter);
+                          });
+}
+
+void Firing::fire(const DueSchedules& due) {
+  fired_.clear();
+  next_due_ = due.next;
+  for (const Schedule& schedule : due.schedules) fire(schedule);
+  if (unstored_ == 0) conclude();
+}
+
+void Firing::fire(const Schedule& schedule) {
+  const PublicationId id = schedule.id;
+  const StreamSettings* stream = context_.stream_of(schedule.topic);
+  realm::Publication publication{id, schedule.topic, schedule.payload.view()};
+  if (stream == nullptr) {
+    context_.realm.broker().route(publication);
+    return fired_.push_back(id);
+  }
+  publication.stream = stream->name;
+  if (routed_.insert(id).second) context_.realm.broker().route(publication);
+
+  ++unstored_;
+  // The key keeps a repeat after a crash out of the stream.
+  context_.store.append(
+      stream->name, {0, id, context_.stamp(), schedule.topic, schedule.payload},
+      {"schedule " + std::to_string(number(id))},
+      [this, id, stream](const Expected<Appended>& result) {
+        if (result) {
+          routed_.erase(id);
+          fired_.push_back(id);
+        } else {
+          failed_ = true;
+          context_.report(result.error(), {{"stream", stream->name}, {"publication", id}});
+        }
+        if (--unstored_ == 0) conclude();
+      });
+}
+
+void Firing::conclude() {
+  if (std::exchange(failed_, false)) return retry_.start(kRetryAfter);
+  if (!fired_.empty()) return take();
+  busy_ = false;
+  tick();
+}
+
+}  // namespace spillway::meta::streams

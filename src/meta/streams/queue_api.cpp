@@ -1,0 +1,293 @@
+#include "meta/streams/queue_api.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "meta/streams/arguments.hpp"
+#include "meta/streams/render.hpp"
+#include "policy/log.hpp"
+#include "wamp/options.hpp"
+
+namespace spillway::meta::streams {
+namespace {
+
+using realm::optional;
+using realm::required;
+using store::streams::Lease;
+using store::streams::QueueSettings;
+using store::streams::QueueStats;
+using Kind = Settlement::Kind;
+
+constexpr std::size_t kLongestName = 255;
+constexpr std::size_t kDefaultInFlight = 16;
+constexpr std::size_t kMostInFlight = 100'000;
+constexpr std::uint64_t kLongestTimeoutMs = Milliseconds{std::chrono::days{30}}.count();
+
+Refusal no_such_queue(const QueueName& name) {
+  return {kNoSuchQueue,
+          fmt::format("stream {} has no queue {}", quote(name.stream), quote(name.queue))};
+}
+
+Refusal expired(DeliveryId delivery) {
+  return {kDeliveryExpired,
+          fmt::format("this session does not hold delivery {}: it was settled, or it timed out",
+                      number(delivery))};
+}
+
+// The first argument may itself be a list of them.
+std::optional<std::set<DeliveryId>> deliveries_in(const ProcedureCall& call) {
+  Value given = call.get("rest", Value::array());
+  const Value& first = call.arguments.at("delivery");
+  for (const Value& item : first.is_array() ? first : Value::array({first})) given.push_back(item);
+  std::set<DeliveryId> deliveries;
+  for (const Value& item : given) {
+    const auto id = wamp::as_count(item);
+    if (!id) return std::nullopt;
+    deliveries.insert(DeliveryId{*id});
+  }
+  return deliveries;
+}
+
+// Answers with the first dead events after `after` that the reader may see.
+void send_dead(Context& context, const QueueName& name, Sequence after, std::size_t limit,
+               SessionId id, Reply reply) {
+  using Dead = std::optional<std::vector<Lease>>;
+  context.store.dead(
+      name, after, {limit}, context.answering<Dead>(reply, [=, &context](Dead& dead) {
+        const Session* reader = context.realm.find(id);
+        if (reader == nullptr) return;
+        if (!dead) return reply.refuse(no_such_queue(name));
+        const Sequence last = dead->empty() ? 0 : dead->back().event.sequence;
+        std::erase_if(
+            *dead, [&](const Lease& one) { return !context.readers.admits(*reader, one.event); });
+        if (dead->empty() && last != 0) return send_dead(context, name, last, limit, id, reply);
+
+        EventList events(*reader);
+        for (const auto& [event, attempt] : *dead) {
+          Value fields = fields_of(name.stream, event);
+          fields["queue"] = name.queue;
+          fields["attempt"] = attempt;
+          if (!events.add(fields, event)) break;
+        }
+        if (const auto& refusal = events.refusal()) return reply.refuse(*refusal);
+        reply.result_with({reader->serializer, list_of(reader->serializer, {events.list()})});
+      }));
+}
+
+}  // namespace
+
+QueueApi::QueueApi(Context& context) : context_(context) {
+  const auto add = [&](std::string_view uri, Scope scope, std::vector<realm::Parameter> parameters,
+                       auto method, auto... bound) {
+    context.add_procedure(
+        {uri, scope, std::move(parameters), std::bind_front(method, this, bound...)});
+  };
+  const auto stream = required("stream", Type::text);
+  const auto queue = required("queue", Type::text);
+  const auto delivery = required("delivery", Type::count);
+  const auto sequence = required("sequence", Type::count);
+  const auto count = [](std::string_view name) { return optional(name, Type::count); };
+
+  add("spillway.queue.join", Scope::realm,
+      {stream, queue, count("max_in_flight"), count("ack_timeout_ms"), count("max_attempts")},
+      &QueueApi::join);
+  add("spillway.queue.leave", Scope::own_session, {stream, queue}, &QueueApi::leave);
+  add("spillway.queue.delete", Scope::realm, {stream, queue}, &QueueApi::remove);
+  add("spillway.queue.retry", Scope::own_session, {delivery, count("delay_ms")}, &QueueApi::retry);
+  add("spillway.queue.touch", Scope::own_session, {delivery}, &QueueApi::touch);
+  add("spillway.queue.stats", Scope::realm, {stream, queue}, &QueueApi::stats);
+  add("spillway.queue.dead", Scope::realm, {stream, queue, count("after"), count("limit")},
+      &QueueApi::dead);
+  add("spillway.queue.requeue", Scope::realm, {stream, queue, sequence}, &QueueApi::settle_dead,
+      true);
+  add("spillway.queue.discard", Scope::realm, {stream, queue, sequence}, &QueueApi::settle_dead,
+      false);
+  context.add_procedure({.uri = "spillway.queue.ack",
+                         .scope = Scope::own_session,
+                         .parameters = {required("delivery", Type::any)},
+                         .handler = std::bind_front(&QueueApi::ack, this),
+                         .variadic = true});
+  context.realm.procedures().add_topic(kOnMessage, Scope::own_session);
+  context.realm.add_observer(*this);
+}
+
+void QueueApi::on_growth(const std::string& stream) {
+  for (auto entry = queues_.lower_bound({stream, ""});
+       entry != queues_.end() && entry->first.stream == stream; ++entry) {
+    entry->second->wake();
+  }
+}
+
+void QueueApi::join(const ProcedureCall& call) {
+  if (!check_range(call, "max_in_flight", 1, kMostInFlight) ||
+      !check_range(call, "ack_timeout_ms", 1, kLongestTimeoutMs) ||
+      !check_range(call, "max_attempts", 1, kMaxId)) {
+    return;
+  }
+  const auto name = permitted_queue(call);
+  if (!name || !context_.check_subscribed(call.caller, call.reply, kOnMessage)) return;
+  QueueSettings wish;
+  wish.ack_timeout = Milliseconds{call.get("ack_timeout_ms", wish.ack_timeout.count())};
+  wish.max_attempts = call.get("max_attempts", wish.max_attempts);
+
+  const auto admit = [this, name = *name, id = call.caller.id, reply = call.reply,
+                      bound = call.get("max_in_flight", kDefaultInFlight)](
+                         const std::optional<QueueSettings>& fixed) {
+    if (!fixed) {
+      return reply.refuse({realm::error::kLimitExceeded,
+                           fmt::format("a stream may have {} queues", store::streams::kMaxQueues)});
+    }
+    Session* session = context_.realm.find(id);
+    if (session == nullptr || !context_.check_subscribed(*session, reply, kOnMessage)) return;
+    auto& queue = queues_[name];
+    if (!queue) queue = std::make_shared<Queue>(context_, deliveries_, name, fixed->ack_timeout);
+    reply.result({{"max_in_flight", bound},
+                  {"ack_timeout_ms", fixed->ack_timeout.count()},
+                  {"max_attempts", fixed->max_attempts}});
+    queue->suspend(deletions_.contains(name));
+    queue->join(*session, bound);
+  };
+  context_.store.open_queue(*name, wish,
+                            context_.answering<std::optional<QueueSettings>>(call.reply, admit));
+}
+
+void QueueApi::leave(const ProcedureCall& call) {
+  const QueueName name{call.get<std::string>("stream"), call.get<std::string>("queue")};
+  // Behind a join that is still with the store.
+  context_.store.after_pending([this, name, id = call.caller.id, reply = call.reply] {
+    Queue* queue = find(name);
+    const Session* session = context_.realm.find(id);
+    reply.result(queue != nullptr && session != nullptr && queue->leave(*session, Kind::release));
+  });
+}
+
+void QueueApi::remove(const ProcedureCall& call) {
+  const auto name = permitted_queue(call);
+  if (!name) return;
+  ++deletions_[*name];
+  if (Queue* queue = find(*name)) queue->suspend(true);
+  context_.store.delete_queue(*name,
+                              [this, name = *name, reply = call.reply](Expected<bool> existed) {
+                                if (--deletions_[name] == 0) deletions_.erase(name);
+                                if (existed) {
+                                  queues_.erase(name);
+                                  return reply.result(*existed);
+                                }
+                                if (Queue* queue = find(name))
+                                  queue->suspend(deletions_.contains(name));
+                                reply.refuse(context_.report(existed.error()));
+                              });
+}
+
+void QueueApi::ack(const ProcedureCall& call) {
+  const auto deliveries = deliveries_in(call);
+  if (!deliveries || deliveries->empty()) {
+    return call.reply.refuse(
+        {realm::error::kInvalidArgument, "ack takes one or more delivery ids"});
+  }
+  // One that is too late does not undo the others.
+  const auto refusal = std::make_shared<std::optional<Refusal>>();
+  std::map<Queue*, std::vector<DeliveryId>> held;
+  for (const DeliveryId delivery : *deliveries) {
+    if (Queue* queue = queue_of(delivery, call.caller)) {
+      held[queue].push_back(delivery);
+    } else {
+      *refusal = expired(delivery);
+    }
+  }
+  if (held.empty()) return call.reply.refuse(refusal->value());
+  std::size_t remaining = held.size();
+  for (const auto& [queue, ids] : held) {
+    queue->settle(
+        ids, Kind::finish, {},
+        [this, refusal, reply = call.reply, is_last = --remaining == 0](const auto& result) {
+          if (!result) *refusal = context_.report(result.error());
+          if (is_last) *refusal ? reply.refuse(**refusal) : reply.done();
+        });
+  }
+}
+
+void QueueApi::retry(const ProcedureCall& call) {
+  if (!check_range(call, "delay_ms", 0, kLongestDelayMs)) return;
+  const auto delivery = call.get<DeliveryId>("delivery");
+  Queue* queue = queue_of(delivery, call.caller);
+  if (queue == nullptr) return call.reply.refuse(expired(delivery));
+  const Milliseconds delay{call.get<std::int64_t>("delay_ms", 0)};
+  queue->settle({delivery}, Kind::retry, delay == Milliseconds{} ? Time{} : context_.now() + delay,
+                context_.answering<std::monostate>(
+                    call.reply, [reply = call.reply](std::monostate) { reply.done(); }));
+}
+
+void QueueApi::touch(const ProcedureCall& call) {
+  const auto delivery = call.get<DeliveryId>("delivery");
+  Queue* queue = queue_of(delivery, call.caller);
+  if (queue == nullptr) return call.reply.refuse(expired(delivery));
+  queue->touch(delivery);
+  call.reply.done();
+}
+
+void QueueApi::stats(const ProcedureCall& call) {
+  const auto name = permitted_queue(call);
+  if (!name) return;
+  const auto send = [this, name = *name,
+                     reply = call.reply](const std::optional<QueueStats>& stats) {
+    if (!stats) return reply.refuse(no_such_queue(name));
+    const Queue* queue = find(name);
+    const auto kept =
+        std::min<std::uint64_t>(stats->leased, queue != nullptr ? queue->undelivered() : 0);
+    reply.result({{"pending", stats->pending + kept},
+                  {"in_flight", stats->leased - kept},
+                  {"dead", stats->dead}});
+  };
+  context_.store.stats(*name, context_.answering<std::optional<QueueStats>>(call.reply, send));
+}
+
+void QueueApi::dead(const ProcedureCall& call) {
+  if (const auto name = permitted_queue(call)) {
+    send_dead(context_, *name, call.get<Sequence>("after", 0), limit_in(call), call.caller.id,
+              call.reply);
+  }
+}
+
+void QueueApi::settle_dead(bool requeue, const ProcedureCall& call) {
+  const auto name = permitted_queue(call);
+  if (!name) return;
+  context_.store.settle_dead(
+      *name, call.get<Sequence>("sequence"), requeue,
+      context_.answering<bool>(call.reply, [this, name = *name, reply = call.reply](bool was_dead) {
+        reply.result(was_dead);
+        if (Queue* queue = find(name)) queue->wake();
+      }));
+}
+
+std::optional<QueueName> QueueApi::permitted_queue(const ProcedureCall& call) const {
+  if (!check_length(call, "queue", kLongestName)) return std::nullopt;
+  const StreamSettings* stream = context_.readable_stream(call);
+  if (stream == nullptr) return std::nullopt;
+  return QueueName{stream->name, call.get<std::string>("queue")};
+}
+
+Queue* QueueApi::find(const QueueName& name) const {
+  const auto found = queues_.find(name);
+  return found != queues_.end() ? found->second.get() : nullptr;
+}
+
+Queue* QueueApi::queue_of(DeliveryId delivery, const Session& caller) const {
+  const auto found = deliveries_.find(delivery);
+  if (found == deliveries_.end()) return nullptr;
+  return found->second->is_held_by(delivery, caller.id) ? found->second : nullptr;
+}
+
+void QueueApi::on_unsubscribe(Session& session, const realm::Subscription& subscription) {
+  if (subscription.match != wamp::Match::exact || subscription.pattern != kOnMessage) return;
+  // An event that brings down each of its workers must run out of attempts.
+  const Kind how = session.state == Session::State::closed ? Kind::retry : Kind::release;
+  for (const auto& [name, queue] : queues_) queue->leave(session, how);
+}
+
+void QueueApi::on_recovered(Session& session, std::uint64_t /*dropped*/) {
+  if (!context_.readers.is_subscribed(session, kOnMessage)) return;
+  for (const auto& [name, queue] : queues_) queue->pump();
+}
+
+}  // namespace spillway::meta::streams

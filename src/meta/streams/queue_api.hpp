@@ -1,0 +1,43 @@
+// The procedures under spillway.queue. It belongs to the realm's thread.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "meta/streams/queue.hpp"
+
+namespace spillway::meta::streams {
+
+class QueueApi : public realm::Observer {
+ public:
+  explicit QueueApi(Context& context);
+
+  void on_growth(const std::string& stream);
+
+ private:
+  void join(const ProcedureCall& call);
+  void leave(const ProcedureCall& call);
+  void remove(const ProcedureCall& call);
+  void ack(const ProcedureCall& call);
+  void retry(const ProcedureCall& call);
+  void touch(const ProcedureCall& call);
+  void stats(const ProcedureCall& call);
+  void dead(const ProcedureCall& call);
+  void settle_dead(bool requeue, const ProcedureCall& call);
+
+  // Nothing where the handler is to return.
+  std::optional<QueueName> permitted_queue(const ProcedureCall& call) const;
+  Queue* find(const QueueName& name) const;
+  // Null unless the caller holds the delivery.
+  Queue* queue_of(DeliveryId delivery, const Session& caller) const;
+
+  void on_unsubscribe(Session& session, const realm::Subscription& subscription) override;
+  void on_recovered(Session& session, std::uint64_t dropped) override;
+
+  Context& context_;
+  Queue::Directory deliveries_;
+  std::map<QueueName, std::shared_ptr<Queue>> queues_;  // that were joined in this run
+  std::map<QueueName, std::size_t> deletions_;          // that are with the store
+};
+
+}  // namespace spillway::meta::streams

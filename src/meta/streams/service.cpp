@@ -1,0 +1,83 @@
+#include "meta/streams/service.hpp"
+
+#include <algorithm>
+
+#include "meta/streams/history.hpp"
+#include "policy/log.hpp"
+
+namespace spillway::meta::streams {
+namespace {
+
+constexpr std::chrono::seconds kSweepEvery{1};
+
+}  // namespace
+
+Service::Service(realm::Realm& realm, Store& store, const Settings& settings, WallClock wall_clock)
+    : context_(realm, store, std::move(wall_clock)),
+      next_sweep_(realm.timers(), [this] { sweep(); }) {
+  add_event_history(context_);
+  store.watch([this](const std::string& stream, Sequence last) {
+    reads_.on_growth(stream, last);
+    follows_.on_growth(stream, last);
+    queues_.on_growth(stream);
+  });
+  realm.add_observer(*this);
+  reconfigure(settings);
+  sweep();
+}
+
+void Service::reconfigure(const Settings& settings) {
+  const auto needs_restart = [this](const std::string& stream, std::string_view change) {
+    spdlog::warn("realm {}: stream {} {}, which takes a restart", context_.realm.settings().name,
+                 quote(stream), change);
+  };
+  const auto& running = context_.streams();
+  for (const auto& [name, stream] : running) {
+    if (std::ranges::count(settings.streams, name, &StreamSettings::name) == 0) {
+      needs_restart(name, "is removed");
+    }
+  }
+  for (const StreamSettings& stream : settings.streams) {
+    if (const auto same = running.find(stream.name); same != running.end()) {
+      if (same->second.topic != stream.topic || same->second.match != stream.match) {
+        needs_restart(stream.name, "has other topics");
+      }
+    } else if (std::ranges::any_of(running, [&](const auto& other) {
+                 return overlaps(other.second, stream.match, stream.topic);
+               })) {
+      needs_restart(stream.name, "takes over topics from another");
+      continue;
+    }
+    context_.add_stream(stream);
+    retentions_[stream.name] = stream.retention;
+    configure(stream.name);
+  }
+  if (!running.empty()) context_.realm.broker().set_recorder(&appends_);
+}
+
+void Service::configure(const std::string& stream) {
+  context_.store.configure(stream, retentions_[stream], [this, stream](const auto& result) {
+    if (result) return;
+    context_.report(result.error(), {{"stream", stream}});
+    unconfigured_.insert(stream);
+  });
+}
+
+void Service::sweep() {
+  if (context_.stopping) return;
+  if (!context_.store.in_use()) return next_sweep_.start(kSweepEvery);
+  for (const std::string& stream : std::exchange(unconfigured_, {})) configure(stream);
+  context_.store.sweep(context_.now(), [this](const Expected<bool>& more) {
+    if (!more) context_.report(more.error());
+    if (more && *more) return sweep();
+    next_sweep_.start(kSweepEvery);
+  });
+}
+
+// The one time that the realm waits for the disk: its sessions get their answers before GOODBYE.
+void Service::on_shutdown() {
+  context_.stopping = true;
+  context_.store.flush();
+}
+
+}  // namespace spillway::meta::streams
