@@ -3,7 +3,8 @@ function(spillway_defaults target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wconversion
-                         -Wno-missing-field-initializers $<$<BOOL:${SPILLWAY_WERROR}>:-Werror>)
+                         -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
+                         $<$<BOOL:${SPILLWAY_WERROR}>:-Werror>)
 endfunction()
 
 # Makes the current folder the library spillway_<name>. The other arguments say what it links.

@@ -39,9 +39,9 @@ struct Head {
 };
 
 // A method that returns false has either set the fault, or been refused by the sink.
-class Reader {
+class CborReader {
  public:
-  explicit Reader(std::string_view bytes) : rest_(bytes) {}
+  explicit CborReader(std::string_view bytes) : rest_(bytes) {}
 
   Fault fault() const { return fault_; }
   std::string_view rest() const { return rest_; }
@@ -219,7 +219,7 @@ class Reader {
 }  // namespace
 
 Fault split_cbor(std::string_view message, Envelope& envelope) {
-  Reader reader{message};
+  CborReader reader{message};
   Head list;
   if (!reader.read_head(list) || list.major != Major::list) return Fault::not_a_list;
   if (!list.indefinite() && list.argument > Envelope::kMaxElements) return Fault::too_many_elements;
@@ -235,7 +235,7 @@ Fault split_cbor(std::string_view message, Envelope& envelope) {
 }
 
 Fault read_cbor(std::string_view bytes, Sink& sink) {
-  Reader reader{bytes};
+  CborReader reader{bytes};
   Head head;
   return reader.read_head(head) && reader.read_value(head, sink) ? Fault::none : reader.fault();
 }

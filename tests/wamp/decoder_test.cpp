@@ -12,10 +12,6 @@ using test::from_hex;
 using test::reference_bytes;
 using test::relay;
 
-constexpr auto kJson = Serializer::json;
-constexpr auto kMsgpack = Serializer::msgpack;
-constexpr auto kCbor = Serializer::cbor;
-
 doctest::String as_json(Serializer serializer, std::string_view text) {
   return relay(serializer, test::spelled(serializer, text), kJson).c_str();
 }

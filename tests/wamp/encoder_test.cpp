@@ -9,10 +9,6 @@ namespace {
 
 using test::spelled;
 
-constexpr auto kJson = Serializer::json;
-constexpr auto kMsgpack = Serializer::msgpack;
-constexpr auto kCbor = Serializer::cbor;
-
 std::string yield_of(Serializer serializer, std::string_view value) {
   if (serializer == kJson) return "[70,1,{},[" + std::string{value} + "]]";
   return test::from_hex((serializer == kMsgpack ? "9446018091" : "84184601a081") +

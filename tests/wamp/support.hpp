@@ -13,6 +13,10 @@
 
 namespace spillway::test {
 
+inline constexpr auto kJson = Serializer::json;
+inline constexpr auto kMsgpack = Serializer::msgpack;
+inline constexpr auto kCbor = Serializer::cbor;
+
 inline std::string from_hex(std::string_view hex) {
   std::string digits{hex};
   std::erase(digits, ' ');
