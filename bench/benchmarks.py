@@ -15,9 +15,9 @@ NO_FAULTS = tuple(Target(fault, "exactly", 0) for fault in FAULTS)
 DEFAULT_MEMORY_BUDGET_MIB = 256
 
 
-def wampload(arguments: str) -> Callable[[Subject], Figures]:
+def wampload(arguments: str, config: str = "") -> Callable[[Subject], Figures]:
     def measure(subject: Subject) -> Figures:
-        with subject.start() as server:
+        with subject.start(config) as server:
             return subject.drive(server, "wampload", arguments)
 
     return measure
@@ -92,5 +92,19 @@ BENCHMARKS = (
         wampload("--idle 3000 --events 100 --window 32"),
         ("kib_per_idle",),
         (Target("kib_per_idle", "at most", 8),),
+    ),
+    Benchmark(
+        "calls",
+        wampload("--calls 1000000 --window 1024"),
+        ("per_second", "per_cpu_second", "lost"),
+        (Target("lost", "exactly", 0),),
+        on_nats=False,
+    ),
+    Benchmark(
+        "round-trip",
+        wampload("--calls 10000 --window 1"),
+        ("p50_us", "p99_us"),
+        (Target("lost", "exactly", 0),),
+        on_nats=False,
     ),
 )

@@ -178,7 +178,7 @@ std::size_t Connection::parse_nats(std::string_view bytes) {
 }
 
 void Connection::on_wamp(std::string_view message) {
-  switch (dialect_.msgpack ? message.at(1) : std::atoi(message.data() + 1)) {
+  switch (const int type = dialect_.msgpack ? message.at(1) : std::atoi(message.data() + 1)) {
     case kEvent:
       on_event(message);
       break;
@@ -191,6 +191,7 @@ void Connection::on_wamp(std::string_view message) {
       closed_ = true;
       break;
     default:
+      if (const auto found = handlers_.find(type); found != handlers_.end()) return found->second();
       throw std::runtime_error("unexpected message: " + std::string(message.substr(0, 200)));
   }
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +20,9 @@ class Connection {
 
   // Adds the delay of each event to `latencies_ns`, which must outlive the connection's reads.
   void record_latencies(std::vector<std::uint32_t>& latencies_ns) { latencies_ns_ = &latencies_ns; }
+
+  // Takes messages of this WAMP type, which would otherwise be an error.
+  void expect(int type, std::function<void()> handler) { handlers_[type] = std::move(handler); }
 
   void queue(std::string_view message) { queue_frame(message, 0); }
   // Writes what the socket takes of the queued messages.
@@ -54,6 +59,7 @@ class Connection {
   std::string out_;
   std::size_t out_sent_ = 0;
   bool closed_ = false;
+  std::map<int, std::function<void()>> handlers_;
 
   std::uint64_t replies_ = 0;
   std::uint64_t published_ = 0;

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "calls.hpp"
 #include "options.hpp"
 #include "process.hpp"
 #include "pump.hpp"
@@ -41,7 +42,21 @@ void print_json(std::initializer_list<std::pair<const char*, double>> figures) {
   std::puts("}");
 }
 
+void run_calls(const Options& options) {
+  const double cpu_before = cpu_seconds(options.pid);
+  CallRun run = make_calls(options);
+  const double cpu = cpu_seconds(options.pid) - cpu_before;
+  const double answered = real(run.round_trips_ns.size());
+  std::sort(run.round_trips_ns.begin(), run.round_trips_ns.end());
+  print_json({{"lost", real(options.calls) - answered},
+              {"per_second", ratio(answered, run.seconds)},
+              {"per_cpu_second", ratio(answered, cpu)},
+              {"p50_us", percentile_us(run.round_trips_ns, 0.5)},
+              {"p99_us", percentile_us(run.round_trips_ns, 0.99)}});
+}
+
 void run(const Options& options) {
+  if (options.calls > 0) return run_calls(options);
   const double mib_before_idle = resident_mib(options.pid);
   const Group idle = join(options, options.idle, "bench.idle.");
   const double idle_kib = (resident_mib(options.pid) - mib_before_idle) * 1024;

@@ -9,9 +9,9 @@ std::string msgpack_string_header(std::size_t size) {
   return big_endian(0xda0000 | size, 3);
 }
 
-std::string packed(const std::string& text) { return msgpack_string_header(text.size()) + text; }
-
 }  // namespace
+
+std::string packed(const std::string& text) { return msgpack_string_header(text.size()) + text; }
 
 std::string hello_message(Dialect dialect, const std::string& realm) {
   if (dialect.nats) return "CONNECT {\"verbose\":false,\"echo\":false,\"protocol\":1}\r\nPING\r\n";

@@ -14,6 +14,9 @@ inline std::string big_endian(std::uint64_t value, int bytes) {
   return out;
 }
 
+// A MessagePack string.
+std::string packed(const std::string& text);
+
 // The server answers each of these two. For NATS, a PING at the end sees to that.
 std::string hello_message(Dialect dialect, const std::string& realm);
 std::string subscribe_message(Dialect dialect, const std::string& topic);

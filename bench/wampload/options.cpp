@@ -19,6 +19,7 @@ Drives a WAMP router or nats-server on this machine, and prints figures as JSON.
   --stalled     subscribers that read only after the run (0)
   --idle        connections with one quiet subscription each (0)
   --events      publications in all (100000)
+  --calls       calls to an echoing callee, --window at a time, in place of publications (0)
   --size        bytes of payload (128)
   --window      how far publishers may lead the slowest reader (0: a burst)
   --rate        publications a second; turns the latency figures on (0: as fast as possible)
@@ -68,7 +69,7 @@ Options parse_options(std::span<char* const> arguments) {
       {"--pubs", &options.pubs},     {"--subs", &options.subs},     {"--stalled", &options.stalled},
       {"--idle", &options.idle},     {"--events", &options.events}, {"--size", &options.size},
       {"--window", &options.window}, {"--rate", &options.rate},     {"--timeout", &options.timeout},
-      {"--pid", &options.pid}};
+      {"--pid", &options.pid},       {"--calls", &options.calls}};
   for (std::size_t i = 1; i < arguments.size(); i += 2) {
     const std::string name = arguments[i];
     const std::string_view value = arguments[i + 1];

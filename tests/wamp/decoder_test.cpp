@@ -9,6 +9,9 @@ namespace {
 
 using doctest::Contains;
 using test::from_hex;
+using test::kCbor;
+using test::kJson;
+using test::kMsgpack;
 using test::reference_bytes;
 using test::relay;
 

@@ -7,6 +7,9 @@
 namespace spillway::wamp {
 namespace {
 
+using test::kCbor;
+using test::kJson;
+using test::kMsgpack;
 using test::spelled;
 
 std::string yield_of(Serializer serializer, std::string_view value) {
