@@ -5,6 +5,10 @@ function(spillway_defaults target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wconversion
                          -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
                          $<$<BOOL:${SPILLWAY_WERROR}>:-Werror>)
+  # GCC clears a message's struct with `rep stos`, whose start alone costs more than plain stores.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-mstringop-strategy=libcall -fno-plt>)
+  endif()
 endfunction()
 
 # Makes the current folder the library spillway_<name>. The other arguments say what it links.

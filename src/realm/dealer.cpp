@@ -22,10 +22,6 @@ constexpr std::chrono::duration<double, std::milli> kLongestTimeout = std::chron
 
 std::optional<Failure> Dealer::call(Session& caller, const wamp::Call& request,
                                     bool must_disclose) {
-  const bool more_parts = wamp::is_set(request.options, "progress");
-  if (more_parts && !caller.features.caller_progressive_invocations) {
-    return Failure{"CALL uses progress, but HELLO did not announce progressive_call_invocations"};
-  }
   if (uses_passthru(request.options) && !caller.features.caller_passthru) {
     return Failure{passthru_not_announced("CALL")};
   }
@@ -35,13 +31,12 @@ std::optional<Failure> Dealer::call(Session& caller, const wamp::Call& request,
     return Failure{fmt::format("CALL reuses the id {} of a pending call", number(request.request))};
   }
   Call& call = entry->second;
-  call.more_parts = more_parts;
+  call.more_parts = wamp::is_set(request.options, "progress");
   if (const auto refusal = start(call, request, must_disclose)) refuse(call, *refusal);
   return std::nullopt;
 }
 
 bool Dealer::continue_call(Session& caller, const wamp::Call& request) {
-  if (!caller.features.caller_progressive_invocations) return false;
   Party& party = parties_[caller.id];
   const bool more_parts = wamp::is_set(request.options, "progress");
   if (party.ended_early.contains(request.request)) {

@@ -23,7 +23,6 @@ ClientFeatures ClientFeatures::from(const Value& roles) {
   return {.subscription_revocation = has("subscriber", "subscription_revocation"),
           .publisher_passthru = has("publisher", "payload_passthru_mode"),
           .caller_passthru = has("caller", "payload_passthru_mode"),
-          .caller_progressive_invocations = has("caller", "progressive_call_invocations"),
           // The specification spells it both ways.
           .call_canceling = has("callee", "call_canceling") || has("callee", "call_cancelling"),
           .progressive_results = has("callee", "progressive_call_results"),
@@ -34,9 +33,9 @@ ClientFeatures ClientFeatures::from(const Value& roles) {
 
 Value router_roles(const Settings& settings) {
   Value broker =
-      role_with({"event_retention", "pattern_based_subscription", "payload_passthru_mode",
-                 "publisher_exclusion", "publisher_identification", "session_meta_api",
-                 "subscriber_blackwhite_listing", "subscription_meta_api"});
+      role_with({"event_history", "event_retention", "pattern_based_subscription",
+                 "payload_passthru_mode", "publisher_exclusion", "publisher_identification",
+                 "session_meta_api", "subscriber_blackwhite_listing", "subscription_meta_api"});
   Value dealer = role_with({"call_canceling", "call_reroute", "call_timeout",
                             "caller_identification", "pattern_based_registration",
                             "payload_passthru_mode", "progressive_call_invocations",

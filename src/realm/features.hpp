@@ -13,7 +13,6 @@ struct ClientFeatures {
   bool subscription_revocation = false;
   bool publisher_passthru = false;
   bool caller_passthru = false;
-  bool caller_progressive_invocations = false;
   // As a callee:
   bool call_canceling = false;
   bool progressive_results = false;

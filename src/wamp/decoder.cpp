@@ -176,7 +176,9 @@ Failure describe_arity(const Shape& shape, std::size_t elements) {
 Fault split(Serializer serializer, std::string_view bytes, Envelope& envelope) {
   envelope.size = 0;
   if (envelope.unescaped.capacity() > kMaxIdleText) std::string{}.swap(envelope.unescaped);
-  if (serializer == Serializer::json) return split_json(bytes, envelope);
+  if (serializer == Serializer::json) {
+    return split_plain_json(bytes, envelope) ? Fault::none : split_json(bytes, envelope);
+  }
   if (serializer == Serializer::msgpack) return split_msgpack(bytes, envelope);
   return split_cbor(bytes, envelope);
 }

@@ -5,12 +5,16 @@
 namespace spillway::wamp {
 
 std::uint64_t random_id_number() {
-  thread_local std::mt19937_64 generator = [] {
+  // SplitMix64: every publication draws, and the standard engines cost several times as much.
+  thread_local std::uint64_t state = 0;
+  if (state == 0) [[unlikely]] {
     std::random_device entropy;
-    std::seed_seq seed{entropy(), entropy(), entropy(), entropy()};
-    return std::mt19937_64(seed);
-  }();
-  return generator() % kMaxId + 1;
+    state = std::uint64_t{entropy()} << 32U | entropy();
+  }
+  std::uint64_t mixed = state += 0x9e3779b97f4a7c15;
+  mixed = (mixed ^ (mixed >> 30U)) * 0xbf58476d1ce4e5b9;
+  mixed = (mixed ^ (mixed >> 27U)) * 0x94d049bb133111eb;
+  return (mixed ^ (mixed >> 31U)) % kMaxId + 1;
 }
 
 }  // namespace spillway::wamp

@@ -18,5 +18,7 @@ Fault split_cbor(std::string_view message, Envelope& envelope);
 Fault read_json(std::string_view bytes, Sink& sink);
 Fault read_msgpack(std::string_view bytes, Sink& sink);
 Fault read_cbor(std::string_view bytes, Sink& sink);
+// False for any message that it cannot vouch for, which is then for split_json() to judge.
+bool split_plain_json(std::string_view message, Envelope& envelope);
 
 }  // namespace spillway::wamp

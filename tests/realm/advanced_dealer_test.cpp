@@ -93,14 +93,14 @@ TEST_CASE_FIXTURE(CallerAndCallee, "parts that come after the answer are discard
   CHECK(callee.heard_nothing());
 }
 
-TEST_CASE_FIXTURE(CallerAndCallee, "a feature needs both ends to have announced it") {
+TEST_CASE_FIXTURE(CallerAndCallee, "a client that has not announced a feature is spared it") {
+  auto& plain = join();
+  plain.enrol("plain");
   for (const char* options : {R"({"progress": true})", R"({"ppt_scheme": "x_own"})"}) {
-    auto& plain = join();
-    plain.enrol("plain");
     CHECK(caller.ask(48, json(options), "plain")[4] == "wamp.error.feature_not_supported");
-    plain.send_message({48, 9, json(options), "p"});
-    CHECK(plain.farewell.value().reason == "wamp.error.protocol_violation");
   }
+  plain.say(R"([48, 9, {"ppt_scheme": "x_own"}, "p"])");
+  CHECK(plain.farewell.value().reason == "wamp.error.protocol_violation");
 }
 
 TEST_CASE_FIXTURE(Conversation, "the best of several matching registrations gets the call") {

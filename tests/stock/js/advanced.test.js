@@ -1,6 +1,8 @@
 // The Advanced Profile features that only the JavaScript clients offer.
 import assert from "node:assert/strict";
 
+import WebSocket from "ws";
+
 import { joinAutobahn, joinWampy } from "./clients.js";
 import { Inbox, routerTest } from "./router.js";
 
@@ -45,14 +47,30 @@ routerTest("wampy: payload passthru mode crosses serializers", async ({ ws }) =>
 });
 
 routerTest("wampy: a call's arguments come in parts", async ({ ws }) => {
-  const [caller, callee] = [await joinWampy(ws, "json"), await joinWampy(ws, "json")];
-  let sum = 0;
-  await callee.register("sum", ({ argsList, details }) => {
-    sum += argsList[0];
-    return details.progress ? new Promise(() => {}) : { argsList: [sum] };
-  });
+  // No stock client is a callee of such calls, so this one is scripted.
+  const callee = new WebSocket(ws, "wamp.2.json");
+  const inbox = new Inbox();
+  const send = (...message) => callee.send(JSON.stringify(message));
+  const features = { progressive_call_invocations: true, call_canceling: true };
+  callee.on("open", () => send(1, "realm1", { roles: { callee: { features } } }));
+  callee.on("message", (data) => inbox.put(JSON.parse(data)));
+  await inbox.next();
+  send(64, 1, {}, "sum");
+  await inbox.next();
+
+  const caller = await joinWampy(ws, "json");
   const { result, sendData } = caller.progressiveCall("sum", [1]);
   sendData([2]);
   sendData([3], { progress: false });
+  const parts = [await inbox.next(), await inbox.next(), await inbox.next()];
+  assert.deepEqual(
+    parts.map(([, request, , { progress }, args]) => [request, progress, ...args]),
+    [
+      [1, true, 1],
+      [1, true, 2],
+      [1, undefined, 3],
+    ],
+  );
+  send(70, 1, {}, [6]);
   assert.deepEqual((await result).argsList, [6]);
 });
