@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <spillway/auth.hpp>
 #include <spillway/client.hpp>
 #include <spillway/slow_client.hpp>
 #include <string>
@@ -32,6 +33,12 @@ struct RouterOptions {
   // Makes a realm's scheduler for provider listen, or null for the configured one. See
   // <spillway/scheduler.hpp>.
   std::function<std::shared_ptr<Scheduler>(const std::string& realm)> make_scheduler;
+
+  // For the authenticators and roles that the configuration gives to a callback. Each realm calls
+  // each on a thread that does no routing, one request at a time. Nothing, an exception or a late
+  // answer is a denial. They must not destroy the router. See docs/security.md.
+  std::function<std::optional<Principal>(const LoginRequest&)> authenticate;
+  std::function<Access(const AccessRequest&)> authorize;
 };
 
 struct ShutdownReport {
@@ -48,11 +55,19 @@ class Router {
   Router& operator=(Router&&) noexcept;
   ~Router();
 
-  // Joins a realm without a socket. Throws Error if the realm refuses or the router has stopped.
+  // Joins a realm without a socket or a login, with every right unless the options name a role.
+  // Throws Error if the realm refuses or the router has stopped.
   Client connect(ClientOptions options = {});
 
   // The listeners' URLs, with the ports that were really bound.
   std::vector<std::string> urls() const;
+
+  // Applies realms, users, roles, policies and certificates anew, from `config_file` or else from
+  // the last text. Returns the changed keys that need a restart. Throws std::runtime_error, naming
+  // the cause, if the old settings stay in force.
+  std::vector<std::string> reload();
+  // The same with this TOML, which takes the place of the file or text from now on.
+  std::vector<std::string> reload(std::string config);
 
   // Lets backlogs drain for at most `shutdown_timeout`, then ends every session. A second call
   // returns the same report. The destructor calls it.

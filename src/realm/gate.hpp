@@ -33,4 +33,13 @@ class Gate {
   virtual Decision check(Session& session, const Attempt& attempt) = 0;
 };
 
+// Takes each session from its first message until it calls Realm::admit(), or ends the session.
+class Doorkeeper {
+ public:
+  virtual ~Doorkeeper() = default;
+  virtual void receive(Session& session, const wamp::Message& message) = 0;
+  // The session has ended without having joined.
+  virtual void forget(Session& session) = 0;
+};
+
 }  // namespace spillway::realm

@@ -16,6 +16,8 @@ SessionId Realm::open(policy::Peer& peer, const std::optional<SlowClientPolicy>&
   while (sessions_.contains(id)) id = wamp::random_id<SessionId>();
   Session& session = *(sessions_[id] = std::make_unique<Session>(id, peer));
   session.given_policy = host_policy.value_or(settings_.slow_client);
+  session.policy_is_hosts = host_policy.has_value();
+  if (retired_) abort(id, no_such_realm(settings_.name));
   if (shutting_down_) abort(id, {reason::kSystemShutdown, "the router is shutting down"});
   return id;
 }
@@ -39,6 +41,7 @@ void Realm::retry_held(SessionId id) {
     if (!dispatch(*session, session->held.front().get())) return;
     if (session->state == Session::State::closed) return;
     session->held.pop_front();
+    ++session->released;
   }
   session->resume();
 }
@@ -87,11 +90,25 @@ void Realm::on_congested(SessionId id, bool congested) {
 void Realm::shut_down() {
   shutting_down_ = true;
   for (Observer* observer : observers_) observer->on_shutdown();
+  close_all(reason::kSystemShutdown, "the router is shutting down");
+}
+
+void Realm::retire() {
+  retired_ = true;
+  close_all(reason::kCloseRealm, "the router no longer serves this realm");
+}
+
+void Realm::reconfigure(Settings settings) {
+  settings_ = std::move(settings);
+  retired_ = false;
+}
+
+void Realm::close_all(std::string_view reason, const std::string& message) {
   while (!sessions_.empty()) {
     Session& session = *sessions_.begin()->second;
     const bool joined = session.state == Session::State::joined;
     close(session, {joined ? Farewell::Kind::goodbye_after_drain : Farewell::Kind::abort,
-                    std::string(reason::kSystemShutdown), "the router is shutting down"});
+                    std::string(reason), message});
   }
 }
 
@@ -121,9 +138,16 @@ Session* Realm::find_any(SessionId id) {
 }
 
 void Realm::establish(Session& session, const wamp::Message& message) {
+  if (doorkeeper_ != nullptr) return doorkeeper_->receive(session, message);
   const auto* hello = std::get_if<wamp::Hello>(&message);
   if (hello == nullptr) return abort(session.id, expected_hello(message));
-  if (const auto refusal = welcome(session, *hello, settings_, courier_)) {
+  if (const auto refusal = check_hello(hello->details)) return abort(session.id, *refusal);
+  session.identity = anonymous_identity(session, hello->details);
+  admit(session, hello->details);
+}
+
+void Realm::admit(Session& session, const Value& hello) {
+  if (const auto refusal = welcome(session, hello, settings_, courier_)) {
     return abort(session.id, *refusal);
   }
   session.state = Session::State::joined;
@@ -138,7 +162,10 @@ void Realm::end(Session& session) {
       std::exchange(session.state, Session::State::closed) == Session::State::joined;
   last_heard_ = nullptr;
   departed_.push_back(std::move(sessions_.extract(session.id).mapped()));
-  if (!had_joined) return;
+  if (!had_joined) {
+    if (doorkeeper_ != nullptr) doorkeeper_->forget(session);
+    return;
+  }
 
   release_paced_senders(session);
   dealer_.remove(session);

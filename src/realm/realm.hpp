@@ -40,11 +40,20 @@ class Realm {
 
   // Ends every session behind its backlog, and refuses new ones.
   void shut_down();
+  // The same for a realm that is no longer configured, until reconfigure() opens it again.
+  void retire();
+  // Sessions keep their slow-client policies: it is for the doorkeeper to give them new ones.
+  void reconfigure(Settings settings);
 
   // For features, which must outlive the realm's last call.
 
   void add_observer(Observer& observer) { observers_.push_back(&observer); }
   void add_gate(Gate& gate) { gates_.push_back(&gate); }
+  void add_first_gate(Gate& gate) { gates_.insert(gates_.begin(), &gate); }
+  // Without one, everybody joins as anonymous.
+  void set_doorkeeper(Doorkeeper& doorkeeper) { doorkeeper_ = &doorkeeper; }
+  // Welcomes a session that has its identity. `hello` are details that check_hello() has passed.
+  void admit(Session& session, const Value& hello);
   // Not from inside a gate or an observer.
   void retry_held(SessionId id);
   // The Session stays valid, as closed, until a connection next calls the realm.
@@ -73,6 +82,7 @@ class Realm {
   // False if a gate has asked the message to wait.
   bool dispatch(Session& session, wamp::Message& message);
   void establish(Session& session, const wamp::Message& message);
+  void close_all(std::string_view reason, const std::string& message);
   void end(Session& session);
   void release_paced_senders(Session& session);
 
@@ -81,6 +91,7 @@ class Realm {
   Timers& timers_;
   Observers observers_;
   std::vector<Gate*> gates_;
+  Doorkeeper* doorkeeper_ = nullptr;
   Courier courier_;
   Broker broker_{courier_, observers_, settings_, limits_};
   Dealer dealer_{courier_, observers_, settings_, limits_, timers_};
@@ -89,6 +100,7 @@ class Realm {
   Session* last_heard_ = nullptr;  // messages come in runs from one session
   std::vector<std::unique_ptr<Session>> departed_;
   bool shutting_down_ = false;
+  bool retired_ = false;
 };
 
 }  // namespace spillway::realm

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <list>
 #include <memory>
+#include <optional>
 #include <spillway/slow_client.hpp>
 #include <string>
 #include <vector>
@@ -56,13 +57,20 @@ struct Session {
   RequestId last_request{};
 
   Identity identity;
+  Value authextra;                       // from its authenticator
+  std::string proven_digest;             // of the configured secret or key that it logged in with
   std::shared_ptr<const Rights> rights;  // null where it has every right
-  SlowClientPolicy given_policy;         // by the realm or the host: the client may only tighten it
+
+  SlowClientPolicy given_policy;  // by its role, realm or host: the client may only tighten it
+  bool policy_is_hosts = false;
+  std::optional<bool> role_may_choose;  // in place of the realm's client_may_choose
+  Value policy_choice;                  // the client's own, to be applied again after a reload
 
   std::vector<SessionId> paced_senders;  // paused until this session's congestion ends
   std::uint64_t times_paced = 0;
   std::uint64_t unanswered_refusals = 0;  // of publications that asked for no acknowledgement
   std::list<wamp::HeldMessage> held;      // the first waits for a gate, and the rest for the first
+  std::uint64_t released = 0;             // how many held messages have been handled
 
  private:
   std::uint32_t pauses_ = 0;

@@ -9,11 +9,22 @@
 
 namespace spillway::realm {
 
-Refusal expected_hello(const wamp::Message& instead);
+// Null where there is none.
+const Value& member(const Value& dictionary, std::string_view key);
 
-// Fills in the session from its HELLO and sends WELCOME, or says why not.
-std::optional<Refusal> welcome(Session& session, const wamp::Hello& hello, const Settings& settings,
+Refusal expected_hello(const wamp::Message& instead);
+Refusal no_such_realm(std::string_view name);
+
+// In these three, `hello` are HELLO's details.
+std::optional<Refusal> check_hello(const Value& hello);
+// Where everybody has every right, a client may as well name itself.
+Identity anonymous_identity(const Session& session, const Value& hello);
+// Fills in the rest of a session that has its identity and sends WELCOME, or says why not.
+std::optional<Refusal> welcome(Session& session, const Value& hello, const Settings& settings,
                                Courier& courier);
+
+// Puts the given policy in force, with the client's own choice if that is still allowed.
+void reapply_policy(Session& session, const Settings& settings);
 
 // Applies a client's own choice of slow-client policy, in its wire form, within what the session
 // was given. Returns the policy that is now in force.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "router/config.hpp"
+#include "router/reload.hpp"
 #include "router/serve.hpp"
 
 namespace spillway::router {
@@ -76,18 +77,21 @@ int fail(int status, std::string_view cause) {
   return status;
 }
 
-// Reads the file into the options, once: it may be a pipe, or change before the router starts.
-Expected<Config> complete(RouterOptions& options, const Flags& flags) {
+// `read` is called once: the file may be a pipe, or change meanwhile.
+Expected<Config> configure(const Flags& flags,
+                           Expected<std::string> (&read)(const std::filesystem::path&)) {
+  RouterOptions options = flags.overrides;
   options.data_dir = flags.data_dir;
-  if (!flags.config_file.empty()) {
-    auto text = read_config_file(flags.config_file);
-    if (!text) return text.error();
-    options.config = std::move(*text);
+  const auto text = flags.config_file.empty() ? std::string() : read(flags.config_file);
+  if (!text) return text.error();
+  auto config = parse_config(*text, flags.config_file, options);
+  if (!config) return config;
+  if (check_callbacks(*config, options)) {
+    return Failure{flags.config_file + ": a callback needs a program that embeds the router"};
   }
-  auto config = parse_config(options.config, flags.config_file, options);
-  if (!config || !config->listeners.empty()) return config;
+  if (!config->listeners.empty()) return config;
   options.listen.emplace_back(kDefaultUrl);
-  return parse_config(options.config, flags.config_file, options);
+  return parse_config(*text, flags.config_file, options);
 }
 
 void report_valid(const std::string& file, const Config& config) {
@@ -132,15 +136,15 @@ int run_command_line(int argc, char** argv) {
     return fail(kBadUsage, std::string{error.what()} + "\nSee `spillway --help`.");
   }
 
-  RouterOptions options = flags.overrides;
-  const auto config = complete(options, flags);
+  auto config = configure(flags, read_config_file);
   if (!config) return fail(kBadUsage, config.error().message);
   if (check_command.parsed()) {
     report_valid(flags.config_file, *config);
     return 0;
   }
   try {
-    serve(std::move(options), flags.log_level);
+    const auto reread = [&flags] { return configure(flags, reread_config_file); };
+    serve(std::move(*config), reread, flags.log_level);
   } catch (const std::exception& error) {
     return fail(kCannotStart, error.what());
   }

@@ -1,7 +1,175 @@
+// A realm's [[realm.role]], [[realm.authenticator]] and [realm.auth] tables.
+#include <algorithm>
+
+#include "policy/log.hpp"
 #include "router/config_sections.hpp"
 
 namespace spillway::router {
+namespace {
 
-void read_auth(ConfigTable& /*table*/, RealmConfig& /*realm*/) {}
+namespace auth = policy::auth;
+using std::chrono::milliseconds;
+
+Expected<wamp::Match> match_named(std::string_view name) {
+  if (const auto match = wamp::match_named(name)) return *match;
+  return Failure{"match: expected exact, prefix or wildcard, not " + quote(name)};
+}
+
+// The positions among `known` of the names in a list that must be there.
+template <std::size_t N>
+std::bitset<N> chosen(const ConfigTable& table, std::string_view key,
+                      const std::optional<std::vector<std::string>>& names,
+                      const std::array<std::string_view, N>& known) {
+  const std::string expected =
+      fmt::format("{}: expected a list of any of {}", key, fmt::join(known, ", "));
+  if (!names) throw ConfigError(table.place(), expected);
+  std::bitset<N> positions;
+  for (const std::string& name : *names) {
+    const auto found = std::ranges::find(known, name);
+    if (found == known.end())
+      throw ConfigError(table.place(key), expected + ", not " + quote(name));
+    positions.set(static_cast<std::size_t>(found - known.begin()));
+  }
+  return positions;
+}
+
+void check_uri(const ConfigTable& table, std::string_view key, std::string_view uri,
+               wamp::Match match = wamp::Match::exact) {
+  if (const auto failure = wamp::check_uri(uri, {.max_length = UINT16_MAX}, match)) {
+    throw ConfigError(table.place(key), fmt::format("{}: {}", key, failure->message));
+  }
+}
+
+std::optional<auth::Advisor> read_advisor(ConfigTable& table, std::string_view procedure_key,
+                                          std::string_view callback_key) {
+  const auto procedure = table.text(procedure_key);
+  const bool callback = table.boolean(callback_key).value_or(false);
+  if (!procedure) return callback ? std::optional(auth::Advisor{}) : std::nullopt;
+  if (callback) {
+    throw ConfigError(table.place(callback_key),
+                      fmt::format("give either {} or {}", procedure_key, callback_key));
+  }
+  check_uri(table, procedure_key, *procedure);
+  if (wamp::is_reserved(*procedure)) {
+    throw ConfigError(table.place(procedure_key), "nobody can register " + quote(*procedure));
+  }
+  return auth::Advisor{*procedure};
+}
+
+void read_permission(ConfigTable& table, auth::Role& role) {
+  auth::Permission permission;
+  const auto uri = table.text_or_empty("uri");
+  assign(permission.match, table.parsed("match", match_named));
+  assign(permission.disclose, table.boolean("disclose"));
+  const auto allow = table.texts("allow");
+  table.refuse_unknown_keys();
+  permission.allowed = chosen(table, "allow", allow, auth::kActionNames);
+  if (!uri) throw ConfigError(table.place(), "a permission needs a uri");
+  if (uri->ends_with('*')) {
+    throw ConfigError(table.place("uri"), R"(uri: leave out the * and set match = "prefix")");
+  }
+  check_uri(table, "uri", *uri, permission.match);
+  permission.uri = *uri;
+  if (std::ranges::any_of(role.permissions, [&](const auth::Permission& earlier) {
+        return earlier.uri == permission.uri && earlier.match == permission.match;
+      })) {
+    throw ConfigError(table.place("uri"), "duplicate permission for " + quote(*uri));
+  }
+  role.permissions.push_back(std::move(permission));
+}
+
+void read_role(ConfigTable& table, auth::Settings& settings) {
+  auth::Role role;
+  const auto name = table.text("name");
+  role.authorizer = read_advisor(table, "authorizer", "authorizer_callback");
+  assign(role.authorizer_decides_patterns, table.boolean("authorizer_decides_patterns"));
+  table.tables("permission", [&](ConfigTable& inner) { read_permission(inner, role); });
+  table.table("slow_client", [&](ConfigTable& inner) {
+    read_slow_client(inner, role.slow_client.emplace(), role.client_may_choose);
+  });
+  table.refuse_unknown_keys();
+  if (!name) throw ConfigError(table.place(), "a role needs a name");
+  if (*name == auth::kTrusted) {
+    throw ConfigError(table.place("name"), "the role trusted is built in, and has every right");
+  }
+  if (!settings.roles.emplace(*name, std::move(role)).second) {
+    throw ConfigError(table.place("name"), "duplicate role " + quote(*name));
+  }
+}
+
+std::string read_role_name(ConfigTable& table, std::string_view key,
+                           const auth::Settings& settings) {
+  auto name = table.text(key);
+  if (!name || settings.roles.contains(*name)) return name.value_or("");
+  throw ConfigError(table.place(key),
+                    fmt::format("{}: no [[realm.role]] is named {}", key, quote(*name)));
+}
+
+void read_authenticator(ConfigTable& table, auth::Settings& settings) {
+  const auto advisor = read_advisor(table, "procedure", "callback");
+  const std::string default_role = read_role_name(table, "default_role", settings);
+  const auto names = table.texts("methods");
+  table.refuse_unknown_keys();
+  const auto methods = chosen(table, "methods", names, auth::kMethodNames);
+  if (!advisor || methods.none()) {
+    throw ConfigError(table.place(),
+                      "an authenticator needs methods, and a procedure or callback = true");
+  }
+  if (settings.roles.empty()) {
+    throw ConfigError(table.place(), "an authenticator needs a [[realm.role]] that it can give");
+  }
+  for (std::size_t index = 0; index < methods.size(); ++index) {
+    const auto method = static_cast<auth::Method>(index);
+    if (methods[index] &&
+        !settings.authenticators.insert({method, {*advisor, default_role}}).second) {
+      throw ConfigError(table.place("methods"),
+                        fmt::format("{} has an authenticator already", name_of(method)));
+    }
+  }
+}
+
+bool is_advisor(const std::string& uri, const auth::Settings& settings) {
+  const auth::Advisor advisor{uri};
+  return std::ranges::any_of(settings.authenticators,
+                             [&](const auto& entry) { return entry.second.advisor == advisor; }) ||
+         std::ranges::any_of(settings.roles,
+                             [&](const auto& entry) { return entry.second.authorizer == advisor; });
+}
+
+void read_options(ConfigTable& table, auth::Settings& settings) {
+  settings.anonymous_role = read_role_name(table, "anonymous", settings);
+  assign(settings.advisor_timeout, table.duration("timeout", milliseconds{1}));
+  assign(settings.max_failures, table.integer("max_failures", 1, 1'000'000));
+  assign(settings.failure_window, table.duration("failure_window", milliseconds{1}));
+  table.refuse_unknown_keys();
+  if (settings.admits_anyone()) {
+    throw ConfigError(table.place(), "[realm.auth] does nothing without roles or users");
+  }
+  if (settings.anonymous_role.empty()) return;
+
+  if (settings.authenticators.contains(auth::Method::anonymous)) {
+    throw ConfigError(table.place("anonymous"), "anonymous has an authenticator already");
+  }
+  for (const auth::Permission& permission :
+       settings.roles.at(settings.anonymous_role).permissions) {
+    if (permission.match == wamp::Match::exact && permission.allowed.any() &&
+        is_advisor(permission.uri, settings)) {
+      throw ConfigError(table.place("anonymous"),
+                        fmt::format("anyone could take over or question {}: grant it to a role "
+                                    "that needs a login",
+                                    quote(permission.uri)));
+    }
+  }
+}
+
+}  // namespace
+
+void read_auth(ConfigTable& table, RealmConfig& realm) {
+  auth::Settings& settings = realm.auth;
+  table.tables("role", [&](ConfigTable& inner) { read_role(inner, settings); });
+  read_users(table, settings);
+  table.tables("authenticator", [&](ConfigTable& inner) { read_authenticator(inner, settings); });
+  table.table("auth", [&](ConfigTable& inner) { read_options(inner, settings); });
+}
 
 }  // namespace spillway::router

@@ -14,20 +14,6 @@ struct PlacedRealm {
   std::string place;
 };
 
-void read_slow_client(ConfigTable& table, realm::Settings& realm) {
-  SlowClientPolicy& slow_client = realm.slow_client;
-  assign(slow_client.policy, table.parsed("policy", policy::policy_named));
-  slow_client.max_events = table.integer("max_events", 1);
-  slow_client.max_bytes = table.size("max_bytes", 1);
-  slow_client.max_age = table.duration("max_age", std::chrono::milliseconds{1});
-  assign(realm.client_may_choose, table.boolean("client_may_choose"));
-  table.refuse_unknown_keys();
-  if (const auto failure = policy::check(slow_client)) {
-    throw ConfigError(table.place("policy"),
-                      failure->message + ": set max_events, max_bytes or max_age");
-  }
-}
-
 Expected<std::chrono::milliseconds> timeout_unit_named(std::string_view name) {
   if (name == "ms") return std::chrono::milliseconds{1};
   if (name == "s") return std::chrono::milliseconds{1000};
@@ -42,7 +28,9 @@ PlacedRealm read_realm(ConfigTable& table) {
   assign(realm.sequential_ids, table.boolean("sequential_ids"));
   assign(realm.send_revocations, table.boolean("send_revocations"));
   assign(realm.call_timeout_unit, table.parsed("call_timeout_unit", timeout_unit_named));
-  table.table("slow_client", [&](ConfigTable& inner) { read_slow_client(inner, realm); });
+  table.table("slow_client", [&](ConfigTable& inner) {
+    read_slow_client(inner, realm.slow_client, realm.client_may_choose);
+  });
   read_auth(table, realm);
   read_listen(table, realm);
   read_streams(table, realm);
@@ -73,13 +61,27 @@ void check_exposure(const PlacedRealm& realm, const Config& config) {
     throw ConfigError(
         realm.place,
         fmt::format("realm {0} would admit anyone who can reach {1}, with every right: listen on "
-                    "127.0.0.1, or set `open = true` in the configuration's [[realm]] with "
+                    "127.0.0.1, give it users and roles, or set `open = true` in the "
+                    "configuration's [[realm]] with "
                     "`name = {0}`",
                     quote(realm.settings.name), to_string(listener.url)));
   }
 }
 
 }  // namespace
+
+void read_slow_client(ConfigTable& table, SlowClientPolicy& slow_client, bool& client_may_choose) {
+  assign(slow_client.policy, table.parsed("policy", policy::policy_named));
+  slow_client.max_events = table.integer("max_events", 1);
+  slow_client.max_bytes = table.size("max_bytes", 1);
+  slow_client.max_age = table.duration("max_age", std::chrono::milliseconds{1});
+  assign(client_may_choose, table.boolean("client_may_choose"));
+  table.refuse_unknown_keys();
+  if (const auto failure = policy::check(slow_client)) {
+    throw ConfigError(table.place("policy"),
+                      failure->message + ": set max_events, max_bytes or max_age");
+  }
+}
 
 void read_realms(ConfigTable& root, const RouterOptions& options, Config& config) {
   std::vector<PlacedRealm> realms;

@@ -15,7 +15,11 @@ void read_realms(ConfigTable& root, const RouterOptions& options, Config& config
 
 // These take their keys from one [[realm]] table.
 void read_auth(ConfigTable& table, RealmConfig& realm);
+void read_users(ConfigTable& realm, policy::auth::Settings& settings);  // after the roles
 void read_listen(ConfigTable& table, RealmConfig& realm);
 void read_streams(ConfigTable& table, RealmConfig& realm);
+
+// A realm's or a role's slow_client table.
+void read_slow_client(ConfigTable& table, SlowClientPolicy& slow_client, bool& client_may_choose);
 
 }  // namespace spillway::router

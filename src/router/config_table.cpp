@@ -55,13 +55,37 @@ std::optional<bool> ConfigTable::boolean(std::string_view key) {
 }
 
 std::optional<std::string> ConfigTable::text(std::string_view key) {
+  auto value = text_or_empty(key);
+  if (value && value->empty()) refuse(key, *table_.get(key), "a string that is not empty");
+  return value;
+}
+
+std::optional<std::string> ConfigTable::text_or_empty(std::string_view key) {
   const toml::node* node = ask_for(key);
   if (node == nullptr) return std::nullopt;
   auto value = node->value_exact<std::string>();
   if (!value) refuse(key, *node, "a string in quotes");
-  if (value->empty()) refuse(key, *node, "a string that is not empty");
   if (value->find('\0') != std::string::npos) refuse(key, *node, "a string without a NUL");
   return value;
+}
+
+std::optional<std::string> ConfigTable::secret(std::string_view key) {
+  const toml::node* node = ask_for(key);
+  if (node == nullptr) return std::nullopt;
+  if (auto value = node->value_exact<std::string>(); value && !value->empty()) return value;
+  throw ConfigError(place(key), full_name(key) + ": expected a string in quotes that is not empty");
+}
+
+std::optional<std::vector<std::string>> ConfigTable::texts(std::string_view key) {
+  const toml::node* node = ask_for(key);
+  if (node == nullptr) return std::nullopt;
+  if (!node->is_array()) refuse(key, *node, "a list of strings");
+  std::vector<std::string> values;
+  for (const toml::node& item : *node->as_array()) {
+    if (!item.is_string()) refuse(key, item, "a string in quotes");
+    values.push_back(item.as_string()->get());
+  }
+  return values;
 }
 
 std::optional<std::uint64_t> ConfigTable::integer(std::string_view key, std::uint64_t min,

@@ -40,6 +40,10 @@ class ConfigTable {
   // Each gives nothing where the key is absent.
   std::optional<bool> boolean(std::string_view key);
   std::optional<std::string> text(std::string_view key);
+  std::optional<std::string> text_or_empty(std::string_view key);
+  // An error does not show the value.
+  std::optional<std::string> secret(std::string_view key);
+  std::optional<std::vector<std::string>> texts(std::string_view key);
   std::optional<std::uint64_t> integer(std::string_view key, std::uint64_t min,
                                        std::uint64_t max = kLargest);
   std::optional<std::uint64_t> size(std::string_view key, std::uint64_t min,

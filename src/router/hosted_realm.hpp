@@ -16,7 +16,8 @@ struct HostedRealm {
   HostedRealm(Worker& worker, const RealmConfig& config, const policy::Limits& limits,
               const RouterOptions& host, store::DataDirectory& directory,
               meta::SlowClientApi::TellHost tell_host)
-      : home(worker),
+      : name(config.name),
+        home(worker),
         realm(config, limits, worker.loop().timers()),
         slow_client_api(realm, std::move(tell_host)) {
     // Gates are asked in this order, so that no feature answers a session without the right.
@@ -25,6 +26,13 @@ struct HostedRealm {
     }
   }
 
+  // On the realm's thread.
+  void reconfigure(const RealmConfig& config) {
+    realm.reconfigure(config);
+    for (const auto& feature : features) feature->reconfigure(config);
+  }
+
+  const std::string name;
   Worker& home;
   // Any thread may touch these two: the realm's connections on its own thread, and on others.
   std::atomic<std::size_t> links_at_home{0};

@@ -137,8 +137,8 @@ void Link::drop_backlog(std::string_view why) {
   outbox_.close();
   if (undelivered == 0 || !had_backlog) return;
   ticket_->note_undelivered(undelivered);
-  spdlog::warn("realm {}: session {} ended with {} events undelivered: {}",
-               hosted_.realm.settings().name, number(seat_.session()), undelivered, quote(why));
+  spdlog::warn("realm {}: session {} ended with {} events undelivered: {}", hosted_.name,
+               number(seat_.session()), undelivered, quote(why));
 }
 
 void Link::finish(const Farewell& farewell) {

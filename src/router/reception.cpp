@@ -9,6 +9,11 @@ namespace spillway::router {
 using realm::Refusal;
 using transports::Arrival;
 
+void Reception::serve(Realms realms) {
+  const std::scoped_lock lock(realms_mutex_);
+  realms_ = std::move(realms);
+}
+
 void Reception::admit(std::unique_ptr<Arrival> arrival, wamp::Decoder& decoder) {
   const auto destination = [&]() -> Expected<HostedRealm*, Refusal> {
     const auto message = decoder.decode(arrival->info().serializer, arrival->first_message());
@@ -32,7 +37,7 @@ bool Reception::place(std::unique_ptr<Arrival> arrival,
   if (!ticket) return false;
 
   // A refused connection needs a thread for its ABORT, and any realm's will do.
-  HostedRealm& hosted = destination ? **destination : realms_.begin()->second;
+  HostedRealm& hosted = destination ? **destination : any_realm();
   struct Transfer {
     Placement placement;
     std::unique_ptr<Arrival> arrival;
@@ -52,11 +57,17 @@ bool Reception::place(std::unique_ptr<Arrival> arrival,
 }
 
 Expected<HostedRealm*, Refusal> Reception::find_realm(std::string_view name) {
-  if (const auto found = realms_.find(name); found != realms_.end()) return &found->second;
+  const std::scoped_lock lock(realms_mutex_);
+  if (const auto found = realms_.find(name); found != realms_.end()) return found->second;
   if (const auto failure = wamp::check_uri(name, {})) {
     return Refusal{realm::error::kInvalidUri, failure->message};
   }
-  return Refusal{realm::error::kNoSuchRealm, "this router has no realm " + quote(name)};
+  return realm::no_such_realm(name);
+}
+
+HostedRealm& Reception::any_realm() {
+  const std::scoped_lock lock(realms_mutex_);
+  return *realms_.begin()->second;
 }
 
 // A small realm's connections stay on its thread, where nothing has to be handed off.

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 
@@ -13,12 +14,15 @@
 
 namespace spillway::router {
 
-using Realms = std::map<std::string, HostedRealm, std::less<>>;
+using Realms = std::map<std::string, HostedRealm*, std::less<>>;
 
 class Reception {
  public:
-  Reception(Crew& crew, Realms& realms, Census& census, std::size_t spread_after)
-      : crew_(crew), realms_(realms), census_(census), spread_after_(spread_after) {}
+  Reception(Crew& crew, Census& census, std::size_t spread_after)
+      : crew_(crew), census_(census), spread_after_(spread_after) {}
+
+  // At least one, before the first admit(). Each must outlive the reception's last connection.
+  void serve(Realms realms);
 
   // For a socket, whose first message names the realm. `decoder` is the calling thread's.
   void admit(std::unique_ptr<transports::Arrival> arrival, wamp::Decoder& decoder);
@@ -32,10 +36,12 @@ class Reception {
              const Expected<HostedRealm*, realm::Refusal>& destination,
              const std::optional<SlowClientPolicy>& host_policy);
   Expected<HostedRealm*, realm::Refusal> find_realm(std::string_view name);
+  HostedRealm& any_realm();
   Worker& choose_worker(HostedRealm& hosted);
 
   Crew& crew_;
-  Realms& realms_;
+  std::mutex realms_mutex_;
+  Realms realms_;
   Census& census_;
   const std::size_t spread_after_;
   std::atomic<std::size_t> spread_count_{0};

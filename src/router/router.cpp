@@ -3,12 +3,38 @@
 
 #include "client/connect.hpp"
 #include "policy/slow_client_policy.hpp"
+#include "router/reload.hpp"
 #include "router/server.hpp"
 
 namespace spillway {
 
 class Router::Impl : public router::Server {
-  using Server::Server;
+ public:
+  Impl(router::Config config, RouterOptions options)
+      : Server(std::move(config), options), source_(std::move(options)) {}
+
+  std::vector<std::string> reload_from(std::optional<std::string> text) {
+    const std::scoped_lock lock(source_mutex_);
+    RouterOptions source = source_;
+    if (text) {
+      source.config = std::move(*text);
+      source.config_file.clear();
+    }
+    auto keys = reload(source.config_file.empty() ? router::load_config(source) : reread(source));
+    if (!keys) throw std::runtime_error(keys.error().message);
+    source_ = std::move(source);
+    return std::move(*keys);
+  }
+
+ private:
+  static Expected<router::Config> reread(const RouterOptions& source) {
+    const auto text = router::reread_config_file(source.config_file);
+    if (!text) return text.error();
+    return router::parse_config(*text, source.config_file.string(), source);
+  }
+
+  std::mutex source_mutex_;
+  RouterOptions source_;
 };
 
 Router::Router(RouterOptions options) {
@@ -32,6 +58,16 @@ Client Router::connect(ClientOptions options) {
 
 std::vector<std::string> Router::urls() const {
   return impl_ ? impl_->urls() : std::vector<std::string>{};
+}
+
+std::vector<std::string> Router::reload() {
+  if (!impl_) throw std::runtime_error("the router has stopped");
+  return impl_->reload_from(std::nullopt);
+}
+
+std::vector<std::string> Router::reload(std::string config) {
+  if (!impl_) throw std::runtime_error("the router has stopped");
+  return impl_->reload_from(std::move(config));
 }
 
 ShutdownReport Router::shutdown() { return impl_ ? impl_->shutdown() : ShutdownReport{}; }

@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "policy/log.hpp"
+#include "router/server.hpp"
 
 namespace spillway::router {
 namespace {
@@ -50,7 +51,8 @@ void exit_on_next_signal() {
 
 }  // namespace
 
-void serve(RouterOptions options, const std::string& log_level) {
+void serve(Config config, const std::function<Expected<Config>()>& reread,
+           const std::string& log_level) {
   // A closed pipe and a file at its size limit are errors for the write that meets them.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
@@ -60,17 +62,17 @@ void serve(RouterOptions options, const std::string& log_level) {
   log_to_stderr(log_level);
   raise_descriptor_limit();
 
-  Router router{std::move(options)};
+  Server server{std::move(config), {}};
   spdlog::info("ready");
 
   int number = 0;
   while (::sigwait(&awaited, &number) == 0 && number == SIGHUP) {
-    spdlog::warn("SIGHUP is ignored: restart to apply a new configuration");
+    static_cast<void>(server.reload(reread()));  // it logs the outcome
   }
   exit_on_next_signal();
   spdlog::info("{}: shutting down; a second signal exits at once",
                number == SIGINT ? "SIGINT" : "SIGTERM");
-  router.shutdown();
+  server.shutdown();
 }
 
 }  // namespace spillway::router

@@ -2,12 +2,16 @@
 // before any other exists.
 #pragma once
 
-#include <spillway/router.hpp>
+#include <functional>
 #include <string>
+
+#include "router/config.hpp"
 
 namespace spillway::router {
 
 // Returns after SIGTERM or SIGINT, once the router has drained. Throws if it cannot start.
-void serve(RouterOptions options, const std::string& log_level);
+// SIGHUP applies what `reread` gives.
+void serve(Config config, const std::function<Expected<Config>()>& reread,
+           const std::string& log_level);
 
 }  // namespace spillway::router

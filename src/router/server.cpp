@@ -7,6 +7,7 @@
 
 #include "policy/log.hpp"
 #include "router/link.hpp"
+#include "router/reload.hpp"
 #include "transports/inprocess.hpp"
 
 namespace spillway::router {
@@ -32,21 +33,33 @@ Config fit_to_process(Config config) {
   return config;
 }
 
+// Waits for it, and throws what it throws.
+void run_on(Worker& worker, std::function<void()> work) {
+  const auto task = std::make_shared<std::packaged_task<void()>>(std::move(work));
+  std::future<void> done = task->get_future();
+  worker.loop().post([task] { (*task)(); });
+  done.get();
+}
+
 }  // namespace
 
 Server::Server(Config config, RouterOptions host)
-    : config_(fit_to_process(std::move(config))),
+    : as_given_(config),
+      config_(fit_to_process(std::move(config))),
       host_(std::move(host)),
       directory_(config_.data_dir, config_.data_dir_was_named),
       overflow_(config_, directory_),
       notifier_(host_.on_slow_client ? std::make_unique<HostNotifier>(host_.on_slow_client)
                                      : nullptr),
-      reception_(crew_, realms_, census_, config_.spread_after) {
+      reception_(crew_, census_, config_.spread_after) {
+  if (const auto failure = check_callbacks(config_, host_))
+    throw std::runtime_error(failure->message);
   while (crew_.workers.size() < config_.threads) {
     crew_.workers.push_back(std::make_unique<Worker>(crew_, config_.threads, config_.limits,
                                                      overflow_.budget(), overflow_.spill()));
   }
-  create_realms();
+  for (const RealmConfig& settings : config_.realms) create_realm(settings);
+  serve_realms(config_);
   create_listeners();
   for (const auto& worker : crew_.workers) {
     threads_.emplace_back([&loop = worker->loop()] { loop.run(); });
@@ -63,27 +76,89 @@ std::unique_ptr<transports::Channel> Server::connect(const ClientOptions& option
 }
 
 ShutdownReport Server::shutdown() {
-  std::call_once(shutdown_once_, [this] {
-    drain();
-    for (const auto& worker : crew_.workers) worker->loop().stop();
-    for (std::thread& thread : threads_) thread.join();
+  const std::scoped_lock lock(change_mutex_);
+  if (std::exchange(stopped_, true)) return census_.report();
+  drain();
+  for (const auto& worker : crew_.workers) worker->loop().stop();
+  for (std::thread& thread : threads_) thread.join();
 
-    const ShutdownReport report = census_.report();
-    if (report.sessions_cut_short == 0) return spdlog::debug("stopped, with nothing undelivered");
+  const ShutdownReport report = census_.report();
+  if (report.sessions_cut_short == 0) {
+    spdlog::debug("stopped, with nothing undelivered");
+  } else {
     spdlog::warn("stopped with {} events undelivered to {} sessions", report.undelivered_events,
                  report.sessions_cut_short);
-  });
-  return census_.report();
+  }
+  return report;
 }
 
-void Server::create_realms() {
+Expected<std::vector<std::string>> Server::reload(const Expected<Config>& next) {
+  const std::scoped_lock lock(change_mutex_);
+  if (auto failure = next ? prepare(*next) : next.error()) {
+    spdlog::error("not reloaded, and the old settings stay in force: {}", failure->message);
+    return std::move(*failure);
+  }
+  apply(*next);
+  auto keys = keys_needing_restart(as_given_, *next);
+  if (!keys.empty()) spdlog::warn("these changes need a restart: {}", fmt::join(keys, ", "));
+  spdlog::info("reloaded the configuration");
+  return keys;
+}
+
+// All that can fail, with nothing changed for any client.
+std::optional<Failure> Server::prepare(const Config& next) {
+  if (stopped_) return Failure{"the router has stopped"};
+  if (auto failure = check_reload(as_given_, next)) return failure;
+  if (auto failure = check_callbacks(next, host_)) return failure;
+  for (const RealmConfig& settings : next.realms) {
+    if (realms_.contains(settings.name)) continue;
+    try {
+      run_on(next_home(), [&] { create_realm(settings); });
+    } catch (const std::runtime_error& error) {
+      return Failure{fmt::format("realm {}: {}", quote(settings.name), error.what())};
+    }
+  }
+  return std::nullopt;
+}
+
+void Server::apply(const Config& next) {
+  for (const RealmConfig& settings : next.realms) {
+    HostedRealm& hosted = realms_.at(settings.name);
+    run_on(hosted.home, [&] { hosted.reconfigure(settings); });
+    if (!served_.contains(settings.name)) spdlog::info("realm {} is added", settings.name);
+  }
+  const std::set<std::string> before = served_;
+  serve_realms(next);
+  for (const std::string& name : before) {
+    if (served_.contains(name)) continue;
+    HostedRealm& hosted = realms_.at(name);
+    run_on(hosted.home, [&] { hosted.realm.retire(); });
+    spdlog::info("realm {} is removed", name);
+  }
+
+  const auto matches = match_listeners(as_given_, next);
+  run_on(*crew_.workers.front(), [&] {
+    for (std::size_t index = 0; index < matches.size(); ++index) {
+      if (matches[index] != nullptr) listeners_[index]->reconfigure(*matches[index]);
+    }
+  });
+}
+
+void Server::create_realm(const RealmConfig& settings) {
   meta::SlowClientApi::TellHost tell_host;
   if (notifier_) tell_host = std::bind_front(&HostNotifier::notify, notifier_.get());
-  for (const RealmConfig& settings : config_.realms) {
-    Worker& home = *crew_.workers[realms_.size() % crew_.workers.size()];
-    realms_.try_emplace(settings.name, home, settings, config_.limits, host_, directory_,
-                        tell_host);
+  realms_.try_emplace(settings.name, next_home(), settings, config_.limits, host_, directory_,
+                      tell_host);
+}
+
+void Server::serve_realms(const Config& config) {
+  Realms realms;
+  served_.clear();
+  for (const RealmConfig& settings : config.realms) {
+    realms.emplace(settings.name, &realms_.at(settings.name));
+    served_.insert(settings.name);
   }
+  reception_.serve(std::move(realms));
 }
 
 void Server::create_listeners() {
@@ -99,12 +174,7 @@ void Server::create_listeners() {
 }
 
 void Server::drain() {
-  std::promise<void> listeners_closed;
-  crew_.workers.front()->loop().post([&] {
-    listeners_.clear();
-    listeners_closed.set_value();
-  });
-  listeners_closed.get_future().wait();
+  run_on(*crew_.workers.front(), [this] { listeners_.clear(); });
   census_.close();
 
   for (auto& [name, hosted] : realms_) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <spillway/router.hpp>
 #include <thread>
 #include <vector>
@@ -28,14 +29,21 @@ class Server {
   // The client's end of a new in-process connection, or null after shutdown().
   std::unique_ptr<transports::Channel> connect(const ClientOptions& options);
   const std::vector<std::string>& urls() const { return urls_; }
+  // Logs the outcome. Returns the changed keys that need a restart, or why nothing has changed.
+  Expected<std::vector<std::string>> reload(const Expected<Config>& next);
   ShutdownReport shutdown();
 
  private:
-  void create_realms();
+  void create_realm(const RealmConfig& settings);
+  Worker& next_home() { return *crew_.workers[realms_.size() % crew_.workers.size()]; }
+  void serve_realms(const Config& config);
+  std::optional<Failure> prepare(const Config& next);
+  void apply(const Config& next);
   void create_listeners();
   void drain();
 
-  Config config_;
+  const Config as_given_;  // at the start
+  Config config_;          // the same, fitted to the process
   RouterOptions host_;
   store::DataDirectory directory_;
   Overflow overflow_;
@@ -43,11 +51,14 @@ class Server {
   Census census_;
   transports::ConnectionCount connections_{0};
   Crew crew_;
-  Realms realms_;
+  // One that a reload removes is kept, empty, for whatever still refers to it, and for its return.
+  std::map<std::string, HostedRealm> realms_;
+  std::set<std::string> served_;
   Reception reception_;
   std::vector<std::unique_ptr<transports::Listener>> listeners_;  // on the first worker
   std::vector<std::string> urls_;
-  std::once_flag shutdown_once_;
+  std::mutex change_mutex_;  // a reload and the shutdown take turns
+  bool stopped_ = false;
   std::vector<std::thread> threads_;
 };
 

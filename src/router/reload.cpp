@@ -1,0 +1,107 @@
+#include "router/reload.hpp"
+
+#include <algorithm>
+
+#include "policy/log.hpp"
+
+namespace spillway::router {
+
+Expected<std::string> reread_config_file(const std::filesystem::path& path) {
+  // A drained pipe or a file that is being written would pass for the defaults, which admit anyone.
+  std::error_code ignored;
+  if (std::filesystem::is_other(path, ignored)) {
+    return Failure{fmt::format("cannot read {} again: it is not a regular file", path.string())};
+  }
+  auto text = read_config_file(path);
+  if (text && text->empty()) return Failure{path.string() + " is empty"};
+  return text;
+}
+
+std::optional<Failure> check_reload(const Config& running, const Config& next) {
+  for (const RealmConfig& realm : next.realms) {
+    if (realm.open || !realm.auth.admits_anyone()) continue;
+    for (const auto& listener : running.listeners) {
+      if (is_local(listener.url)) continue;
+      return Failure{fmt::format(
+          "realm {} would admit anyone who can reach {}, which stays bound until a restart",
+          quote(realm.name), to_string(listener.url))};
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> keys_needing_restart(const Config& running, const Config& next) {
+  std::vector<std::string> keys;
+  const auto compare = [&](const char* key, auto Config::*field) {
+    if (running.*field != next.*field) keys.emplace_back(key);
+  };
+  compare("data_dir", &Config::data_dir);
+  compare("threads", &Config::threads);
+  compare("spread_after", &Config::spread_after);
+  compare("shutdown_timeout", &Config::shutdown_timeout);
+  compare("overflow.memory", &Config::overflow_memory);
+  compare("overflow.disk", &Config::overflow_disk);
+
+  using policy::Limits;
+  const auto compare_limit = [&](const char* key, auto Limits::*field) {
+    if (running.limits.*field != next.limits.*field) keys.push_back(std::string("limits.") + key);
+  };
+  compare_limit("max_message", &Limits::max_message);
+  compare_limit("max_nesting", &Limits::max_nesting);
+  compare_limit("max_uri_length", &Limits::max_uri_length);
+  compare_limit("max_subscriptions", &Limits::max_subscriptions);
+  compare_limit("max_registrations", &Limits::max_registrations);
+  compare_limit("max_pending_calls", &Limits::max_pending_calls);
+  compare_limit("max_retained", &Limits::max_retained);
+  compare_limit("max_testaments", &Limits::max_testaments);
+  compare_limit("max_connections", &Limits::max_connections);
+  compare_limit("hello_timeout", &Limits::hello_timeout);
+  compare_limit("ping_interval", &Limits::ping_interval);
+  compare_limit("ping_timeout", &Limits::ping_timeout);
+  if (running.listeners.size() != next.listeners.size() ||
+      std::ranges::count(match_listeners(running, next), nullptr) > 0) {
+    keys.emplace_back("listener.url");
+  }
+  return keys;
+}
+
+std::vector<const transports::ListenerSettings*> match_listeners(const Config& running,
+                                                                 const Config& next) {
+  std::vector<const transports::ListenerSettings*> matches;
+  for (const auto& listener : running.listeners) {
+    // Several may have one URL, with port 0.
+    const auto same = std::ranges::find_if(next.listeners, [&](const auto& candidate) {
+      return to_string(candidate.url) == to_string(listener.url) &&
+             std::ranges::count(matches, &candidate) == 0;
+    });
+    matches.push_back(same == next.listeners.end() ? nullptr : &*same);
+  }
+  return matches;
+}
+
+std::optional<Failure> check_callbacks(const Config& config, const RouterOptions& host) {
+  bool authenticates = false;
+  bool authorizes = false;
+  for (const RealmConfig& realm : config.realms) {
+    for (const auto& [method, authenticator] : realm.auth.authenticators) {
+      authenticates = authenticates || authenticator.advisor.is_host();
+    }
+    for (const auto& [name, role] : realm.auth.roles) {
+      authorizes = authorizes || (role.authorizer && role.authorizer->is_host());
+    }
+  }
+  // A callback that nothing asks would leave its author believing that the router is guarded.
+  if (authenticates != static_cast<bool>(host.authenticate)) {
+    return Failure{
+        "RouterOptions::authenticate and a [[realm.authenticator]] with `callback = true` need "
+        "each other"};
+  }
+  if (authorizes != static_cast<bool>(host.authorize)) {
+    return Failure{
+        "RouterOptions::authorize and a [[realm.role]] with `authorizer_callback = true` need "
+        "each other"};
+  }
+  return std::nullopt;
+}
+
+}  // namespace spillway::router

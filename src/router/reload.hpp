@@ -1,0 +1,28 @@
+// What a new configuration can and cannot change in a router that runs. Any thread may call these.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "router/config.hpp"
+
+namespace spillway::router {
+
+// The text of a file that is read for the second time.
+Expected<std::string> reread_config_file(const std::filesystem::path& path);
+
+// Why `next` is unsafe beside the listeners that are bound, if it is.
+std::optional<Failure> check_reload(const Config& running, const Config& next);
+
+// The keys in which they differ, of those that are read only at the start.
+std::vector<std::string> keys_needing_restart(const Config& running, const Config& next);
+
+// For each running listener, its new settings, or null where `next` has none with its URL.
+std::vector<const transports::ListenerSettings*> match_listeners(const Config& running,
+                                                                 const Config& next);
+
+// Why the host's callbacks and the configuration do not fit, if they do not.
+std::optional<Failure> check_callbacks(const Config& config, const RouterOptions& host);
+
+}  // namespace spillway::router
