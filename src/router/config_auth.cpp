@@ -10,16 +10,16 @@ namespace {
 namespace auth = policy::auth;
 using std::chrono::milliseconds;
 
-Expected<wamp::Match> match_named(std::string_view name) {
+Expected<wamp::Match> permission_match_named(std::string_view name) {
   if (const auto match = wamp::match_named(name)) return *match;
   return Failure{"match: expected exact, prefix or wildcard, not " + quote(name)};
 }
 
 // The positions among `known` of the names in a list that must be there.
 template <std::size_t N>
-std::bitset<N> chosen(const ConfigTable& table, std::string_view key,
-                      const std::optional<std::vector<std::string>>& names,
-                      const std::array<std::string_view, N>& known) {
+std::bitset<N> positions_among(const ConfigTable& table, std::string_view key,
+                               const std::optional<std::vector<std::string>>& names,
+                               const std::array<std::string_view, N>& known) {
   const std::string expected =
       fmt::format("{}: expected a list of any of {}", key, fmt::join(known, ", "));
   if (!names) throw ConfigError(table.place(), expected);
@@ -33,8 +33,8 @@ std::bitset<N> chosen(const ConfigTable& table, std::string_view key,
   return positions;
 }
 
-void check_uri(const ConfigTable& table, std::string_view key, std::string_view uri,
-               wamp::Match match = wamp::Match::exact) {
+void require_uri(const ConfigTable& table, std::string_view key, std::string_view uri,
+                 wamp::Match match = wamp::Match::exact) {
   if (const auto failure = wamp::check_uri(uri, {.max_length = UINT16_MAX}, match)) {
     throw ConfigError(table.place(key), fmt::format("{}: {}", key, failure->message));
   }
@@ -49,7 +49,7 @@ std::optional<auth::Advisor> read_advisor(ConfigTable& table, std::string_view p
     throw ConfigError(table.place(callback_key),
                       fmt::format("give either {} or {}", procedure_key, callback_key));
   }
-  check_uri(table, procedure_key, *procedure);
+  require_uri(table, procedure_key, *procedure);
   if (wamp::is_reserved(*procedure)) {
     throw ConfigError(table.place(procedure_key), "nobody can register " + quote(*procedure));
   }
@@ -59,16 +59,16 @@ std::optional<auth::Advisor> read_advisor(ConfigTable& table, std::string_view p
 void read_permission(ConfigTable& table, auth::Role& role) {
   auth::Permission permission;
   const auto uri = table.text_or_empty("uri");
-  assign(permission.match, table.parsed("match", match_named));
+  assign(permission.match, table.parsed("match", permission_match_named));
   assign(permission.disclose, table.boolean("disclose"));
   const auto allow = table.texts("allow");
   table.refuse_unknown_keys();
-  permission.allowed = chosen(table, "allow", allow, auth::kActionNames);
+  permission.allowed = positions_among(table, "allow", allow, auth::kActionNames);
   if (!uri) throw ConfigError(table.place(), "a permission needs a uri");
   if (uri->ends_with('*')) {
     throw ConfigError(table.place("uri"), R"(uri: leave out the * and set match = "prefix")");
   }
-  check_uri(table, "uri", *uri, permission.match);
+  require_uri(table, "uri", *uri, permission.match);
   permission.uri = *uri;
   if (std::ranges::any_of(role.permissions, [&](const auth::Permission& earlier) {
         return earlier.uri == permission.uri && earlier.match == permission.match;
@@ -110,7 +110,7 @@ void read_authenticator(ConfigTable& table, auth::Settings& settings) {
   const std::string default_role = read_role_name(table, "default_role", settings);
   const auto names = table.texts("methods");
   table.refuse_unknown_keys();
-  const auto methods = chosen(table, "methods", names, auth::kMethodNames);
+  const auto methods = positions_among(table, "methods", names, auth::kMethodNames);
   if (!advisor || methods.none()) {
     throw ConfigError(table.place(),
                       "an authenticator needs methods, and a procedure or callback = true");
@@ -136,7 +136,7 @@ bool is_advisor(const std::string& uri, const auth::Settings& settings) {
                              [&](const auto& entry) { return entry.second.authorizer == advisor; });
 }
 
-void read_options(ConfigTable& table, auth::Settings& settings) {
+void read_auth_options(ConfigTable& table, auth::Settings& settings) {
   settings.anonymous_role = read_role_name(table, "anonymous", settings);
   assign(settings.advisor_timeout, table.duration("timeout", milliseconds{1}));
   assign(settings.max_failures, table.integer("max_failures", 1, 1'000'000));
@@ -169,7 +169,7 @@ void read_auth(ConfigTable& table, RealmConfig& realm) {
   table.tables("role", [&](ConfigTable& inner) { read_role(inner, settings); });
   read_users(table, settings);
   table.tables("authenticator", [&](ConfigTable& inner) { read_authenticator(inner, settings); });
-  table.table("auth", [&](ConfigTable& inner) { read_options(inner, settings); });
+  table.table("auth", [&](ConfigTable& inner) { read_auth_options(inner, settings); });
 }
 
 }  // namespace spillway::router

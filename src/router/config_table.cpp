@@ -47,6 +47,17 @@ std::string place_of(const toml::source_region& source) {
                      source.begin.column);
 }
 
+std::string_view without_values(std::string_view description, std::string_view text,
+                                std::size_t line) {
+  for (; line > 1; --line) text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
+  text = text.substr(0, text.find('\n'));
+  for (const char* key : {"ticket", "secret", "derived_key"}) {
+    if (text.find(key) != std::string_view::npos)
+      return "bad TOML: is every string in quotes, and every key given once?";
+  }
+  return description;
+}
+
 std::optional<bool> ConfigTable::boolean(std::string_view key) {
   const toml::node* node = ask_for(key);
   if (node == nullptr) return std::nullopt;

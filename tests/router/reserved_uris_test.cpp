@@ -1,0 +1,179 @@
+// Walks every procedure and topic that the router's features provide, so that a new one is tried
+// without being listed here. Only one that needs no right has to be.
+#include <set>
+
+#include "auth_rig.hpp"
+#include "router/hosted_realm.hpp"
+#include "support/scratch_directory.hpp"
+
+namespace spillway::test {
+namespace {
+
+using realm::Scope;
+using Type = realm::Parameter::Type;
+
+// Every realm has the same roles, and a ticket of its own.
+std::string config_of(const std::string& name) {
+  return "name = '" + name + "'\n" + R"(
+    [[realm.role]]
+    name = "app"
+    permission = [{uri = "", match = "prefix", allow = ["publish", "subscribe", "register", "call"]}]
+    [[realm.role]]
+    name = "admin"
+    permission = [{uri = "", match = "prefix", allow = ["publish", "subscribe", "register", "call"]},
+                  {uri = "wamp.", match = "prefix", allow = ["subscribe", "call"]},
+                  {uri = "spillway.", match = "prefix", allow = ["subscribe", "call"]}]
+    [[realm.role]]
+    name = "nobody"
+    [[realm.user]]
+    authid = "admin"
+    role = "admin"
+    ticket = ")" +
+         name + "\"";
+}
+
+// The worker's loop never runs, so the test's thread stands in for it.
+struct TwoRealms {
+  FakeClient& connect(router::HostedRealm& hosted, std::string_view transport) {
+    return clients.emplace_back(hosted.realm, policy::PeerInfo{transport, "", Serializer::json});
+  }
+  FakeClient& join(router::HostedRealm& hosted, const std::string& role,
+                   const std::string& authid = "someone") {
+    FakeClient& client = connect(hosted, "inprocess");
+    say_hello(client, {{"authrole", role}, {"authid", authid}});
+    REQUIRE(outcome(client) == role);
+    return client;
+  }
+
+  ScratchDirectory scratch;
+  store::DataDirectory directory{scratch.path() / "data", false};
+  policy::Limits limits;
+  policy::MemoryBudget budget{1 << 20};
+  RouterOptions host;
+  router::Crew crew;
+  router::Worker worker{crew, 1, limits, budget, nullptr};
+  std::list<FakeClient> clients;
+  router::HostedRealm home{worker, realm_from(config_of("home")), limits, host, directory, {}};
+  router::HostedRealm other{worker, realm_from(config_of("other")), limits, host, directory, {}};
+  const realm::ProcedureTable& table = home.realm.procedures();
+};
+
+// Arguments that aim at `id` and `name`.
+Value arguments_for(const realm::Procedure& procedure, std::uint64_t id, const std::string& name) {
+  const std::map<Type, Value> values{{Type::count, id},
+                                     {Type::number, 0},
+                                     {Type::flag, false},
+                                     {Type::text, name},
+                                     {Type::texts, Value::array({name})},
+                                     {Type::list, Value::array()},
+                                     {Type::dictionary, kNoOptions},
+                                     {Type::any, id}};
+  Value args = Value::array();
+  for (const realm::Parameter& parameter : procedure.parameters) {
+    const bool is_given = parameter.required || parameter.name == "session";
+    args.push_back(is_given ? values.at(parameter.type) : Value());
+  }
+  return args;
+}
+
+// All that the call brings at once, as text.
+std::string answers_to(FakeClient& client, std::string_view uri, const Value& args) {
+  client.send_message({48, ++client.last_request, kNoOptions, uri, args});
+  std::string answers;
+  while (!client.heard_nothing()) answers += client.next().dump();
+  return answers;
+}
+
+bool has(const std::string& text, const std::string& part) {
+  return text.find(part) != std::string::npos;
+}
+
+TEST_CASE_FIXTURE(TwoRealms, "only what concerns the caller's own session needs no right") {
+  const std::set<std::string_view> own{
+      "spillway.session.set_policy", "spillway.session.backlog",   "spillway.session.on_gap",
+      "spillway.session.on_revoked", "wamp.session.add_testament", "wamp.session.flush_testaments",
+      "spillway.listen.start",       "spillway.listen.accept",     "spillway.listen.reject",
+      "spillway.listen.ready",       "spillway.listen.heartbeat",  "spillway.listen.release",
+      "spillway.listen.stop",        "spillway.listen.on_offer",   "spillway.listen.on_revoke",
+      "spillway.listen.on_provider", "spillway.stream.on_event",   "spillway.queue.on_message"};
+  for (const auto& [uri, procedure] : table.procedures()) {
+    CHECK_MESSAGE((procedure.scope == Scope::realm || own.contains(uri)), std::string(uri));
+  }
+  for (const auto& [uri, scope] : table.topics()) {
+    CHECK_MESSAGE((scope == Scope::realm || own.contains(uri)), std::string(uri));
+  }
+}
+
+TEST_CASE_FIXTURE(TwoRealms, "a role without the right is refused every procedure") {
+  REQUIRE(table.procedures().contains("wamp.session.kill"));
+  for (const auto& entry : table.procedures()) {
+    const std::string uri(entry.first);
+    INFO(uri);
+    const Value args = arguments_for(entry.second, number(join(home, "app").id), "a.name");
+    for (const char* role : {"nobody", "app"}) {
+      FakeClient& client = join(home, role);
+      const std::string answers = answers_to(client, uri, args);
+      if (entry.second.scope != Scope::own_session) {
+        CHECK(has(answers, kNotAuthorized));
+      } else {
+        CHECK_FALSE(has(answers, "no right to call"));
+      }
+      CHECK(client.ask(64, kNoOptions, uri)[0] == 8);
+    }
+    CHECK_FALSE(has(answers_to(join(home, "admin"), uri, args), kNotAuthorized));
+  }
+}
+
+TEST_CASE_FIXTURE(TwoRealms, "a role without the right is refused every topic, by pattern too") {
+  FakeClient& app = join(home, "app");
+  FakeClient& admin = join(home, "admin");
+  app.subscribe("", {{"match", "prefix"}});
+  app.subscribe("..", {{"match", "wildcard"}});
+  REQUIRE(table.topics().contains("wamp.session.on_join"));
+  for (const auto& entry : table.topics()) {
+    const std::string uri(entry.first);
+    INFO(uri);
+    CHECK(app.ask(16, Value{{"acknowledge", true}}, uri)[0] == 8);
+    if (entry.second != Scope::realm) continue;
+    CHECK(app.ask(32, kNoOptions, uri)[4] == kNotAuthorized);
+    CHECK(app.ask(32, Value{{"match", "prefix"}}, uri)[4] == kNotAuthorized);
+    admin.subscribe(uri);
+    admin.inbox.clear();
+    home.realm.broker().announce(uri, Value::array());
+    CHECK(std::exchange(admin.inbox, {}).size() == 1);
+    CHECK(app.heard_nothing());
+  }
+}
+
+TEST_CASE_FIXTURE(TwoRealms, "the admin of another realm cannot enter, see or touch this one") {
+  FakeClient& intruder = connect(home, "websocket");
+  give_ticket(intruder, "admin", "other");
+  CHECK(outcome(intruder) == kDenied);
+
+  FakeClient& listener = join(other, "admin");
+  for (const auto& [uri, scope] : table.topics()) listener.subscribe(std::string(uri));
+  listener.inbox.clear();
+  FakeClient& victim = join(home, "app", "victim");
+  victim.subscribe("victim");
+  victim.enrol("victim");
+  for (const auto& [uri, scope] : table.topics()) {
+    if (scope == Scope::realm) home.realm.broker().announce(uri, Value::array());
+  }
+  CHECK(listener.heard_nothing());
+  listener.disconnect();
+
+  for (const auto& entry : table.procedures()) {
+    const std::string uri(entry.first);
+    INFO(uri);
+    const Value args = arguments_for(entry.second, number(victim.id), "victim");
+    const std::string text = answers_to(join(other, "admin"), uri, args);
+    const auto& parameters = entry.second.parameters;
+    if (!parameters.empty() && parameters.front().name == "session") CHECK(text.starts_with("[8,"));
+    if (!text.starts_with("[8,")) CHECK_FALSE(has(text, std::to_string(number(victim.id))));
+    CHECK(victim.heard_nothing());
+    REQUIRE_FALSE(victim.farewell);
+  }
+}
+
+}  // namespace
+}  // namespace spillway::test
