@@ -108,7 +108,8 @@ Expected<Config> parse_config(std::string_view text, const std::string& origin,
     const toml::table root = toml::parse(text, std::string_view{origin});
     return read_sections(ConfigTable{root}, overrides);
   } catch (const toml::parse_error& error) {
-    return Failure{fmt::format("{}: {}", place_of(error.source()), error.description())};
+    const auto cause = without_values(error.description(), text, error.source().begin.line);
+    return Failure{fmt::format("{}: {}", place_of(error.source()), cause)};
   } catch (const ConfigError& error) {
     return Failure{error.what()};
   }

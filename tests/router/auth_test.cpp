@@ -290,6 +290,7 @@ TEST_CASE("a wrong security setting is named, and no secret is") {
            {ada + "ticket_env = 'SPILLWAY_UNSET_24680'", "is not set"},
            {ada + "public_keys = ['24680']", "64 hex digits"},
            {ada + "derived_key = '24680'\nsalt = 's'", "32 bytes in base64"},
+           {ada + "ticket = 24680246802468024680246", "is every string in quotes"},
            {ada, "it needs a ticket"},
            {ada + "uid = 1\n" + ada + "uid = 2", "listed twice"},
            {"user = [{authid = 'a', role = 'b', uid = 1}]", "no role \"b\""},

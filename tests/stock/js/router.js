@@ -13,12 +13,12 @@ const binary =
 const PATIENCE_MS = 60_000;
 
 // A test with a router of its own, which must then exit with 0 and without a sanitizer's report.
-// `body` gets the router's URLs by scheme.
-export function routerTest(name, body) {
+// `body` gets the router's URLs by scheme, and `settings` is TOML for its configuration.
+export function routerTest(name, body, settings = "") {
   test(name, { timeout: 2 * PATIENCE_MS }, async () => {
     const directory = mkdtempSync(join(tmpdir(), "spillway-"));
     const config = join(directory, "config.toml");
-    writeFileSync(config, "spread_after = 1\n");
+    writeFileSync(config, `spread_after = 1\n${settings}`);
     const listen = ["ws://127.0.0.1:0", "tcp://127.0.0.1:0", `unix://${directory}/socket`];
     const flags = ["--config", config, "--data-dir", join(directory, "data"), "--threads", "4"];
     const router = spawn(binary, [...flags, ...listen.flatMap((url) => ["--listen", url])], {
