@@ -1,5 +1,6 @@
 // Logins, rights and reloads, as conversations.
 #include "auth_rig.hpp"
+#include "meta/testament_api.hpp"
 
 namespace spillway::test {
 namespace {
@@ -226,6 +227,20 @@ TEST_CASE("an authorizer rules on patterns only where the role says so") {
   host.publish("a.secret");
   host.publish("a.open");
   CHECK(clerk.next()[3]["topic"] == "a.open");
+}
+
+TEST_CASE("a testament that the authorizer allowed is published") {
+  GuardedRealm rig(kAuthorizer);
+  meta::TestamentApi testaments(rig.realm);
+  FakeClient& host = rig.embed();
+  FakeClient& clerk = rig.embed("clerk");
+  host.enrol("app.may");
+  host.subscribe("gone");
+  clerk.say(R"([48, 1, {}, "wamp.session.add_testament", ["gone", [7], {}]])");
+  CHECK(rig.answer(host, true)[1] == "gone");
+  CHECK(clerk.next()[0] == 50);
+  clerk.disconnect();
+  CHECK(host.next_event_args()[0] == 7);
 }
 
 TEST_CASE("a reload revokes what a role has lost, and nothing else") {

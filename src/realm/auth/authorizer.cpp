@@ -33,10 +33,11 @@ Decision decide(const Session& session, const Rulings::Key& key, const Access& a
 void forget_pattern(const Session& session, Action action, Match match, std::string_view pattern) {
   Rulings* rulings = rulings_of(session);
   if (rulings == nullptr) return;
-  auto& patterns = rulings->patterns[index_of(action)];
-  if (patterns.find(match, pattern) == nullptr) return;
-  patterns.erase(match, pattern);
-  --rulings->pattern_count;
+  auto& grants = rulings->grants[index_of(action)];
+  const Grant* grant = grants.find(match, pattern);
+  if (grant == nullptr || grant->for_procedure) return;
+  grants.erase(match, pattern);
+  --rulings->grant_count;
 }
 
 // Whoever registers one of these decides on others' rights, and whoever calls it may learn secrets.
@@ -235,17 +236,25 @@ Decision Authorizer::rule(Session& session, const Rulings::Key& key, const Answe
   }
 
   const auto& [action, match, uri] = key;
-  auto& patterns = rulings.patterns[index_of(action)];
-  if (match == Match::exact) {
-    if (access->cache && rulings.cached.size() >= kMostCached) rulings.cached.clear();
-    if (access->cache) rulings.cached.insert_or_assign(key, *access);
-  } else if (access->allow && patterns.find(match, uri) == nullptr) {
-    const policy::Limits& limits = realm_.limits();
-    if (rulings.pattern_count >= limits.max_subscriptions + limits.max_registrations) {
-      return Refusal{error::kLimitExceeded, "this session has been granted too many patterns"};
+  const bool for_procedure =
+      action != Action::call && std::holds_alternative<wamp::Call>(session.held.front().get());
+  if (match == Match::exact && access->cache) {
+    // None is evicted, as a testament may rest on it.
+    if (rulings.cached.size() < kMostCached) rulings.cached.insert_or_assign(key, *access);
+  }
+  if (access->allow && (match != Match::exact || for_procedure)) {
+    auto& grants = rulings.grants[index_of(action)];
+    Grant* grant = grants.find(match, uri);
+    if (grant == nullptr) {
+      const policy::Limits& limits = realm_.limits();
+      if (rulings.grant_count >= limits.max_subscriptions + limits.max_registrations) {
+        return Refusal{error::kLimitExceeded,
+                       "this session holds too many grants of its authorizer"};
+      }
+      grant = &grants.insert(match, uri, {uri});
+      ++rulings.grant_count;
     }
-    patterns.insert(match, uri, uri);
-    ++rulings.pattern_count;
+    grant->for_procedure = grant->for_procedure || for_procedure;
   }
   return decide(session, key, *access);
 }

@@ -17,8 +17,8 @@ bool Warrant::allow(Action action, std::string_view uri) const {
 
   bool covered = false;
   const bool reserved = wamp::is_reserved(uri);
-  rulings_->patterns[index_of(action)].for_each_match(uri, [&](const std::string& pattern) {
-    covered = covered || !reserved || wamp::is_reserved(pattern);
+  rulings_->grants[index_of(action)].for_each_match(uri, [&](const Grant& grant) {
+    covered = covered || !reserved || wamp::is_reserved(grant.pattern);
   });
   return covered;
 }

@@ -18,6 +18,12 @@ struct Role {
   policy::auth::Permissions permissions;
 };
 
+// An authorizer's yes that stands for the events and calls which follow from it.
+struct Grant {
+  std::string pattern;
+  bool for_procedure = false;  // a testament or a follower rests on it, so it lasts the session
+};
+
 struct Rulings {
   using Key = std::tuple<Action, wamp::Match, std::string>;
 
@@ -27,8 +33,8 @@ struct Rulings {
   RequestId question{};       // that is under way
 
   std::map<Key, Access, std::less<>> cached;
-  std::array<wamp::PatternIndex<std::string>, policy::auth::kActionNames.size()> patterns;
-  std::size_t pattern_count = 0;
+  std::array<wamp::PatternIndex<Grant>, policy::auth::kActionNames.size()> grants;
+  std::size_t grant_count = 0;
   bool failure_logged = false;
 };
 
