@@ -153,7 +153,8 @@ TEST_CASE_FIXTURE(TwoRealms, "the admin of another realm cannot enter, see or to
   CHECK(outcome(intruder) == kDenied);
 
   FakeClient& listener = join(other, "admin");
-  for (const auto& [uri, scope] : table.topics()) listener.subscribe(std::string(uri));
+  for (const auto& [uri, scope] : table.topics()) listener.ask(32, kNoOptions, uri);
+  REQUIRE(other.realm.broker().subscriptions().size() == table.topics().size());
   listener.inbox.clear();
   FakeClient& victim = join(home, "app", "victim");
   victim.subscribe("victim");
