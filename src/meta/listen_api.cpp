@@ -1,0 +1,233 @@
+#include "meta/listen_api.hpp"
+
+#include "policy/log.hpp"
+
+namespace spillway::meta {
+namespace {
+
+namespace listen = realm::listen;
+using listen::Coordinator;
+using listen::Listener;
+using listen::Seat;
+using realm::optional;
+using realm::ProcedureCall;
+using realm::required;
+using realm::Scope;
+using Milliseconds = std::chrono::milliseconds;
+using Type = realm::Parameter::Type;
+
+constexpr std::uint64_t kLongestMs = Milliseconds{std::chrono::days{1}}.count();
+
+// Each of these checks refuses the call where it yields false or null.
+
+bool expect(const ProcedureCall& call, bool holds, std::string_view cause) {
+  if (!holds) call.reply.refuse({realm::error::kInvalidArgument, std::string(cause)});
+  return holds;
+}
+
+bool is_within(const ProcedureCall& call, const char* name, std::uint64_t min, std::uint64_t max) {
+  const auto value = call.get(name, min);
+  return (value >= min && value <= max) ||
+         expect(call, false, fmt::format("{} must be from {} to {}", name, min, max));
+}
+
+bool names_a_topic(const ProcedureCall& call, const std::string& topic) {
+  if (const auto failure = wamp::check_uri(topic, call.realm.uri_rules())) {
+    return expect(call, false, "bad topic: " + failure->message);
+  }
+  return expect(call, !wamp::is_reserved(topic),
+                "topics under wamp. and spillway. have no provider");
+}
+
+template <class T>
+T* or_refuse(const ProcedureCall& call, const Expected<T*, realm::Refusal>& found) {
+  if (found) return *found;
+  call.reply.refuse(found.error());
+  return nullptr;
+}
+
+Listener* listener_in(const Coordinator& coordinator, const ProcedureCall& call) {
+  return or_refuse(
+      call, coordinator.find_listener(call.caller, call.get<listen::ListenerId>("listener")));
+}
+
+Seat* offer_in(Coordinator& coordinator, const ProcedureCall& call) {
+  return or_refuse(
+      call, coordinator.allocator().find_offer(call.caller, call.get<listen::OfferId>("offer")));
+}
+
+template <class T>
+std::optional<T> if_given(const ProcedureCall& call, const char* name) {
+  return call.has(name) ? std::optional(call.get<T>(name)) : std::nullopt;
+}
+
+std::optional<Milliseconds> duration_in(const ProcedureCall& call, const char* name) {
+  if (!call.has(name)) return std::nullopt;
+  return Milliseconds{call.get<Milliseconds::rep>(name)};
+}
+
+void start(Coordinator& coordinator, const ProcedureCall& call) {
+  const wamp::UriRules rules = call.realm.uri_rules();
+  const auto group = call.get<std::string>("group", "default");
+  if (!is_within(call, "heartbeat_ms", 1, kLongestMs) || !is_within(call, "capacity", 1, kMaxId) ||
+      !expect(call, group.size() <= rules.max_length, "group is longer than max_uri_length")) {
+    return;
+  }
+  auto pattern = listen::Pattern::parse(call.get<std::string>("pattern"),
+                                        call.get<std::string>("match", "prefix"), rules);
+  if (!pattern) return call.reply.refuse(pattern.error());
+  const auto id = coordinator.start(call.caller, std::move(*pattern), group,
+                                    {.heartbeat = duration_in(call, "heartbeat_ms"),
+                                     .capacity = if_given<std::size_t>(call, "capacity"),
+                                     .standing = call.get("standing", false)});
+  if (!id) return call.reply.refuse(id.error());
+  call.reply.result(*id);
+}
+
+void accept(Coordinator& coordinator, const ProcedureCall& call) {
+  if (Seat* seat = offer_in(coordinator, call)) coordinator.allocator().accept(*seat, call.reply);
+}
+
+void reject(Coordinator& coordinator, const ProcedureCall& call) {
+  const auto reason = call.get<std::string>("reason", "busy");
+  const bool is_busy = reason == "busy";
+  if (!expect(call, is_busy || reason == "unsupported", "reason must be busy or unsupported") ||
+      !is_within(call, "retry_ms", 0, kLongestMs)) {
+    return;
+  }
+  Seat* seat = offer_in(coordinator, call);
+  if (seat == nullptr) return;
+  call.reply.done();
+  if (is_busy) {
+    coordinator.allocator().reject_as_busy(*seat, duration_in(call, "retry_ms"));
+  } else {
+    coordinator.allocator().reject_as_unsupported(*seat);
+  }
+}
+
+void ready(Coordinator& coordinator, const ProcedureCall& call) {
+  Listener* listener = listener_in(coordinator, call);
+  if (listener == nullptr) return;
+  coordinator.ready(*listener);
+  call.reply.done();
+}
+
+void heartbeat(Coordinator& coordinator, const ProcedureCall& call) {
+  const auto load = if_given<double>(call, "load");
+  if (!expect(call, !load || (*load >= 0 && *load <= 1), "load must be from 0 to 1")) return;
+  Listener* listener = listener_in(coordinator, call);
+  if (listener == nullptr) return;
+  coordinator.heartbeat(*listener, load);
+  call.reply.done();
+}
+
+void release(Coordinator& coordinator, const ProcedureCall& call) {
+  Listener* listener = listener_in(coordinator, call);
+  if (listener == nullptr) return;
+  if (const auto refusal = coordinator.release(*listener, call.get<std::string>("topic"))) {
+    return call.reply.refuse(*refusal);
+  }
+  call.reply.done();
+}
+
+void stop(Coordinator& coordinator, const ProcedureCall& call) {
+  Listener* listener = listener_in(coordinator, call);
+  if (listener == nullptr) return;
+  if (call.get("drain", false)) return coordinator.drain(*listener, call.reply);
+  coordinator.stop(*listener);
+  call.reply.done();
+}
+
+void rebalance(Coordinator& coordinator, const ProcedureCall& call) {
+  coordinator.rebalance(call.reply);
+}
+
+void delete_topic(Coordinator& coordinator, const ProcedureCall& call) {
+  const auto topic = call.get<std::string>("topic");
+  if (!names_a_topic(call, topic)) return;
+  coordinator.delete_topic(topic);
+  call.reply.done();
+}
+
+void get(Coordinator& coordinator, const ProcedureCall& call) {
+  const auto name = call.get<std::string>("topic");
+  if (!names_a_topic(call, name)) return;
+  Value owners = Value::array();
+  if (const listen::Topic* topic = coordinator.directory().find(name)) {
+    for (const Seat& seat : topic->seats) {
+      if (seat.owner == nullptr) continue;
+      owners.push_back({{"group", seat.group},
+                        {"session", seat.owner->session.id},
+                        {"listener", seat.owner->id},
+                        {"epoch", seat.epoch}});
+    }
+  }
+  const realm::Subscription* exact = call.realm.broker().find(wamp::Match::exact, name);
+  call.reply.result({{"provided", !owners.empty()},
+                     {"subscribers", exact == nullptr ? 0 : exact->subscribers.size()},
+                     {"owners", owners}});
+}
+
+Value describe(const Listener& listener) {
+  std::string_view state = listener.is_available() ? "available" : "unavailable";
+  if (listener.silent) state = "silent";
+  if (listener.stopping) state = "draining";
+  return {{"listener", listener.id},
+          {"session", listener.session.id},
+          {"pattern", listener.pool.pattern.text()},
+          {"match", listener.pool.pattern.match_name()},
+          {"group", listener.pool.group},
+          {"state", state},
+          {"topics", listener.owned.size()},
+          {"offers", listener.offered.size() + listener.queued.size()},
+          {"load", listener.load},
+          {"fenced", listener.fenced}};
+}
+
+void list(Coordinator& coordinator, const ProcedureCall& call) {
+  std::vector<const Listener*> all;
+  for (const auto& [session, listeners] : coordinator.roster()) {
+    for (const auto& [id, listener] : listeners) all.push_back(listener.get());
+  }
+  std::ranges::sort(all, {}, &Listener::id);
+  Value described = Value::array();
+  for (const Listener* listener : all) described.push_back(describe(*listener));
+  call.reply.result(std::move(described));
+}
+
+}  // namespace
+
+void add_listen_api(realm::ProcedureTable& table, Coordinator& coordinator) {
+  const auto add = [&](std::string_view uri, Scope scope, std::vector<realm::Parameter> parameters,
+                       void (*handler)(Coordinator&, const ProcedureCall&)) {
+    table.add({uri, scope, std::move(parameters), std::bind_front(handler, std::ref(coordinator))});
+  };
+  const auto listener = required("listener", Type::count);
+  const auto offer = required("offer", Type::count);
+  const auto topic = required("topic", Type::text);
+
+  add("spillway.listen.start", Scope::realm,
+      {required("pattern", Type::text), optional("match", Type::text),
+       optional("group", Type::text), optional("heartbeat_ms", Type::count),
+       optional("capacity", Type::count), optional("standing", Type::flag)},
+      start);
+  add("spillway.listen.accept", Scope::own_session, {offer}, accept);
+  add("spillway.listen.reject", Scope::own_session,
+      {offer, optional("reason", Type::text), optional("retry_ms", Type::count)}, reject);
+  add("spillway.listen.ready", Scope::own_session, {listener}, ready);
+  add("spillway.listen.heartbeat", Scope::own_session, {listener, optional("load", Type::number)},
+      heartbeat);
+  add("spillway.listen.release", Scope::own_session, {listener, topic}, release);
+  add("spillway.listen.stop", Scope::own_session, {listener, optional("drain", Type::flag)}, stop);
+  add("spillway.listen.rebalance", Scope::realm, {}, rebalance);
+  add("spillway.listen.delete", Scope::realm, {topic}, delete_topic);
+  add("spillway.listen.get", Scope::realm, {topic}, get);
+  add("spillway.listen.list", Scope::realm, {}, list);
+
+  for (const auto uri : {listen::kOnOffer, listen::kOnRevoke, listen::kOnProvider}) {
+    table.add_topic(uri, Scope::own_session);
+  }
+  table.add_topic(listen::kOnOwner, Scope::realm);
+}
+
+}  // namespace spillway::meta
