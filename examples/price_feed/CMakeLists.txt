@@ -1,0 +1,1 @@
+spillway_example(price_feed "price.ACME moved from first to second")

@@ -1,0 +1,278 @@
+#include "client/provider.hpp"
+
+#include <array>
+#include <utility>
+
+#include "client/errors.hpp"
+#include "policy/log.hpp"
+
+namespace spillway {
+namespace {
+
+constexpr std::array kMatchNames{"prefix", "exact", "wildcard", "regex"};
+constexpr int kBeatsPerPeriod = 3;
+
+Value terms_of(const ProvideOptions& options) {
+  Value terms{{"match", kMatchNames.at(static_cast<std::size_t>(options.match))},
+              {"group", options.group},
+              {"standing", options.standing}};
+  if (options.heartbeat.count() != 0) terms["heartbeat_ms"] = options.heartbeat.count();
+  if (options.capacity) terms["capacity"] = *options.capacity;
+  return terms;
+}
+
+}  // namespace
+
+class Offer::Impl {
+ public:
+  Impl(std::shared_ptr<Provider::Impl> provider, const Value& notice)
+      : topic(notice.at("topic").get<std::string>()),
+        subscribers(notice.at("subscribers").get<std::uint64_t>()),
+        provider_(std::move(provider)),
+        id_(notice.at("offer").get<std::uint64_t>()) {}
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
+  ~Impl() { reject({}); }
+
+  void accept(Provider::Impl::OnStart on_start, Provider::Impl::OnStop on_stop) {
+    if (answered_.exchange(true)) return;
+    provider_->accept(id_, topic, std::move(on_start), std::move(on_stop));
+  }
+  void reject(Value how) {
+    if (!answered_.exchange(true)) provider_->reject(id_, std::move(how));
+  }
+
+  const std::string topic;
+  const std::uint64_t subscribers;
+
+ private:
+  std::shared_ptr<Provider::Impl> provider_;
+  std::uint64_t id_;
+  std::atomic<bool> answered_ = false;
+};
+
+// Held by a task that never falls due, and so destroyed as the session ends.
+class Provider::Impl::Watch {
+ public:
+  explicit Watch(std::weak_ptr<Impl> provider) : provider_(std::move(provider)) {}
+  Watch(const Watch&) = delete;
+  Watch& operator=(const Watch&) = delete;
+  ~Watch() {
+    if (const auto provider = provider_.lock()) provider->end_all("session_ended");
+  }
+
+ private:
+  std::weak_ptr<Impl> provider_;
+};
+
+void Provider::Impl::start(std::string_view pattern, std::function<void(const Offer&)> handler) {
+  const auto self = shared_from_this();
+  const Pending request = prepare();
+  request->on_reply = [self](const client::Outcome& outcome, std::uint64_t /*position*/) {
+    if (!outcome) return;
+    self->id_ = outcome->result.value().get<std::uint64_t>();
+    self->client_thread_ = std::this_thread::get_id();
+    self->live_session()->post_at(Instant::max(), [watch = std::make_shared<Watch>(self)] {});
+    if (self->options_.heartbeat.count() != 0) self->post([self] { self->beat(); });
+  };
+  try {
+    subscribe("spillway.listen.on_revoke", [self](const Value& notice) {
+      self->end(notice.at("topic").get<std::string>(), notice.at("reason").get<std::string>());
+    });
+    subscribe("spillway.listen.on_offer",
+              [self, handler = std::move(handler)](const Value& notice) {
+                handler(Offer(std::make_shared<Offer::Impl>(self, notice)));
+              });
+    send(request, "spillway.listen.start", Value::array({pattern}), terms_of(options_));
+    await(request);
+  } catch (const Error&) {
+    unsubscribe();
+    throw;
+  }
+}
+
+void Provider::Impl::ready() {
+  const Pending request = prepare();
+  send(request, "spillway.listen.ready", id_);
+  await(request);
+}
+
+void Provider::Impl::release(std::string_view topic) {
+  const Pending request = prepare([self = shared_from_this(), name = std::string(topic)](
+                                      const Value& /*result*/) { self->end(name, "released"); });
+  send(request, "spillway.listen.release", Value::array({id_, topic}));
+  await(request);
+}
+
+// The router fences only a session that listens, so the application must stop publishing first.
+void Provider::Impl::stop() {
+  const Pending request = prepare();
+  const auto stop_now = [self = shared_from_this(), request] {
+    self->end_all("stopped");
+    try {
+      self->send(request, "spillway.listen.stop", self->id_);
+    } catch (const Error& error) {
+      static_cast<void>(request->settle(error));  // nothing continues from it
+    }
+  };
+  if (std::this_thread::get_id() == client_thread_) {
+    stop_now();
+  } else if (!live_session()->post(stop_now)) {
+    throw client::session_ended();
+  }
+  await(request);
+  unsubscribe();
+}
+
+void Provider::Impl::drain() {
+  const Pending request =
+      prepare([self = shared_from_this()](const Value& /*result*/) { self->end_all("drain"); });
+  send(request, "spillway.listen.stop", id_, {{"drain", true}});
+  await(request);
+  unsubscribe();
+}
+
+void Provider::Impl::accept(std::uint64_t offer, std::string topic, OnStart on_start,
+                            OnStop on_stop) {
+  const auto self = shared_from_this();
+  auto begin = [self, topic = std::move(topic), on_start = std::move(on_start),
+                on_stop = std::move(on_stop)](const Value& epoch) {
+    if (self->stopped_) return;
+    self->owned_[topic] = on_stop;
+    if (on_start) on_start(epoch.get<std::uint64_t>());
+  };
+  post([self, offer, begin = std::move(begin)] {
+    self->send(self->prepare(begin), "spillway.listen.accept", offer);
+  });
+}
+
+void Provider::Impl::reject(std::uint64_t offer, Value how) {
+  post([self = shared_from_this(), offer, how = std::move(how)] {
+    self->send(self->prepare(), "spillway.listen.reject", offer, how);
+  });
+}
+
+// On the thread that runs the handlers, so that one which hangs silences it.
+void Provider::Impl::beat() {
+  const auto session = live_session();
+  if (stopped_ || !session->is_joined()) return;
+  const auto self = shared_from_this();
+  session->post_at(
+      std::chrono::steady_clock::now() + Duration(options_.heartbeat) / kBeatsPerPeriod,
+      [self] { self->beat(); });
+  Value report;
+  if (options_.load) {
+    // The router would refuse the whole beat for a load out of range. NaN counts as full.
+    const double load = options_.load();
+    report["load"] = load < 1 ? std::max(load, 0.0) : 1.0;
+  }
+  post([self, report] {
+    self->send(self->prepare(), "spillway.listen.heartbeat", self->id_, report);
+  });
+}
+
+void Provider::Impl::end(const std::string& topic, std::string_view reason) {
+  const auto ended = owned_.extract(topic);
+  if (ended && ended.mapped()) ended.mapped()(reason);
+}
+
+void Provider::Impl::end_all(std::string_view reason) {
+  stopped_ = true;
+  while (!owned_.empty()) {
+    const std::string topic = owned_.begin()->first;
+    try {
+      end(topic, reason);
+    } catch (const std::exception& error) {
+      spdlog::error("on_stop of {} threw: {}", quote(topic), quote(error.what()));
+    } catch (...) {
+      spdlog::error("on_stop of {} threw", quote(topic));
+    }
+  }
+}
+
+std::shared_ptr<Client::Impl> Provider::Impl::live_session() const {
+  auto session = session_.lock();
+  if (!session) throw client::session_ended();
+  return session;
+}
+
+Provider::Impl::Pending Provider::Impl::prepare(std::function<void(const Value&)> on_result) const {
+  Pending request = live_session()->new_request();
+  if (!on_result) return request;
+  request->on_reply = [self = shared_from_this(), on_result = std::move(on_result)](
+                          const client::Outcome& outcome, std::uint64_t /*position*/) {
+    if (outcome) self->post([on_result, result = outcome->result.value()] { on_result(result); });
+  };
+  return request;
+}
+
+void Provider::Impl::send(const Pending& request, std::string_view procedure, const Value& args,
+                          const Value& kwargs) const {
+  const auto session = live_session();
+  const wamp::OwnedPayload payload = session->sender().pack(args, kwargs);
+  request->procedure = procedure;
+  session->sender().send(wamp::Call{.procedure = procedure, .payload = payload.view()}, request);
+}
+
+void Provider::Impl::await(const Pending& request) const {
+  live_session()->await(*request);
+  request->answer();
+}
+
+void Provider::Impl::post(client::Task task) const {
+  const auto session = session_.lock();
+  if (!session) return;
+  session->post([session = session.get(), task = std::move(task)] {
+    try {
+      if (session->is_joined()) task();
+    } catch (const Error& error) {
+      if (error.uri() != client::kSessionEnded) throw;
+    }
+  });
+}
+
+void Provider::Impl::subscribe(const char* topic, std::function<void(const Value&)> handler) {
+  subscriptions_.push_back(live_session()->subscribe(
+      topic, {}, [this, handler = std::move(handler)](const Event& event) {
+        const Value& notice = event.args().at(0);
+        if (notice.at("listener") == id_) handler(notice);
+      }));
+}
+
+void Provider::Impl::unsubscribe() {
+  try {
+    for (const Subscription subscription : subscriptions_)
+      live_session()->unsubscribe(subscription);
+  } catch (const Error& error) {
+    spdlog::debug("listener {} was unsubscribed already: {}", id_, error.what());
+  }
+}
+
+Provider Client::provide(std::string_view pattern, std::function<void(const Offer&)> handler,
+                         ProvideOptions options) {
+  auto provider = std::make_shared<Provider::Impl>(impl().weak_from_this(), std::move(options));
+  provider->start(pattern, std::move(handler));
+  return Provider(std::move(provider));
+}
+
+const std::string& Offer::topic() const { return impl_->topic; }
+std::uint64_t Offer::subscribers() const { return impl_->subscribers; }
+
+void Offer::accept(std::function<void(std::uint64_t)> on_start,
+                   std::function<void(std::string_view)> on_stop) const {
+  impl_->accept(std::move(on_start), std::move(on_stop));
+}
+
+void Offer::busy(std::optional<std::chrono::milliseconds> retry) const {
+  impl_->reject(retry ? Value{{"retry_ms", retry->count()}} : Value());
+}
+
+void Offer::unsupported() const { impl_->reject({{"reason", "unsupported"}}); }
+
+std::uint64_t Provider::listener_id() const { return impl_->id(); }
+void Provider::ready() const { impl_->ready(); }
+void Provider::release(std::string_view topic) const { impl_->release(topic); }
+void Provider::stop() const { impl_->stop(); }
+void Provider::drain() const { impl_->drain(); }
+
+}  // namespace spillway

@@ -1,0 +1,68 @@
+// One listener and the topics that it owns. Any thread may call what is public; the rest, and all
+// state that changes, belongs to the client's thread.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <spillway/provider.hpp>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "client/session.hpp"
+
+namespace spillway {
+
+class Provider::Impl : public std::enable_shared_from_this<Impl> {
+ public:
+  using OnStart = std::function<void(std::uint64_t)>;
+  using OnStop = std::function<void(std::string_view)>;
+
+  Impl(std::weak_ptr<Client::Impl> session, ProvideOptions options)
+      : session_(std::move(session)), options_(std::move(options)) {}
+
+  // These wait for the router, and throw Error.
+  void start(std::string_view pattern, std::function<void(const Offer&)> handler);
+  void ready();
+  void release(std::string_view topic);
+  void stop();
+  void drain();
+
+  // These do not.
+  void accept(std::uint64_t offer, std::string topic, OnStart on_start, OnStop on_stop);
+  void reject(std::uint64_t offer, Value how);
+
+  std::uint64_t id() const { return id_; }
+
+ private:
+  using Pending = std::shared_ptr<client::Request>;
+  class Watch;
+
+  std::shared_ptr<Client::Impl> live_session() const;
+  // `on_result` runs as a task, ahead of the messages that follow the result.
+  Pending prepare(std::function<void(const Value&)> on_result = {}) const;
+  void send(const Pending& request, std::string_view procedure, const Value& args,
+            const Value& kwargs = {}) const;
+  void await(const Pending& request) const;
+  // Runs the task on the client's thread, unless the session has ended.
+  void post(client::Task task) const;
+  void subscribe(const char* topic, std::function<void(const Value&)> handler);
+  void unsubscribe();
+
+  void beat();
+  void end(const std::string& topic, std::string_view reason);
+  void end_all(std::string_view reason);
+
+  std::weak_ptr<Client::Impl> session_;
+  ProvideOptions options_;
+  // These three are set before start() returns.
+  std::uint64_t id_ = 0;
+  std::thread::id client_thread_;
+  std::vector<Subscription> subscriptions_;
+
+  std::map<std::string, OnStop> owned_;
+  bool stopped_ = false;
+};
+
+}  // namespace spillway
