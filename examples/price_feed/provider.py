@@ -5,7 +5,7 @@ import random
 import sys
 from typing import Any
 
-from autobahn.asyncio.component import Component, run
+from autobahn.asyncio.component import Component
 from autobahn.wamp.exception import ApplicationError
 
 
@@ -43,11 +43,14 @@ async def provide(session: Any, name: str) -> None:
         await asyncio.sleep(0.2)
 
 
+async def main(url: str, name: str = "python") -> None:
+    component = Component(
+        transports=url, realm="realm1", main=lambda _, session: provide(session, name)
+    )
+    await component.start(asyncio.get_running_loop())
+
+
 if __name__ == "__main__":
     if len(sys.argv) not in (2, 3):
         sys.exit(__doc__)
-    own_name = sys.argv[2] if len(sys.argv) == 3 else "python"
-    component = Component(
-        transports=sys.argv[1], realm="realm1", main=lambda _, session: provide(session, own_name)
-    )
-    run([component], log_level="warn")
+    asyncio.run(main(*sys.argv[1:]))

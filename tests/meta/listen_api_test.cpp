@@ -35,7 +35,7 @@ struct WithListen : Conversation {
   }
   static Value notice(FakeClient& client) { return client.next_event_args()[0]; }
   static void accept(FakeClient& client) {
-    client.call("spillway.listen.accept", {notice(client)["offer"]});
+    client.call("spillway.listen.accept", Value::array({notice(client)["offer"]}));
   }
   static void send_accept(FakeClient& client) {
     client.send_message({48, 99, Value::object(), "spillway.listen.accept",
