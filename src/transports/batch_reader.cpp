@@ -1,5 +1,7 @@
 #include "transports/batch_reader.hpp"
 
+#include <utility>
+
 namespace spillway::transports {
 namespace {
 
@@ -11,6 +13,9 @@ Incoming bad_batch(std::string_view cause) {
 
 Incoming BatchReader::first_of(std::string_view batch) {
   if (batch.empty()) return bad_batch("a batch holds no message");
+  if (std::exchange(is_first_, false) && batch.back() == kAutobahnSeparator) {
+    separator_ = kAutobahnSeparator;
+  }
   rest_ = batch;
   return take();
 }
@@ -29,7 +34,7 @@ void BatchReader::keep_rest() {
 Incoming BatchReader::take() {
   std::string_view message;
   if (is_text_) {
-    const std::size_t end = rest_.find(kBatchSeparator);
+    const std::size_t end = rest_.find(separator_);
     if (end == std::string_view::npos) return bad_batch("a batched message does not end in 0x1e");
     message = rest_.substr(0, end);
     rest_.remove_prefix(end + 1);

@@ -18,12 +18,17 @@ class BatchReader {
   Incoming next();
   void keep_rest();
 
+  // The one that the client's first batch ended in.
+  char separator() const { return separator_; }
+
  private:
   Incoming take();
 
   std::string_view rest_;
   std::vector<char> kept_;
   bool is_text_;
+  char separator_ = kBatchSeparator;
+  bool is_first_ = true;
 };
 
 }  // namespace spillway::transports

@@ -30,7 +30,12 @@ Incoming Connection::next(std::span<char>& input) {
   }
   while (true) {
     const Incoming frame = reader_.next(input);
-    if (frame.kind == Kind::message) return batch_ ? batch_->first_of(frame.payload) : frame;
+    if (frame.kind == Kind::message) {
+      if (!batch_) return frame;
+      const Incoming first = batch_->first_of(frame.payload);
+      writer_.separate_with(batch_->separator());
+      return first;
+    }
     if (frame.kind == Kind::ping) {
       if (frame.payload.size() > max_outgoing_) {
         return Incoming::fault(CloseCode::protocol_error,

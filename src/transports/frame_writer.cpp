@@ -30,14 +30,14 @@ inline FrameHeader FrameWriter::header_for(std::size_t size) const {
 
 FrameHeader FrameWriter::lone_header_for(std::size_t size) const {
   if (!batched_) return header_for(size);
-  if (framing_ == Framing::websocket_text) return header_for(size + kBatchSeparator.size());
+  if (framing_ == Framing::websocket_text) return header_for(size + sizeof separator_);
   FrameHeader header = header_for(kBatchLengthSize + size);
   header.push(size, kBatchLengthSize);
   return header;
 }
 
 std::string_view FrameWriter::lone_trailer() const {
-  return batched_ && framing_ == Framing::websocket_text ? kBatchSeparator : std::string_view();
+  return {&separator_, batched_ && framing_ == Framing::websocket_text ? 1U : 0U};
 }
 
 FrameWriter::Written FrameWriter::write(ByteStream& stream, std::span<const FrameRef> frames,

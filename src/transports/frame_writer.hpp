@@ -21,6 +21,9 @@ class FrameWriter {
   explicit FrameWriter(Framing framing, bool batched = false)
       : framing_(framing), batched_(batched) {}
 
+  // For batches of text. It must not change once a message has been sent.
+  void separate_with(char separator) { separator_ = separator; }
+
   // Sends what is owed, and then as many of `frames` as fit. `scratch` lasts for the call.
   Written write(ByteStream& stream, std::span<const FrameRef> frames, std::span<char> scratch);
   // Sends what is owed: the rest of a begun frame, and then the urgent bytes.
@@ -54,6 +57,7 @@ class FrameWriter {
   FrameHeader begun_header_;    // empty where the frame holds bytes that are framed already
   Framing framing_;
   bool batched_;
+  char separator_ = kBatchSeparator;
 };
 
 }  // namespace spillway::transports

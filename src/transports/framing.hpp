@@ -60,7 +60,9 @@ inline std::uint64_t read_big_endian(const char* bytes, std::size_t width) {
 enum class Framing : std::uint8_t { websocket_text, websocket_binary, raw_socket };
 
 // In a batch, a text message is followed by the separator, and a binary one follows its length.
-inline constexpr std::string_view kBatchSeparator = "\x1e";
+inline constexpr char kBatchSeparator = 0x1e;
+// Autobahn for Python takes the specification's "\30" for octal. Neither byte can occur in JSON.
+inline constexpr char kAutobahnSeparator = 0x18;
 inline constexpr std::size_t kBatchLengthSize = 4;
 
 inline constexpr char kTlsHandshakeRecord = 0x16;

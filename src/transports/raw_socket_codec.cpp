@@ -6,7 +6,7 @@ namespace {
 using Kind = Incoming::Kind;
 
 constexpr std::size_t kHeaderSize = 4;
-constexpr unsigned kReservedBits = 0xf0;
+constexpr unsigned kReservedTypeBits = 0xf0;
 constexpr unsigned kTypeBits = 0x07;
 constexpr std::array kKindOfType{Kind::message, Kind::ping, Kind::pong};
 
@@ -15,7 +15,7 @@ constexpr std::array kKindOfType{Kind::message, Kind::ping, Kind::pong};
 Incoming RawSocketCodec::parse(std::span<char> bytes) const {
   if (bytes.size() < kHeaderSize) return Incoming::needs(kHeaderSize);
   const unsigned first = static_cast<std::uint8_t>(bytes[0]);
-  if ((first & kReservedBits) != 0) {
+  if ((first & kReservedTypeBits) != 0) {
     return Incoming::fault(CloseCode::protocol_error, "a frame has a reserved bit set");
   }
   const unsigned type = first & kTypeBits;

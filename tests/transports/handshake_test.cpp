@@ -10,10 +10,10 @@ namespace {
 
 using namespace test;
 
-constexpr std::size_t kLimit = std::size_t{1} << 24;
+constexpr std::size_t kMessageLimit = std::size_t{1} << 24;
 
 HandshakeAnswer upgrade(const std::string& request) {
-  return answer_websocket(request, kLimit).value();
+  return answer_websocket(request, kMessageLimit).value();
 }
 
 std::string request_with(const std::string& old_text, const std::string& new_text) {
@@ -28,16 +28,16 @@ TEST_CASE("an upgrade is answered with the proof of RFC 6455's example") {
   CHECK(answer.reply.ends_with("\r\n\r\n"));
   CHECK(answer.request_size == upgrade_request().size());
   CHECK(answer.terms.value().framing == Framing::websocket_text);
-  CHECK(answer.terms.value().max_incoming == kLimit);
+  CHECK(answer.terms.value().max_incoming == kMessageLimit);
 }
 
 TEST_CASE("part of a handshake gets no answer yet") {
   const std::string request = upgrade_request();
   for (std::size_t size = 0; size < request.size(); ++size) {
-    CHECK_FALSE(answer_websocket(request.substr(0, size), kLimit).has_value());
+    CHECK_FALSE(answer_websocket(request.substr(0, size), kMessageLimit).has_value());
   }
   for (std::size_t size = 0; size < 4; ++size) {
-    CHECK_FALSE(answer_raw_socket(raw_handshake().substr(0, size), kLimit).has_value());
+    CHECK_FALSE(answer_raw_socket(raw_handshake().substr(0, size), kMessageLimit).has_value());
   }
 }
 
@@ -94,12 +94,13 @@ TEST_CASE("a refused upgrade has a status, and a body that names the cause") {
 }
 
 TEST_CASE("a raw-socket handshake settles the serializer and both limits") {
-  const HandshakeAnswer answer = answer_raw_socket(octets({0x7f, 0x12, 0, 0, 9}), kLimit).value();
+  const HandshakeAnswer answer =
+      answer_raw_socket(octets({0x7f, 0x12, 0, 0, 9}), kMessageLimit).value();
   CHECK(answer.reply == octets({0x7f, 0xf2, 0, 0}));
   CHECK(answer.request_size == 4);
   CHECK(answer.terms.value().serializer == Serializer::msgpack);
   CHECK(answer.terms.value().max_outgoing == 1024);
-  CHECK(answer.terms.value().max_incoming == kLimit);
+  CHECK(answer.terms.value().max_incoming == kMessageLimit);
 }
 
 TEST_CASE("a raw socket announces the largest power of two within the limit") {
@@ -108,14 +109,14 @@ TEST_CASE("a raw socket announces the largest power of two within the limit") {
   };
   CHECK(with_limit(3000).reply == octets({0x7f, 0x23, 0, 0}));
   CHECK(with_limit(3000).terms.value().max_incoming == 2048);
-  CHECK(with_limit(4 * kLimit).reply == octets({0x7f, 0xf3, 0, 0}));
+  CHECK(with_limit(4 * kMessageLimit).reply == octets({0x7f, 0xf3, 0, 0}));
   CHECK(with_limit(100).reply == octets({0x7f, 0x03, 0, 0}));
   CHECK(with_limit(100).terms.value().max_incoming == 100);
 }
 
 TEST_CASE("a refused raw-socket handshake gets the error that the specification names") {
   const auto reply_to = [](const std::string& request) {
-    const HandshakeAnswer answer = answer_raw_socket(request, kLimit).value();
+    const HandshakeAnswer answer = answer_raw_socket(request, kMessageLimit).value();
     CHECK_FALSE(answer.terms.has_value());
     CHECK_FALSE(answer.cause.empty());
     return answer.reply;

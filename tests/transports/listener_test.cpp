@@ -15,7 +15,7 @@ namespace {
 using namespace test;
 using namespace std::chrono_literals;
 
-constexpr const char* kWebSocket = "ws://127.0.0.1:0";
+constexpr const char* kWebSocketUrl = "ws://127.0.0.1:0";
 constexpr const char* kTcp = "tcp://127.0.0.1:0";
 
 bool echoes(const Url& url) {
@@ -140,7 +140,7 @@ TEST_CASE("a Unix socket's path that cannot be used is a clear error") {
 }
 
 TEST_CASE("a handshake may come a byte at a time, with a frame behind its last") {
-  Server server(kWebSocket, {}, echo);
+  Server server(kWebSocketUrl, {}, echo);
   ByteClient client(server.url());
   const std::string request = upgrade_request();
   for (std::size_t at = 0; at + 1 < request.size(); ++at) client.send(request.substr(at, 1));
@@ -151,7 +151,7 @@ TEST_CASE("a handshake may come a byte at a time, with a frame behind its last")
 
 TEST_CASE("a client of the other transport is refused at once, and the log says so") {
   const CapturedLog log;
-  const Server websocket(kWebSocket, {.hello_timeout = 1h});
+  const Server websocket(kWebSocketUrl, {.hello_timeout = 1h});
   ByteClient raw_client(websocket.url());
   raw_client.send(raw_handshake());
   CHECK(raw_client.read_to_end().starts_with("HTTP/1.1 400"));
@@ -165,7 +165,7 @@ TEST_CASE("a client of the other transport is refused at once, and the log says 
 }
 
 TEST_CASE("a client that is still sending an endless request gets to read its refusal") {
-  const Server server(kWebSocket);
+  const Server server(kWebSocketUrl);
   ByteClient client(server.url());
   client.send("GET / HTTP/1.1\r\nCookie: " + letters(1'000'000));
   CHECK(client.read_to_end().starts_with("HTTP/1.1 431"));
@@ -180,18 +180,18 @@ TEST_CASE("a fault before the first message gets its close code, or an ABORT") {
     client.send(bytes);
     return client.read_to_end();
   };
-  CHECK(answer_to(kWebSocket, websocket_header(kText, 1025, 0x80)) ==
+  CHECK(answer_to(kWebSocketUrl, websocket_header(kText, 1025, 0x80)) ==
         server_frame(kClose, big_endian(1009, 2) + too_large));
-  CHECK(answer_to(kWebSocket, client_frame(kText, "\xff")) ==
+  CHECK(answer_to(kWebSocketUrl, client_frame(kText, "\xff")) ==
         server_frame(kClose, big_endian(1007, 2) + "a text message is not UTF-8"));
-  CHECK(answer_to(kWebSocket, client_frame(kClose, "")) == server_frame(kClose, ""));
+  CHECK(answer_to(kWebSocketUrl, client_frame(kClose, "")) == server_frame(kClose, ""));
   check_abort(answer_to(kTcp, octets({0, 0, 4, 1})), too_large);
   check_abort(answer_to(kTcp, raw_frame("", 3)), "a frame has a reserved type");
 }
 
 TEST_CASE("the time to HELLO covers the handshake and the first message, and no more") {
   const policy::Limits limits{.hello_timeout = 500ms};
-  const Server websocket(kWebSocket, limits, echo);
+  const Server websocket(kWebSocketUrl, limits, echo);
   const Server raw(kTcp, limits);
   ByteClient punctual = ByteClient::greeted(websocket.url());
   ByteClient silent(websocket.url());
@@ -213,7 +213,7 @@ TEST_CASE("the time to HELLO covers the handshake and the first message, and no 
 }
 
 TEST_CASE("past max_connections a client is told so, until a place is free") {
-  std::string url = kWebSocket;
+  std::string url = kWebSocketUrl;
   std::string refusal = "HTTP/1.1 503";
   SUBCASE("WebSocket") {}
   SUBCASE("raw socket") {
@@ -239,7 +239,7 @@ TEST_CASE("refusals hold few descriptors and log few lines, however many come") 
   };
   constexpr int kClients = 200;
   const CapturedLog log;
-  const Server server(kWebSocket, {.max_connections = 0});
+  const Server server(kWebSocketUrl, {.max_connections = 0});
   const auto before = open_descriptors();
   std::vector<ByteClient> clients;
   for (int i = 0; i < kClients; ++i) {

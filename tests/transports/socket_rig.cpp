@@ -19,7 +19,7 @@ using namespace transports;
 
 namespace {
 
-constexpr auto kPatience = 20s;
+constexpr auto kSocketPatience = 20s;
 
 [[noreturn]] void fail(const char* call) {
   throw std::system_error(errno, std::generic_category(), call);
@@ -47,7 +47,7 @@ void LoopThread::run(const std::function<void()>& task) {
 }
 
 bool LoopThread::eventually(const std::function<bool()>& condition) {
-  const Instant deadline = std::chrono::steady_clock::now() + kPatience;
+  const Instant deadline = std::chrono::steady_clock::now() + kSocketPatience;
   std::promise<bool> outcome;
   std::future<bool> result = outcome.get_future();
   Timer check(loop.timers(), [&] {
@@ -147,7 +147,7 @@ bool Server::first_eventually(const std::function<bool(Recorder&)>& condition) {
 
 ByteClient::ByteClient(int family) : socket_(::socket(family, SOCK_STREAM, 0)) {
   if (!socket_) fail("socket");
-  const timeval patience{.tv_sec = kPatience.count()};
+  const timeval patience{.tv_sec = kSocketPatience.count()};
   ::setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
   ::setsockopt(socket_.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
 }
