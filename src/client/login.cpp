@@ -23,7 +23,7 @@ using Key = std::unique_ptr<EVP_PKEY, void (*)(EVP_PKEY*)>;
 
 // A router must not be able to keep the client busy for hours.
 constexpr std::uint64_t kMostIterations = 10'000'000;
-constexpr std::uint64_t kLongestDerivedKey = 128;
+constexpr std::uint64_t kLongestDerivedKey = 256;
 
 void require(bool succeeded) {
   if (!succeeded) throw std::runtime_error("OpenSSL failed to sign a login");

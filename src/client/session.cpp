@@ -118,7 +118,6 @@ void Client::Impl::run() {
   finish();
   {
     // What the handlers captured goes now, and may include the Client itself.
-    const auto timed_tasks = std::exchange(timed_tasks_, {});  // finish() has shut out others
     const auto subscriptions = std::exchange(subscriptions_, {});
     const auto procedures = std::exchange(procedures_, {});
     const auto on_handler_error = std::exchange(options_.on_handler_error, nullptr);
@@ -294,8 +293,12 @@ void Client::Impl::finish() {
   }
   interrupt_all();
   {
+    // What they captured is destroyed after the lock is released, and before on_end.
+    std::multimap<Instant, client::Task> never_due;
     const std::lock_guard lock(mutex_);
     takes_tasks_ = false;
+    never_due.swap(timed_tasks_);
+    next_timed_task_ = Instant::max();
   }
   run_tasks();
   try {
