@@ -1,16 +1,13 @@
 #include "client/login.hpp"
 
 #include <openssl/evp.h>
-#include <openssl/hmac.h>
 
-#include <array>
-#include <charconv>
 #include <memory>
 #include <optional>
-#include <span>
 #include <stdexcept>
 
 #include "client/errors.hpp"
+#include "policy/auth/crypto.hpp"
 #include "policy/log.hpp"
 #include "wamp/options.hpp"
 #include "wamp/text.hpp"
@@ -18,12 +15,12 @@
 namespace spillway::client {
 namespace {
 
-using Block = std::array<unsigned char, 32>;  // an Ed25519 key, a challenge or a SHA-256
+namespace auth = policy::auth;
+
 using Key = std::unique_ptr<EVP_PKEY, void (*)(EVP_PKEY*)>;
 
-// A router must not be able to keep the client busy for hours.
-constexpr std::uint64_t kMostIterations = 10'000'000;
-constexpr std::uint64_t kLongestDerivedKey = 256;
+constexpr std::size_t kSeedSize = 32;
+constexpr std::size_t kChallengeSize = 32;
 
 void require(bool succeeded) {
   if (!succeeded) throw std::runtime_error("OpenSSL failed to sign a login");
@@ -33,20 +30,8 @@ const unsigned char* octets_of(std::string_view text) {
   return reinterpret_cast<const unsigned char*>(text.data());
 }
 
-std::string hex_of(std::span<const unsigned char> bytes) {
-  std::string hex;
-  for (const unsigned char byte : bytes) hex += fmt::format("{:02x}", byte);
-  return hex;
-}
-
-std::optional<Block> block_from_hex(std::string_view hex) {
-  Block block{};
-  if (hex.size() != 2 * block.size()) return std::nullopt;
-  for (std::size_t i = 0; i < block.size(); ++i) {
-    const char* digits = hex.data() + 2 * i;
-    if (std::from_chars(digits, digits + 2, block[i], 16).ptr != digits + 2) return std::nullopt;
-  }
-  return block;
+unsigned char* room_in(std::string& bytes) {
+  return reinterpret_cast<unsigned char*>(bytes.data());
 }
 
 Error bad_challenge(std::string_view key) {
@@ -59,64 +44,57 @@ const std::string& text_in(const Value& extra, std::string_view key) {
   return value->get_ref<const std::string&>();
 }
 
-int count_in(const Value& extra, std::string_view key, std::uint64_t most) {
+// Bounded, so that a router cannot keep the client busy for hours.
+std::uint32_t count_in(const Value& extra, std::string_view key, std::uint64_t most) {
   const Value* value = wamp::find(extra, key);
   const std::uint64_t count = value == nullptr ? 0 : wamp::as_count(*value).value_or(0);
   if (count == 0 || count > most) throw bad_challenge(key);
-  return static_cast<int>(count);
+  return static_cast<std::uint32_t>(count);
 }
 
-// With a salt, the key is the base64 text of the derived bytes.
 std::string wampcra_key(const std::string& secret, const Value& extra) {
   if (wamp::find(extra, "salt") == nullptr) return secret;
-  const std::string& salt = text_in(extra, "salt");
-  const int size = count_in(extra, "keylen", kLongestDerivedKey);
-  std::array<unsigned char, kLongestDerivedKey> derived{};
-  require(PKCS5_PBKDF2_HMAC(secret.data(), static_cast<int>(secret.size()), octets_of(salt),
-                            static_cast<int>(salt.size()),
-                            count_in(extra, "iterations", kMostIterations), EVP_sha256(), size,
-                            derived.data()) == 1);
-  return wamp::to_base64(std::string(derived.begin(), derived.begin() + size));
+  return auth::derive_key(
+      secret, {.salt = text_in(extra, "salt"),
+               .iterations = count_in(extra, "iterations", auth::Salting::kMostIterations),
+               .keylen = count_in(extra, "keylen", auth::Salting::kLongestKey)});
 }
 
 std::string sign_wampcra(const std::string& secret, const Value& extra) {
-  const std::string& challenge = text_in(extra, "challenge");
-  const std::string key = wampcra_key(secret, extra);
-  Block mac{};
-  require(HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), octets_of(challenge),
-               challenge.size(), mac.data(), nullptr) != nullptr);
-  return wamp::to_base64(std::string(mac.begin(), mac.end()));
+  return wamp::to_base64(
+      auth::hmac_sha256(wampcra_key(secret, extra), text_in(extra, "challenge")));
 }
 
 Key private_key_from(const std::string& secret) {
-  const std::optional<Block> seed = block_from_hex(secret);
-  if (!seed) throw Error(kInvalidArgument, "the secret for cryptosign must be 64 hex digits");
-  Key key(EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, nullptr, seed->data(), seed->size()),
+  const std::optional<std::string> seed = auth::from_hex(secret);
+  if (!seed || seed->size() != kSeedSize)
+    throw Error(kInvalidArgument, "the secret for cryptosign must be 64 hex digits");
+  Key key(EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, nullptr, octets_of(*seed), kSeedSize),
           EVP_PKEY_free);
   require(key != nullptr);
   return key;
 }
 
 std::string public_key_of(const std::string& secret) {
-  Block key{};
+  std::string key(auth::kPublicKeySize, '\0');
   std::size_t size = key.size();
-  require(EVP_PKEY_get_raw_public_key(private_key_from(secret).get(), key.data(), &size) == 1);
-  return hex_of(key);
+  require(EVP_PKEY_get_raw_public_key(private_key_from(secret).get(), room_in(key), &size) == 1);
+  return auth::to_hex(key);
 }
 
 // The signature, followed by what was signed.
 std::string sign_cryptosign(const std::string& secret, const Value& extra) {
-  const std::optional<Block> challenge = block_from_hex(text_in(extra, "challenge"));
-  if (!challenge) throw bad_challenge("challenge");
+  const std::optional<std::string> challenge = auth::from_hex(text_in(extra, "challenge"));
+  if (!challenge || challenge->size() != kChallengeSize) throw bad_challenge("challenge");
   const Key key = private_key_from(secret);
   const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> signer(EVP_MD_CTX_new(),
                                                                   EVP_MD_CTX_free);
-  std::array<unsigned char, 64> signature{};
+  std::string signature(auth::kSignatureSize, '\0');
   std::size_t size = signature.size();
   require(signer && EVP_DigestSignInit(signer.get(), nullptr, nullptr, nullptr, key.get()) == 1 &&
-          EVP_DigestSign(signer.get(), signature.data(), &size, challenge->data(),
+          EVP_DigestSign(signer.get(), room_in(signature), &size, octets_of(*challenge),
                          challenge->size()) == 1);
-  return hex_of(signature) + hex_of(*challenge);
+  return auth::to_hex(signature + *challenge);
 }
 
 }  // namespace
