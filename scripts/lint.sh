@@ -34,13 +34,18 @@ check() {
   "${@:2}" || failed_checks+=("$1")
 }
 
-# tidy FILE...: a header is checked through the sources that include it, or by itself when named.
+# tidy [FILE...]: without files, every folder as the one translation unit that asan makes of it.
 tidy() {
-  local directory
-  directory=$(build_directory debug)
+  local preset=asan directory files=("$@")
+  if (($#)); then preset=debug; fi
+  directory=$(build_directory "$preset")
   # Configures again if files have come or gone.
-  configure debug && ninja -C "$directory" build.ninja >/dev/null || return
-  printf '%s\0' "$@" | xargs -0 -n 1 -P "$(parallel_jobs)" clang-tidy --quiet -p "$directory" 2>&1 |
+  configure "$preset" && ninja -C "$directory" build.ninja >/dev/null || return
+  if (($# == 0)); then
+    mapfile -t files < <(sed -nE 's/^ *"file": "(.*)",?$/\1/p' "$directory/compile_commands.json")
+  fi
+  printf '%s\0' "${files[@]}" |
+    xargs -0 -n 1 -P "$(parallel_jobs)" clang-tidy --quiet -p "$directory" 2>&1 |
     sed -E '/^[0-9]+ warnings? generated\.$/d'
 }
 
@@ -51,9 +56,7 @@ lint() {
   for file in "${python_files[@]}"; do
     [[ $file == tests/* ]] || typed_files+=("$file")
   done
-  for file in "${cpp_files[@]}"; do
-    if [[ $file == *.cpp ]] || (($#)); then tidy_files+=("$file"); fi
-  done
+  if (($#)); then tidy_files=("${cpp_files[@]}"); fi
 
   if ((${#shell_files[@]})); then check shellcheck shellcheck -x "${shell_files[@]}"; fi
   if ((${#python_files[@]})); then
@@ -67,8 +70,8 @@ lint() {
   if ((${#cpp_files[@]})); then
     check includes "$python" scripts/check_includes.py "${cpp_files[@]}"
     check clang-format clang-format --dry-run --Werror "${cpp_files[@]}"
+    check clang-tidy tidy "${tidy_files[@]}"
   fi
-  if ((${#tidy_files[@]})); then check clang-tidy tidy "${tidy_files[@]}"; fi
 
   ((${#failed_checks[@]} == 0)) || die "failed:$(printf ' [%s]' "${failed_checks[@]}")"
 }

@@ -9,21 +9,23 @@
 namespace spillway::policy {
 namespace {
 
-constexpr std::array<std::string_view, 5> kNames{"notify", "drop_oldest", "drop_newest", "conflate",
-                                                 "disconnect"};
+constexpr std::array<std::string_view, 5> kPolicyNames{"notify", "drop_oldest", "drop_newest",
+                                                       "conflate", "disconnect"};
 
 // Ten years: far from where a count of nanoseconds overflows.
 constexpr std::uint64_t kLongestAgeMs = 315'360'000'000;
 
 }  // namespace
 
-std::string_view name_of(Policy policy) { return kNames.at(static_cast<std::size_t>(policy)); }
+std::string_view name_of(Policy policy) {
+  return kPolicyNames.at(static_cast<std::size_t>(policy));
+}
 
 Expected<Policy> policy_named(std::string_view name) {
-  const auto* found = std::find(kNames.begin(), kNames.end(), name);
-  if (found != kNames.end()) return static_cast<Policy>(found - kNames.begin());
-  return Failure{
-      fmt::format("unknown policy {}: expected one of {}", quote(name), fmt::join(kNames, ", "))};
+  const auto* found = std::find(kPolicyNames.begin(), kPolicyNames.end(), name);
+  if (found != kPolicyNames.end()) return static_cast<Policy>(found - kPolicyNames.begin());
+  return Failure{fmt::format("unknown policy {}: expected one of {}", quote(name),
+                             fmt::join(kPolicyNames, ", "))};
 }
 
 std::optional<Failure> check(const SlowClientPolicy& policy) {
