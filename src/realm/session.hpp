@@ -37,6 +37,11 @@ struct Session {
     return !rights || rights->allow(action, uri);
   }
 
+  void set_policy(const SlowClientPolicy& chosen) {
+    policy_in_force = chosen;
+    peer.set_policy(chosen);
+  }
+
   // The session is read from while nothing pauses it.
   void pause() {
     if (pauses_++ == 0) peer.pause(true);
@@ -62,6 +67,7 @@ struct Session {
   std::shared_ptr<const Rights> rights;  // null where it has every right
 
   SlowClientPolicy given_policy;  // by its role, realm or host: the client may only tighten it
+  SlowClientPolicy policy_in_force;
   bool policy_is_hosts = false;
   std::optional<bool> role_may_choose;  // in place of the realm's client_may_choose
   Value policy_choice;                  // the client's own, to be applied again after a reload

@@ -54,7 +54,7 @@ Identity anonymous_identity(const Session& session, const Value& hello) {
 std::optional<Refusal> welcome(Session& session, const Value& hello, const Settings& settings,
                                Courier& courier) {
   session.features = ClientFeatures::from(member(hello, "roles"));
-  session.peer.set_policy(session.given_policy);
+  session.set_policy(session.given_policy);
   const Value& choice = member(member(hello, "authextra"), "slow_client");
   if (!choice.is_null()) {
     if (const auto chosen = choose_policy(session, choice, settings); !chosen)
@@ -78,7 +78,7 @@ std::optional<Refusal> welcome(Session& session, const Value& hello, const Setti
 void reapply_policy(Session& session, const Settings& settings) {
   const Value choice = std::exchange(session.policy_choice, {});
   if (choice.is_null() || !choose_policy(session, choice, settings)) {
-    session.peer.set_policy(session.given_policy);
+    session.set_policy(session.given_policy);
   }
 }
 
@@ -104,7 +104,7 @@ Expected<SlowClientPolicy, Refusal> choose_policy(Session& session, const Value&
     return Refusal{error::kInvalidArgument, failure->message};
   }
   session.policy_choice = std::move(asked);
-  session.peer.set_policy(*chosen);
+  session.set_policy(*chosen);
   return *chosen;
 }
 

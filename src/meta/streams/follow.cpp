@@ -37,7 +37,7 @@ void Follow::reach(Sequence last) {
 void Follow::read() {
   busy_ = after_ < last_ && !context_.stopping;
   if (!busy_) return;
-  context_.store.read(stream_, {{after_ + 1, kMaxId}, page_for(session_.given_policy)},
+  context_.store.read(stream_, {{after_ + 1, kMaxId}, page_for(session_.policy_in_force)},
                       [weak = weak_from_this()](const Expected<Page>& page) {
                         if (const auto self = weak.lock()) self->deliver(page);
                       });
