@@ -57,8 +57,25 @@ def spill_sharing(subject: Subject) -> Figures:
 RATE = ("per_second", "per_cpu_second", "lost", "misordered")
 FAST = (Target("per_second", "at least", 1.5, times_nats=True), *NO_FAULTS)
 
+ROLES = """
+[[realm]]
+name = "realm1"
+auth.anonymous = "bench"
+
+[[realm.role]]
+name = "bench"
+permission = [{ uri = "bench.", match = "prefix", allow = ["publish", "subscribe"] }]
+"""
+
 BENCHMARKS = (
     Benchmark("pipe", wampload("--events 1000000 --window 4096"), RATE, FAST),
+    Benchmark(
+        "pipe-with-roles",
+        wampload("--events 1000000 --window 4096", ROLES),
+        RATE,
+        NO_FAULTS,
+        on_nats=False,
+    ),
     Benchmark("fan-in", wampload("--pubs 100 --events 1000000 --window 4096"), RATE, FAST),
     Benchmark("fan-out", wampload("--subs 100 --events 40000 --window 1024"), RATE, FAST),
     Benchmark("fan-out-1000", wampload("--subs 1000 --events 3000 --window 128"), RATE, NO_FAULTS),
