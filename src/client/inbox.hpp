@@ -51,6 +51,7 @@ class Inbox {
     bool is_interrupt = false;
     RequestId request{};
     std::uint64_t position = 0;
+    // NOLINTNEXTLINE(modernize-use-nullptr): it sees the 0 that the comparison is made with.
     auto operator<=>(const Mark&) const = default;
   };
 

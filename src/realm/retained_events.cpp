@@ -26,11 +26,14 @@ std::optional<Refusal> RetainedEvents::keep(const Publication& publication) {
   const auto earlier = found == events_.end() ? std::span<Event>{} : found->second;
   std::vector<Event*> staying;
   std::size_t others = bytes_;
-  for (auto old = earlier.rbegin(); old != earlier.rend(); ++old) {
-    const bool replaced = event.audience.is_everyone() || event.audience == old->audience ||
-                          (staying.size() + 1 >= kMostAudiences && !old->audience.is_everyone());
-    if (replaced) others -= old->bytes;
-    if (!replaced) staying.push_back(&*old);
+  for (std::size_t count = earlier.size(); count > 0; --count) {
+    Event& old = earlier[count - 1];
+    if (event.audience.is_everyone() || event.audience == old.audience ||
+        (staying.size() + 1 >= kMostAudiences && !old.audience.is_everyone())) {
+      others -= old.bytes;
+    } else {
+      staying.push_back(&old);
+    }
   }
   if (others + event.bytes > limits_.max_retained) {
     return Refusal{

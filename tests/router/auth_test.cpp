@@ -149,7 +149,8 @@ TEST_CASE("the most specific permission decides, also on what a pattern yields")
   clerk.subscribe("", kPrefix);
   for (const auto& [topic, allowed] : std::map<std::string, bool>{
            {"news", true}, {"hr.pay", false}, {"hr.jobs.public", true}, {"hr.pay.public", false}}) {
-    INFO(topic);
+    const std::string shown = topic;
+    INFO(shown);
     host.publish(topic);
     CHECK(std::exchange(clerk.inbox, {}).size() == (allowed ? 1 : 0));
     CHECK(rig.embed("clerk").ask(32, kNoOptions, topic)[0] == (allowed ? 33 : 8));
@@ -307,7 +308,7 @@ TEST_CASE("a wrong security setting is named, and no secret is") {
            {ada + "derived_key = '24680'\nsalt = 's'", "32 bytes in base64"},
            {ada + "ticket = 24680246802468024680246", "is every string in quotes"},
            {ada, "it needs a ticket"},
-           {ada + "uid = 1\n" + ada + "uid = 2", "listed twice"},
+           {(ada + "uid = 1\n").append(ada).append("uid = 2"), "listed twice"},
            {"user = [{authid = 'a', role = 'b', uid = 1}]", "no role \"b\""},
            {kUsers + "auth.anonymous = 'trusted'", "no [[realm.role]]"},
            {role_with("{uri = 'a', allow = ['read']}"), "not \"read\""},
@@ -316,7 +317,8 @@ TEST_CASE("a wrong security setting is named, and no secret is") {
                 "auth.anonymous = 'clerk'\nauthenticator = {procedure = 'a', methods = ['tls']}",
             "anyone could take over"}}) {
     const auto config = router::load_config({.config = "[[realm]]\n" + toml});
-    REQUIRE_FALSE_MESSAGE(config, toml);
+    const std::string shown = toml;
+    REQUIRE_FALSE_MESSAGE(config, shown);
     CHECK(doctest::String(config.error().message.c_str()) == Contains(cause));
     CHECK(config.error().message.find("24680") == std::string::npos);
   }

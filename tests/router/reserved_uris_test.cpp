@@ -98,12 +98,11 @@ TEST_CASE_FIXTURE(TwoRealms, "only what concerns the caller's own session needs 
       "spillway.listen.release",     "spillway.listen.stop",        "spillway.listen.on_offer",
       "spillway.listen.on_revoke",   "spillway.listen.on_provider", "spillway.stream.on_event",
       "spillway.queue.on_message"};
-  for (const auto& [uri, procedure] : table.procedures()) {
-    CHECK_MESSAGE((procedure.scope == Scope::realm || own.contains(uri)), std::string(uri));
-  }
-  for (const auto& [uri, scope] : table.topics()) {
+  const auto check_scope = [&](std::string_view uri, Scope scope) {
     CHECK_MESSAGE((scope == Scope::realm || own.contains(uri)), std::string(uri));
-  }
+  };
+  for (const auto& [uri, procedure] : table.procedures()) check_scope(uri, procedure.scope);
+  for (const auto& [uri, scope] : table.topics()) check_scope(uri, scope);
 }
 
 TEST_CASE_FIXTURE(TwoRealms, "a role without the right is refused every procedure") {

@@ -127,8 +127,8 @@ class Scenario {
     std::uint64_t last_serial = 0;
     bool subscribed_to_gaps = false;
     for (const Value& message : rig.received) {
-      if (message[0] == 33 || message[0] == 35) {
-        subscribed_to_gaps = message[0] == 33;
+      if (const int type = message[0]; type == 33 || type == 35) {
+        subscribed_to_gaps = type == 33;
       } else if (message[0] == 36 && message[1] == OutboxRig::kOnGap) {
         REQUIRE(subscribed_to_gaps);
         const Value& notice = message[4][0];

@@ -12,7 +12,7 @@ bool Warrant::allow(Action action, std::string_view uri) const {
     return permission->allowed[index_of(action)];
   }
   if (!rulings_) return false;
-  const auto cached = rulings_->cached.find(std::tuple(action, wamp::Match::exact, uri));
+  const auto cached = rulings_->cached.find(Rulings::Key{action, wamp::Match::exact, uri});
   if (cached != rulings_->cached.end()) return cached->second.allow;
 
   bool covered = false;

@@ -39,6 +39,7 @@ struct StreamsRig : test::Conversation {
   }
 
   // The next message, once the store has done all that the call led to.
+  // NOLINTNEXTLINE(readability-make-member-function-const): it changes the realm and the store.
   Value request(FakeClient& caller, const std::string& uri, std::string_view args,
                 const Value& kwargs) {
     caller.send_message({48, ++caller.last_request, Value::object(), uri, json(args), kwargs});
