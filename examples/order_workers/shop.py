@@ -5,8 +5,8 @@ import sys
 import uuid
 from typing import Any
 
-from autobahn.asyncio.component import Component  # type: ignore[import]
-from autobahn.wamp.types import PublishOptions  # type: ignore[import]
+from autobahn.asyncio.component import Component
+from autobahn.wamp.types import PublishOptions
 
 STORED = PublishOptions(acknowledge=True)  # the acknowledgement means that it is on disk
 

@@ -4,7 +4,7 @@ import argparse
 import asyncio
 from typing import Any
 
-from autobahn.asyncio.component import Component  # type: ignore[import]
+from autobahn.asyncio.component import Component
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("url", nargs="?", default="ws://127.0.0.1:8080")

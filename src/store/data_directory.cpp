@@ -39,6 +39,8 @@ void remove_spill_files(const fs::path& folder) {
 
 }  // namespace
 
+std::string last_error() { return std::generic_category().message(errno); }
+
 DataDirectory::DataDirectory(const fs::path& path, bool reserve)
     : path_(fs::weakly_canonical(fs::absolute(path))) {
   if (reserve && !reserve_name(path_, reservation_)) throw std::runtime_error(in_use().message);

@@ -5,11 +5,15 @@
 #include <filesystem>
 #include <mutex>
 #include <optional>
+#include <string>
 
-#include "store/descriptor.hpp"
+#include "policy/descriptor.hpp"
 #include "wamp/expected.hpp"
 
 namespace spillway::store {
+
+// What errno says.
+std::string last_error();
 
 class DataDirectory {
  public:

@@ -58,7 +58,9 @@ async def test_a_stalled_subscriber_loses_nothing(start_secure, authority, schem
     inbox = await subscriber.watch("news")
     subscriber.stall()
     await router.flood("news", 3000)
-    backlog = await (await router.join("unix")).call("spillway.session.backlog", session=subscriber.id)
+    backlog = await (await router.join("unix")).call(
+        "spillway.session.backlog", session=subscriber.id
+    )
     assert backlog["queued_events"] > 0
     subscriber.resume()
     assert await inbox.values(3000) == list(range(3000))
