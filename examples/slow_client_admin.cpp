@@ -14,7 +14,7 @@ void kill_slow_sessions(spillway::Client& admin) {
     const spillway::Value& report = event.args().at(0);
     std::cout << "slow: " << report << '\n' << std::flush;
     // A backlog with another cause is a burst, which the client is not to blame for.
-    if (report.at("cause") != "transport") return;
+    if (report.at("cause").get<std::string>() != "transport") return;
     try {
       admin.call("wamp.session.kill", report.at("session"), {{"message", "too slow"}});
     } catch (const spillway::Error& error) {

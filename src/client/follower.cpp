@@ -90,8 +90,10 @@ class Follower::Impl : public std::enable_shared_from_this<Impl> {
     options.on_end = [fail](const SessionEnd& end) {
       fail(std::make_exception_ptr(Error(end.reason, end.message)));
     };
+    // It outlives the try, or its own leaving would be reported in place of the failure.
+    std::optional<Client> connection;
     try {
-      Client client = connect_(std::move(options));
+      Client& client = connection.emplace(connect_(std::move(options)));
       client.on_gap([this](const Gap& gap) { on_gap(gap); });
       client.subscribe(kOnEvent, [this](const Event& event) { on_event(event); });
       resume(client);
