@@ -94,7 +94,12 @@ async def load_and_kill(router, ledger, chance):
         asyncio.create_task(schedule(scheduler, ledger, random.Random(chance.random()))),
         asyncio.create_task(work(member, ledger, lambda sequence: sequence % 97 == 0)),
     ]
+
+    async def has_promised_each_kind():
+        return all((ledger.soon_due, ledger.far_off, ledger.ack_answered))
+
     await soon(busy.wait())
+    await eventually(has_promised_each_kind, bool)
     await asyncio.sleep(chance.uniform(0, 0.1))
     await router.crash()
     for task in tasks:
@@ -129,7 +134,6 @@ async def check_the_end(router, ledger):
     for scheduled in ledger.far_off:
         assert await ask(session, "schedule.cancel", scheduled) is True
 
-    assert all((ledger.soon_due, ledger.far_off, ledger.ack_answered))
     everything = set(range(1, len(ledger.log) + 1))
     assert everything - ledger.ack_sent
     task = asyncio.create_task(work(await router.bare("unix", "msgpack"), ledger, lambda _: False))
