@@ -11,8 +11,8 @@ test_packages=(
   nodejs npm python3-autobahn python3-cbor2 python3-msgpack python3-nacl python3-pytest
   python3-twisted openssl
 )
-bench_packages=(libnats-dev nats-server python3)
-lint_packages=(clang-format clang-tidy git libnats-dev mypy nodejs npm python3 shellcheck)
+bench_packages=(nats-server python3)
+lint_packages=(clang-format clang-tidy git mypy nodejs npm python3 shellcheck)
 format_packages=(clang-format git nodejs npm)
 
 # Debian's Python modules are invisible to any other python3 on the PATH.
