@@ -5,12 +5,17 @@ project(spillway VERSION 0.1.0 DESCRIPTION "A WAMP router that never loses an ev
 option(SPILLWAY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SPILLWAY_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(SPILLWAY_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(SPILLWAY_CLUSTER "Build the cluster, which needs nats.c" ON)
 option(SPILLWAY_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-foreach(folder wamp policy realm store meta transports client router)
+set(spillway_folders wamp policy realm store meta transports client router)
+if(SPILLWAY_CLUSTER)
+  list(APPEND spillway_folders cluster)
+endif()
+foreach(folder IN LISTS spillway_folders)
   add_subdirectory(src/${folder})
 endforeach()
 

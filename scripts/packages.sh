@@ -4,12 +4,12 @@
 build_packages=(
   cmake g++ ninja-build pkg-config
   doctest-dev libboost-dev libcli11-dev libconcurrentqueue-dev libmsgpack-cxx-dev
-  libre2-dev libsimdjson-dev libspdlog-dev libsqlite3-dev libssl-dev libtomlplusplus-dev
+  libnats-dev libre2-dev libsimdjson-dev libspdlog-dev libsqlite3-dev libssl-dev libtomlplusplus-dev
   nlohmann-json3-dev
 )
 test_packages=(
   nodejs npm python3-autobahn python3-cbor2 python3-msgpack python3-nacl python3-pytest
-  python3-twisted openssl
+  python3-twisted nats-server openssl
 )
 bench_packages=(nats-server python3)
 lint_packages=(clang-format clang-tidy git mypy nodejs npm python3 shellcheck)

@@ -9,7 +9,7 @@ target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_compile_options(test_main PUBLIC -O0)
 
 # One program for each folder of src/, which links that folder alone.
-foreach(folder wamp policy realm store meta transports client router)
+foreach(folder IN LISTS spillway_folders)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_test ${sources})
   spillway_defaults(${folder}_test)

@@ -2,6 +2,10 @@ spillway_folder(router PUBLIC spillway_client spillway_meta
                        PRIVATE CLI11::CLI11 tomlplusplus::tomlplusplus)
 target_include_directories(spillway_router SYSTEM PRIVATE ${CONCURRENTQUEUE_INCLUDE_DIR})
 target_compile_definitions(spillway_router PRIVATE SPILLWAY_VERSION="${PROJECT_VERSION}")
+if(SPILLWAY_CLUSTER)
+  target_link_libraries(spillway_router PUBLIC spillway_cluster)
+  target_compile_definitions(spillway_router PUBLIC SPILLWAY_CLUSTER)
+endif()
 
 # What an embedding program links: the public headers, and none of the internal ones.
 add_library(spillway_public INTERFACE)
