@@ -12,6 +12,7 @@ test_packages=(
   python3-twisted nats-server openssl
 )
 bench_packages=(nats-server python3)
+fuzz_packages=(clang libclang-rt-dev llvm)
 lint_packages=(clang-format clang-tidy git mypy nodejs npm python3 shellcheck)
 format_packages=(clang-format git nodejs npm)
 
