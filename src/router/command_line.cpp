@@ -1,22 +1,52 @@
 #include "router/command_line.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
+#include <cerrno>
 #include <iostream>
+#include <map>
 #include <string>
 #include <vector>
 
+#include "policy/log.hpp"
 #include "router/config.hpp"
 #include "router/reload.hpp"
 #include "router/serve.hpp"
+#include "router/tools/commands.hpp"
 
 namespace spillway::router {
 namespace {
 
-constexpr int kCannotStart = 1;
-constexpr int kBadUsage = 2;
+using tools::Status;
 
-constexpr const char* kExamples = R"(Examples:
+struct Tool {
+  const char* name;
+  tools::Run (*define)(CLI::App& command);
+};
+
+constexpr std::array kTools{
+    Tool{"pub", tools::define_pub},
+    Tool{"sub", tools::define_sub},
+    Tool{"call", tools::define_call},
+    Tool{"top", tools::define_top},
+};
+
+constexpr const char* kOverview = R"(Examples:
+  spillway
+      Serve the realm "realm1" on ws://127.0.0.1:8080.
+  spillway --config spillway.toml
+      Serve what a file describes. `spillway serve --help` lists the router's flags.
+  spillway sub greetings
+  spillway pub greetings hello
+      Print a topic's events, and publish one.
+
+Each command has a --help of its own.)";
+
+constexpr const char* kServeExamples = R"(Examples:
   spillway
       Serve the realm "realm1" on ws://127.0.0.1:8080.
   spillway --realm shop --listen ws://127.0.0.1:9000 --listen unix:///tmp/shop.sock
@@ -29,7 +59,7 @@ Exit status: 0 on success, 1 if the router cannot start, 2 for a wrong flag or c
 struct Flags {
   std::string config_file;
   std::string data_dir;
-  std::string log_level = "info";
+  LogSettings log;
   RouterOptions overrides;
 };
 
@@ -72,9 +102,21 @@ std::vector<std::string> arguments_from(int argc, char** argv) {
   return arguments;
 }
 
-int fail(int status, std::string_view cause) {
-  std::cerr << "spillway: " << cause << '\n';
+Status fail(Status status, std::string_view cause, const LogSettings& settings = {}) {
+  if (settings.json) {
+    const ProcessLog log({.json = true});
+    spdlog::error("{}", cause);
+  } else {
+    std::cerr << "spillway: " << cause << '\n';
+  }
   return status;
+}
+
+// Else the first socket would take the place of a closed one, and be sent the output or the log.
+void occupy_standard_descriptors() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(descriptor, F_GETFD) < 0 && errno == EBADF) ::open("/dev/null", O_RDONLY);
+  }
 }
 
 // `read` is called once: the file may be a pipe, or change meanwhile.
@@ -102,53 +144,78 @@ void report_valid(const std::string& file, const Config& config) {
   for (const auto& realm : config.realms) std::cout << "  realm " << realm.name << '\n';
 }
 
-}  // namespace
-
-int run_command_line(int argc, char** argv) {
-  Flags flags;
-  CLI::App app{"A WAMP router that never loses an event silently.", "spillway"};
-  app.require_subcommand(0, 1);
-
-  CLI::App& serve_command = *app.add_subcommand("serve", "Run the router (the default command)");
-  add_router_flags(serve_command, flags);
-  serve_command
-      .add_option("--log-level", flags.log_level,
+tools::Run define_serve(CLI::App& command, Flags& flags) {
+  command.description("Run the router (the default command)")->footer(kServeExamples);
+  add_router_flags(command, flags);
+  command
+      .add_option("--log-level", flags.log.level,
                   "trace, debug, info (default), warn, error or off")
       ->type_name("LEVEL")
       ->check(CLI::IsMember({"trace", "debug", "info", "warn", "error", "off"}).description(""));
+  command
+      .add_option_function<std::string>(
+          "--log-format", [&flags](const std::string& name) { flags.log.json = name == "json"; },
+          "text (default), or json for one dictionary a line")
+      ->type_name("FORMAT")
+      ->check(CLI::IsMember({"text", "json"}).description(""));
+  return [&flags] {
+    auto config = configure(flags, read_config_file);
+    if (!config) return fail(Status::bad_usage, config.error().message, flags.log);
+    try {
+      const auto reread = [&flags] { return configure(flags, reread_config_file); };
+      serve(std::move(*config), reread, flags.log);
+    } catch (const std::exception& error) {
+      return fail(Status::failed, error.what(), flags.log);
+    }
+    return Status::success;
+  };
+}
 
-  CLI::App& check_command =
-      *app.add_subcommand("check", "Check a configuration, and serve nothing");
-  add_router_flags(check_command, flags);
-  check_command.get_option("--config")->required();
+tools::Run define_check(CLI::App& command, Flags& flags) {
+  command.description("Check a configuration, and serve nothing")->footer(kServeExamples);
+  add_router_flags(command, flags);
+  command.get_option("--config")->required();
+  return [&flags] {
+    const auto config = configure(flags, read_config_file);
+    if (!config) return fail(Status::bad_usage, config.error().message);
+    report_valid(flags.config_file, *config);
+    return Status::success;
+  };
+}
 
-  // After the commands, which would inherit these.
-  app.set_help_flag();
-  app.set_help_all_flag("-h,--help", "Print this help and exit");
+Status parse_and_run(int argc, char** argv) {
+  Flags flags;
+  CLI::App app{"A WAMP router that never loses an event silently.", "spillway"};
+  app.require_subcommand(0, 1);
+  std::map<std::string, tools::Run> commands;
+  commands["serve"] = define_serve(*app.add_subcommand("serve"), flags);
+  commands["check"] = define_check(*app.add_subcommand("check"), flags);
+  for (const Tool& tool : kTools) commands[tool.name] = tool.define(*app.add_subcommand(tool.name));
   app.set_version_flag("--version", "spillway " SPILLWAY_VERSION);
-  app.footer(kExamples);
+  app.footer(kOverview);
 
+  const auto chosen = [&app] {
+    const auto parsed = app.get_subcommands();
+    return parsed.empty() ? "serve" : parsed.front()->get_name();
+  };
   try {
     app.parse(arguments_from(argc, argv));
   } catch (const CLI::Success& done) {
-    return app.exit(done);
+    app.exit(done);
+    return Status::success;
   } catch (const CLI::ParseError& error) {
-    return fail(kBadUsage, std::string{error.what()} + "\nSee `spillway --help`.");
+    const std::string command = app.get_subcommands().empty() ? "" : chosen() + " ";
+    return fail(Status::bad_usage,
+                fmt::format("{}\nSee `spillway {}--help`.", error.what(), command));
   }
+  return tools::conclude(commands.at(chosen()));
+}
 
-  auto config = configure(flags, read_config_file);
-  if (!config) return fail(kBadUsage, config.error().message);
-  if (check_command.parsed()) {
-    report_valid(flags.config_file, *config);
-    return 0;
-  }
-  try {
-    const auto reread = [&flags] { return configure(flags, reread_config_file); };
-    serve(std::move(*config), reread, flags.log_level);
-  } catch (const std::exception& error) {
-    return fail(kCannotStart, error.what());
-  }
-  return 0;
+}  // namespace
+
+int run_command_line(int argc, char** argv) {
+  occupy_standard_descriptors();
+  return static_cast<int>(parse_and_run(argc, argv));
 }
 
 }  // namespace spillway::router

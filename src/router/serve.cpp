@@ -1,7 +1,6 @@
 #include "router/serve.hpp"
 
 #include <pthread.h>
-#include <spdlog/sinks/stdout_color_sinks.h>
 #include <sys/resource.h>
 
 #include <cerrno>
@@ -15,12 +14,6 @@
 
 namespace spillway::router {
 namespace {
-
-void log_to_stderr(const std::string& level) {
-  spdlog::set_default_logger(spdlog::stderr_color_mt("spillway"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %^%l%$ %v");
-  spdlog::set_level(spdlog::level::from_str(level));
-}
 
 // The usual soft limit, 1024, exists for select(), which nothing here uses.
 void raise_descriptor_limit() {
@@ -52,14 +45,14 @@ void exit_on_next_signal() {
 }  // namespace
 
 void serve(Config config, const std::function<Expected<Config>()>& reread,
-           const std::string& log_level) {
+           const LogSettings& log_settings) {
   // A closed pipe and a file at its size limit are errors for the write that meets them.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   // The router's threads inherit the mask, which leaves these signals to this one.
   const sigset_t awaited = set_of({SIGTERM, SIGINT, SIGHUP});
   ::pthread_sigmask(SIG_BLOCK, &awaited, nullptr);
-  log_to_stderr(log_level);
+  const ProcessLog log(log_settings);
   raise_descriptor_limit();
 
   Server server{std::move(config), {}};

@@ -3,15 +3,15 @@
 #pragma once
 
 #include <functional>
-#include <string>
 
 #include "router/config.hpp"
+#include "router/process_log.hpp"
 
 namespace spillway::router {
 
 // Returns after SIGTERM or SIGINT, once the router has drained. Throws if it cannot start.
 // SIGHUP applies what `reread` gives.
 void serve(Config config, const std::function<Expected<Config>()>& reread,
-           const std::string& log_level);
+           const LogSettings& log_settings);
 
 }  // namespace spillway::router

@@ -1,0 +1,185 @@
+#include "router/tools/connection.hpp"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdlib>
+#include <limits>
+
+#include "client/errors.hpp"
+#include "policy/log.hpp"
+#include "router/config_units.hpp"
+#include "router/tools/input.hpp"
+
+namespace spillway::router::tools {
+namespace {
+
+std::string secret_from(const ConnectionFlags& flags) {
+  if (!flags.secret_file.empty()) {
+    const auto text = read_config_file(flags.secret_file);
+    if (!text) throw Stop(Status::bad_usage, text.error().message);
+    const std::string_view lines = without_byte_order_mark(*text);
+    return std::string(lines.substr(0, lines.find_last_not_of("\r\n") + 1));
+  }
+  const std::string& method = flags.client.authmethod;
+  const bool is_needed = method == "ticket" || method == "wampcra" || method == "cryptosign";
+  if (!is_needed || !flags.client.secret.empty()) return flags.client.secret;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing changes the environment.
+  if (const char* secret = std::getenv("SPILLWAY_SECRET")) return secret;
+  throw Stop(Status::bad_usage,
+             "--authmethod " + method + " needs --secret-file, SPILLWAY_SECRET or --secret");
+}
+
+Status status_of_joining(const Error& error) {
+  const std::string& uri = error.uri();
+  if (uri == client::kInvalidArgument) return Status::bad_usage;
+  const bool is_unreachable = uri == client::kNetworkFailure || uri == client::kTimeout ||
+                              uri == client::kProtocolViolation;
+  return is_unreachable ? Status::disconnected : Status::not_admitted;
+}
+
+}  // namespace
+
+CLI::Option* add_duration_flag(CLI::App& command, const std::string& name,
+                               std::function<void(std::chrono::milliseconds)> set,
+                               const std::string& description) {
+  const auto parse = [name, set = std::move(set)](const std::string& text) {
+    const auto duration = parse_duration(text);
+    if (!duration || duration->count() <= 0) {
+      throw CLI::ValidationError(name, "expected a duration above zero, such as 500ms or 2s");
+    }
+    set(*duration);
+  };
+  return command.add_option_function<std::string>(name, parse, description)->type_name("DURATION");
+}
+
+CLI::Option* add_count_flag(CLI::App& command, const std::string& name, std::uint64_t& count,
+                            const std::string& description) {
+  const auto parse = [name, &count](const std::string& text) {
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+    if (error != std::errc{} || end != text.data() + text.size() || count == 0) {
+      throw CLI::ValidationError(name, "expected a whole number above zero");
+    }
+  };
+  return command.add_option_function<std::string>(name, parse, description)->type_name("N");
+}
+
+void add_connection_flags(CLI::App& command, ConnectionFlags& flags) {
+  const auto add = [&](const char* name, const char* type, std::string& value, const char* help) {
+    // An unset shell variable must not pass for an absent flag.
+    const auto not_empty = [](const std::string& text) -> std::string {
+      return text.empty() ? "the value is empty" : "";
+    };
+    return command.add_option(name, value, help)
+        ->type_name(type)
+        ->check(not_empty)
+        ->group("Connection");
+  };
+  ClientOptions& client = flags.client;
+  add("--url", "URL", flags.url, "ws, wss, tcp, tls or unix (default: ws://127.0.0.1:8080)")
+      ->envname("SPILLWAY_URL");
+  add("--realm", "NAME", client.realm, "The realm to join (default: realm1)")
+      ->envname("SPILLWAY_REALM");
+  add("--authmethod", "METHOD", client.authmethod,
+      "anonymous (default), ticket, wampcra, cryptosign or tls")
+      ->check(
+          CLI::IsMember({"anonymous", "ticket", "wampcra", "cryptosign", "tls"}).description(""));
+  add("--authid", "NAME", client.authid, "Who logs in");
+  add("--authrole", "NAME", client.authrole, "The role to ask for");
+  CLI::Option* file = add("--secret-file", "FILE", flags.secret_file,
+                          "Has the ticket, password or hex key (default: $SPILLWAY_SECRET)");
+  add("--secret", "TEXT", client.secret, "The same, where other users can see it")->excludes(file);
+  add("--tls-ca", "FILE", client.tls.ca, "The authorities to trust (default: the system's)");
+  add("--tls-certificate", "FILE", client.tls.certificate, "A certificate to show");
+  add("--tls-key", "FILE", client.tls.key, "Its key (default: in the same file)");
+  add_duration_flag(
+      command, "--timeout", [&flags](auto timeout) { flags.timeout = timeout; },
+      "For joining and leaving (default: 10s), and each call (default: none)")
+      ->group("Connection");
+}
+
+Connection::Connection(const ConnectionFlags& flags)
+    : stopping_(::eventfd(0, EFD_CLOEXEC)),
+      answered_(::eventfd(0, EFD_CLOEXEC)),
+      client_(join(flags)) {}
+
+Client Connection::join(const ConnectionFlags& flags) {
+  ClientOptions options = flags.client;
+  options.secret = secret_from(flags);
+  options.timeout = flags.timeout.value_or(options.timeout);
+  options.on_end = [this](const SessionEnd& end) { on_end(end); };
+  options.on_handler_error = [this](const std::exception_ptr& thrown) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Stop& reason) {
+      stop(reason);
+    } catch (const std::exception& error) {
+      stop({Status::failed, error.what()});
+    }
+  };
+  try {
+    return Client::connect(flags.url, std::move(options));
+  } catch (const Error& error) {
+    throw Stop(status_of_joining(error), fmt::format("cannot join {} at {}: {}", flags.client.realm,
+                                                     flags.url, error.what()));
+  }
+}
+
+void Connection::on_end(const SessionEnd& end) {
+  if (end.reason == "wamp.close.goodbye_and_out") return;  // the answer to our own GOODBYE
+  std::string cause = "the session ended: " + end.reason;
+  if (!end.message.empty()) cause += ": " + end.message;
+  if (end.dropped == 0) return stop({Status::disconnected, cause});
+  stop({Status::events_lost, fmt::format("{}; it lost {} events in all", cause, end.dropped)});
+}
+
+void Connection::stop(const Stop& reason) {
+  const std::lock_guard lock(mutex_);
+  if (!reason_) reason_ = reason;
+  ::eventfd_write(stopping_.get(), 1);
+}
+
+bool Connection::is_stopping() const {
+  const std::lock_guard lock(mutex_);
+  return reason_.has_value();
+}
+
+void Connection::throw_if_stopping() const {
+  const std::lock_guard lock(mutex_);
+  if (reason_) throw Stop(*reason_);
+}
+
+bool Connection::wait(const Wait& wait) const {
+  // With no events asked for, the output reports only that its reader has gone.
+  std::array<pollfd, 3> watched{{{.fd = wait.input, .events = POLLIN},
+                                 {.fd = wait.ends_with_output ? STDOUT_FILENO : -1},
+                                 {.fd = stopping_.get(), .events = POLLIN}}};
+  const std::int64_t milliseconds =
+      wait.at_most
+          ? std::clamp<std::int64_t>(wait.at_most->count(), 0, std::numeric_limits<int>::max())
+          : -1;
+  while (::poll(watched.data(), watched.size(), static_cast<int>(milliseconds)) < 0) {
+    if (errno != EINTR) throw std::system_error(errno, std::generic_category(), "poll");
+  }
+  throw_if_stopping();
+  if (watched[1].revents != 0) throw Stop(Status::success, "");
+  return watched[0].revents != 0;
+}
+
+void Connection::await(const PendingCall& call) const {
+  call.then([this](const PendingCall&) { ::eventfd_write(answered_.get(), 1); });
+  wait({.input = answered_.get()});
+  eventfd_t count = 0;
+  ::eventfd_read(answered_.get(), &count);
+}
+
+void Connection::leave() {
+  client_.leave();
+  throw_if_stopping();
+}
+
+}  // namespace spillway::router::tools

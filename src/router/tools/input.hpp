@@ -1,0 +1,61 @@
+// What `pub` and `call` send: one request from the command line, or one for each line of standard
+// input. For the main thread.
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <functional>
+#include <optional>
+#include <spillway/value.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "router/tools/connection.hpp"
+
+namespace spillway::router::tools {
+
+struct Request {
+  std::string uri;
+  Value args = Value::array();
+  Value kwargs = Value::object();
+};
+
+struct RequestFlags {
+  std::optional<std::string> uri;
+  std::vector<std::string> args;
+  std::optional<std::string> kwargs;
+};
+
+struct RequestKind {
+  std::string uri_key;                   // in a line that names its own URI
+  bool reads_without_arguments = false;  // else it takes `-`
+  bool prints = false;                   // so it ends when its output is closed
+};
+
+void add_request_flags(CLI::App& command, const std::string& uri_name, RequestFlags& flags);
+
+// A list of words, which CLI11 would otherwise split where one looks like `[1,2]`.
+CLI::Option* add_words(CLI::App& command, const std::string& name, std::vector<std::string>& words,
+                       const std::string& description);
+
+class Requests {
+ public:
+  // Throws Stop if the command line is wrong.
+  Requests(const RequestFlags& flags, RequestKind kind);
+
+  // Throws Stop, which names the line, at the first that is wrong or that `send` fails on.
+  // Returns Status::events_lost if the input held a gap notice.
+  Status for_each(Connection& connection, const std::function<void(const Request&)>& send) const;
+
+ private:
+  std::optional<Request> request_in(std::string_view line) const;
+
+  RequestKind kind_;
+  Request given_;
+  bool has_uri_;
+  bool reads_lines_;
+};
+
+std::string_view without_byte_order_mark(std::string_view text);
+
+}  // namespace spillway::router::tools
