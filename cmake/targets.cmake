@@ -17,8 +17,8 @@ function(spillway_folder name)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(spillway_${name} STATIC ${sources})
   spillway_defaults(spillway_${name})
-  target_include_directories(spillway_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include
-                                                     ${PROJECT_SOURCE_DIR}/src)
+  target_include_directories(spillway_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
   target_link_libraries(spillway_${name} ${ARGN})
 endfunction()
 

@@ -21,7 +21,7 @@ choose_files() {
       *.cpp | *.hpp) cpp_files+=("$file") ;;
       *.py) python_files+=("$file") ;;
       *.js) javascript_files+=("$file") ;;
-      *.sh | run | .ci/run) shell_files+=("$file") ;;
+      *.sh | run | .ci/run | packaging/debian/p*) shell_files+=("$file") ;;
     esac
   done
   if ((${#python_files[@]})); then install_ruff; fi

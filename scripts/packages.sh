@@ -10,7 +10,9 @@ build_packages=(
 test_packages=(
   nodejs npm python3-autobahn python3-cbor2 python3-msgpack python3-nacl python3-pytest
   python3-twisted nats-server openssl
+  curl git jq sqlite3
 )
+deb_packages=(dpkg-dev file)
 bench_packages=(nats-server python3)
 fuzz_packages=(clang libclang-rt-dev llvm)
 lint_packages=(clang-format clang-tidy git mypy nodejs npm python3 shellcheck)

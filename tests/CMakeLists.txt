@@ -26,3 +26,11 @@ add_test(NAME stock_python COMMAND ${SPILLWAY_PYTHON} -B -m pytest -q
 add_test(NAME stock_javascript COMMAND node --test ${javascript_tests})
 set_tests_properties(stock_python stock_javascript PROPERTIES
                      TIMEOUT 900 ENVIRONMENT SPILLWAY=$<TARGET_FILE:spillway>)
+
+# It builds the libraries a second time, so one preset is enough.
+if(SPILLWAY_INSTALL AND CMAKE_BUILD_TYPE STREQUAL "Release")
+  add_test(NAME packaging COMMAND ${SPILLWAY_PYTHON} -B -m pytest -q tests/packaging
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(packaging PROPERTIES TIMEOUT 1800 PROCESSORS 2 ENVIRONMENT
+                       "SPILLWAY_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/stock")
+endif()
