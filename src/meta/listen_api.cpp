@@ -7,6 +7,7 @@ namespace {
 
 namespace listen = realm::listen;
 using listen::Coordinator;
+using listen::Desk;
 using listen::Listener;
 using listen::Seat;
 using realm::optional;
@@ -66,7 +67,7 @@ std::optional<Milliseconds> duration_in(const ProcedureCall& call, const char* n
   return Milliseconds{call.get<Milliseconds::rep>(name)};
 }
 
-void start(Coordinator& coordinator, const ProcedureCall& call) {
+void start(Desk& desk, const ProcedureCall& call) {
   const wamp::UriRules rules = call.realm.uri_rules();
   const auto group = call.get<std::string>("group", "default");
   if (!is_within(call, "heartbeat_ms", 1, kLongestMs) || !is_within(call, "capacity", 1, kMaxId) ||
@@ -76,12 +77,10 @@ void start(Coordinator& coordinator, const ProcedureCall& call) {
   auto pattern = listen::Pattern::parse(call.get<std::string>("pattern"),
                                         call.get<std::string>("match", "prefix"), rules);
   if (!pattern) return call.reply.refuse(pattern.error());
-  const auto id = coordinator.start(call.caller, std::move(*pattern), group,
-                                    {.heartbeat = duration_in(call, "heartbeat_ms"),
-                                     .capacity = if_given<std::size_t>(call, "capacity"),
-                                     .standing = call.get("standing", false)});
-  if (!id) return call.reply.refuse(id.error());
-  call.reply.result(*id);
+  desk.start(call, std::move(*pattern), group,
+             {.heartbeat = duration_in(call, "heartbeat_ms"),
+              .capacity = if_given<std::size_t>(call, "capacity"),
+              .standing = call.get("standing", false)});
 }
 
 void accept(Coordinator& coordinator, const ProcedureCall& call) {
@@ -142,25 +141,20 @@ void rebalance(Coordinator& coordinator, const ProcedureCall& call) {
   coordinator.rebalance(call.reply);
 }
 
-void delete_topic(Coordinator& coordinator, const ProcedureCall& call) {
+void delete_topic(Desk& desk, const ProcedureCall& call) {
   const auto topic = call.get<std::string>("topic");
-  if (!names_a_topic(call, topic)) return;
-  coordinator.delete_topic(topic);
-  call.reply.done();
+  if (names_a_topic(call, topic)) desk.delete_topic(call, topic);
 }
 
-void get(Coordinator& coordinator, const ProcedureCall& call) {
+void get(Desk& desk, const ProcedureCall& call) {
   const auto name = call.get<std::string>("topic");
   if (!names_a_topic(call, name)) return;
   Value owners = Value::array();
-  if (const listen::Topic* topic = coordinator.directory().find(name)) {
-    for (const Seat& seat : topic->seats) {
-      if (seat.owner == nullptr) continue;
-      owners.push_back({{"group", seat.group},
-                        {"session", seat.owner->session.id},
-                        {"listener", seat.owner->id},
-                        {"epoch", seat.epoch}});
-    }
+  for (const listen::Owner& owner : desk.owners_of(name)) {
+    owners.push_back({{"group", owner.group},
+                      {"session", owner.session},
+                      {"listener", owner.listener},
+                      {"epoch", owner.epoch}});
   }
   const realm::Subscription* exact = call.realm.broker().find(wamp::Match::exact, name);
   call.reply.result({{"provided", !owners.empty()},
@@ -195,12 +189,57 @@ void list(Coordinator& coordinator, const ProcedureCall& call) {
   call.reply.result(std::move(described));
 }
 
+class OwnDesk final : public Desk {
+ public:
+  explicit OwnDesk(Coordinator& coordinator) : coordinator_(coordinator) {}
+
+  void start(const ProcedureCall& call, listen::Pattern pattern, const std::string& group,
+             const listen::Terms& terms) override {
+    const auto id = coordinator_.start(call.caller, std::move(pattern), group, terms);
+    if (!id) return call.reply.refuse(id.error());
+    call.reply.result(*id);
+  }
+
+  void delete_topic(const ProcedureCall& call, const std::string& topic) override {
+    coordinator_.delete_topic(topic);
+    call.reply.done();
+  }
+
+  void pass_on(std::string_view /*uri*/, const ProcedureCall& call, Handler handler) override {
+    handler(coordinator_, call);
+  }
+
+  std::vector<listen::Owner> owners_of(std::string_view name) const override {
+    std::vector<listen::Owner> owners;
+    if (const listen::Topic* topic = coordinator_.directory().find(name)) {
+      for (const Seat& seat : topic->seats) {
+        if (seat.owner == nullptr) continue;
+        owners.push_back({seat.group, seat.owner->session.id, seat.owner->id, seat.epoch});
+      }
+    }
+    return owners;
+  }
+
+ private:
+  Coordinator& coordinator_;
+};
+
 }  // namespace
 
 void add_listen_api(realm::ProcedureTable& table, Coordinator& coordinator) {
+  add_listen_api(table, std::make_shared<OwnDesk>(coordinator));
+}
+
+void add_listen_api(realm::ProcedureTable& table, const std::shared_ptr<Desk>& desk) {
   const auto add = [&](std::string_view uri, Scope scope, std::vector<realm::Parameter> parameters,
-                       void (*handler)(Coordinator&, const ProcedureCall&)) {
-    table.add({uri, scope, std::move(parameters), std::bind_front(handler, std::ref(coordinator))});
+                       auto* handler) {
+    table.add({uri, scope, std::move(parameters), [desk, uri, handler](const ProcedureCall& call) {
+                 if constexpr (std::is_same_v<decltype(handler), Desk::Handler>) {
+                   desk->pass_on(uri, call, handler);
+                 } else {
+                   handler(*desk, call);
+                 }
+               }});
   };
   const auto listener = required("listener", Type::count);
   const auto offer = required("offer", Type::count);

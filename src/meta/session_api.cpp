@@ -19,17 +19,19 @@ using Type = realm::Parameter::Type;
 constexpr std::string_view kOnJoin = "wamp.session.on_join";
 constexpr std::string_view kOnLeave = "wamp.session.on_leave";
 
-Value describe(const Session& session) {
+Value describe(const Realm& realm, const Session& session) {
   const policy::PeerInfo& peer = session.peer.info();
-  return {{"session", session.id},
-          {"authid", session.identity.authid},
-          {"authrole", session.identity.authrole},
-          {"authmethod", session.identity.authmethod},
-          {"authprovider", session.identity.authprovider},
-          {"transport",
-           {{"type", peer.transport},
-            {"peer", peer.address},
-            {"serializer", wamp::name_of(peer.serializer)}}}};
+  Value details{{"session", session.id},
+                {"authid", session.identity.authid},
+                {"authrole", session.identity.authrole},
+                {"authmethod", session.identity.authmethod},
+                {"authprovider", session.identity.authprovider},
+                {"transport",
+                 {{"type", peer.transport},
+                  {"peer", peer.address},
+                  {"serializer", wamp::name_of(peer.serializer)}}}};
+  if (const auto* federation = realm.federation()) details["node"] = federation->node_of(session);
+  return details;
 }
 
 std::vector<SessionId> matching_sessions(const ProcedureCall& call) {
@@ -55,7 +57,7 @@ void get_session(const ProcedureCall& call) {
   const auto id = call.get<SessionId>("session");
   const Session* session = call.realm.find(id);
   if (session == nullptr) return call.reply.refuse(no_such_session(id));
-  call.reply.result(describe(*session));
+  call.reply.result(describe(call.realm, *session));
 }
 
 // Spares the caller. Nothing, with the call refused, if its reason is no URI.
@@ -140,7 +142,7 @@ SessionApi::SessionApi(Realm& realm) : realm_(realm) {
 }
 
 void SessionApi::on_join(Session& session) {
-  realm_.broker().announce(kOnJoin, Value::array({describe(session)}));
+  realm_.broker().announce(kOnJoin, Value::array({describe(realm_, session)}));
 }
 
 void SessionApi::on_leave(Session& session) {

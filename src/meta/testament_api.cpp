@@ -9,6 +9,17 @@ namespace {
 // What a testament costs beside its bytes, so that many tiny ones reach the limit too.
 constexpr std::size_t kTestamentCost = 200;
 
+using realm::Testament;
+
+// Nothing, with the call refused, if it names no scope.
+std::optional<Testament::Scope> scope_in(const realm::ProcedureCall& call) {
+  const auto scope = call.get<std::string>("scope", "destroyed");
+  if (scope == "detached") return Testament::Scope::detached;
+  if (scope == "destroyed") return Testament::Scope::destroyed;
+  call.reply.refuse({realm::error::kInvalidArgument, "scope must be detached or destroyed"});
+  return std::nullopt;
+}
+
 }  // namespace
 
 TestamentApi::TestamentApi(realm::Realm& realm) : realm_(realm) {
@@ -28,19 +39,11 @@ TestamentApi::TestamentApi(realm::Realm& realm) : realm_(realm) {
   realm.add_observer(*this);
 }
 
-TestamentApi::Bucket* TestamentApi::bucket_of(const realm::ProcedureCall& call) {
-  const auto scope = call.get<std::string>("scope", "destroyed");
-  if (scope == "detached") return &buckets_[call.caller.id].front();
-  if (scope == "destroyed") return &buckets_[call.caller.id].back();
-  call.reply.refuse({realm::error::kInvalidArgument, "scope must be detached or destroyed"});
-  return nullptr;
-}
-
 void TestamentApi::add(const realm::ProcedureCall& call) {
   auto topic = call.get<std::string>("topic");
   if (!call.permits(realm::Action::publish, topic)) return;
-  Bucket* bucket = bucket_of(call);
-  if (bucket == nullptr) return;
+  const auto scope = scope_in(call);
+  if (!scope) return;
   // Now, while there is somebody to tell.
   Value options = call.get("publish_options", Value());
   if (const auto audience = realm::check_publish_options(options); !audience) {
@@ -48,25 +51,32 @@ void TestamentApi::add(const realm::ProcedureCall& call) {
   }
 
   const std::size_t bytes = kTestamentCost + call.payload.args.size() + call.payload.kwargs.size();
-  const auto& both = buckets_[call.caller.id];
+  auto& both = buckets_[call.caller.id];
   if (both.front().bytes + both.back().bytes + bytes > realm_.limits().max_testaments) {
     return call.reply.refuse(
         {realm::error::kLimitExceeded, fmt::format("a session may have {} bytes of testaments "
                                                    "(max_testaments)",
                                                    realm_.limits().max_testaments)});
   }
-  bucket->bytes += bytes;
-  bucket->testaments.push_back(
-      {std::move(topic),
+  Bucket& bucket = both.at(static_cast<std::size_t>(*scope));
+  bucket.bytes += bytes;
+  bucket.testaments.push_back(
+      {*scope, std::move(topic),
        wamp::OwnedPayload::from(call.get("args", Value()), call.get("kwargs", Value())).value(),
        std::move(options)});
+  if (realm::Federation* federation = realm_.federation()) {
+    federation->add_testament(call.caller, bucket.testaments.back());
+  }
   call.reply.done();
 }
 
 void TestamentApi::flush(const realm::ProcedureCall& call) {
-  Bucket* bucket = bucket_of(call);
-  if (bucket == nullptr) return;
-  *bucket = {};
+  const auto scope = scope_in(call);
+  if (!scope) return;
+  buckets_[call.caller.id].at(static_cast<std::size_t>(*scope)) = {};
+  if (realm::Federation* federation = realm_.federation()) {
+    federation->flush_testaments(call.caller, *scope);
+  }
   call.reply.done();
 }
 
@@ -74,17 +84,7 @@ void TestamentApi::on_leave(realm::Session& session) {
   const auto left = buckets_.extract(session.id);
   if (left.empty()) return;
   for (const Bucket& bucket : left.mapped()) {
-    for (const Testament& testament : bucket.testaments) {
-      const auto refusal =
-          session.may(realm::Action::publish, testament.topic)
-              ? realm_.broker().publish(
-                    session, {{}, testament.options, testament.topic, testament.payload.view()})
-              : realm::Refusal{realm::error::kNotAuthorized, "its role has lost the right"};
-      if (!refusal) continue;
-      spdlog::warn("realm {}: a testament of session {} on {} was not published: {}",
-                   realm_.settings().name, number(session.id), quote(testament.topic),
-                   refusal->message);
-    }
+    for (const Testament& testament : bucket.testaments) execute(testament, session, realm_);
   }
 }
 

@@ -29,19 +29,23 @@ void Broker::subscribe(Session& session, const wamp::Subscribe& request, wamp::M
                                         limits_.max_subscriptions)});
   }
 
-  if (subscription == nullptr) {
-    last_id_ = next_id(last_id_);
-    subscription = &index_.insert(
-        match, request.topic,
-        {last_id_, std::string(request.topic), match, std::chrono::system_clock::now()});
-    by_id_.emplace_hint(by_id_.end(), last_id_, subscription);
-  }
-  memberships[subscription->id] = {subscription, subscription->subscribers.size()};
-  subscription->subscribers.push_back(&session);
+  subscription = &enter(session, match, request.topic);
   courier_.send(session, wamp::Subscribed{request.request, subscription->id},
                 reply_label(*subscription, FrameKind::gap_notices_on));
   send_retained(session, *subscription, request.options);
   for (Observer* observer : observers_) observer->on_subscribe(session, *subscription);
+}
+
+void Broker::add_remote(Session& session, wamp::Match match, std::string_view pattern) {
+  const Subscription& subscription = enter(session, match, pattern);
+  for (Observer* observer : observers_) observer->on_subscribe(session, subscription);
+}
+
+void Broker::remove_remote(Session& session, wamp::Match match, std::string_view pattern) {
+  const Subscription* subscription = find(match, pattern);
+  if (subscription == nullptr) return;
+  const auto membership = memberships_[session.id].extract(subscription->id);
+  if (!membership.empty()) leave(session, membership.mapped());
 }
 
 void Broker::unsubscribe(Session& session, const wamp::Unsubscribe& request) {
@@ -97,12 +101,38 @@ bool Broker::is_subscribed(const Session& session, const Subscription& subscript
   return found != memberships_.end() && found->second.contains(subscription.id);
 }
 
+Subscription& Broker::enter(Session& session, wamp::Match match, std::string_view pattern) {
+  Subscription* subscription = index_.find(match, pattern);
+  if (subscription == nullptr) {
+    const SubscriptionId id = ids_.issue(match, pattern, by_id_);
+    subscription = &index_.insert(
+        match, pattern, {id, std::string(pattern), match, std::chrono::system_clock::now()});
+    by_id_.emplace_hint(by_id_.end(), id, subscription);
+  }
+  const std::size_t end = subscription->subscribers.size();
+  const std::size_t position = session.remote ? end : subscription->local++;
+  subscription->subscribers.emplace_back();
+  move_subscriber(*subscription, position, end);
+  subscription->subscribers[position] = &session;
+  memberships_[session.id][subscription->id] = {subscription, position};
+  return *subscription;
+}
+
+void Broker::move_subscriber(Subscription& subscription, std::size_t from, std::size_t to) {
+  if (from == to) return;
+  Session* const moved = subscription.subscribers[to] = subscription.subscribers[from];
+  memberships_[moved->id][subscription.id].position = to;
+}
+
 void Broker::leave(Session& session, const Membership& membership) {
   Subscription& subscription = *membership.subscription;
-  Session* const moved = subscription.subscribers.back();
-  subscription.subscribers[membership.position] = moved;
+  std::size_t vacant = membership.position;
+  if (!session.remote) {
+    move_subscriber(subscription, --subscription.local, vacant);
+    vacant = subscription.local;
+  }
+  move_subscriber(subscription, subscription.subscribers.size() - 1, vacant);
   subscription.subscribers.pop_back();
-  if (moved != &session) memberships_[moved->id][subscription.id].position = membership.position;
 
   for (Observer* observer : observers_) observer->on_unsubscribe(session, subscription);
   if (!subscription.subscribers.empty()) return;

@@ -12,9 +12,11 @@
 
 #include "policy/limits.hpp"
 #include "realm/courier.hpp"
+#include "realm/federation.hpp"
 #include "realm/observer.hpp"
 #include "realm/publication.hpp"
 #include "realm/retained_events.hpp"
+#include "realm/route_ids.hpp"
 #include "realm/settings.hpp"
 #include "wamp/pattern_index.hpp"
 
@@ -29,7 +31,10 @@ struct Subscription {
   std::string pattern;
   wamp::Match match = wamp::Match::exact;
   std::chrono::system_clock::time_point created;
-  std::vector<Session*> subscribers;
+  std::vector<Session*> subscribers;  // this node's come first
+  std::size_t local = 0;              // how many those are
+
+  std::span<Session* const> local_subscribers() const { return {subscribers.data(), local}; }
 };
 
 class Broker {
@@ -43,16 +48,22 @@ class Broker {
   // Ends one of the session's subscriptions against its will.
   void revoke(Session& session, SubscriptionId subscription, std::string_view reason);
   void remove(Session& session);
+  // These two tell the session nothing, and know no limit: they repeat what its own node has done.
+  void add_remote(Session& session, wamp::Match match, std::string_view pattern);
+  void remove_remote(Session& session, wamp::Match match, std::string_view pattern);
 
   // Routes, retains and records as the options ask. `publisher` may have left, as with a testament.
   std::optional<Refusal> publish(Session& publisher, const wamp::Publish& request,
                                  bool must_disclose = false);
   // Only routes.
   void route(const Publication& publication);
+  // To this node's subscribers alone.
+  void route_here(const Publication& publication);
 
   // The router's own events, which no policy drops. A private one goes to one session, if that has
   // subscribed to exactly this topic.
   void announce(std::string_view topic, const Value& args);
+  void announce_here(std::string_view topic, const Value& args);
   void announce_privately(Session& to, std::string_view topic, const Value& args);
   void announce_privately(Session& to, std::string_view topic, const wamp::Payload& payload);
   // Whether an event on the topic would match any subscription.
@@ -60,6 +71,10 @@ class Broker {
 
   // Null while the realm has no stream, so that publications pay nothing.
   void set_recorder(Recorder* recorder) { recorder_ = recorder; }
+  void federate(Federation& federation) {
+    federation_ = &federation;
+    ids_.derive_from_names();
+  }
   RetainedEvents& retained() { return retained_; }
 
   const wamp::PatternIndex<Subscription>& index() const { return index_; }
@@ -83,18 +98,21 @@ class Broker {
   void deliver(const Publication& publication, const Subscription& subscription,
                std::span<Session* const> recipients);
   void send_retained(Session& session, const Subscription& subscription, const Value& options);
+  Subscription& enter(Session& session, wamp::Match match, std::string_view pattern);
   void leave(Session& session, const Membership& membership);
+  void move_subscriber(Subscription& subscription, std::size_t from, std::size_t to);
 
   Courier& courier_;
   const Observers& observers_;
   const Settings& settings_;
   const policy::Limits& limits_;
   Recorder* recorder_ = nullptr;
+  Federation* federation_ = nullptr;
   wamp::PatternIndex<Subscription> index_;
   std::map<SubscriptionId, const Subscription*> by_id_;
   std::unordered_map<SessionId, Memberships> memberships_;
   RetainedEvents retained_{limits_};
-  SubscriptionId last_id_{};
+  RouteIds<SubscriptionId> ids_;
 };
 
 }  // namespace spillway::realm

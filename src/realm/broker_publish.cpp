@@ -29,6 +29,7 @@ std::optional<Refusal> Broker::publish(Session& publisher, const wamp::Publish& 
                                        bool must_disclose) {
   Publication publication{wamp::random_id<PublicationId>(), request.topic, request.payload,
                           publisher.id};
+  publication.publisher = publisher.id;
   if (must_disclose || wamp::is_set(request.options, "disclose_me")) {
     disclose(publisher, "publisher", publication.details);
   }
@@ -49,6 +50,10 @@ std::optional<Refusal> Broker::publish_with_options(Session& publisher,
   forward_passthru(options, publication.details);
   if (wamp::is_set(options, "retain")) {
     if (auto refusal = retained_.keep(publication)) return refusal;
+    if (federation_ != nullptr) {
+      federation_->before_change(publisher);
+      federation_->retain(publication);
+    }
   }
   dispatch(publication, publisher,
            wamp::is_set(options, "acknowledge") ? std::optional(request.request) : std::nullopt);
@@ -70,13 +75,24 @@ void Broker::dispatch(Publication& publication, Session& publisher,
 }
 
 void Broker::route(const Publication& publication) {
+  if (federation_ != nullptr) federation_->forward(publication);
+  route_here(publication);
+}
+
+void Broker::route_here(const Publication& publication) {
   index_.for_each_match(publication.topic, [&](const Subscription& subscription) {
-    deliver(publication, subscription, subscription.subscribers);
+    if (subscription.local > 0)
+      deliver(publication, subscription, subscription.local_subscribers());
   });
 }
 
 void Broker::announce(std::string_view topic, const Value& args) {
   if (is_heard(topic)) route(meta_event(topic, wamp::OwnedPayload::from(args).value().view()));
+}
+
+void Broker::announce_here(std::string_view topic, const Value& args) {
+  if (!is_heard(topic)) return;
+  route_here(meta_event(topic, wamp::OwnedPayload::from(args).value().view()));
 }
 
 void Broker::announce_privately(Session& to, std::string_view topic, const Value& args) {

@@ -20,7 +20,7 @@ class Courier {
     if (to.congested) [[unlikely]] {
       pace_sender(to);
     }
-    to.peer.send(frame);
+    to.outlet->send(frame);
   }
 
   // Says why, if the session cannot take the message. To a closed session it sends nothing.
@@ -30,9 +30,10 @@ class Courier {
   // Sends ERROR, with the refusal's sentence as its argument.
   void refuse(Session& to, wamp::MessageType type, RequestId request, const Refusal& refusal);
 
- private:
+  // Stops reading from the sender until the realm releases those that `congested` has paced.
   void pace_sender(Session& congested);
 
+ private:
   Session* sender_ = nullptr;
 };
 

@@ -12,7 +12,6 @@ namespace {
 constexpr std::string_view kFeatureNotSupported = "wamp.error.feature_not_supported";
 constexpr std::string_view kNoAvailableCallee = "wamp.error.no_available_callee";
 constexpr std::string_view kCallTimedOut = "wamp.error.timeout";
-constexpr std::string_view kUnavailable = "wamp.error.unavailable";
 
 // Of one caller's pending calls. Past it, a further call cannot be rerouted.
 constexpr std::size_t kMostRerouteBytes = std::size_t{64} << 20;
@@ -73,7 +72,11 @@ void Dealer::cancel(Session& caller, const wamp::Cancel& request) {
     call.reroute.reset();
     return interrupt(call, "kill");
   }
-  if (!mode_is("skip")) interrupt(call, "killnowait");
+  if (!mode_is("skip")) {
+    interrupt(call, "killnowait");
+  } else if (call.callee->remote) {
+    interrupt(call, "skip");
+  }
   refuse(call, {error::kCanceled, "the caller canceled the call"});
 }
 
@@ -113,7 +116,7 @@ std::optional<Failure> Dealer::fail(Session& callee, const wamp::Error& answer) 
 
   Value details;
   forward_passthru(answer.details, details);
-  if (answer.error == kUnavailable) {
+  if (answer.error == error::kUnavailable) {
     reroute(call);
   } else if (const auto refusal = courier_.send(
                  *call.caller, wamp::Error{wamp::Call::kType, call.request, std::move(details),
@@ -134,11 +137,26 @@ void Dealer::remove(Session& session) {
     interrupt(party.calls.begin()->second, "killnowait");
     end(party.calls.begin()->second);
   }
-  while (!party.invocations.empty()) {
-    refuse(*party.invocations.begin()->second,
-           {error::kCanceled, "the callee left before it answered"});
-  }
+  fail_invocations(session, {error::kCanceled, "the callee left before it answered"});
   parties_.erase(session.id);
+}
+
+RequestId Dealer::reserve_invocation(const Session& callee) {
+  Party& party = parties_[callee.id];
+  return party.last_invocation = next_id(party.last_invocation);
+}
+
+bool Dealer::awaits_answer_from(const Session& callee) const {
+  const auto found = parties_.find(callee.id);
+  return found != parties_.end() && !found->second.invocations.empty();
+}
+
+void Dealer::fail_invocations(const Session& callee, const Refusal& refusal) {
+  while (awaits_answer_from(callee)) {
+    Call& call = *parties_.at(callee.id).invocations.begin()->second;
+    interrupt(call, "killnowait");
+    refuse(call, refusal);
+  }
 }
 
 std::optional<Refusal> Dealer::start(Call& call, const wamp::Call& request, bool must_disclose) {
@@ -179,7 +197,12 @@ std::optional<Refusal> Dealer::start(Call& call, const wamp::Call& request, bool
     call.reroute = std::make_unique<Reroute>(
         Reroute{std::string(request.procedure), wamp::OwnedPayload(request.payload), bytes});
   }
-  return invoke(call, *registry_.choose(registration->id, request.procedure, {}), request.payload);
+  const Callee* callee = registry_.choose(registration->id, request.procedure, {});
+  if (callee == nullptr) {
+    return Refusal{error::kClusterUnavailable, "every callee of " + quote(request.procedure) +
+                                                   " is on a node that is out of reach"};
+  }
+  return invoke(call, *callee, request.payload);
 }
 
 std::optional<Refusal> Dealer::invoke(Call& call, const Callee& callee,
@@ -244,8 +267,9 @@ Expected<Dealer::Call*> Dealer::answered_call(Session& callee, RequestId invocat
   return Failure{fmt::format("there never was an invocation {} to answer", number(invocation))};
 }
 
+// The node of a remote callee always hears of it, so that it can forget the invocation.
 void Dealer::interrupt(const Call& call, std::string_view mode) {
-  if (!call.callee->features.call_canceling) return;
+  if (!call.callee->features.call_canceling && !call.callee->remote) return;
   courier_.send(*call.callee, wamp::Interrupt{call.invocation, {{"mode", mode}}});
 }
 

@@ -26,12 +26,6 @@ class Dealer {
         registry_(courier, observers, settings, limits) {}
 
   Registry& registry() { return registry_; }
-  void revoke(Session& callee, RegistrationId registration, std::string_view reason) {
-    registry_.revoke(callee, registration, reason);
-  }
-  std::vector<const Registration*> registrations_of(const Session& session) const {
-    return registry_.registrations_of(session);
-  }
 
   std::optional<Failure> call(Session& caller, const wamp::Call& request,
                               bool must_disclose = false);
@@ -41,6 +35,12 @@ class Dealer {
   std::optional<Failure> yield(Session& callee, const wamp::Yield& answer);
   std::optional<Failure> fail(Session& callee, const wamp::Error& answer);
   void remove(Session& session);
+
+  // An id for an invocation that another node's dealer has made.
+  RequestId reserve_invocation(const Session& callee);
+  bool awaits_answer_from(const Session& callee) const;
+  // Interrupts each of the callee's invocations, and refuses its call.
+  void fail_invocations(const Session& callee, const Refusal& refusal);
 
  private:
   // What a call to a shared registration keeps, in case its callee is unavailable.

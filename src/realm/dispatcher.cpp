@@ -25,23 +25,29 @@ class Realm::Dispatcher {
 
   void operator()(const wamp::Subscribe& request) {
     if (const auto match = admits_pattern(request, Action::subscribe, request.topic)) {
+      realm_.before_change(session_);
       realm_.broker_.subscribe(session_, request, *match);
     }
   }
 
   void operator()(const wamp::Unsubscribe& request) {
-    if (in_sequence(request.request)) realm_.broker_.unsubscribe(session_, request);
+    if (!in_sequence(request.request)) return;
+    realm_.before_change(session_);
+    realm_.broker_.unsubscribe(session_, request);
   }
 
   void operator()(const wamp::Register& request) {
     if (const auto match = admits_pattern(request, Action::register_, request.procedure)) {
+      realm_.before_change(session_);
       const auto refusal = realm_.dealer_.registry().enrol(session_, request, *match);
       if (refusal) refuse(request, *refusal);
     }
   }
 
   void operator()(const wamp::Unregister& request) {
-    if (in_sequence(request.request)) realm_.dealer_.registry().withdraw(session_, request);
+    if (!in_sequence(request.request)) return;
+    realm_.before_change(session_);
+    realm_.dealer_.registry().withdraw(session_, request);
   }
 
   void operator()(const wamp::Call& request) {
@@ -55,13 +61,15 @@ class Realm::Dispatcher {
 
   void operator()(const wamp::Cancel& request) { realm_.dealer_.cancel(session_, request); }
 
-  void operator()(const wamp::Yield& answer) { check(realm_.dealer_.yield(session_, answer)); }
+  void operator()(const wamp::Yield& answer) {
+    if (!is_relayed(answer)) check(realm_.dealer_.yield(session_, answer));
+  }
 
   void operator()(const wamp::Error& answer) {
     if (answer.request_type != wamp::Invocation::kType) {
       return violation("a client's ERROR can answer only an INVOCATION");
     }
-    check(realm_.dealer_.fail(session_, answer));
+    if (!is_relayed(answer)) check(realm_.dealer_.fail(session_, answer));
   }
 
   void operator()(const wamp::Goodbye& /*goodbye*/) {
@@ -86,6 +94,12 @@ class Realm::Dispatcher {
 
   void check(const std::optional<Failure>& failure) {
     if (failure) violation(failure->message);
+  }
+
+  template <class Answer>
+  bool is_relayed(const Answer& answer) {
+    return realm_.federation_ != nullptr &&
+           realm_.federation_->relay_answer(session_, answer.request, answer);
   }
 
   bool in_sequence(RequestId request) {

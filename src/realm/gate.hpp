@@ -40,6 +40,8 @@ class Doorkeeper {
   virtual void receive(Session& session, const wamp::Message& message) = 0;
   // The session has ended without having joined.
   virtual void forget(Session& session) = 0;
+  // Gives a remote session the rights that its role has here. Its own node has the last word.
+  virtual void vouch_for(Session& session) = 0;
 };
 
 }  // namespace spillway::realm

@@ -20,6 +20,7 @@ struct Publication {
   Value details;                       // for each EVENT: a disclosed publisher, passthru options
   std::string_view stream;             // that stores it, for gap notices to name
   FrameKind kind = FrameKind::event;
+  SessionId publisher{};  // none for the router's own
 };
 
 // Stores publications. It is called on the realm's thread.

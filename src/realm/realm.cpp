@@ -104,18 +104,45 @@ void Realm::reconfigure(Settings settings) {
 }
 
 void Realm::close_all(std::string_view reason, const std::string& message) {
-  while (!sessions_.empty()) {
-    Session& session = *sessions_.begin()->second;
-    const bool joined = session.state == Session::State::joined;
-    close(session, {joined ? Farewell::Kind::goodbye_after_drain : Farewell::Kind::abort,
-                    std::string(reason), message});
+  std::vector<Session*> own;
+  for (const auto& [id, session] : sessions_) {
+    if (!session->remote) own.push_back(session.get());
+  }
+  for (Session* session : own) {
+    const bool joined = session->state == Session::State::joined;
+    close(*session, {joined ? Farewell::Kind::goodbye_after_drain : Farewell::Kind::abort,
+                     std::string(reason), message});
   }
 }
 
 void Realm::close(Session& session, Farewell farewell) {
   if (session.state == Session::State::closed) return;
-  session.peer.close(std::move(farewell));
-  end(session);
+  session.outlet->close(std::move(farewell));
+  if (!session.remote) end(session);
+}
+
+void Realm::federate(Federation& federation) {
+  federation_ = &federation;
+  broker_.federate(federation);
+  dealer_.registry().derive_ids_from_names();
+}
+
+Session* Realm::admit_remote(SessionId id, policy::Peer& peer, Identity identity,
+                             const ClientFeatures& features) {
+  if (sessions_.contains(id)) return nullptr;
+  Session& session = *(sessions_[id] = std::make_unique<Session>(id, peer));
+  session.remote = true;
+  session.identity = std::move(identity);
+  session.features = features;
+  session.state = Session::State::joined;
+  if (doorkeeper_ != nullptr) doorkeeper_->vouch_for(session);
+  for (Observer* observer : observers_) observer->on_join(session);
+  return &session;
+}
+
+void Realm::remove_stand_in(Session& session) {
+  release_paced_senders(session);
+  stand_ins_.erase(session.id);
 }
 
 Session* Realm::find(SessionId id) {
@@ -147,6 +174,7 @@ void Realm::establish(Session& session, const wamp::Message& message) {
 }
 
 void Realm::admit(Session& session, const Value& hello) {
+  before_change(session);
   if (const auto refusal = welcome(session, hello, settings_, courier_)) {
     return abort(session.id, *refusal);
   }
@@ -177,6 +205,7 @@ void Realm::end(Session& session) {
 void Realm::release_paced_senders(Session& session) {
   for (const SessionId id : std::exchange(session.paced_senders, {})) {
     if (Session* sender = find_any(id)) sender->resume();
+    if (const auto link = stand_ins_.find(id); link != stand_ins_.end()) link->second->resume();
   }
 }
 

@@ -56,10 +56,29 @@ class Realm {
   void admit(Session& session, const Value& hello);
   // Not from inside a gate or an observer.
   void retry_held(SessionId id);
-  // The Session stays valid, as closed, until a connection next calls the realm.
+  // The Session stays valid, as closed, until a connection next calls the realm. A remote one is
+  // left to its own node to end.
   void close(Session& session, policy::Farewell farewell);
 
-  // Only a session that has joined and not left.
+  // For the cluster.
+
+  void federate(Federation& federation);
+  // Null for a router on its own.
+  Federation* federation() const { return federation_; }
+  void before_change(Session& session) {
+    if (federation_ != nullptr && session.state != Session::State::closed) {
+      federation_->before_change(session);
+    }
+  }
+  // A session that has joined on another node, until lose(). Null if the id is taken.
+  Session* admit_remote(SessionId id, policy::Peer& peer, Identity identity,
+                        const ClientFeatures& features);
+  // A link to another node paces, and is paced, as a session that is nowhere else in the realm.
+  void add_stand_in(Session& session) { stand_ins_.emplace(session.id, &session); }
+  void remove_stand_in(Session& session);
+  void release_paced_senders(Session& session);
+
+  // Only a session that has joined and not left, on any node.
   Session* find(SessionId id);
   std::vector<Session*> sessions();
 
@@ -84,7 +103,6 @@ class Realm {
   void establish(Session& session, const wamp::Message& message);
   void close_all(std::string_view reason, const std::string& message);
   void end(Session& session);
-  void release_paced_senders(Session& session);
 
   Settings settings_;
   const policy::Limits& limits_;
@@ -92,11 +110,13 @@ class Realm {
   Observers observers_;
   std::vector<Gate*> gates_;
   Doorkeeper* doorkeeper_ = nullptr;
+  Federation* federation_ = nullptr;
   Courier courier_;
   Broker broker_{courier_, observers_, settings_, limits_};
   Dealer dealer_{courier_, observers_, settings_, limits_, timers_};
   ProcedureTable procedures_;
   std::unordered_map<SessionId, std::unique_ptr<Session>> sessions_;
+  std::unordered_map<SessionId, Session*> stand_ins_;
   Session* last_heard_ = nullptr;  // messages come in runs from one session
   std::vector<std::unique_ptr<Session>> departed_;
   bool shutting_down_ = false;

@@ -46,45 +46,64 @@ std::string_view name_of(Invoke invoke) {
   return kInvokeNames.at(static_cast<std::size_t>(invoke));
 }
 
-std::optional<Refusal> Registry::enrol(Session& callee, const wamp::Register& request,
-                                       wamp::Match match) {
-  if (auto refusal = check_flags(request.options, {"forward_timeout", "disclose_caller"})) {
-    return refusal;
+Expected<CalleeTerms, Refusal> Registry::check(const Session& callee, wamp::Match match,
+                                               std::string_view procedure,
+                                               const Value& options) const {
+  if (auto refusal = check_flags(options, {"forward_timeout", "disclose_caller"})) {
+    return std::move(*refusal);
   }
-  const auto invoke = invoke_of(request.options);
+  const auto invoke = invoke_of(options);
   if (!invoke) {
     return Refusal{error::kInvalidArgument,
                    fmt::format("invoke must be one of {}", fmt::join(kInvokeNames, ", "))};
   }
-  auto& own = by_session_[callee.id];
-  Registration* registration = index_.find(match, request.procedure);
-  if (registration != nullptr && (*invoke == Invoke::single || *invoke != registration->invoke ||
-                                  own.contains(registration->id))) {
-    return Refusal{
-        error::kProcedureExists,
-        fmt::format("{} is already registered{}, with invoke = {}", quote(request.procedure),
-                    own.contains(registration->id) ? " by this session" : "",
-                    name_of(registration->invoke))};
+  const CalleeTerms terms{*invoke, wamp::is_set(options, "forward_timeout"),
+                          wamp::is_set(options, "disclose_caller")};
+  if (const Registration* existing = find(match, procedure)) {
+    const bool is_own = is_callee(callee, existing->id);
+    if (is_own || !terms.can_share(existing->invoke)) {
+      return Refusal{error::kProcedureExists,
+                     fmt::format("{} is already registered{}, with invoke = {}", quote(procedure),
+                                 is_own ? " by this session" : "", name_of(existing->invoke))};
+    }
   }
-  if (own.size() >= limits_.max_registrations) {
+  const auto own = by_session_.find(callee.id);
+  if ((own == by_session_.end() ? 0 : own->second.size()) >= limits_.max_registrations) {
     return Refusal{error::kLimitExceeded,
                    fmt::format("a session may have {} registrations (max_registrations)",
                                limits_.max_registrations)};
   }
+  return terms;
+}
 
-  if (registration == nullptr) {
-    last_id_ = next_id(last_id_);
-    registration = &index_.insert(match, request.procedure,
-                                  {last_id_, std::string(request.procedure), match, *invoke,
-                                   std::chrono::system_clock::now()});
-    by_id_.emplace_hint(by_id_.end(), last_id_, registration);
-  }
-  own.insert(registration->id);
-  registration->callees.push_back({&callee, wamp::is_set(request.options, "forward_timeout"),
-                                   wamp::is_set(request.options, "disclose_caller")});
-  courier_.send(callee, wamp::Registered{request.request, registration->id});
-  for (Observer* observer : observers_) observer->on_register(callee, *registration);
+std::optional<Refusal> Registry::enrol(Session& callee, const wamp::Register& request,
+                                       wamp::Match match) {
+  const auto terms = check(callee, match, request.procedure, request.options);
+  if (!terms) return terms.error();
+  const Registration& registration = enter(callee, match, request.procedure, *terms);
+  courier_.send(callee, wamp::Registered{request.request, registration.id});
+  for (Observer* observer : observers_) observer->on_register(callee, registration);
   return std::nullopt;
+}
+
+void Registry::add_remote(Session& callee, wamp::Match match, std::string_view procedure,
+                          const CalleeTerms& terms) {
+  const Registration& registration = enter(callee, match, procedure, terms);
+  for (Observer* observer : observers_) observer->on_register(callee, registration);
+}
+
+void Registry::remove_remote(Session& callee, wamp::Match match, std::string_view procedure) {
+  const Registration* registration = find(match, procedure);
+  if (registration != nullptr && by_session_[callee.id].erase(registration->id) > 0) {
+    leave(callee, registration->id);
+  }
+}
+
+void Registry::move_to_end(const Session& callee, wamp::Match match, std::string_view procedure) {
+  if (Registration* registration = index_.find(match, procedure)) {
+    std::stable_partition(registration->callees.begin(), registration->callees.end(),
+                          [&](const Callee& entry) { return entry.session != &callee; });
+  }
 }
 
 void Registry::withdraw(Session& callee, const wamp::Unregister& request) {
@@ -143,7 +162,7 @@ const Callee* Registry::choose(RegistrationId id, std::string_view procedure,
         registration.invoke == Invoke::last ? count - 1 - step : (start + step) % count;
     const Callee& callee = registration.callees[index];
     if (std::find(declined.begin(), declined.end(), callee.session->id) != declined.end() ||
-        !may_serve(callee, registration, procedure)) {
+        callee.session->unreachable || !may_serve(callee, registration, procedure)) {
       continue;
     }
     registration.turn = index + 1;
@@ -158,6 +177,26 @@ std::vector<const Registration*> Registry::registrations_of(const Session& sessi
     for (const RegistrationId id : found->second) registrations.push_back(by_id_.at(id));
   }
   return registrations;
+}
+
+bool Registry::is_callee(const Session& session, RegistrationId id) const {
+  const auto found = by_session_.find(session.id);
+  return found != by_session_.end() && found->second.contains(id);
+}
+
+Registration& Registry::enter(Session& callee, wamp::Match match, std::string_view procedure,
+                              const CalleeTerms& terms) {
+  Registration* registration = index_.find(match, procedure);
+  if (registration == nullptr) {
+    const RegistrationId id = ids_.issue(match, procedure, by_id_);
+    registration = &index_.insert(
+        match, procedure,
+        {id, std::string(procedure), match, terms.invoke, std::chrono::system_clock::now()});
+    by_id_.emplace_hint(by_id_.end(), id, registration);
+  }
+  by_session_[callee.id].insert(registration->id);
+  registration->callees.push_back({terms, &callee});
+  return *registration;
 }
 
 void Registry::leave(Session& callee, RegistrationId id) {

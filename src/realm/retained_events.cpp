@@ -9,8 +9,6 @@ namespace {
 
 // What an event costs beside its bytes, so that many tiny ones reach the limit too.
 constexpr std::size_t kEventCost = 400;
-// Of one topic, beside its event for everyone. Past it the oldest goes.
-constexpr std::size_t kMostAudiences = 16;
 
 }  // namespace
 

@@ -17,11 +17,18 @@ namespace spillway::realm {
 
 class RetainedEvents {
  public:
+  // Of one topic, beside its event for everyone. Past it the oldest goes.
+  static constexpr std::size_t kMostAudiences = 16;
+
   explicit RetainedEvents(const policy::Limits& limits) : limits_(limits) {}
 
   // An event for everyone replaces all of its topic, and any other the one for the same audience.
   std::optional<Refusal> keep(const Publication& publication);
   void forget(std::string_view topic);
+  void forget_all() {
+    events_.clear();
+    bytes_ = 0;
+  }
 
   // Of each matching topic, the latest event that the session is eligible for.
   void for_each(const Session& session, wamp::Match match, std::string_view pattern,

@@ -30,6 +30,7 @@ struct Session {
   Session(SessionId session_id, policy::Peer& connection)
       : id(session_id),
         peer(connection),
+        outlet(&connection),
         max_message(connection.info().max_message),
         serializer(connection.info().serializer) {}
 
@@ -52,12 +53,15 @@ struct Session {
   }
 
   const SessionId id;
-  policy::Peer& peer;  // not to be touched once the session is closed
+  policy::Peer& peer;    // not to be touched once the session is closed
+  policy::Peer* outlet;  // takes its messages: the peer, or what holds them back for a while
   const std::size_t max_message;
   const Serializer serializer;
   State state = State::establishing;
-  bool congested = false;  // its backlog waits for the disk
-  bool slow = false;       // between on_slow and on_recovered
+  bool congested = false;    // its backlog waits for the disk
+  bool slow = false;         // between on_slow and on_recovered
+  bool remote = false;       // it stands for a session on another node
+  bool unreachable = false;  // that node does not answer
   ClientFeatures features;
   RequestId last_request{};
 

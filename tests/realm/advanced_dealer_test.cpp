@@ -170,8 +170,8 @@ TEST_CASE("an unavailable callee's call is offered to each of the others once") 
 TEST_CASE("a revocation is sent as UNREGISTERED only where the realm asks for that") {
   for (const bool send : {false, true}) {
     CallerAndCallee pair({.send_revocations = send});
-    pair.realm.dealer().revoke(*pair.realm.find(pair.callee.id), RegistrationId{pair.registration},
-                               "app.moved");
+    pair.realm.dealer().registry().revoke(*pair.realm.find(pair.callee.id),
+                                          RegistrationId{pair.registration}, "app.moved");
     if (send) CHECK(pair.callee.next()[2]["registration"] == pair.registration);
     CHECK(pair.callee.heard_nothing());
     CHECK(pair.caller.call_error("p") == "wamp.error.no_such_procedure");

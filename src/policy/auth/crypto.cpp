@@ -6,6 +6,7 @@
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
 #include <openssl/sha.h>
+#include <boost/endian/conversion.hpp>
 
 #include <memory>
 #include <stdexcept>
@@ -39,6 +40,11 @@ std::string sha256(std::string_view bytes) {
   std::string digest(SHA256_DIGEST_LENGTH, '\0');
   require(SHA256(in(bytes), bytes.size(), out(digest)) != nullptr, "SHA-256");
   return digest;
+}
+
+std::uint64_t fingerprint(std::string_view bytes) {
+  const std::string digest = sha256(bytes);
+  return boost::endian::load_big_u64(reinterpret_cast<const unsigned char*>(digest.data()));
 }
 
 std::string hmac_sha256(std::string_view key, std::string_view bytes) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +16,8 @@ inline constexpr std::size_t kSignatureSize = 64;
 
 std::string random_bytes(std::size_t count);
 std::string sha256(std::string_view bytes);
+// The first 64 bits of that digest.
+std::uint64_t fingerprint(std::string_view bytes);
 std::string hmac_sha256(std::string_view key, std::string_view bytes);
 
 // In a time that says nothing of where they differ.

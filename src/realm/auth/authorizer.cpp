@@ -101,6 +101,12 @@ void Authorizer::assign(Session& session) {
   session.given_policy = by_role ? *role->settings.slow_client : realm_.settings().slow_client;
 }
 
+void Authorizer::assign_remote(Session& session) const {
+  const auto found = roles_.find(session.identity.authrole);
+  const bool is_static = found != roles_.end() && !found->second->settings.authorizer;
+  session.rights = is_static ? std::make_shared<Warrant>(found->second, nullptr) : nullptr;
+}
+
 void Authorizer::strip(Session& session) {
   on_leave(session);
   session.rights = std::make_shared<Warrant>(
@@ -126,7 +132,8 @@ void Authorizer::revoke_lost(Session& session, const Rights* former) {
     if (is_lost(Action::subscribe, held->pattern, held->match)) subscriptions.push_back(held->id);
   }
   std::vector<RegistrationId> registrations;
-  for (const Registration* held : realm_.dealer().registrations_of(session)) {
+  Registry& registry = realm_.dealer().registry();
+  for (const Registration* held : registry.registrations_of(session)) {
     if (is_lost(Action::register_, held->procedure, held->match)) registrations.push_back(held->id);
   }
   if (subscriptions.empty() && registrations.empty()) return;
@@ -134,7 +141,7 @@ void Authorizer::revoke_lost(Session& session, const Rights* former) {
                realm_.settings().name, number(session.id), subscriptions.size(),
                registrations.size());
   for (const auto id : subscriptions) realm_.broker().revoke(session, id, error::kNotAuthorized);
-  for (const auto id : registrations) realm_.dealer().revoke(session, id, error::kNotAuthorized);
+  for (const auto id : registrations) registry.revoke(session, id, error::kNotAuthorized);
 }
 
 Decision Authorizer::check(Session& session, const Attempt& attempt) {

@@ -20,6 +20,8 @@ class Authorizer : private Gate, private Observer {
   // Gives the session the rights and the slow-client policy of its authrole. One that is not
   // configured has every right: the caller has seen to it that it may.
   void assign(Session& session);
+  // The same for a remote session, which is taken to have whatever an authorizer could give it.
+  void assign_remote(Session& session) const;
   // Leaves it no right at all.
   void strip(Session& session);
   // Takes away the subscriptions and registrations that it had by its `former` rights alone.

@@ -46,6 +46,10 @@ void Guard::reconfigure(policy::auth::Settings settings) {
   std::vector<std::pair<Session*, std::shared_ptr<const Rights>>> staying;
   std::vector<Session*> leaving;
   for (Session* session : realm_.sessions()) {
+    if (session->remote) {
+      vouch_for(*session);
+      continue;
+    }
     if (!confirm(*session)) {
       authorizer_.strip(*session);
       leaving.push_back(session);

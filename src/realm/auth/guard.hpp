@@ -41,6 +41,7 @@ class Guard : private Doorkeeper {
 
   void receive(Session& session, const wamp::Message& message) override;
   void forget(Session& session) override;
+  void vouch_for(Session& session) override { authorizer_.assign_remote(session); }
 
   void configure(policy::auth::Settings settings);
   void greet(Session& session, const Value& hello);

@@ -57,7 +57,7 @@ void Allocator::disown(Seat& seat, Ending why) {
   owner.owned.erase(seat.id);
   if (std::exchange(seat.rebalancing, false)) --owner.leaving;
   if (std::exchange(seat.lingering, false)) seat.timer.reset();
-  parts_.ledger.release(seat.topic.name, seat.group, seat.epoch);
+  parts_.ledger.release(seat.topic.name, seat.group, seat.epoch, why);
   parts_.notices.revoke(owner, seat.topic, why);
   // A handover leaves no moment without an owner to report.
   const bool is_handover = seat.is_claimed() &&
@@ -74,6 +74,11 @@ void Allocator::install(Seat& seat, Listener& listener, Epoch epoch) {
   seat.released_by = {};
   std::erase_if(seat.passes, [](const Pass& pass) { return pass.until != Instant::max(); });
   listener.owned.emplace_hint(listener.owned.end(), seat.id, &seat);
+}
+
+void Allocator::reinstate(Seat& seat, Listener& listener, Epoch epoch) {
+  install(seat, listener, epoch);
+  review_soon(seat);
 }
 
 void Allocator::park(Seat& seat) {

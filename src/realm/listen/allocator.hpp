@@ -43,6 +43,8 @@ class Allocator {
   // Ends the ownership, and has the seat reviewed soon.
   void revoke(Seat& seat, Ending why);
   void revoke_all(Listener& listener, Ending why);
+  // An ownership that an earlier coordinator gave.
+  void reinstate(Seat& seat, Listener& listener, Epoch epoch);
   // Forgets the passes whose time is up. That happens only between rounds of offers, so that one
   // who is quick to refuse cannot keep the others from being asked.
   void begin_round(Seat& seat) const;
@@ -52,6 +54,8 @@ class Allocator {
 
   // In allocator_offers.cpp.
 
+  // So that the offers of an earlier coordinator count as expired.
+  void number_offers_after(OfferId last) { last_offer_ = last; }
   // The seat that is on offer to this session under that id.
   Expected<Seat*, Refusal> find_offer(const Session& session, OfferId id) const;
   void accept(Seat& seat, const Reply& reply);

@@ -8,6 +8,10 @@ namespace {
 // For each listener. Past it, a refusal lasts only while its topic has subscribers.
 constexpr std::size_t kMaxUnsupported = 100'000;
 
+Ending reason_for_handover(const Seat& seat) {
+  return seat.owner != nullptr && seat.owner->stopping ? Ending::drain : Ending::rebalance;
+}
+
 }  // namespace
 
 Expected<Seat*, Refusal> Allocator::find_offer(const Session& session, OfferId id) const {
@@ -140,18 +144,17 @@ void Allocator::accept(Seat& seat, const Reply& reply) {
   open_offers_.erase(offer.id);
   seat.timer.reset();
   // A claimed seat is never destroyed.
-  parts_.ledger.claim({seat.topic.name, seat.group, offer.listener->session.id,
-                       seat.owner != nullptr ? seat.epoch : Epoch{}},
-                      [this, &seat](std::optional<Epoch> epoch) { on_verdict(seat, epoch); });
+  parts_.ledger.claim(
+      {seat.topic.name, seat.group, offer.listener->session.id, offer.listener->id, offer.id,
+       seat.owner != nullptr ? seat.epoch : Epoch{}, reason_for_handover(seat)},
+      [this, &seat](std::optional<Epoch> epoch) { on_verdict(seat, epoch); });
 }
 
 void Allocator::on_verdict(Seat& seat, std::optional<Epoch> epoch) {
   const Offer offer = seat.offer.value();
-  if (epoch && seat.owner != nullptr) {
-    disown(seat, seat.owner->stopping ? Ending::drain : Ending::rebalance);
-  }
+  if (epoch && seat.owner != nullptr) disown(seat, reason_for_handover(seat));
   if (!offer.accept_call) {
-    if (epoch) parts_.ledger.release(seat.topic.name, seat.group, *epoch);
+    if (epoch) parts_.ledger.release(seat.topic.name, seat.group, *epoch, Ending::given_up);
     close_offer(seat);
   } else if (epoch) {
     install(seat, *offer.listener, *epoch);

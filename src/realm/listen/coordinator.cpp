@@ -16,6 +16,7 @@ Coordinator::Coordinator(Realm& realm, const Settings& settings,
                          std::shared_ptr<Scheduler> scheduler, Ledger& ledger)
     : realm_(realm),
       settings_(settings),
+      ledger_(ledger),
       selector_(std::move(scheduler)),
       directory_(realm.broker(), agenda_, [this](Seat& seat) { allocator_.review_soon(seat); }),
       allocator_({realm, settings_, ledger, agenda_, directory_, selector_, notices_},
@@ -37,12 +38,21 @@ void Coordinator::reconfigure(const Settings& settings, std::shared_ptr<Schedule
 
 Expected<ListenerId, Refusal> Coordinator::start(Session& session, Pattern pattern,
                                                  const std::string& group, const Terms& terms) {
-  if (auto refusal = check_start(session, pattern, terms)) return std::move(*refusal);
-
+  std::vector<const Pattern*> others;
+  for (const Listener* other : listeners_of(session)) others.push_back(&other->pool.pattern);
+  if (auto refusal = check_start(realm_.broker(), settings_, session, pattern, terms, others)) {
+    return std::move(*refusal);
+  }
   last_listener_ = next_id(last_listener_);
+  adopt(session, last_listener_, std::move(pattern), group, terms);
+  return last_listener_;
+}
+
+void Coordinator::adopt(Session& session, ListenerId id, Pattern pattern, const std::string& group,
+                        const Terms& terms) {
   Pool& pool = directory_.pool_for(std::move(pattern), group);
-  Listener& listener = *(roster_[session.id][last_listener_] =
-                             std::make_shared<Listener>(last_listener_, session, pool, terms));
+  Listener& listener =
+      *(roster_[session.id][id] = std::make_shared<Listener>(id, session, pool, terms));
   // What the others have not been sent yet is shared out afresh.
   for (Listener* other : pool.listeners) allocator_.withdraw_queued(*other);
   pool.listeners.push_back(&listener);
@@ -58,11 +68,11 @@ Expected<ListenerId, Refusal> Coordinator::start(Session& session, Pattern patte
     listener.pulse.emplace(realm_.timers(), [this, &listener] { on_silence(listener); });
     expect_beat(listener);
   }
-  return listener.id;
 }
 
-std::optional<Refusal> Coordinator::check_start(const Session& session, const Pattern& pattern,
-                                                const Terms& terms) const {
+std::optional<Refusal> check_start(const Broker& broker, const Settings& settings,
+                                   const Session& session, const Pattern& pattern,
+                                   const Terms& terms, std::span<const Pattern* const> others) {
   const bool is_exact = pattern.match() == wamp::Match::exact;
   if (terms.standing && !is_exact) {
     return Refusal{error::kInvalidArgument, "standing needs match to be exact"};
@@ -71,20 +81,18 @@ std::optional<Refusal> Coordinator::check_start(const Session& session, const Pa
     return Refusal{error::kNotAuthorized,
                    "providing " + quote(pattern.text()) + " needs the right to publish to it"};
   }
-  const Broker& broker = realm_.broker();
   const Subscription* offers = broker.find(wamp::Match::exact, kOnOffer);
   if (offers == nullptr || !broker.is_subscribed(session, *offers)) {
     return Refusal{kNotSubscribed, fmt::format("subscribe to {} first", kOnOffer)};
   }
 
-  const auto others = listeners_of(session);
-  if (others.size() >= settings_.max_listeners) {
+  if (others.size() >= settings.max_listeners) {
     return Refusal{
         error::kLimitExceeded,
-        fmt::format("a session may have {} listeners (max_listeners)", settings_.max_listeners)};
+        fmt::format("a session may have {} listeners (max_listeners)", settings.max_listeners)};
   }
   std::size_t regex_size = pattern.regex_size();
-  for (const Listener* other : others) regex_size += other->pool.pattern.regex_size();
+  for (const Pattern* other : others) regex_size += other->regex_size();
   if (regex_size > kMaxRegexSize) {
     return Refusal{error::kLimitExceeded,
                    fmt::format("a session's regular expressions may have {} instructions "
@@ -149,6 +157,18 @@ std::optional<Refusal> Coordinator::release(Listener& listener, std::string_view
                  fmt::format("listener {} does not own {}", number(listener.id), quote(topic))};
 }
 
+void Coordinator::reinstate(Listener& listener, std::string_view topic, Epoch epoch) {
+  allocator_.reinstate(directory_.seat_in(listener.pool, topic), listener, epoch);
+}
+
+void Coordinator::evict(std::string_view topic, Epoch epoch) {
+  Topic* record = directory_.find(topic);
+  if (record == nullptr) return;
+  for (Seat& seat : record->seats) {
+    if (seat.owner != nullptr && seat.epoch == epoch) allocator_.revoke(seat, Ending::cluster);
+  }
+}
+
 void Coordinator::drain(Listener& listener, const Reply& reply) {
   listener.drain_calls.push_back(reply);
   if (std::exchange(listener.stopping, true)) return;
@@ -167,6 +187,7 @@ void Coordinator::stop_soon(Listener& listener) {
 void Coordinator::stop(Listener& listener) {
   allocator_.withdraw_all(listener);
   allocator_.revoke_all(listener, Ending::given_up);
+  ledger_.forget(listener.session.id, listener.id);
   for (const Reply& call : listener.drain_calls) call.done();
 
   Pool& pool = listener.pool;

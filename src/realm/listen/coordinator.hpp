@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -12,6 +13,11 @@
 #include "realm/listen/rebalancer.hpp"
 
 namespace spillway::realm::listen {
+
+// Why the session may not start a listener beside those that have the `others` as their patterns.
+std::optional<Refusal> check_start(const Broker& broker, const Settings& settings,
+                                   const Session& session, const Pattern& pattern,
+                                   const Terms& terms, std::span<const Pattern* const> others);
 
 class Coordinator final : private Observer {
  public:
@@ -27,6 +33,9 @@ class Coordinator final : private Observer {
   // Offers follow on a later turn, so that the caller can answer first.
   Expected<ListenerId, Refusal> start(Session& session, Pattern pattern, const std::string& group,
                                       const Terms& terms);
+  // The same for a listener that has been checked, and given its id, elsewhere.
+  void adopt(Session& session, ListenerId id, Pattern pattern, const std::string& group,
+             const Terms& terms);
   Expected<Listener*, Refusal> find_listener(const Session& session, ListenerId id) const;
   void ready(Listener& listener);
   void heartbeat(Listener& listener, std::optional<double> load);
@@ -37,6 +46,11 @@ class Coordinator final : private Observer {
 
   void rebalance(const Reply& reply) { rebalancer_.start(roster_, reply); }
   void delete_topic(std::string_view name);
+  void undelete(std::string_view name);
+
+  // For what a ledger has decided without this coordinator.
+  void reinstate(Listener& listener, std::string_view topic, Epoch epoch);
+  void evict(std::string_view topic, Epoch epoch);
 
   Allocator& allocator() { return allocator_; }
   const Directory& directory() const { return directory_; }
@@ -51,8 +65,6 @@ class Coordinator final : private Observer {
   void on_slow(Session& session, policy::Bound limit, const policy::BacklogReport& report) override;
   void on_recovered(Session& session, std::uint64_t dropped) override;
 
-  std::optional<Refusal> check_start(const Session& session, const Pattern& pattern,
-                                     const Terms& terms) const;
   Topic* topic_of(const Subscription& subscription) const;
   void review(Topic& topic);
   void on_silence(Listener& listener);
@@ -61,6 +73,7 @@ class Coordinator final : private Observer {
 
   Realm& realm_;
   Settings settings_;
+  Ledger& ledger_;
   Agenda agenda_{realm_.timers()};
   Notices notices_{realm_.broker()};
   Selector selector_;

@@ -14,7 +14,11 @@ void Coordinator::on_subscribe(Session& session, const Subscription& subscriptio
 }
 
 void Coordinator::on_subscribe_again(Session& /*session*/, const Subscription& subscription) {
-  Topic* topic = topic_of(subscription);
+  if (subscription.match == wamp::Match::exact) undelete(subscription.pattern);
+}
+
+void Coordinator::undelete(std::string_view name) {
+  Topic* topic = directory_.find(name);
   if (topic != nullptr && std::exchange(topic->deleted, false)) review(*topic);
 }
 

@@ -19,6 +19,10 @@ bool is_contested(const Topic& topic) {
 
 }  // namespace
 
+Refusal not_owner_of(std::string_view topic) {
+  return {kNotOwner, "this session listens for " + quote(topic) + " and does not own it"};
+}
+
 Decision Fence::check_publication(const Session& session, std::string_view uri) const {
   const auto listeners = roster_.find(session.id);
   if (listeners == roster_.end()) return Allow{};
@@ -39,7 +43,7 @@ Decision Fence::check_publication(const Session& session, std::string_view uri) 
   for (const auto& [id, listener] : listeners->second) {
     if (!listener->pool.pattern.matches(uri)) continue;
     ++listener->fenced;
-    return Refusal{kNotOwner, "this session listens for " + quote(uri) + " and does not own it"};
+    return not_owner_of(uri);
   }
   return Allow{};
 }

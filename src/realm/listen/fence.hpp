@@ -7,6 +7,8 @@
 
 namespace spillway::realm::listen {
 
+Refusal not_owner_of(std::string_view topic);
+
 class Fence final : public Gate {
  public:
   Fence(const Broker& broker, const Roster& roster, const Directory& directory)

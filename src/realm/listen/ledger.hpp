@@ -12,13 +12,31 @@
 namespace spillway::realm::listen {
 
 enum class Epoch : std::uint64_t {};
+enum class ListenerId : std::uint64_t {};
+enum class OfferId : std::uint64_t {};
+
+// Why an ownership ends. An owner is not told of what it asked for.
+enum class Ending : std::uint8_t {
+  unwanted,
+  heartbeat,
+  rebalance,
+  drain,
+  deleted,
+  shutdown,
+  not_authorized,
+  cluster,
+  given_up,
+};
 
 // The views last for the call.
 struct Claim {
   std::string_view topic;
   std::string_view group;
   SessionId session{};
-  Epoch replaces{};  // the ownership that is handed over, or zero
+  ListenerId listener{};
+  OfferId offer{};
+  Epoch replaces{};                // the ownership that is handed over, or zero
+  Ending why = Ending::rebalance;  // that one ends
 };
 
 class Ledger {
@@ -32,7 +50,9 @@ class Ledger {
   // makes no second claim of that topic and group meanwhile.
   virtual void claim(const Claim& claim, Verdict verdict) = 0;
   // Means nothing if the epoch has been replaced.
-  virtual void release(std::string_view topic, std::string_view group, Epoch epoch) = 0;
+  virtual void release(std::string_view topic, std::string_view group, Epoch epoch, Ending why) = 0;
+  // The listener has stopped.
+  virtual void forget(SessionId /*session*/, ListenerId /*listener*/) {}
 };
 
 // A router on its own has no rival, so each claim wins at once.
@@ -44,7 +64,8 @@ class LocalLedger final : public Ledger {
     last_ = next_id(last_);
     verdict(last_);
   }
-  void release(std::string_view /*topic*/, std::string_view /*group*/, Epoch /*epoch*/) override {}
+  void release(std::string_view /*topic*/, std::string_view /*group*/, Epoch /*epoch*/,
+               Ending /*why*/) override {}
 
  private:
   Epoch last_;

@@ -5,8 +5,9 @@
 namespace spillway::realm::listen {
 namespace {
 
-constexpr std::array<std::string_view, 7> kReasons{
-    "unwanted", "heartbeat", "rebalance", "drain", "deleted", "shutdown", "not_authorized"};
+constexpr std::array<std::string_view, 8> kReasons{"unwanted",       "heartbeat", "rebalance",
+                                                   "drain",          "deleted",   "shutdown",
+                                                   "not_authorized", "cluster"};
 
 Value only_argument(Value::object_t fields) {
   Value args = Value::array();
@@ -15,15 +16,42 @@ Value only_argument(Value::object_t fields) {
 }
 
 Value status_of(const Topic& topic) {
-  Value args = only_argument({{"topic", topic.name}, {"provided", topic.provided}});
-  if (topic.deleted) args[0]["deleted"] = true;
-  return args;
+  return provider_status(topic.name, topic.provided, topic.deleted);
 }
 
 // A session that is leaving stays among the subscribers of some topics while it leaves others.
 bool is_present(const Session& session) { return session.state == Session::State::joined; }
 
 }  // namespace
+
+Value revocation(ListenerId listener, std::string_view topic, Ending why) {
+  return only_argument({{"listener", listener},
+                        {"topic", topic},
+                        {"reason", kReasons.at(static_cast<std::size_t>(why))}});
+}
+
+Value change_of_owner(std::string_view topic, std::string_view group, SessionId owner,
+                      Epoch epoch) {
+  return only_argument({{"topic", topic},
+                        {"group", group},
+                        {"session", owner == SessionId{} ? Value() : Value(owner)},
+                        {"epoch", epoch}});
+}
+
+Value provider_status(std::string_view topic, bool provided, bool deleted) {
+  Value args = only_argument({{"topic", topic}, {"provided", provided}});
+  if (deleted) args[0]["deleted"] = true;
+  return args;
+}
+
+void tell_subscribers(Broker& broker, const Subscription& subscription, const Value& status) {
+  const auto payload = wamp::OwnedPayload::from(status);
+  if (!payload) return;
+  for (Session* subscriber : subscription.local_subscribers()) {
+    if (is_present(*subscriber))
+      broker.announce_privately(*subscriber, kOnProvider, payload->view());
+  }
+}
 
 void Notices::offer(const Seat& seat, const Offer& offer) {
   const Listener& listener = *offer.listener;
@@ -39,24 +67,17 @@ void Notices::offer(const Seat& seat, const Offer& offer) {
 
 void Notices::revoke(const Listener& listener, const Topic& topic, Ending why) {
   if (why == Ending::given_up || !is_present(listener.session)) return;
-  broker_.announce_privately(
-      listener.session, kOnRevoke,
-      only_argument({{"listener", listener.id},
-                     {"topic", topic.name},
-                     {"reason", kReasons.at(static_cast<std::size_t>(why))}}));
+  broker_.announce_privately(listener.session, kOnRevoke, revocation(listener.id, topic.name, why));
 }
 
 void Notices::owner_changed(Seat& seat) {
   Topic& topic = seat.topic;
   if (broker_.is_heard(kOnOwner)) {
-    const Value session = seat.owner != nullptr ? Value(seat.owner->session.id) : Value();
-    broker_.announce(kOnOwner, only_argument({{"topic", topic.name},
-                                              {"group", seat.group},
-                                              {"session", session},
-                                              {"epoch", seat.epoch}}));
+    const SessionId owner = seat.owner != nullptr ? seat.owner->session.id : SessionId{};
+    broker_.announce(kOnOwner, change_of_owner(topic.name, seat.group, owner, seat.epoch));
   }
   const bool provided = !topic.deleted && topic.has_owner();
-  if (std::exchange(topic.provided, provided) != provided) tell_subscribers(topic);
+  if (std::exchange(topic.provided, provided) != provided) tell_status(topic);
 }
 
 void Notices::greet(Session& subscriber, const Topic& topic) {
@@ -65,19 +86,13 @@ void Notices::greet(Session& subscriber, const Topic& topic) {
 
 void Notices::deleted(Topic& topic) {
   topic.provided = false;
-  tell_subscribers(topic);
+  tell_status(topic);
 }
 
-void Notices::tell_subscribers(const Topic& topic) {
+void Notices::tell_status(const Topic& topic) {
   if (topic.subscription == nullptr) return;
   if (broker_.find(wamp::Match::exact, kOnProvider) == nullptr) return;
-  const auto payload = wamp::OwnedPayload::from(status_of(topic));
-  if (!payload) return;
-  for (Session* subscriber : topic.subscription->subscribers) {
-    if (is_present(*subscriber)) {
-      broker_.announce_privately(*subscriber, kOnProvider, payload->view());
-    }
-  }
+  tell_subscribers(broker_, *topic.subscription, status_of(topic));
 }
 
 }  // namespace spillway::realm::listen

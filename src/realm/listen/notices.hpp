@@ -17,17 +17,14 @@ inline constexpr std::string_view kNotOwner = "spillway.error.not_owner";
 inline constexpr std::string_view kNotSubscribed = "spillway.error.not_subscribed";
 inline constexpr std::string_view kOfferExpired = "spillway.error.offer_expired";
 
-// Why an ownership ends. An owner is not told of what it asked for.
-enum class Ending : std::uint8_t {
-  unwanted,
-  heartbeat,
-  rebalance,
-  drain,
-  deleted,
-  shutdown,
-  not_authorized,
-  given_up,
-};
+// The arguments of three of those events.
+Value revocation(ListenerId listener, std::string_view topic, Ending why);
+// `owner` is none where the ownership of that epoch has ended.
+Value change_of_owner(std::string_view topic, std::string_view group, SessionId owner, Epoch epoch);
+Value provider_status(std::string_view topic, bool provided, bool deleted);
+
+// Sends a provider_status() to those of the subscribers that are on this node.
+void tell_subscribers(Broker& broker, const Subscription& subscription, const Value& status);
 
 class Notices {
  public:
@@ -41,7 +38,7 @@ class Notices {
   void deleted(Topic& topic);
 
  private:
-  void tell_subscribers(const Topic& topic);
+  void tell_status(const Topic& topic);
 
   Broker& broker_;
 };

@@ -23,8 +23,6 @@
 
 namespace spillway::realm::listen {
 
-enum class ListenerId : std::uint64_t {};
-enum class OfferId : std::uint64_t {};
 enum class SeatId : std::uint64_t {};
 
 struct Listener;

@@ -15,7 +15,7 @@ class SlowLedger final : public realm::listen::Ledger {
     if (at_once) decide();
   }
   void release(std::string_view /*topic*/, std::string_view /*group*/,
-               realm::listen::Epoch /*epoch*/) override {}
+               realm::listen::Epoch /*epoch*/, realm::listen::Ending /*why*/) override {}
 
   // Answers the oldest claim. False if there is none.
   bool decide(bool grant = true) {

@@ -1,0 +1,19 @@
+#include "realm/testament.hpp"
+
+#include "policy/log.hpp"
+#include "realm/realm.hpp"
+
+namespace spillway::realm {
+
+void execute(const Testament& testament, Session& author, Realm& realm) {
+  const auto refusal =
+      author.may(Action::publish, testament.topic)
+          ? realm.broker().publish(
+                author, {{}, testament.options, testament.topic, testament.payload.view()})
+          : Refusal{error::kNotAuthorized, "its role has lost the right"};
+  if (!refusal) return;
+  spdlog::warn("realm {}: a testament of session {} on {} was not published: {}",
+               realm.settings().name, number(author.id), quote(testament.topic), refusal->message);
+}
+
+}  // namespace spillway::realm
