@@ -29,11 +29,14 @@ struct Outbox::Episode {
 Outbox::Outbox(OutboxContext& context, Owner& owner, Sink& sink, const PeerInfo& peer)
     : context_(context), owner_(owner), sink_(sink), notices_(peer) {}
 
-Outbox::~Outbox() = default;
+Outbox::~Outbox() {
+  if (!fresh_.empty()) context_.sharer.settle();
+}
 
 void Outbox::flush() {
   if (closed_) return close();
   if (empty()) return;
+  context_.sharer.settle();
 
   if (!episode_ && !needs_backlog_) {
     const std::size_t written = write(fresh_);
@@ -63,6 +66,7 @@ void Outbox::set_policy(const SlowClientPolicy& policy) {
 }
 
 void Outbox::close() {
+  context_.sharer.settle();
   const BacklogReport last = report();
   dropped_ = last.dropped + last.queued_events;
   closed_ = true;

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "policy/backlog_report.hpp"
+#include "policy/frame_sharer.hpp"
 #include "policy/gap_notices.hpp"
 #include "policy/memory_budget.hpp"
 #include "policy/sink.hpp"
@@ -25,6 +26,7 @@ struct OutboxContext {
   SpillStore* spill;  // null where spilling is off
   // Lent out for a turn, so that an idle outbox holds no memory and a busy one allocates none.
   std::vector<std::vector<FrameRef>> spare_lists;
+  FrameSharer sharer;
 };
 
 class Outbox : private Sink {
@@ -52,11 +54,16 @@ class Outbox : private Sink {
   ~Outbox() override;
 
   void push(const FrameRef& frame) {
-    if (fresh_.empty()) begin_turn();
-    fresh_.push_back(frame);
+    if (fresh_.empty()) [[unlikely]]
+      begin_turn();
     fresh_bytes_ += frame->size();
-    enqueued_ += frame->is_event() || frame->is_loss() ? 1U : 0U;
-    needs_backlog_ = needs_backlog_ || frame->kind() > FrameKind::meta_event;
+    if (frame->is_event()) [[likely]] {
+      ++enqueued_;
+    } else {
+      enqueued_ += frame->is_loss() ? 1U : 0U;
+      needs_backlog_ = needs_backlog_ || frame->kind() != FrameKind::reply;
+    }
+    fresh_.push_back(context_.sharer.share(frame));
   }
 
   // What has been pushed since the last flush().

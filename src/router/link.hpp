@@ -32,6 +32,7 @@ class Link final : private transports::Transport::Handler, private policy::Outbo
   // For the worker.
   void schedule_flush() override;
   void flush();
+  bool has_backlog() const override { return outbox_.has_backlog(); }
   void on_crew_caught_up();
   // Ends a drain that has run out of time.
   void give_up();
@@ -53,7 +54,6 @@ class Link final : private transports::Transport::Handler, private policy::Outbo
   void on_writable() override { outbox_.on_writable(); }
   void on_fault(std::string_view cause) override;
   void on_closed(std::string_view cause) override;
-  bool has_backlog() const override { return outbox_.has_backlog(); }
 
   std::function<void()> flush_waker() override { return worker_.flush_waker(*this); }
   void on_slow(policy::Bound limit, const policy::BacklogReport& report) override;

@@ -115,7 +115,13 @@ void Worker::end_turn() {
 void Worker::flush() {
   // A flush may ask for another, which belongs to the next turn.
   flushing_.swap(unflushed_);
-  for (Link* link : flushing_) link->flush();
+  // Clients that keep up go first, and read while the others' backlogs are seen to.
+  for (Link*& link : flushing_) {
+    if (!link->has_backlog()) std::exchange(link, nullptr)->flush();
+  }
+  for (Link* link : flushing_) {
+    if (link != nullptr) link->flush();
+  }
   flushing_.clear();
   for (std::size_t target = 0; target < outgoing_.size(); ++target) {
     if (outgoing_[target].items.empty()) continue;

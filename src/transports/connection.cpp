@@ -24,27 +24,30 @@ Connection::Connection(ByteStream stream, const Terms& terms, std::string_view r
   writer_.add_urgent({}, reply);
 }
 
-Incoming Connection::next(std::span<char>& input) {
-  if (batch_) {
-    if (const Incoming more = batch_->next(); more.kind != Kind::incomplete) return more;
-  }
-  while (true) {
-    const Incoming frame = reader_.next(input);
-    if (frame.kind == Kind::message) {
-      if (!batch_) return frame;
-      const Incoming first = batch_->first_of(frame.payload);
-      writer_.separate_with(batch_->separator());
-      return first;
+Incoming Connection::next_whole(std::span<char>& input) {
+  Incoming frame = reader_.next(input);
+  if (frame.kind != Kind::message) pass_over_housekeeping(frame, input);
+  return frame;
+}
+
+Incoming Connection::next_of_batch(std::span<char>& input) {
+  if (const Incoming more = batch_->next(); more.kind != Kind::incomplete) return more;
+  const Incoming frame = next_whole(input);
+  if (frame.kind != Kind::message) return frame;
+  const Incoming first = batch_->first_of(frame.payload);
+  writer_.separate_with(batch_->separator());
+  return first;
+}
+
+void Connection::pass_over_housekeeping(Incoming& frame, std::span<char>& input) {
+  while (frame.kind == Kind::ping || frame.kind == Kind::pong || frame.kind == Kind::fragment) {
+    if (frame.kind == Kind::ping && frame.payload.size() > max_outgoing_) {
+      frame = Incoming::fault(CloseCode::protocol_error,
+                              "a PING is longer than the PONG that its sender would accept");
+      return;
     }
-    if (frame.kind == Kind::ping) {
-      if (frame.payload.size() > max_outgoing_) {
-        return Incoming::fault(CloseCode::protocol_error,
-                               "a PING is longer than the PONG that its sender would accept");
-      }
-      add_pong(frame.payload);
-    } else if (frame.kind != Kind::pong && frame.kind != Kind::fragment) {
-      return frame;
-    }
+    if (frame.kind == Kind::ping) add_pong(frame.payload);
+    frame = reader_.next(input);
   }
 }
 

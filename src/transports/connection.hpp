@@ -25,7 +25,9 @@ class Connection {
 
   // As FrameReader::next(), but it yields only a message, a close, a fault or incomplete. Pings are
   // answered on the way, and the answers are owed by the writer.
-  Incoming next(std::span<char>& input);
+  Incoming next(std::span<char>& input) {
+    return batch_ ? next_of_batch(input) : next_whole(input);
+  }
   // Copies what is left of a batch, so that next() can go on when the input is gone.
   void keep_batch() {
     if (batch_) batch_->keep_rest();
@@ -45,6 +47,10 @@ class Connection {
                                  std::function<void()> on_closed);
 
  private:
+  Incoming next_whole(std::span<char>& input);
+  Incoming next_of_batch(std::span<char>& input);
+  // Deals with pings, pongs and fragments, starting with `frame`, until that is anything else.
+  void pass_over_housekeeping(Incoming& frame, std::span<char>& input);
   void add_pong(std::string_view payload);
 
   ByteStream stream_;

@@ -1,6 +1,7 @@
 #include "transports/frame_reader.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace spillway::transports {
 namespace {
@@ -18,13 +19,11 @@ FrameReader::FrameReader(Framing framing, std::size_t max_message)
     : codec_(codec_for(framing, max_message)) {}
 
 Incoming FrameReader::next(std::span<char>& input) {
-  if (tail_is_spent_) {
-    std::string().swap(tail_);
-    tail_is_spent_ = false;
-  }
-  if (!tail_.empty()) return continue_tail(input);
+  return tail_.empty() ? next_in_place(input) : continue_tail(input);
+}
 
-  const Incoming frame = parse(input);
+Incoming FrameReader::next_in_place(std::span<char>& input) {
+  Incoming frame = parse(input);
   if (frame.kind == Incoming::Kind::incomplete) {
     if (!input.empty()) tail_.assign(input.data(), input.size());
     input = {};
@@ -39,7 +38,11 @@ Incoming FrameReader::parse(std::span<char> bytes) {
 }
 
 // Copies only what that one frame lacks, so that the frames behind it stay in place.
-Incoming FrameReader::continue_tail(std::span<char>& input) {
+[[gnu::noinline]] Incoming FrameReader::continue_tail(std::span<char>& input) {
+  if (std::exchange(tail_is_spent_, false)) {
+    std::string().swap(tail_);
+    return next_in_place(input);
+  }
   Incoming frame = parse(tail_);
   while (frame.kind == Incoming::Kind::incomplete && !input.empty()) {
     const std::size_t count = std::min(frame.size - tail_.size(), input.size());

@@ -21,6 +21,7 @@ class FrameReader {
 
  private:
   Incoming parse(std::span<char> bytes);
+  Incoming next_in_place(std::span<char>& input);
   Incoming continue_tail(std::span<char>& input);
 
   std::variant<WebSocketCodec, RawSocketCodec> codec_;

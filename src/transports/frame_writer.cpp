@@ -17,15 +17,21 @@ constexpr std::size_t kLargestBatch = std::size_t{32} << 10;
 
 iovec part_of(std::string_view bytes) { return {const_cast<char*>(bytes.data()), bytes.size()}; }
 
+[[gnu::always_inline]] inline char* write_header(char* out, Framing framing, std::size_t size) {
+  using Opcode = WebSocketCodec::Opcode;
+  if (framing == Framing::raw_socket) {
+    return RawSocketCodec::write_header(out, RawSocketCodec::Type::message, size);
+  }
+  const Opcode opcode = framing == Framing::websocket_text ? Opcode::text : Opcode::binary;
+  return WebSocketCodec::write_header(out, opcode, size);
+}
+
 }  // namespace
 
-inline FrameHeader FrameWriter::header_for(std::size_t size) const {
-  using Opcode = WebSocketCodec::Opcode;
-  if (framing_ == Framing::raw_socket) {
-    return RawSocketCodec::header(RawSocketCodec::Type::message, size);
-  }
-  return WebSocketCodec::header(framing_ == Framing::websocket_text ? Opcode::text : Opcode::binary,
-                                size);
+FrameHeader FrameWriter::header_for(std::size_t size) const {
+  FrameHeader header;
+  header.end_at(write_header(header.bytes.data(), framing_, size));
+  return header;
 }
 
 FrameHeader FrameWriter::lone_header_for(std::size_t size) const {
@@ -57,6 +63,7 @@ FrameWriter::Written FrameWriter::write_separately(ByteStream& stream,
                                                    std::span<const FrameRef> frames,
                                                    std::span<char> scratch) {
   std::array<iovec, kMostParts> parts;  // NOLINT(*-member-init): only `part_count` are read
+  const Framing framing = framing_;
   std::size_t part_count = 0;
   std::size_t frame_count = 0;
   std::size_t uncopied = 0;
@@ -66,9 +73,7 @@ FrameWriter::Written FrameWriter::write_separately(ByteStream& stream,
 
   while (frame_count < frames.size() && out <= last_start && part_count + 2 <= kMostParts) {
     const std::string_view bytes = frames[frame_count++]->bytes();
-    const FrameHeader header = header_for(bytes.size());
-    std::memcpy(out, header.bytes.data(), FrameHeader::kLongest);
-    out += header.size;
+    out = write_header(out, framing, bytes.size());
     if (bytes.size() <= kLargestCopied) {
       std::memcpy(out, bytes.data(), bytes.size());
       out += bytes.size();

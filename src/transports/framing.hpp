@@ -38,13 +38,20 @@ struct Incoming {
   std::string_view payload;          // or the reason of a close, or the cause of a fault
 };
 
+// Returns the end of what it wrote.
+inline char* write_big_endian(char* out, std::uint64_t value, std::size_t width) {
+  while (width-- > 0) *out++ = static_cast<char>(value >> (8 * width));
+  return out;
+}
+
 // The bytes that go before a payload that the router sends.
 struct FrameHeader {
   static constexpr std::size_t kLongest = 14;  // of a WebSocket frame, and a length in its batch
 
   void push(std::uint64_t value, std::size_t width) {
-    while (width-- > 0) bytes[size++] = static_cast<char>(value >> (8 * width));
+    end_at(write_big_endian(bytes.data() + size, value, width));
   }
+  void end_at(const char* end) { size = static_cast<std::uint8_t>(end - bytes.data()); }
   std::string_view view() const { return {bytes.data(), size}; }
 
   std::array<char, kLongest> bytes{};

@@ -19,10 +19,16 @@ class RawSocketCodec {
   // The payload lasts as long as `bytes`. Nothing may be parsed after a fault.
   Incoming parse(std::span<char> bytes) const;
 
+  // Returns the end of what it wrote.
+  static char* write_header(char* out, Type type, std::size_t size) {
+    const unsigned first =
+        static_cast<unsigned>(type) | (size == kLargestMessage ? kExtraLengthBit : 0);
+    return write_big_endian(write_big_endian(out, first, 1), size, 3);
+  }
+
   static FrameHeader header(Type type, std::size_t size) {
     FrameHeader header;
-    header.push(static_cast<unsigned>(type) | (size == kLargestMessage ? kExtraLengthBit : 0), 1);
-    header.push(size, 3);
+    header.end_at(write_header(header.bytes.data(), type, size));
     return header;
   }
 

@@ -1,8 +1,10 @@
 #include "transports/websocket_codec.hpp"
 
-#include <simdjson.h>
-
+#include <bit>
 #include <cstring>
+
+#include "wamp/lanes.hpp"
+#include "wamp/text.hpp"
 
 namespace spillway::transports {
 namespace {
@@ -24,20 +26,35 @@ Incoming violation(std::string_view cause) {
   return Incoming::fault(CloseCode::protocol_error, cause);
 }
 
-void unmask(char* data, std::size_t size, const char* mask) {
-  std::uint32_t half = 0;
-  std::memcpy(&half, mask, kMaskSize);
-  const std::uint64_t wide_mask = std::uint64_t{half} << 32 | half;
-  std::size_t at = 0;
-  for (std::uint64_t word = 0; at + sizeof word <= size; at += sizeof word) {
-    std::memcpy(&word, data + at, sizeof word);
-    word ^= wide_mask;
-    std::memcpy(data + at, &word, sizeof word);
-  }
-  for (; at < size; ++at) data[at] = static_cast<char>(data[at] ^ mask[at % kMaskSize]);
+// The mask in every four lanes, as it falls on bytes that start `offset` into the payload.
+wamp::Lanes mask_lanes(const char* mask, std::size_t offset) {
+  using Words [[gnu::vector_size(wamp::kLanes)]] = std::uint32_t;
+  std::uint32_t word = 0;
+  std::memcpy(&word, mask, kMaskSize);
+  const auto bits = static_cast<int>(8 * (offset % kMaskSize));
+  word = std::rotr(word, std::endian::native == std::endian::little ? bits : -bits);
+  return reinterpret_cast<wamp::Lanes>(Words{word, word, word, word});
 }
 
-bool is_utf8(std::string_view text) { return text.empty() || simdjson::validate_utf8(text); }
+// True only if the result is all ASCII, which saves reading it again to check it as UTF-8.
+bool unmask(char* data, std::size_t size, const char* mask) {
+  if (size < wamp::kLanes) {
+    for (std::size_t at = 0; at < size; ++at) data[at] ^= mask[at % kMaskSize];
+    return false;
+  }
+  // The last lanes may overlap those before them, and so are read first and written last.
+  char* const last = data + size - wamp::kLanes;
+  const wamp::Lanes ending = wamp::load_lanes(last) ^ mask_lanes(mask, size);
+  const wamp::Lanes key = mask_lanes(mask, 0);
+  wamp::Lanes seen = ending;
+  for (; data < last; data += wamp::kLanes) {
+    const wamp::Lanes plain = wamp::load_lanes(data) ^ key;
+    wamp::store_lanes(data, plain);
+    seen |= plain;
+  }
+  wamp::store_lanes(last, ending);
+  return wamp::high_bits(seen) == 0;
+}
 
 // The others are unassigned, or stand for conditions that no frame may carry.
 bool may_be_sent(std::uint64_t code) {
@@ -51,7 +68,7 @@ Incoming take_close(std::string_view payload) {
   const std::uint64_t code = read_big_endian(payload.data(), kCodeSize);
   if (!may_be_sent(code)) return violation("a close frame has a code that may not be sent");
   payload.remove_prefix(kCodeSize);
-  if (!is_utf8(payload)) {
+  if (!wamp::is_utf8(payload)) {
     return Incoming::fault(CloseCode::invalid_text, "a close reason is not UTF-8");
   }
   return {.kind = Kind::close, .code = static_cast<CloseCode>(code), .payload = payload};
@@ -70,7 +87,11 @@ Incoming WebSocketCodec::parse(std::span<char> bytes) {
   if (bytes.size() < kStartSize) return Incoming::needs(kStartSize);
   const unsigned first = static_cast<std::uint8_t>(bytes[0]);
   const unsigned second = static_cast<std::uint8_t>(bytes[1]);
-  if (const Incoming start = check_start(first, second); start.kind == Kind::fault) return start;
+  const bool is_whole_message = first == (kFinal | static_cast<unsigned>(data_)) &&
+                                (second & kMaskedBit) != 0 && !in_fragments_;
+  if (!is_whole_message) {
+    if (const Incoming start = check_start(first, second); start.kind == Kind::fault) return start;
+  }
 
   std::uint64_t length = second & kLengthBits;
   std::size_t mask_at = kStartSize;
@@ -78,7 +99,8 @@ Incoming WebSocketCodec::parse(std::span<char> bytes) {
     const bool is_short = length == kLength16;
     mask_at += is_short ? 2 : 8;
     if (bytes.size() < mask_at) return Incoming::needs(mask_at);
-    length = read_big_endian(&bytes[kStartSize], mask_at - kStartSize);
+    length =
+        is_short ? read_big_endian(&bytes[kStartSize], 2) : read_big_endian(&bytes[kStartSize], 8);
     if (length < (is_short ? kLength16 : UINT16_MAX + 1U)) {
       return violation("a frame's length is not in its shortest form");
     }
@@ -90,16 +112,24 @@ Incoming WebSocketCodec::parse(std::span<char> bytes) {
   const std::size_t size = mask_at + kMaskSize + length;
   if (bytes.size() < size) return Incoming::needs(size);
   char* payload = bytes.data() + mask_at + kMaskSize;
-  unmask(payload, length, &bytes[mask_at]);
-  Incoming frame = is_control
-                       ? take_control(static_cast<Opcode>(first & kOpcodeBits), {payload, length})
-                       : take_data({payload, length}, (first & kFinal) != 0);
-  frame.size = size;
+  const bool is_ascii = unmask(payload, length, &bytes[mask_at]);
+  if (is_whole_message && (is_ascii || data_ != Opcode::text)) [[likely]] {
+    return {.kind = Kind::message, .size = size, .payload = {payload, length}};
+  }
+  return take(first, {payload, length}, size);
+}
+
+[[gnu::noinline]] Incoming WebSocketCodec::take(unsigned first, std::string_view payload,
+                                                std::size_t frame_size) {
+  Incoming frame = (first & kControlBit) != 0
+                       ? take_control(static_cast<Opcode>(first & kOpcodeBits), payload)
+                       : take_data(payload, (first & kFinal) != 0);
+  frame.size = frame_size;
   return frame;
 }
 
 // The faults that show in a frame's first two bytes.
-Incoming WebSocketCodec::check_start(unsigned first, unsigned second) const {
+[[gnu::noinline]] Incoming WebSocketCodec::check_start(unsigned first, unsigned second) const {
   if ((first & kReservedBits) != 0) return violation("a frame has a reserved bit set");
   if ((second & kMaskedBit) == 0) return violation("a frame is not masked");
   switch (const auto opcode = static_cast<Opcode>(first & kOpcodeBits)) {
@@ -133,7 +163,7 @@ Incoming WebSocketCodec::take_data(std::string_view payload, bool is_final) {
     if (in_fragments_) return {.kind = Kind::fragment};
     payload = fragments_;
   }
-  if (data_ == Opcode::text && !is_utf8(payload)) {
+  if (data_ == Opcode::text && !wamp::is_utf8(payload)) {
     return Incoming::fault(CloseCode::invalid_text, "a text message is not UTF-8");
   }
   return {.kind = Kind::message, .payload = payload};

@@ -26,16 +26,17 @@ class WebSocketCodec {
   // as `bytes`, and until the next call. Nothing may be parsed after a close or a fault.
   Incoming parse(std::span<char> bytes);
 
+  // Returns the end of what it wrote.
+  static char* write_header(char* out, Opcode opcode, std::size_t size) {
+    out = write_big_endian(out, kFinal | static_cast<unsigned>(opcode), 1);
+    if (size < kLength16) return write_big_endian(out, size, 1);
+    if (size <= UINT16_MAX) return write_big_endian(write_big_endian(out, kLength16, 1), size, 2);
+    return write_big_endian(write_big_endian(out, kLength64, 1), size, 8);
+  }
+
   static FrameHeader header(Opcode opcode, std::size_t size) {
     FrameHeader header;
-    header.push(kFinal | static_cast<unsigned>(opcode), 1);
-    if (size < kLength16) {
-      header.push(size, 1);
-    } else {
-      const bool is_short = size <= UINT16_MAX;
-      header.push(is_short ? kLength16 : kLength64, 1);
-      header.push(size, is_short ? 2 : 8);
-    }
+    header.end_at(write_header(header.bytes.data(), opcode, size));
     return header;
   }
 
@@ -48,6 +49,7 @@ class WebSocketCodec {
   static constexpr std::size_t kLength64 = 127;
 
   Incoming check_start(unsigned first, unsigned second) const;
+  Incoming take(unsigned first, std::string_view payload, std::size_t frame_size);
   Incoming take_data(std::string_view payload, bool is_final);
 
   std::string fragments_;

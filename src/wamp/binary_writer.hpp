@@ -106,8 +106,11 @@ class BinaryWriter final : public Sink {
 
   explicit BinaryWriter(Buffer& out) : out_(out) {}
 
-  void begin_message(std::size_t elements) {
+  // With its first elements, which are natural numbers.
+  template <class... Naturals>
+  void begin_message(std::size_t elements, Naturals... first) {
     Spelling::list(out_, static_cast<std::uint32_t>(elements));
+    (Spelling::natural(out_, first), ...);
   }
   bool encoded(std::string_view value) {
     out_.put(value);

@@ -18,19 +18,26 @@ constexpr std::size_t kMaxDictionaryBytes = std::size_t{1} << 20;
 constexpr std::size_t kMaxIdleText = std::size_t{64} << 10;
 
 bool is_message_type(const Element& element);
+std::string name_of_element(const Envelope& envelope, std::size_t index);
 
-// Takes the elements after the type, in order. After a refusal, index() is the element's.
+[[gnu::noinline]] bool build_value(Serializer serializer, std::string_view bytes, Value& into) {
+  auto value = to_value(serializer, bytes);
+  if (value) into = std::move(*value);
+  return value.has_value();
+}
+
+// Takes the elements after the type, in order. After a refusal, failure() says why.
 class FieldReader {
  public:
   FieldReader(Serializer serializer, const Envelope& envelope)
       : serializer_(serializer), envelope_(envelope) {}
 
-  std::size_t index() const { return index_; }
-  std::string_view complaint() const { return complaint_; }
+  [[gnu::cold]] Failure failure() const {
+    return {name_of_element(envelope_, index_) + " " + std::string{complaint_}};
+  }
 
   template <class M>
-  bool fill(Message& any) {
-    M& message = any.emplace<M>();
+  bool fill(M& message) {
     lowest_id_ = Revocable<M> ? 0 : 1;
     if (!kLayout<M>.all_of(message, [this](auto& field) { return !next() || read(field); })) {
       return false;
@@ -70,12 +77,8 @@ class FieldReader {
     if (!read_container(Kind::dictionary, bytes)) return false;
     if (bytes.empty()) return true;
     if (bytes.size() > kMaxDictionaryBytes) return refuse("is larger than the limit of 1 MiB");
-    auto value = to_value(serializer_, bytes);
-    if (!value) {
-      return refuse("holds an extension, an integer past 64 bits or a key that is not a string");
-    }
-    dictionary = std::move(*value);
-    return true;
+    return build_value(serializer_, bytes, dictionary) ||
+           refuse("holds an extension, an integer past 64 bits or a key that is not a string");
   }
 
   bool read(Payload& payload) {
@@ -101,23 +104,36 @@ class FieldReader {
   std::string_view complaint_;
 };
 
+[[gnu::cold, gnu::noinline]] void fail(Expected<Message>& result, FieldReader reader) {
+  result = reader.failure();
+}
+
+// Its one result is built in the caller's memory.
+template <class M>
+[[gnu::flatten]] Expected<Message> read_fields(Serializer serializer, const Envelope& envelope) {
+  Expected<Message> result(std::in_place, std::in_place_type<M>);
+  FieldReader reader{serializer, envelope};
+  if (!reader.fill(std::get<M>(*result))) fail(result, reader);
+  return result;
+}
+
 struct Shape {
   std::string_view name;
   std::span<const std::string_view> field_names;
   std::size_t min_elements = 0;
   std::size_t max_elements = 0;
-  bool (FieldReader::*fill)(Message&) = nullptr;
+  Expected<Message> (*read)(Serializer, const Envelope&) = nullptr;
 };
 
 constexpr auto kShapes = table_by_type([]<class M>(std::type_identity<M>) {
   constexpr std::size_t kElements = 1 + kLayout<M>.kSize;
   return Shape{kLayout<M>.name, kLayout<M>.field_names, kElements - (Revocable<M> ? 1 : 0),
-               kElements + (HasPayload<M> ? 2 : 0), &FieldReader::fill<M>};
+               kElements + (HasPayload<M> ? 2 : 0), &read_fields<M>};
 });
 
 bool is_message_type(const Element& element) {
   return element.kind == Kind::count && element.count < kShapes.size() &&
-         kShapes[element.count].fill != nullptr;
+         kShapes[element.count].read != nullptr;
 }
 
 // As the specification writes it: "PUBLISH.Topic". Or "the message", if that is all we know.
@@ -131,7 +147,7 @@ std::string name_of_element(const Envelope& envelope, std::size_t index) {
   return name + (index == fields + 1 ? ".Arguments" : ".ArgumentsKw");
 }
 
-Failure describe(Fault fault, Serializer serializer, const Envelope& envelope) {
+[[gnu::cold]] Failure describe(Fault fault, Serializer serializer, const Envelope& envelope) {
   const std::string place = name_of_element(envelope, envelope.size);
   const std::string format{name_of(serializer)};
   switch (fault) {
@@ -157,14 +173,14 @@ Failure describe(Fault fault, Serializer serializer, const Envelope& envelope) {
   }
 }
 
-Failure describe_type(const Envelope& envelope) {
+[[gnu::cold]] Failure describe_type(const Envelope& envelope) {
   if (envelope.size == 0) return {"the message is an empty list"};
   const Element& type = envelope.elements[0];
   if (type.kind != Kind::count) return {"the message type must be a positive integer"};
   return {"the message type " + std::to_string(type.count) + " is unknown"};
 }
 
-Failure describe_arity(const Shape& shape, std::size_t elements) {
+[[gnu::cold]] Failure describe_arity(const Shape& shape, std::size_t elements) {
   std::string expected = std::to_string(shape.min_elements);
   if (shape.max_elements != shape.min_elements) {
     expected += " to " + std::to_string(shape.max_elements);
@@ -179,19 +195,10 @@ Fault split(Serializer serializer, std::string_view bytes, Envelope& envelope) {
   if (serializer == Serializer::json) {
     return split_plain_json(bytes, envelope) ? Fault::none : split_json(bytes, envelope);
   }
-  if (serializer == Serializer::msgpack) return split_msgpack(bytes, envelope);
-  return split_cbor(bytes, envelope);
-}
-
-// Apart from decode(), so that its one result is built in the caller's memory.
-Expected<Message> read_fields(const Shape& shape, Serializer serializer, const Envelope& envelope) {
-  Expected<Message> result{Message{}};
-  FieldReader reader{serializer, envelope};
-  if (!(reader.*shape.fill)(*result)) {
-    result =
-        Failure{name_of_element(envelope, reader.index()) + " " + std::string{reader.complaint()}};
+  if (serializer == Serializer::msgpack) {
+    return split_plain_msgpack(bytes, envelope) ? Fault::none : split_msgpack(bytes, envelope);
   }
-  return result;
+  return split_cbor(bytes, envelope);
 }
 
 }  // namespace
@@ -216,7 +223,7 @@ Expected<Message> Decoder::decode(Serializer serializer, std::string_view bytes)
   if (envelope.size < shape.min_elements || envelope.size > shape.max_elements) {
     return describe_arity(shape, envelope.size);
   }
-  return read_fields(shape, serializer, envelope);
+  return shape.read(serializer, envelope);
 }
 
 }  // namespace spillway::wamp

@@ -16,15 +16,12 @@ class Encoder {
  public:
   template <class M>
   FrameRef encode(const M& message, const FrameLabel& label) {
-    std::size_t elements = 1 + kLayout<M>.kSize;
     Payload payload;
     if constexpr (HasPayload<M>) payload = message.payload;
-    if (!payload.args.empty() || !payload.kwargs.empty()) ++elements;
-    if (!payload.kwargs.empty()) ++elements;
+    const std::size_t elements = 1 + kLayout<M>.kSize + elements_of(payload);
     if constexpr (Revocable<M>) {
       if (message.details.empty()) {
-        begin(M::kType, elements - 1);
-        write(message.request);
+        begin(M::kType, elements - 1, message.request);
         return finish(payload, label);
       }
     }
@@ -33,10 +30,21 @@ class Encoder {
     return finish(payload, label);
   }
 
+  FrameRef encode_event(const FrameLabel& label, const Value& details, const Payload& payload) {
+    begin(Event::kType, 1 + kLayout<Event>.kSize + elements_of(payload), label.subscription,
+          label.publication);
+    if (!(label.topic.empty() ? write(details) : write_with_topic(details, label.topic))) return {};
+    return finish(payload, label);
+  }
+
  private:
-  void begin(MessageType type, std::size_t elements) {
-    writer_.begin_message(elements);
-    write(type);
+  static std::size_t elements_of(const Payload& payload) {
+    return !payload.kwargs.empty() ? 2 : !payload.args.empty() ? 1 : 0;
+  }
+
+  template <class... Ids>
+  void begin(MessageType type, std::size_t elements, Ids... ids) {
+    writer_.begin_message(elements, number(type), number(ids)...);
   }
 
   template <class Id>
@@ -47,6 +55,16 @@ class Encoder {
   bool write(const Value& dictionary) {
     if (dictionary.is_null()) return writer_.encoded(Writer::kEmptyDictionary);
     return dictionary.is_object() && stream(dictionary, writer_);
+  }
+
+  [[gnu::noinline]] bool write_with_topic(const Value& details, std::string_view topic) {
+    if (details.is_null()) {
+      return writer_.begin_dictionary() && writer_.key("topic") && write(topic) &&
+             writer_.end_dictionary();
+    }
+    Value with_topic = details;
+    with_topic["topic"] = topic;
+    return write(with_topic);
   }
 
   FrameRef finish(const Payload& payload, const FrameLabel& label) {
@@ -85,23 +103,32 @@ class Encoder {
   Writer writer_{head_};
 };
 
-template <Serializer kSerializer, class Writer>
-FrameRef encode_with(const Message& message, const FrameLabel& label) {
-  Encoder<kSerializer, Writer> encoder;
-  return std::visit([&](const auto& typed) { return encoder.encode(typed, label); }, message);
+template <class Use>
+FrameRef with_encoder(Serializer serializer, Use use) {
+  if (serializer == Serializer::json) {
+    Encoder<Serializer::json, JsonWriter> encoder;
+    return use(encoder);
+  }
+  if (serializer == Serializer::msgpack) {
+    Encoder<Serializer::msgpack, MsgpackWriter> encoder;
+    return use(encoder);
+  }
+  Encoder<Serializer::cbor, CborWriter> encoder;
+  return use(encoder);
 }
 
 }  // namespace
 
 FrameRef encode(Serializer serializer, const Message& message, const FrameLabel& label) {
-  switch (serializer) {
-    case Serializer::json:
-      return encode_with<Serializer::json, JsonWriter>(message, label);
-    case Serializer::msgpack:
-      return encode_with<Serializer::msgpack, MsgpackWriter>(message, label);
-    default:
-      return encode_with<Serializer::cbor, CborWriter>(message, label);
-  }
+  return with_encoder(serializer, [&](auto& encoder) {
+    return std::visit([&](const auto& typed) { return encoder.encode(typed, label); }, message);
+  });
+}
+
+[[gnu::flatten]] FrameRef encode_event(Serializer serializer, const FrameLabel& label,
+                                       const Value& details, const Payload& payload) {
+  return with_encoder(serializer,
+                      [&](auto& encoder) { return encoder.encode_event(label, details, payload); });
 }
 
 }  // namespace spillway::wamp

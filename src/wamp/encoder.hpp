@@ -10,4 +10,9 @@ namespace spillway::wamp {
 // `serializer` cannot represent the message.
 FrameRef encode(Serializer serializer, const Message& message, const FrameLabel& label = {});
 
+// The same for the EVENT that `label` describes, with no message made first. The label's topic, if
+// it has one, is added to the details.
+FrameRef encode_event(Serializer serializer, const FrameLabel& label, const Value& details,
+                      const Payload& payload);
+
 }  // namespace spillway::wamp

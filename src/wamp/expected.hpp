@@ -17,6 +17,10 @@ class [[nodiscard]] Expected {
  public:
   Expected(T value) : state_(std::in_place_index<0>, std::move(value)) {}
   Expected(E error) : state_(std::in_place_index<1>, std::move(error)) {}
+  // Makes the value from `arguments`, where it is to stay.
+  template <class... Arguments>
+  explicit Expected(std::in_place_t /*tag*/, Arguments&&... arguments)
+      : state_(std::in_place_index<0>, std::forward<Arguments>(arguments)...) {}
 
   explicit operator bool() const { return state_.index() == 0; }
   T& operator*() { return std::get<0>(state_); }

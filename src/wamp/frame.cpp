@@ -2,6 +2,8 @@
 
 #include <new>
 
+#include "wamp/frame_pool.hpp"
+
 namespace spillway {
 namespace {
 
@@ -23,8 +25,9 @@ Frame::Frame(std::size_t size, const FrameLabel& label)
 }
 
 FrameRef Frame::allocate(std::size_t size, const FrameLabel& label) {
-  void* memory = ::operator new(sizeof(Frame) + size + label.pattern.size() + label.topic.size() +
-                                label.stream.size());
+  void* memory =
+      frame_pool::take(sizeof(Frame) + size + std::uint16_t(label.pattern.size()) +
+                       std::uint16_t(label.topic.size()) + std::uint16_t(label.stream.size()));
   return {new (memory) Frame(size, label), /*add_ref=*/false};
 }
 
@@ -35,12 +38,13 @@ FrameRef Frame::copy_of(std::string_view bytes, const FrameLabel& label) {
 }
 
 std::size_t Frame::footprint() const {
-  return kAllocatorOverhead + sizeof(Frame) + size_ + pattern_size_ + topic_size_ + stream_size_;
+  return kAllocatorOverhead + frame_pool::block_size(extent());
 }
 
 void Frame::destroy() {
+  const std::size_t size = extent();
   this->~Frame();
-  ::operator delete(this);
+  frame_pool::give_back(this, size);
 }
 
 }  // namespace spillway

@@ -64,6 +64,11 @@ class Frame {
   // The memory that the frame occupies.
   std::size_t footprint() const;
 
+  // Counts references that were made without being counted. The caller holds one that was.
+  void add_references(std::uint32_t count) {
+    references_.fetch_add(count, std::memory_order_relaxed);
+  }
+
   // How many backlogs hold the frame, so that the memory budget can count it once.
   std::atomic<std::uint32_t> backlogs{0};
   // Where the spill store wrote it, so that it is written once. Guarded by that store's lock.
@@ -73,11 +78,12 @@ class Frame {
   Frame(std::size_t size, const FrameLabel& label);
   ~Frame() = default;
   const char* tail() const { return reinterpret_cast<const char*>(this + 1); }
+  std::size_t extent() const {
+    return sizeof(Frame) + size_ + pattern_size_ + topic_size_ + stream_size_;
+  }
   void destroy();
 
-  friend void intrusive_ptr_add_ref(Frame* frame) {
-    frame->references_.fetch_add(1, std::memory_order_relaxed);
-  }
+  friend void intrusive_ptr_add_ref(Frame* frame) { frame->add_references(1); }
   friend void intrusive_ptr_release(Frame* frame) {
     // The last holder has nobody to race with, and skips the locked instruction.
     if (frame->references_.load(std::memory_order_acquire) == 1 ||

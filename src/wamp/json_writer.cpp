@@ -1,6 +1,7 @@
 #include "wamp/json_writer.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 
 #include "wamp/text.hpp"
@@ -24,6 +25,12 @@ void put_escaped(Buffer& out, char c) {
 }
 
 }  // namespace
+
+bool JsonWriter::negative(std::int64_t value) {
+  encoded("-");
+  out_.end_at(write_decimal(out_.room(kDecimalRoom), 0 - static_cast<std::uint64_t>(value)));
+  return true;
+}
 
 bool JsonWriter::real(double value) {
   if (!std::isfinite(value)) return false;

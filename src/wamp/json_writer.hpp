@@ -1,11 +1,12 @@
 // Writes compact JSON. Text must already be valid UTF-8.
 #pragma once
 
-#include <charconv>
 #include <cstddef>
 #include <string_view>
+#include <utility>
 
 #include "wamp/buffer.hpp"
+#include "wamp/decimal.hpp"
 #include "wamp/sink.hpp"
 
 namespace spillway::wamp {
@@ -20,7 +21,15 @@ class JsonWriter final : public Sink {
 
   explicit JsonWriter(Buffer& out) : out_(out) {}
 
-  void begin_message(std::size_t /*elements*/) { open('['); }
+  // With its first elements, which are natural numbers.
+  template <class... Naturals>
+  void begin_message(std::size_t /*elements*/, Naturals... first) {
+    char* at = out_.room(sizeof...(first) * (1 + kDecimalRoom));
+    char before = '[';
+    ((*at = std::exchange(before, ','), at = write_decimal(at + 1, first)), ...);
+    out_.end_at(at);
+    after_value_ = true;
+  }
   bool encoded(std::string_view value) {
     separate();
     out_.put(value);
@@ -29,8 +38,13 @@ class JsonWriter final : public Sink {
 
   bool null() override { return encoded("null"); }
   bool boolean(bool value) override { return encoded(value ? "true" : "false"); }
-  bool natural(std::uint64_t value) override { return integer(value); }
-  bool negative(std::int64_t value) override { return integer(value); }
+  bool natural(std::uint64_t value) override {
+    char* at = out_.room(1 + kDecimalRoom);
+    if (std::exchange(after_value_, true)) *at++ = ',';
+    out_.end_at(write_decimal(at, value));
+    return true;
+  }
+  bool negative(std::int64_t value) override;
   bool big_integer(std::string_view digits) override { return encoded(digits); }
   bool real(double value) override;
   bool text(std::string_view value) override;
@@ -57,13 +71,6 @@ class JsonWriter final : public Sink {
   bool close(char bracket) {
     out_.put(bracket);
     after_value_ = true;
-    return true;
-  }
-  template <class Integer>
-  bool integer(Integer value) {
-    separate();
-    char* start = out_.room(kLongestNumber);
-    out_.end_at(std::to_chars(start, start + kLongestNumber, value).ptr);
     return true;
   }
   void quoted(std::string_view value);

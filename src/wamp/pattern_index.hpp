@@ -38,6 +38,7 @@ class PatternIndex {
     if (match != Match::exact) {
       trie_of(*this, match).erase(pattern);
     } else if (const auto found = exact_.find(pattern); found != exact_.end()) {
+      last_exact_ = nullptr;
       exact_.erase(found);
     }
   }
@@ -46,12 +47,18 @@ class PatternIndex {
   // from the most specific. It allocates nothing. `visit` must not insert or erase.
   template <class F>
   void for_each_match(std::string_view uri, F&& visit) {
-    visit_matches(*this, uri, visit);
+    if (last_exact_ == nullptr || last_exact_->first != uri) {
+      const auto found = exact_.find(uri);
+      last_exact_ = found == exact_.end() ? nullptr : &*found;
+    }
+    if (last_exact_ != nullptr) visit(last_exact_->second);
+    visit_patterns(uri, visit);
   }
   template <class F>
   void for_each_match(std::string_view uri, F&& visit) const {
     auto visit_const = [&visit](const T& value) { visit(value); };
-    visit_matches(*this, uri, visit_const);
+    if (const T* exact = find(Match::exact, uri)) visit(*exact);
+    visit_patterns(uri, visit_const);
   }
 
   bool empty() const { return exact_.empty() && prefixes_.empty() && wildcards_.empty(); }
@@ -77,14 +84,15 @@ class PatternIndex {
     return found == self.exact_.end() ? nullptr : &found->second;
   }
 
-  template <class Self, class F>
-  static void visit_matches(Self& self, std::string_view uri, F& visit) {
-    if (auto* exact = find_in(self, Match::exact, uri)) visit(*exact);
-    if (!self.prefixes_.empty()) self.prefixes_.for_each_prefix(uri, visit);
-    if (!self.wildcards_.empty()) self.wildcards_.for_each_wildcard(uri, visit);
+  template <class F>
+  void visit_patterns(std::string_view uri, F& visit) const {
+    if (!prefixes_.empty()) prefixes_.for_each_prefix(uri, visit);
+    if (!wildcards_.empty()) wildcards_.for_each_wildcard(uri, visit);
   }
 
   std::unordered_map<std::string, T, Hash, std::equal_to<>> exact_;
+  // Publications come in runs on one topic, and comparing is cheaper than hashing.
+  std::pair<const std::string, T>* last_exact_ = nullptr;
   PatternTrie<T> prefixes_;
   PatternTrie<T> wildcards_;
 };

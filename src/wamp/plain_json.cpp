@@ -1,131 +1,141 @@
-// Checks and splits the commonest JSON messages in one pass: short, compact, ASCII, and without
-// escapes or exponents. For those, starting simdjson costs more than all the rest of routing.
+// Checks and splits the commonest JSON messages in one pass: compact, ASCII, and without escapes or
+// exponents. For those, simdjson costs more than all the rest of routing.
 #include <bit>
-#include <cstring>
 
+#include "wamp/lanes.hpp"
 #include "wamp/readers.hpp"
 
 namespace spillway::wamp {
 namespace {
 
-constexpr std::size_t kLongestPlain = 1024;
 // Any integer this long fits 64 bits.
 constexpr std::ptrdiff_t kMostPlainDigits = 18;
 
-// Each method consumes what it names, and returns false where the text is anything else.
-class PlainScanner {
+// Each method takes the place where something starts, and returns the place after it, or null where
+// the text is anything else. None passes the message's last bracket, so every place can be read.
+class PlainJsonScanner {
  public:
-  explicit PlainScanner(std::string_view text) : at_(text.data()), end_(at_ + text.size()) {}
+  // The message ends in a bracket.
+  explicit PlainJsonScanner(std::string_view message)
+      : first_(message.data()), last_(&message.back()) {}
 
-  bool message(Envelope& envelope) {
-    if (!take('[')) return false;
-    do {
-      if (envelope.size == Envelope::kMaxElements) return false;
-      if (!element(envelope.elements[envelope.size++], envelope.max_nesting - 1)) return false;
-    } while (take(','));
-    return take(']') && at_ == end_;
+  bool message(Envelope& envelope) const {
+    const std::size_t levels = envelope.max_nesting - 1;
+    const char* at = first_;
+    for (Element& next : envelope.elements) {
+      at = element(at + 1, next, levels);
+      if (at == nullptr) return false;
+      if (*at == ',') continue;
+      if (at != last_) return false;
+      envelope.size = static_cast<std::size_t>(&next - envelope.elements.data()) + 1;
+      return true;
+    }
+    return false;
   }
 
  private:
-  char peek() const { return at_ == end_ ? '\0' : *at_; }
-
-  bool take(char expected) {
-    if (peek() != expected) return false;
-    ++at_;
-    return true;
-  }
-
-  bool word(std::string_view expected) {
-    if (!std::string_view(at_, end_).starts_with(expected)) return false;
-    at_ += expected.size();
-    return true;
-  }
-
-  bool element(Element& element, std::size_t levels) {
-    const char* const start = at_;
-    const char first = peek();
-    if (first == '"') {
-      if (!text()) return false;
+  const char* element(const char* start, Element& element, std::size_t levels) const {
+    const char* end = nullptr;
+    if (*start == '"') {
+      end = text(start);
+      if (end == nullptr) return nullptr;
       element.kind = Element::Kind::text;
-      element.text = {start + 1, at_ - 1};
-    } else if (first == '[' || first == '{') {
-      if (!container(levels)) return false;
-      element.kind = first == '[' ? Element::Kind::list : Element::Kind::dictionary;
-      element.empty = at_ - start == 2;
+      element.text = {start + 1, end - 1};
+    } else if (*start == '[' || *start == '{') {
+      element.kind = *start == '[' ? Element::Kind::list : Element::Kind::dictionary;
+      end = container(start, levels);
+      if (end == nullptr) return nullptr;
+      element.empty = end - start == 2;
     } else {
-      if (!integer(element.count) || element.count > kMaxId) return false;
+      std::uint64_t count = 0;
+      end = integer(start, count);
+      if (end == nullptr || count > kMaxId) return nullptr;
       element.kind = Element::Kind::count;
+      element.count = count;
     }
-    element.bytes = {start, at_};
-    return true;
+    element.bytes = {start, end};
+    return end;
   }
 
-  bool value(std::size_t levels) {
-    const char first = peek();
-    if (first == '"') return text();
-    if (first == '[' || first == '{') return container(levels);
-    if (first > '9') return word("true") || word("false") || word("null");
-    std::uint64_t ignored = 0;
-    take('-');
-    return integer(ignored) && (!take('.') || digits(ignored));
-  }
-
-  bool container(std::size_t levels) {
-    if (levels == 0) return false;
-    const bool has_keys = *at_++ == '{';
+  // Inlined into message() and into nested(), so that only a second level of nesting costs a call.
+  [[gnu::always_inline]] const char* container(const char* at, std::size_t levels) const {
+    if (levels == 0) return nullptr;
+    const bool has_keys = *at == '{';
     const char closing = has_keys ? '}' : ']';
-    if (take(closing)) return true;
-    do {
-      if (has_keys && !(text() && take(':'))) return false;
-      if (!value(levels - 1)) return false;
-    } while (take(','));
-    return take(closing);
-  }
-
-  bool digits(std::uint64_t& number) {
-    const char* const start = at_;
-    for (number = 0; peek() >= '0' && peek() <= '9'; ++at_) {
-      number = 10 * number + static_cast<std::uint64_t>(*at_ - '0');
+    if (at[1] == closing) {
+      ++at;
+    } else {
+      do {
+        at = has_keys ? key(at + 1) : at + 1;
+        if (at != nullptr) at = *at == '"' ? text(at) : nested(at, levels - 1);
+        if (at == nullptr) return nullptr;
+      } while (*at == ',');
     }
-    return at_ != start && at_ - start <= kMostPlainDigits;
+    return *at == closing && at != last_ ? at + 1 : nullptr;
   }
 
-  bool integer(std::uint64_t& number) {
-    number = 0;
-    return take('0') || digits(number);
+  const char* key(const char* at) const {
+    at = *at == '"' ? text(at) : nullptr;
+    return at != nullptr && *at == ':' ? at + 1 : nullptr;
   }
 
-  bool text() {
-    if (!take('"')) return false;
-    // Eight bytes at a time, up to the first that is a quote, a backslash, a control or not ASCII.
-    constexpr std::uint64_t kOnes = 0x0101010101010101;
-    while (std::endian::native == std::endian::little && end_ - at_ >= 8) {
-      std::uint64_t bytes = 0;
-      std::memcpy(&bytes, at_, sizeof bytes);
-      const std::uint64_t special =
-          (bytes | (bytes - kOnes * ' ') | ((bytes ^ kOnes * '"') - kOnes) |
-           ((bytes ^ kOnes * '\\') - kOnes)) &
-          kOnes * 0x80;
-      if (special != 0) {
-        at_ += std::countr_zero(special) / 8;
-        return take('"');
-      }
-      at_ += sizeof bytes;
+  // Any value but text.
+  const char* nested(const char* at, std::size_t levels) const {
+    if (*at == '[' || *at == '{') return container(at, levels);
+    if (*at > '9') return word(at);
+    std::uint64_t ignored = 0;
+    at = integer(*at == '-' ? at + 1 : at, ignored);
+    return at != nullptr && *at == '.' ? digits(at + 1, ignored) : at;
+  }
+
+  const char* word(const char* at) const {
+    const std::string_view expected = *at == 't' ? "true" : *at == 'f' ? "false" : "null";
+    return std::string_view(at, last_).starts_with(expected) ? at + expected.size() : nullptr;
+  }
+
+  static const char* integer(const char* at, std::uint64_t& number) {
+    return *at == '0' ? at + 1 : digits(at, number);
+  }
+
+  static const char* digits(const char* start, std::uint64_t& number) {
+    const char* at = start;
+    for (unsigned digit = 0; (digit = static_cast<unsigned>(*at - '0')) <= 9; ++at) {
+      number = 10 * number + digit;
     }
-    while (static_cast<signed char>(peek()) >= ' ' && peek() != '"' && peek() != '\\') ++at_;
-    return take('"');
+    return at != start && at - start <= kMostPlainDigits ? at : nullptr;
   }
 
-  const char* at_;
-  const char* const end_;
+  [[gnu::always_inline]] const char* text(const char* at) const {
+    constexpr auto kStep = static_cast<std::ptrdiff_t>(kLanes);
+    if (last_ - first_ < kStep) return nullptr;
+    const char* const last_step = last_ - kStep;
+    unsigned stops = 0;
+    for (++at; at < last_step; at += kStep) {
+      stops = stops_in(at);
+      if (stops != 0) break;
+    }
+    if (stops == 0) stops = stops_in(last_step) >> (at - last_step);
+    if (stops == 0) return nullptr;
+    at += std::countr_zero(stops);
+    return *at == '"' ? at + 1 : nullptr;
+  }
+
+  // A bit for each byte that is a quote, a backslash, a control or not ASCII.
+  static unsigned stops_in(const char* bytes) {
+    const Lanes lanes = load_lanes(bytes);
+    // Flipping this bit puts the quote just above the controls, and the space above that.
+    return high_bits(((lanes ^ 2) > ' ') & (lanes != '\\')) ^ 0xffffU;
+  }
+
+  const char* first_;
+  const char* last_;
 };
 
 }  // namespace
 
 bool split_plain_json(std::string_view message, Envelope& envelope) {
-  if (message.size() <= kLongestPlain && PlainScanner(message).message(envelope)) return true;
-  envelope.size = 0;
-  return false;
+  return message.starts_with('[') && message.ends_with(']') &&
+         PlainJsonScanner(message).message(envelope);
 }
 
 }  // namespace spillway::wamp

@@ -12,13 +12,15 @@ namespace spillway::wamp {
 Fault split_json(std::string_view message, Envelope& envelope);
 Fault split_msgpack(std::string_view message, Envelope& envelope);
 Fault split_cbor(std::string_view message, Envelope& envelope);
+// The same, more quickly. False, with the envelope still empty, for any message that they cannot
+// vouch for, which is then for the above to judge.
+bool split_plain_json(std::string_view message, Envelope& envelope);
+bool split_plain_msgpack(std::string_view message, Envelope& envelope);
 
 // Stream one value to a sink, which must not itself read. Depth and UTF-8 are taken on trust, as
 // the bytes are an element of a message that was split, or come from one of our writers.
 Fault read_json(std::string_view bytes, Sink& sink);
 Fault read_msgpack(std::string_view bytes, Sink& sink);
 Fault read_cbor(std::string_view bytes, Sink& sink);
-// False for any message that it cannot vouch for, which is then for split_json() to judge.
-bool split_plain_json(std::string_view message, Envelope& envelope);
 
 }  // namespace spillway::wamp

@@ -3,10 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
+
+#include "wamp/lanes.hpp"
 
 namespace spillway::wamp {
 
@@ -15,15 +16,19 @@ bool is_long_utf8(std::string_view text);
 // Short ASCII, which most keys and URIs are, is not worth a call into the library.
 inline bool is_utf8(std::string_view text) {
   if (text.size() > 256) return is_long_utf8(text);
-  std::uint64_t bits = 0;
-  std::size_t at = 0;
-  for (; at + sizeof bits <= text.size(); at += sizeof bits) {
-    std::uint64_t word = 0;
-    std::memcpy(&word, text.data() + at, sizeof word);
-    bits |= word;
+  if (text.size() < kLanes) {
+    std::uint64_t bits = 0;
+    if (text.size() >= sizeof bits) {
+      bits = load_word(text.data()) | load_word(text.data() + text.size() - sizeof bits);
+    } else {
+      for (const char byte : text) bits |= static_cast<unsigned char>(byte);
+    }
+    return (bits & 0x8080808080808080) == 0 || is_long_utf8(text);
   }
-  for (; at < text.size(); ++at) bits |= static_cast<unsigned char>(text[at]);
-  return (bits & 0x8080808080808080) == 0 || is_long_utf8(text);
+  const std::size_t last = text.size() - kLanes;
+  Lanes bits = load_lanes(text.data() + last);
+  for (std::size_t at = 0; at < last; at += kLanes) bits |= load_lanes(text.data() + at);
+  return high_bits(bits) == 0 || is_long_utf8(text);
 }
 
 std::string to_base64(std::string_view bytes);

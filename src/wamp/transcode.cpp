@@ -100,13 +100,16 @@ std::optional<std::string> written_by(const Value& value) {
 
 }  // namespace
 
-bool stream(Serializer serializer, std::string_view bytes, Sink& sink) {
+// Neither belongs inside the encoder, which inlines all else that it calls.
+[[gnu::noinline]] bool stream(Serializer serializer, std::string_view bytes, Sink& sink) {
   if (serializer == Serializer::json) return read_json(bytes, sink) == Fault::none;
   if (serializer == Serializer::msgpack) return read_msgpack(bytes, sink) == Fault::none;
   return read_cbor(bytes, sink) == Fault::none;
 }
 
-bool stream(const Value& value, Sink& sink) { return walk(value, sink, kMaxDepth); }
+[[gnu::noinline]] bool stream(const Value& value, Sink& sink) {
+  return walk(value, sink, kMaxDepth);
+}
 
 std::optional<Value> to_value(Serializer serializer, std::string_view bytes) {
   std::optional<Value> value{std::in_place};

@@ -4,6 +4,7 @@
 #include <array>
 #include <string>
 
+#include "wamp/lanes.hpp"
 #include "wamp/text.hpp"
 
 namespace spillway::wamp {
@@ -60,6 +61,46 @@ std::optional<Failure> check_characters(std::string_view uri, unsigned traits, b
   return std::nullopt;
 }
 
+// Vouches for a usual URI under the loose rules, eight bytes at a time: it is ASCII past '#', and
+// has no empty component. The words overlap, so that any two neighbours are in one of them.
+bool is_plainly_valid(std::string_view uri) {
+  constexpr std::uint64_t kOnes = 0x0101010101010101;
+  const auto faults_at = [uri](std::size_t at) {
+    const std::uint64_t word = load_word(uri.data() + at);
+    const std::uint64_t not_dot = word ^ kOnes * '.';
+    const std::uint64_t not_two_dots = not_dot | not_dot >> 8U | std::uint64_t{1} << 56U;
+    return word | (word - kOnes * ('#' + 1)) | (not_two_dots - kOnes);
+  };
+  if (uri.size() < sizeof kOnes || uri.front() == '.' || uri.back() == '.') return false;
+  const std::size_t last = uri.size() - sizeof kOnes;
+  std::uint64_t faults = faults_at(last);
+  for (std::size_t at = 0; at < last; at += sizeof kOnes - 1) faults |= faults_at(at);
+  return (faults & kOnes * 0x80) == 0;
+}
+
+[[gnu::noinline]] std::optional<Failure> find_fault(std::string_view uri, const UriRules& rules,
+                                                    Match match) {
+  if (uri.size() > rules.max_length) {
+    return Failure{"the URI has " + std::to_string(uri.size()) + " bytes, and the limit is " +
+                   std::to_string(rules.max_length)};
+  }
+  unsigned traits = 0;
+  unsigned repeated = 0;
+  unsigned previous = kDot;
+  for (const char byte : uri) {
+    const unsigned current = kTraits[static_cast<unsigned char>(byte)];
+    traits |= current;
+    repeated |= current & previous;
+    previous = current;
+  }
+  if (match == Match::exact) repeated |= previous;
+  if (match != Match::wildcard && (repeated & kDot) != 0) {
+    return Failure{uri.empty() ? "the URI is empty" : "the URI has an empty component"};
+  }
+  if ((traits & ~kDot) == 0) return std::nullopt;
+  return check_characters(uri, traits, rules.strict);
+}
+
 std::string_view first_component(std::string_view uri) { return uri.substr(0, uri.find('.')); }
 
 bool matches_wildcard(std::string_view pattern, std::string_view uri) {
@@ -87,30 +128,14 @@ std::optional<Match> match_named(std::string_view name) {
 }
 
 std::optional<Failure> check_uri(std::string_view uri, const UriRules& rules, Match match) {
-  if (uri.size() > rules.max_length) {
-    return Failure{"the URI has " + std::to_string(uri.size()) + " bytes, and the limit is " +
-                   std::to_string(rules.max_length)};
-  }
-  unsigned traits = 0;
-  unsigned repeated = 0;
-  unsigned previous = kDot;
-  for (const char byte : uri) {
-    const unsigned current = kTraits[static_cast<unsigned char>(byte)];
-    traits |= current;
-    repeated |= current & previous;
-    previous = current;
-  }
-  if (match == Match::exact) repeated |= previous;
-  if (match != Match::wildcard && (repeated & kDot) != 0) {
-    return Failure{uri.empty() ? "the URI is empty" : "the URI has an empty component"};
-  }
-  if ((traits & ~kDot) == 0) return std::nullopt;
-  return check_characters(uri, traits, rules.strict);
+  if (!rules.strict && uri.size() <= rules.max_length && is_plainly_valid(uri)) return std::nullopt;
+  return find_fault(uri, rules, match);
 }
 
 bool is_reserved(std::string_view uri) {
-  return uri.starts_with("wamp.") || uri.starts_with("spillway.") || uri == "wamp" ||
-         uri == "spillway";
+  if (!uri.starts_with('w') && !uri.starts_with('s')) return false;
+  const std::string_view first = first_component(uri);
+  return first == "wamp" || first == "spillway";
 }
 
 bool matches(Match match, std::string_view pattern, std::string_view uri) {

@@ -184,5 +184,28 @@ TEST_CASE_FIXTURE(OneOutbox, "the budget counts a shared frame once") {
   CHECK(budget.used() < 11'000);
 }
 
+TEST_CASE_FIXTURE(OneOutbox,
+                  "a shared frame lasts until its last outbox is done, however the others end") {
+  for (const std::string_view ending : {"flushed", "closed", "destroyed"}) {
+    auto first = std::make_unique<OutboxRig>(context);
+    OutboxRig second(context);
+    OutboxRig third(context);
+    first->room = second.room = third.room = 1;
+    {
+      const FrameRef frame = OutboxRig::event(1, 1);
+      for (OutboxRig* recipient : {first.get(), &second, &third}) recipient->outbox.push(frame);
+    }
+    if (ending == "flushed") first->settle();
+    if (ending == "closed") first->outbox.close();
+    if (ending == "destroyed") first.reset();
+    for (OutboxRig* recipient : {&second, &third}) {
+      // It would take the memory of a frame that was freed too soon.
+      const FrameRef other = OutboxRig::event(1, 2);
+      recipient->settle();
+      CHECK(recipient->transcript() == "e1");
+    }
+  }
+}
+
 }  // namespace
 }  // namespace spillway::test

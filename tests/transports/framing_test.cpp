@@ -227,5 +227,20 @@ TEST_CASE("the 25th length bit stands for exactly 16 MiB") {
   check_faults(Framing::raw_socket, {{octets({8, 0, 0, 1}), 1009, "larger"}}, 2 * kSize);
 }
 
+TEST_CASE(
+    "text of any length is unmasked, and a byte that is not UTF-8 is found wherever it stands") {
+  for (std::size_t size = 1; size < 70; ++size) {
+    const std::string text = letters(size);
+    CHECK(read_pieces(Framing::websocket_text,
+                      {client_frame(kText, text) + client_frame(kText, text + "é")}) ==
+          Lines{"message " + text, "message " + text + "é"});
+    for (std::size_t at = 0; at < size; ++at) {
+      const std::string frame = client_frame(kText, letters(size).replace(at, 1, "\xff"));
+      CHECK(read_pieces(Framing::websocket_text, {frame}) ==
+            Lines{"fault 1007 a text message is not UTF-8"});
+    }
+  }
+}
+
 }  // namespace
 }  // namespace spillway::transports

@@ -34,7 +34,7 @@ void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(me
 namespace spillway::wamp {
 namespace {
 
-TEST_CASE("from PUBLISH to EVENT, only the frame is allocated") {
+TEST_CASE("from PUBLISH to EVENT, nothing is allocated once a frame has been freed") {
   const Value message{
       16, 1, Value::object(), "com.example.topic", {1, std::string(150, 'x')}, {{"k", 1}}};
   PatternIndex<int> index;
@@ -57,7 +57,7 @@ TEST_CASE("from PUBLISH to EVENT, only the frame is allocated") {
     const Message event = Event{SubscriptionId{1}, PublicationId{2}, {}, publish.payload};
     for (const Serializer to : kSerializers) {
       REQUIRE(encode(to, event));
-      CHECK(allocations_in([&] { encode(to, event); }) == 1);
+      CHECK(allocations_in([&] { encode(to, event); }) == 0);
     }
   }
 }

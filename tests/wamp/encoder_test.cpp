@@ -183,5 +183,41 @@ TEST_CASE("any value comes through any chain of serializers unchanged") {
   }
 }
 
+TEST_CASE("an integer of any length is written to JSON as std::to_string writes it") {
+  std::vector<std::uint64_t> values{UINT64_MAX};
+  std::mt19937_64 random(1);
+  for (std::uint64_t power = 1, zeros = 0; zeros < 20; ++zeros, power *= 10) {
+    values.insert(values.end(), {power - 1, power, power + 1});
+  }
+  for (std::uint64_t four = 0; four < 10'000; ++four) {
+    values.insert(values.end(), {four * 10'001, random() >> four % 64});
+  }
+  Value list = Value::array({INT64_MIN});
+  for (const std::uint64_t value : values) {
+    list.push_back(value);
+    list.push_back(-static_cast<std::int64_t>(value / 2));
+  }
+  CHECK(OwnedPayload::from(list, {}, kJson).value().view().args == list.dump());
+}
+
+TEST_CASE("an event from its label is the event from its message, with the topic in its details") {
+  const OwnedPayload payload = OwnedPayload::from({1, "two"}, {{"k", 3}}).value();
+  for (const Serializer serializer : kSerializers) {
+    for (const Value& details : {Value(), Value{{"publisher", 7}}}) {
+      for (const std::string_view topic : {"", "a.\"b\""}) {
+        for (const Payload& arguments : {Payload{}, payload.view()}) {
+          const FrameLabel label{FrameKind::event, SubscriptionId{5}, PublicationId{kMaxId}, "a.",
+                                 topic};
+          Event event{label.subscription, label.publication, details, arguments};
+          if (!topic.empty()) event.details["topic"] = topic;
+          const FrameRef frame = encode_event(serializer, label, details, arguments);
+          CHECK(frame->bytes() == encode(serializer, event)->bytes());
+          CHECK(frame->label().topic == topic);
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace spillway::wamp

@@ -123,5 +123,40 @@ TEST_CASE("prefixes are visited from the shortest, and wildcards from the most s
   CHECK(order == std::vector{1, 2, 3, 4, 5, 6});
 }
 
+TEST_CASE("a topic that is matched again sees what was erased and inserted in between") {
+  PatternIndex<int> index;
+  const auto sum_for = [&index](std::string_view topic) {
+    int sum = 0;
+    index.for_each_match(topic, [&sum](int value) { sum += value; });
+    return sum;
+  };
+  CHECK(sum_for("a.b") == 0);
+  index.insert(Match::exact, "a.b", 1);
+  CHECK(sum_for("a.b") == 1);
+  index.insert(Match::prefix, "a.", 10);
+  CHECK(sum_for("a.b") == 11);
+  index.erase(Match::exact, "a.b");
+  CHECK(sum_for("a.b") == 10);
+  index.insert(Match::exact, "a.b", 2);
+  CHECK(sum_for("a.b") == 12);
+  CHECK(sum_for("a.c") == 10);
+}
+
+TEST_CASE("a URI's fault is found wherever it stands") {
+  for (std::size_t size = 3; size < 40; ++size) {
+    const auto with = [size](std::size_t at, const std::string& part) {
+      return std::string(size, 'x').replace(at, part.size(), part);
+    };
+    for (std::size_t at = 0; at < size; ++at) {
+      CHECK(verdict(with(at, ".")) == Contains(at == 0 || at == size - 1 ? "empty" : "valid"));
+      CHECK(verdict(with(at, "..")) == Contains("empty"));
+      CHECK(verdict(with(at, " ")) == Contains("whitespace"));
+      CHECK(verdict(with(at, "#")) == Contains("'#'"));
+      CHECK(verdict(with(at, "\xff")) == Contains("UTF-8"));
+      CHECK(verdict(with(at, "X"), Match::exact, {.strict = true}) == Contains("strict"));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace spillway::wamp
