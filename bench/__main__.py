@@ -12,11 +12,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench import benchmarks, report, servers, suites
+from bench import benchmarks, report, servers, suites, table
 from bench.model import Benchmark, Subject
 
 BENCHMARKS = (*benchmarks.BENCHMARKS, *suites.discover())
-BUILD = Path(__file__).resolve().parent.parent / "build"
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
 TRANSPORTS = {"ws": "WebSocket", "tcp": "raw socket, against NATS on TCP"}
 
 
@@ -25,7 +26,17 @@ def parse_arguments() -> argparse.Namespace:
     serializers = ["json", "msgpack"]
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__)
     add = parser.add_argument
-    add("--only", nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names))
+    choice = parser.add_mutually_exclusive_group().add_argument
+    choice("--only", nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names))
+    choice(
+        "--table",
+        nargs="?",
+        const=ROOT / "docs" / "performance.md",
+        type=Path,
+        metavar="PAGE",
+        help="measure the speed targets on both transports, and write their tables into PAGE "
+        "(default: docs/performance.md) and their chart beside it",
+    )
     add("--runs", type=int, default=3, help="of each benchmark on each server (default: 3)")
     add("--transport", choices=TRANSPORTS, default="ws", help="tcp is the raw socket (default: ws)")
     add("--serializers", nargs="+", choices=serializers, default=serializers)
@@ -36,27 +47,67 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--runs must be at least 1")
     if not arguments.binary.is_file():
         parser.error(f"--binary: no such file: {arguments.binary}")
+    if arguments.table and not table.has_place(arguments.table):
+        parser.error(
+            f"--table: {arguments.table} is not a page with the lines {table.BEGIN} and {table.END}"
+        )
     return arguments
 
 
-def describe(transport: str, runs: int) -> str:
+def describe(runs: int) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     peer = subprocess.check_output([servers.find_nats_server(), "--version"], text=True).split()[-1]
     return (
-        f"Over {TRANSPORTS[transport]}. {model[1] if model else 'Unknown CPU'}: server on core "
+        f"{model[1] if model else 'Unknown CPU'}: server on core "
         f"{servers.SERVER_CORE}, load on core {servers.LOAD_CORE}. nats-server {peer}. "
-        f"Runs: {runs}; the worst for counts of faults, else the median. "
-        "In brackets, the ratio to nats-server."
+        f"Runs: {runs}; the worst for counts of faults, else the median."
     )
 
 
-def run(benchmark: Benchmark, ours: Sequence[Subject], nats: Subject, runs: int) -> report.Result:
-    subjects = [*ours, nats] if benchmark.on_nats else ours
+def subjects_on(transport: str, arguments: argparse.Namespace) -> list[Subject]:
+    """Spillway with each serializer, and then nats-server."""
+    binary, programs = arguments.binary.resolve(), arguments.programs.resolve()
+    ours = [Subject(binary, transport, name, programs) for name in arguments.serializers]
+    return [*ours, Subject(None, transport, "json", programs)]
+
+
+def run(benchmark: Benchmark, everyone: Sequence[Subject], runs: int) -> report.Result:
+    subjects = everyone if benchmark.on_nats else everyone[:-1]
     # Taking turns spreads a drift in the machine's speed over all of them.
     rounds = [[benchmark.measure(subject) for subject in subjects] for _ in range(runs)]
     columns = [report.summarise(column) for column in zip(*rounds, strict=True)]
     peer = columns.pop() if benchmark.on_nats else None
     return report.Result(benchmark, columns, peer)
+
+
+def print_benchmarks(arguments: argparse.Namespace) -> list[report.Result]:
+    subjects = subjects_on(arguments.transport, arguments)
+    labels = [subject.label for subject in subjects]
+    print(f"Over {TRANSPORTS[arguments.transport]}. {describe(arguments.runs)}", end=" ")
+    print("In brackets, the ratio to nats-server.", end="\n\n")
+    print(report.heading("Benchmark", "Figure", *labels), flush=True)
+    results = []
+    for benchmark in BENCHMARKS:
+        if benchmark.name in arguments.only:
+            results.append(run(benchmark, subjects, arguments.runs))
+            print(*report.figure_rows(results[-1]), sep="\n", flush=True)
+
+    print("\n" + report.heading("Benchmark", "Target", *labels[:-1], "Verdict"))
+    print(*(row for result in results for row in report.target_rows(result)), sep="\n")
+    return results
+
+
+def write_table(arguments: argparse.Namespace) -> list[report.Result]:
+    by_name = {benchmark.name: benchmark for benchmark in BENCHMARKS}
+    results: table.Results = {}
+    for name, transport in table.MEASUREMENTS:
+        result = run(by_name[name], subjects_on(transport, arguments), arguments.runs)
+        results[name, transport] = result
+        print(
+            *(f"{transport} {row}" for row in report.figure_rows(result)), sep="\n", file=sys.stderr
+        )
+    print(table.write(arguments.table, results, arguments.serializers, describe(arguments.runs)))
+    return list(results.values())
 
 
 def main() -> int:
@@ -66,22 +117,7 @@ def main() -> int:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
-    transport, programs = arguments.transport, arguments.programs.resolve()
-    binary = arguments.binary.resolve()
-    ours = [Subject(binary, transport, name, programs) for name in arguments.serializers]
-    nats = Subject(None, transport, "json", programs)
-    labels = [subject.label for subject in ours]
-
-    print(describe(transport, arguments.runs), end="\n\n")
-    print(report.heading("Benchmark", "Figure", *labels, nats.label), flush=True)
-    results = []
-    for benchmark in BENCHMARKS:
-        if benchmark.name in arguments.only:
-            results.append(run(benchmark, ours, nats, arguments.runs))
-            print(*report.figure_rows(results[-1]), sep="\n", flush=True)
-
-    print("\n" + report.heading("Benchmark", "Target", *labels, "Verdict"))
-    print(*(row for result in results for row in report.target_rows(result)), sep="\n")
+    results = write_table(arguments) if arguments.table else print_benchmarks(arguments)
     met = all(result.meets(target) for result in results for target in result.benchmark.targets)
     return 0 if met else 1
 

@@ -3,10 +3,9 @@
 import contextlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from pathlib import Path
 
 from bench.model import Benchmark, Figures, Subject, Target
-from bench.servers import BenchError
+from bench.servers import BenchError, Server
 
 # Counts of what went wrong. The worst run is reported for these, and the median for the rest.
 FAULTS = ("lost", "stalled_lost", "misordered", "disconnected", "unpublished")
@@ -23,23 +22,35 @@ def wampload(arguments: str, config: str = "") -> Callable[[Subject], Figures]:
     return measure
 
 
-def disk_mib(directory: Path) -> float:
+def disk_mib(server: Server) -> float:
     blocks = 0
     with contextlib.suppress(FileNotFoundError):  # it is created on first need
-        for file in directory.iterdir():
+        for file in (server.data_dir / "spill").iterdir():
             with contextlib.suppress(FileNotFoundError):
                 blocks += file.stat().st_blocks
     return blocks * 512 / 2**20
 
 
+def drive_and_watch(
+    subject: Subject, server: Server, arguments: str, **gauges: Callable[[], float]
+) -> Figures:
+    """wampload's figures, and the highest reading of each gauge while it ran."""
+    peaks = dict.fromkeys(gauges, 0.0)
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(subject.drive, server, "wampload", arguments)
+        while wait([run], timeout=0.02).not_done:
+            peaks = {name: max(peaks[name], gauge()) for name, gauge in gauges.items()}
+        return run.result() | peaks
+
+
 def stall_on_a_small_budget(subject: Subject, stalled: int) -> Figures:
     arguments = f"--stalled {stalled} --size 1024 --events 50000 --window 32"
-    peak = 0.0
-    with subject.start('[overflow]\nmemory = "8MiB"') as server, ThreadPoolExecutor() as pool:
-        run = pool.submit(subject.drive, server, "wampload", arguments)
-        while wait([run], timeout=0.01).not_done:
-            peak = max(peak, disk_mib(server.data_dir / "spill"))
-        return run.result() | {"peak_disk_mib": peak}
+    with subject.start('[overflow]\nmemory = "8MiB"') as server:
+        return drive_and_watch(subject, server, arguments, peak_disk_mib=lambda: disk_mib(server))
+
+
+def faults_of(*runs: Figures) -> Figures:
+    return {fault: sum(abs(run[fault]) for run in runs) for fault in FAULTS}
 
 
 def spill_sharing(subject: Subject) -> Figures:
@@ -47,15 +58,26 @@ def spill_sharing(subject: Subject) -> Figures:
     hundred = stall_on_a_small_budget(subject, 100)
     if one["peak_disk_mib"] == 0 or hundred["peak_disk_mib"] == 0:
         raise BenchError("nothing was spilled, so there is no disk use to compare")
-    return {fault: one[fault] + hundred[fault] for fault in FAULTS} | {
+    return faults_of(one, hundred) | {
         "disk_mib_for_1": one["peak_disk_mib"],
         "disk_mib_for_100": hundred["peak_disk_mib"],
         "disk_ratio": hundred["peak_disk_mib"] / one["peak_disk_mib"],
     }
 
 
-RATE = ("per_second", "per_cpu_second", "lost", "misordered")
-FAST = (Target("per_second", "at least", 1.5, times_nats=True), *NO_FAULTS)
+RATE = ("per_second", "per_cpu_second", "busy_percent", "lost", "misordered")
+LATENCY = ("p50_us", "p99_us")
+PIPE = "--events 2000000 --window 4096"
+FAN_OUT_1000 = "--subs 1000 --events 3000 --window 128"
+
+
+def times_as_efficient(factor: float) -> tuple[Target, ...]:
+    return (
+        Target("per_cpu_second", "at least", factor, times_nats=True),
+        Target("per_second", "at least", 1, times_nats=True),
+        *NO_FAULTS,
+    )
+
 
 ROLES = """
 [[realm]]
@@ -68,22 +90,27 @@ permission = [{ uri = "bench.", match = "prefix", allow = ["publish", "subscribe
 """
 
 BENCHMARKS = (
-    Benchmark("pipe", wampload("--events 1000000 --window 4096"), RATE, FAST),
+    Benchmark("pipe", wampload(PIPE), RATE, times_as_efficient(3)),
+    Benchmark("pipe-with-roles", wampload(PIPE, ROLES), RATE, NO_FAULTS, on_nats=False),
+    Benchmark("fan-in", wampload(f"--pubs 100 {PIPE}"), RATE, times_as_efficient(3)),
     Benchmark(
-        "pipe-with-roles",
-        wampload("--events 1000000 --window 4096", ROLES),
+        "fan-out",
+        wampload("--subs 100 --events 40000 --window 1024"),
         RATE,
-        NO_FAULTS,
-        on_nats=False,
+        times_as_efficient(2.5),
     ),
-    Benchmark("fan-in", wampload("--pubs 100 --events 1000000 --window 4096"), RATE, FAST),
-    Benchmark("fan-out", wampload("--subs 100 --events 40000 --window 1024"), RATE, FAST),
-    Benchmark("fan-out-1000", wampload("--subs 1000 --events 3000 --window 128"), RATE, NO_FAULTS),
+    Benchmark("fan-out-1000", wampload(FAN_OUT_1000), RATE, times_as_efficient(2.5)),
     Benchmark(
-        "large", wampload("--size 16384 --subs 4 --events 20000 --window 128"), RATE, NO_FAULTS
+        "large",
+        wampload("--size 16384 --subs 4 --events 20000 --window 128"),
+        RATE,
+        times_as_efficient(1.5),
     ),
     Benchmark(
-        "latency", wampload("--subs 10 --rate 5000 --events 15000"), ("p50_us", "p99_us"), NO_FAULTS
+        "latency",
+        wampload("--subs 10 --rate 5000 --events 10000"),
+        LATENCY,
+        (*(Target(figure, "at most", 1, times_nats=True) for figure in LATENCY), *NO_FAULTS),
     ),
     Benchmark(
         "burst",
@@ -108,7 +135,7 @@ BENCHMARKS = (
         "idle",
         wampload("--idle 3000 --events 100 --window 32"),
         ("kib_per_idle",),
-        (Target("kib_per_idle", "at most", 8),),
+        (Target("kib_per_idle", "at most", 3),),
     ),
     Benchmark(
         "calls",

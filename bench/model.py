@@ -27,18 +27,26 @@ class Subject:
     def label(self) -> str:
         return f"Spillway, {self.serializer}" if self.spillway else "nats-server"
 
-    def start(self, config: str = "") -> AbstractContextManager[servers.Server]:
+    def start(
+        self, config: str = "", core: int | None = servers.SERVER_CORE
+    ) -> AbstractContextManager[servers.Server]:
         """`config` is Spillway's TOML. nats-server runs on its defaults."""
         if self.spillway is None:
             return servers.nats(self.transport)
-        return servers.spillway(self.spillway, self.transport, config)
+        return servers.spillway(self.spillway, self.transport, config, core)
 
     def drive(self, server: servers.Server, program: str, arguments: str) -> Figures:
         """Runs a load generator that prints its figures as JSON, on a core of its own."""
-        command = servers.on_core(
-            servers.LOAD_CORE, self.programs / program, server.url, *arguments.split()
+        return self.run(
+            program, server.url, arguments, "--pid", str(server.pid), core=servers.LOAD_CORE
         )
-        command += ["--serializer", self.serializer, "--pid", str(server.pid)]
+
+    def run(
+        self, program: str, url: str, arguments: str, *last: str, core: int | None = None
+    ) -> Figures:
+        """The same for any address, and on every core unless one is given."""
+        command = servers.on_core(core, self.programs / program, url, *arguments.split())
+        command += ["--serializer", self.serializer, *last]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         if result.returncode != 0:
             raise servers.BenchError(f"{self.label}: {result.stderr.strip()}")

@@ -1,4 +1,4 @@
-"""Starts a fresh server, held to one core, on free ports and in a scratch directory."""
+"""Starts a fresh server on free ports and in a scratch directory, held to one core by default."""
 
 import contextlib
 import os
@@ -26,8 +26,9 @@ class Server:
     data_dir: Path
 
 
-def on_core(core: int, *command: str | Path) -> list[str]:
-    return ["taskset", "-c", str(core), *map(str, command)]
+def on_core(core: int | None, *command: str | Path) -> list[str]:
+    """None leaves the command free to use every core."""
+    return [*(() if core is None else ("taskset", "-c", str(core))), *map(str, command)]
 
 
 def find_nats_server() -> Path:
@@ -39,10 +40,14 @@ def find_nats_server() -> Path:
 
 
 @contextlib.contextmanager
-def spillway(binary: Path, transport: str, config: str) -> Iterator[Server]:
-    command = [str(binary), "--listen", f"{transport}://127.0.0.1:0", "--data-dir", "data"]
-    with _running(command, config, r"listening on (\S+).*\bready\b") as server:
-        yield server
+def spillway(
+    binary: Path, transport: str, config: str, core: int | None = SERVER_CORE
+) -> Iterator[Server]:
+    with tempfile.TemporaryDirectory(prefix="spillway-bench-") as sockets:
+        url = f"unix://{sockets}/socket" if transport == "unix" else f"{transport}://127.0.0.1:0"
+        command = [str(binary), "--listen", url, "--data-dir", "data"]
+        with _running(command, config, r"listening on (\S+).*\bready\b", core) as server:
+            yield server
 
 
 @contextlib.contextmanager
@@ -58,14 +63,16 @@ def nats(transport: str) -> Iterator[Server]:
 
 
 @contextlib.contextmanager
-def _running(command: list[str], config: str, ready: str) -> Iterator[Server]:
+def _running(
+    command: list[str], config: str, ready: str, core: int | None = SERVER_CORE
+) -> Iterator[Server]:
     """`ready` matches the log of a server that has started, and captures its address."""
     with tempfile.TemporaryDirectory(prefix="spillway-bench-") as scratch:
         Path(scratch, "config").write_text(config)
         log = Path(scratch, "log")
         with log.open("w") as output:
             process = subprocess.Popen(
-                on_core(SERVER_CORE, *command, "--config", "config"),
+                on_core(core, *command, "--config", "config"),
                 cwd=scratch,
                 stdout=output,
                 stderr=output,

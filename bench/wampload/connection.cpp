@@ -49,19 +49,33 @@ Connection::Connection(const Options& options, const std::string& topic)
     : dialect_(options.dialect), dialled_(dial(options)) {
   request(hello_message(dialect_, options.realm));
   if (!topic.empty()) {
-    request(subscribe_message(dialect_, topic));
+    if (options.patterns == 0) request(subscribe_message(dialect_, topic));
+    subscribe_to_patterns(options.patterns);
     last_sequence_.resize(options.pubs);
   }
   ::fcntl(socket(), F_SETFL, O_NONBLOCK);
 }
 
 void Connection::request(const std::string& message) {
-  const std::uint64_t before = replies_;
-  const std::uint64_t deadline = now_ns() + 10 * kNsPerSecond;
   queue(message);
+  await_replies(1);
+}
+
+void Connection::subscribe_to_patterns(std::uint64_t count) {
+  for (std::uint64_t next = 0; next < count;) {
+    const std::uint64_t batch = std::min<std::uint64_t>(count - next, 1000);
+    for (std::uint64_t left = batch; left > 0; --left)
+      queue(subscribe_to_pattern(dialect_, next++));
+    await_replies(batch);
+  }
+}
+
+void Connection::await_replies(std::uint64_t count) {
+  const std::uint64_t expected = replies_ + count;
+  const std::uint64_t deadline = now_ns() + 10 * kNsPerSecond;
   flush();
-  while (replies_ == before && !closed_ && now_ns() < deadline) receive();
-  if (replies_ == before) throw std::runtime_error("no reply to " + message);
+  while (replies_ < expected && !closed_ && now_ns() < deadline) receive();
+  if (replies_ < expected) throw std::runtime_error("no reply to a greeting or a subscription");
 }
 
 void Connection::queue_frame(std::string_view body, unsigned kind) {

@@ -15,7 +15,8 @@ namespace wampload {
 
 class Connection {
  public:
-  // Joins, and subscribes to `topic` unless that is empty. From then on nothing blocks.
+  // Joins, and unless `topic` is empty subscribes to it, or to the patterns that the options ask
+  // for. From then on nothing blocks.
   Connection(const Options& options, const std::string& topic);
 
   // Adds the delay of each event to `latencies_ns`, which must outlive the connection's reads.
@@ -44,6 +45,8 @@ class Connection {
   using Parser = std::size_t (Connection::*)(std::string_view);
 
   void request(const std::string& message);
+  void subscribe_to_patterns(std::uint64_t count);
+  void await_replies(std::uint64_t count);
   // A `kind` of zero is an ordinary message.
   void queue_frame(std::string_view body, unsigned kind);
   void consume(std::string& rest, std::string_view bytes, Parser parse);

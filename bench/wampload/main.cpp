@@ -57,6 +57,8 @@ void run_calls(const Options& options) {
 
 void run(const Options& options) {
   if (options.calls > 0) return run_calls(options);
+  // A server's first connection also loads the code that all of them use.
+  const Group first = join(options, options.idle == 0 ? 0 : 1, "bench.first");
   const double mib_before_idle = resident_mib(options.pid);
   const Group idle = join(options, options.idle, "bench.idle.");
   const double idle_kib = (resident_mib(options.pid) - mib_before_idle) * 1024;
@@ -94,6 +96,7 @@ void run(const Options& options) {
               {"per_second", ratio(delivered, seconds)},
               {"router_cpu_seconds", cpu},
               {"per_cpu_second", ratio(delivered, cpu)},
+              {"busy_percent", 100 * ratio(cpu, seconds)},
               {"peak_rss_mib", peak_resident_mib(options.pid)},
               {"kib_per_idle", ratio(idle_kib, real(idle.size()))},
               {"p50_us", percentile_us(latencies_ns, 0.5)},

@@ -9,6 +9,11 @@ std::string msgpack_string_header(std::size_t size) {
   return big_endian(0xda0000 | size, 3);
 }
 
+// As long for any number, so that the events are too.
+std::string stem_of_pattern(std::uint64_t number) {
+  return "bench.p" + std::to_string(10'000'000 + number) + ".";
+}
+
 }  // namespace
 
 std::string packed(const std::string& text) { return msgpack_string_header(text.size()) + text; }
@@ -24,6 +29,19 @@ std::string subscribe_message(Dialect dialect, const std::string& topic) {
   if (dialect.nats) return "SUB " + topic + " 1\r\nPING\r\n";
   return dialect.msgpack ? "\x94\x20\x01\x80" + packed(topic) : "[32,1,{},\"" + topic + "\"]";
 }
+
+std::string subscribe_to_pattern(Dialect dialect, std::uint64_t number) {
+  const std::string match = number % 2 == 0 ? "prefix" : "wildcard";
+  const std::string pattern = stem_of_pattern(number) + (number % 2 == 0 ? "" : ".last");
+  if (dialect.msgpack) {
+    return "\x94\x20\xce" + big_endian(number + 1, 4) + "\x81" + packed("match") + packed(match) +
+           packed(pattern);
+  }
+  return "[32," + std::to_string(number + 1) + R"(,{"match":")" + match + R"("},")" + pattern +
+         "\"]";
+}
+
+std::string topic_of_pattern(std::uint64_t number) { return stem_of_pattern(number) + "any.last"; }
 
 PublishTemplate::PublishTemplate(Dialect dialect, const std::string& topic,
                                  std::size_t payload_size)

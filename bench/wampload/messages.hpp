@@ -21,6 +21,10 @@ std::string packed(const std::string& text);
 std::string hello_message(Dialect dialect, const std::string& realm);
 std::string subscribe_message(Dialect dialect, const std::string& topic);
 
+// Even numbers are prefixes, and odd ones wildcards. Each matches its own topic, and no other's.
+std::string subscribe_to_pattern(Dialect dialect, std::uint64_t number);
+std::string topic_of_pattern(std::uint64_t number);
+
 // Builds publications of one topic and payload size from parts that are encoded once.
 class PublishTemplate {
  public:

@@ -18,6 +18,7 @@ Drives a WAMP router or nats-server on this machine, and prints figures as JSON.
   --subs        subscribers to it (1)
   --stalled     subscribers that read only after the run (0)
   --idle        connections with one quiet subscription each (0)
+  --patterns    pattern subscriptions of each subscriber, in place of the one topic (0)
   --events      publications in all (100000)
   --calls       calls to an echoing callee, --window at a time, in place of publications (0)
   --size        bytes of payload (128)
@@ -66,10 +67,12 @@ Options parse_options(std::span<char* const> arguments) {
   parse_url(arguments[0], options);
 
   const std::map<std::string_view, std::uint64_t*> numbers{
-      {"--pubs", &options.pubs},     {"--subs", &options.subs},     {"--stalled", &options.stalled},
-      {"--idle", &options.idle},     {"--events", &options.events}, {"--size", &options.size},
-      {"--window", &options.window}, {"--rate", &options.rate},     {"--timeout", &options.timeout},
-      {"--pid", &options.pid},       {"--calls", &options.calls}};
+      {"--pubs", &options.pubs},       {"--subs", &options.subs},
+      {"--stalled", &options.stalled}, {"--idle", &options.idle},
+      {"--events", &options.events},   {"--size", &options.size},
+      {"--window", &options.window},   {"--rate", &options.rate},
+      {"--timeout", &options.timeout}, {"--pid", &options.pid},
+      {"--calls", &options.calls},     {"--patterns", &options.patterns}};
   for (std::size_t i = 1; i < arguments.size(); i += 2) {
     const std::string name = arguments[i];
     const std::string_view value = arguments[i + 1];
@@ -88,6 +91,8 @@ Options parse_options(std::span<char* const> arguments) {
   }
   if (options.size < 32 || options.size > 65'000) throw std::runtime_error("--size: 32 to 65000");
   if (options.subs == 0) throw std::runtime_error("--subs: at least 1");
+  if (options.patterns != 0 && options.dialect.nats)
+    throw std::runtime_error("--patterns: WAMP only");
   if (options.pubs == 0 || options.pubs > Stamp::kMaxPublishers) {
     throw std::runtime_error("--pubs: 1 to " + std::to_string(Stamp::kMaxPublishers));
   }

@@ -25,6 +25,7 @@ struct Options {
   std::uint64_t subs = 1;
   std::uint64_t stalled = 0;
   std::uint64_t idle = 0;
+  std::uint64_t patterns = 0;
   std::uint64_t events = 100'000;
   std::uint64_t calls = 0;  // in place of events
   std::uint64_t size = 128;

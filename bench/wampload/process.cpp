@@ -1,9 +1,7 @@
 #include "process.hpp"
 
-#include <unistd.h>
-
+#include <ctime>
 #include <fstream>
-#include <sstream>
 #include <string>
 #include <string_view>
 
@@ -21,16 +19,11 @@ double status_mib(std::uint64_t pid, std::string_view field) {
 }  // namespace
 
 double cpu_seconds(std::uint64_t pid) {
-  std::string stat;
-  if (!std::getline(std::ifstream("/proc/" + std::to_string(pid) + "/stat"), stat)) return 0;
-  // Field 2, the name, may hold spaces. Fields 14 and 15 are the user and system time.
-  std::istringstream fields(stat.substr(stat.rfind(')') + 1));
-  std::string skipped;
-  for (int field = 3; field < 14; ++field) fields >> skipped;
-  double user = 0;
-  double system = 0;
-  fields >> user >> system;
-  return (user + system) / static_cast<double>(::sysconf(_SC_CLK_TCK));
+  clockid_t clock{};
+  timespec used{};
+  if (pid == 0 || ::clock_getcpuclockid(static_cast<pid_t>(pid), &clock) != 0) return 0;
+  ::clock_gettime(clock, &used);
+  return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) * 1e-9;
 }
 
 double resident_mib(std::uint64_t pid) { return status_mib(pid, "VmRSS:"); }

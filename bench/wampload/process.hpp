@@ -1,4 +1,4 @@
-// What the server's process has cost so far, read from /proc. Each is zero if there is no process.
+// What the server's process has cost so far. Each is zero if there is no process.
 #pragma once
 
 #include <cstdint>

@@ -39,13 +39,26 @@ class Poller {
   std::array<epoll_event, kBatch> ready_{};
 };
 
+// With patterns, publications go round a hundred topics, whose patterns lie evenly among them all.
+std::vector<PublishTemplate> templates_for(const Options& options) {
+  if (options.patterns == 0) return {{options.dialect, kTopic, options.size}};
+  std::vector<PublishTemplate> templates;
+  const std::uint64_t count = std::min<std::uint64_t>(options.patterns, 100);
+  const std::uint64_t stride = options.patterns / count;
+  for (std::uint64_t i = 0; i < count; ++i) {
+    templates.emplace_back(options.dialect, topic_of_pattern(i * stride + i % stride),
+                           options.size);
+  }
+  return templates;
+}
+
 // Shares the publications out among the publishers, in turn.
 class Feed {
  public:
   Feed(const Options& options, Group& publishers)
       : publishers_(publishers),
         timed_(options.rate != 0),
-        template_(options.dialect, kTopic, options.size),
+        templates_(templates_for(options)),
         payload_(Stamp::blank_payload(options.size)) {}
 
   std::uint64_t sent() const { return sent_; }
@@ -58,7 +71,8 @@ class Feed {
       for (auto room = publisher.flushed() ? share : 0; room > 0 && sent_ < allowed; --room) {
         const std::uint64_t sequence = publisher.next_publication();
         Stamp::write(payload_, index, sequence, timed_ ? now_ns() : now);
-        publisher.queue(template_.fill(sequence, payload_));
+        publisher.queue(templates_[topic_].fill(sequence, payload_));
+        if (++topic_ == templates_.size()) topic_ = 0;
         ++sent_;
       }
       publisher.flush();
@@ -68,7 +82,8 @@ class Feed {
  private:
   Group& publishers_;
   bool timed_;
-  PublishTemplate template_;
+  std::vector<PublishTemplate> templates_;
+  std::size_t topic_ = 0;
   std::string payload_;
   std::uint64_t sent_ = 0;
   std::uint64_t turn_ = 0;
