@@ -118,6 +118,11 @@ void QueueApi::on_growth(const std::string& stream) {
   }
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes the queue.
+void QueueApi::on_more(const QueueName& name) {
+  if (Queue* queue = find(name)) queue->wake();
+}
+
 void QueueApi::join(const ProcedureCall& call) {
   if (!check_range(call, "max_in_flight", 1, kMostInFlight) ||
       !check_range(call, "ack_timeout_ms", 1, kLongestTimeoutMs) ||

@@ -13,6 +13,9 @@ class QueueApi : public realm::Observer {
   explicit QueueApi(Context& context);
 
   void on_growth(const std::string& stream);
+  // These two are the work of other nodes.
+  void on_more(const QueueName& name);
+  void on_deletion(const QueueName& name) { queues_.erase(name); }
 
  private:
   void join(const ProcedureCall& call);

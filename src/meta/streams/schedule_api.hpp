@@ -9,6 +9,9 @@ class ScheduleApi {
  public:
   explicit ScheduleApi(Context& context);
 
+  // Something that this node did not schedule is due then.
+  void expect(Time due) { firing_.expect(due); }
+
  private:
   void publish(const ProcedureCall& call);
   void put(store::streams::Schedule schedule, std::optional<std::string> only_over,

@@ -21,6 +21,9 @@ Service::Service(realm::Realm& realm, Store& store, const Settings& settings, Wa
     follows_.on_growth(stream, last);
     queues_.on_growth(stream);
   });
+  store.follow_news({std::bind_front(&QueueApi::on_more, &queues_),
+                     std::bind_front(&QueueApi::on_deletion, &queues_),
+                     std::bind_front(&ScheduleApi::expect, &schedules_)});
   realm.add_observer(*this);
   reconfigure(settings);
   sweep();
@@ -56,7 +59,9 @@ void Service::reconfigure(const Settings& settings) {
 }
 
 void Service::configure(const std::string& stream) {
-  context_.store.configure(stream, retentions_[stream], [this, stream](const auto& result) {
+  const StreamSettings& running = context_.streams().at(stream);
+  store::streams::Definition definition{running.topic, running.match, retentions_[stream]};
+  context_.store.configure(stream, std::move(definition), [this, stream](const auto& result) {
     if (result) return;
     context_.report(result.error(), {{"stream", stream}});
     unconfigured_.insert(stream);
@@ -74,7 +79,7 @@ void Service::sweep() {
   });
 }
 
-// The one time that the realm waits for the disk: its sessions get their answers before GOODBYE.
+// The one time that the realm waits for the store: its sessions get their answers before GOODBYE.
 void Service::on_shutdown() {
   context_.stopping = true;
   context_.store.flush();

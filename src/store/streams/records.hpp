@@ -9,6 +9,7 @@
 
 #include "wamp/ids.hpp"
 #include "wamp/payload.hpp"
+#include "wamp/uri.hpp"
 
 namespace spillway::store::streams {
 
@@ -42,6 +43,17 @@ struct Retention {
   std::optional<std::chrono::milliseconds> max_age;
   std::optional<std::uint64_t> max_bytes;
   std::optional<std::uint64_t> max_events;
+
+  bool operator==(const Retention&) const = default;
+};
+
+// What the configuration says of a stream. All who share a store must agree on it.
+struct Definition {
+  std::string topic;
+  wamp::Match match = wamp::Match::exact;
+  Retention retention;
+
+  bool operator==(const Definition&) const = default;
 };
 
 // Both ends count. It is empty where `first` is past `last`.

@@ -113,8 +113,9 @@ class SqliteStore final : public Store {
     });
   }
 
-  void configure(std::string stream, Retention retention, Done done) override {
-    insert(0, std::move(done), [=](Tables& tables) { tables.events.configure(stream, retention); });
+  void configure(std::string stream, Definition definition, Done done) override {
+    insert(0, std::move(done),
+           [=](Tables& tables) { tables.events.configure(stream, definition.retention); });
   }
   void append(std::string stream, Event event, Conditions conditions,
               Answer<Appended> answer) override {

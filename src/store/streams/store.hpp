@@ -4,8 +4,7 @@
 // answered in that order on the realm's thread, never from inside the request, and only once all
 // that the answer tells of is durable. The store reads no clock.
 //
-// The shape is one that a replicated log can fill: appends with a message id and an expected last
-// sequence, reads by sequence, and queues as pull consumers with acknowledgements.
+// A store may be shared with other nodes. A request that failed may still take effect.
 #pragma once
 
 #include <functional>
@@ -25,6 +24,13 @@ class Store {
  public:
   using Watcher = std::function<void(const std::string& stream, Sequence last)>;
 
+  // What a shared store tells of, where others or the passing of a node changed it.
+  struct News {
+    std::function<void(const QueueName&)> queue_has_more;
+    std::function<void(const QueueName&)> queue_deleted;  // one that was opened here
+    std::function<void(Time due)> schedule_expected;
+  };
+
   // Carries out what was requested, without answering.
   virtual ~Store() = default;
 
@@ -36,6 +42,7 @@ class Store {
   virtual void after_pending(std::function<void()> action) = 0;
   // Waits until every request is answered, also those that the answers make.
   virtual void flush() = 0;
+  virtual void follow_news(const News& /*news*/) {}
   // Applies `max_age`, forgets old keys and frees space. True if there is more of that to do.
   virtual void sweep(Time now, Answer<bool> answer) = 0;
   // The wall clock has jumped: delayed schedules and retries move with it.
@@ -45,7 +52,7 @@ class Store {
 
   // The watcher hears that a stream has grown, whoever appended.
   virtual void watch(Watcher watcher) = 0;
-  virtual void configure(std::string stream, Retention retention, Done done) = 0;
+  virtual void configure(std::string stream, Definition definition, Done done) = 0;
   virtual void append(std::string stream, Event event, Conditions conditions,
                       Answer<Appended> answer) = 0;
   virtual void read(std::string stream, Query query, Answer<Page> answer) = 0;
@@ -85,7 +92,8 @@ class Store {
   // Whether it was pending.
   virtual void cancel_schedule(ScheduleName name, Answer<bool> answer) = 0;
   // Forgets those that have `fired`, then takes the earliest that are due. A schedule that was
-  // taken is no longer pending, but is answered again until it is named as fired.
+  // taken is no longer pending, but is answered again until it is named as fired. Of those who
+  // share a store, only the leader takes any.
   virtual void take_due(std::vector<PublicationId> fired, Portion most, Time now,
                         Answer<DueSchedules> answer) = 0;
 };

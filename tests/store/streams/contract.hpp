@@ -50,7 +50,9 @@ struct Subject {
     store->flush();
   }
   Page read(Query query = {.most = {100}}) { return ask<Page>(&Store::read, "s", query); }
-  void retain(Retention retention) { ask<std::monostate>(&Store::configure, "s", retention); }
+  void retain(Retention retention) {
+    ask<std::monostate>(&Store::configure, "s", Definition{"t", {}, retention});
+  }
   void reopen() {
     store.reset();
     store = back_end.open();

@@ -4,6 +4,7 @@
 
 #include <system_error>
 
+#include "policy/log.hpp"
 #include "wamp/serializer.hpp"
 
 namespace spillway::store::streams::sqlite {
@@ -26,6 +27,14 @@ static_assert(wamp::index_of(Serializer::json) == 0 && wamp::index_of(Serializer
 
 // SQLite takes a null pointer for NULL.
 const char* data_of(std::string_view bytes) { return bytes.empty() ? "" : bytes.data(); }
+
+// Even a reader makes the files of a write-ahead log, unless it is told that nothing will change.
+// Told that, it would overlook a log that a crash left.
+std::string uri_for_reading(const std::filesystem::path& path) {
+  std::string uri = "file:";
+  for (const char c : path.string()) uri += fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  return std::filesystem::exists(path.string() + "-wal") ? uri : uri + "?immutable=1";
+}
 
 }  // namespace
 
@@ -83,11 +92,14 @@ void Rows::check(int status) const {
   if (status != SQLITE_OK) fail(sqlite3_db_handle(statement_));
 }
 
-Database::Database(const std::filesystem::path& path) {
+Database::Database(const std::filesystem::path& path, Access access) {
+  const bool writes = access == Access::write;
+  const std::string name = writes ? path.string() : uri_for_reading(path);
+  const int flags =
+      writes ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY | SQLITE_OPEN_URI;
   sqlite3* connection = nullptr;
   const int status =
-      sqlite3_open_v2(path.c_str(), &connection,
-                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
+      sqlite3_open_v2(name.c_str(), &connection, flags | SQLITE_OPEN_NOMUTEX, nullptr);
   connection_.reset(connection);
   if (status != SQLITE_OK) fail(connection);
 }

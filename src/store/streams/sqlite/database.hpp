@@ -74,7 +74,12 @@ class Rows {
 
 class Database {
  public:
-  explicit Database(const std::filesystem::path& path);
+  enum class Access : std::uint8_t {
+    write,
+    read,  // while nobody writes
+  };
+
+  explicit Database(const std::filesystem::path& path, Access access = Access::write);
 
   // In these, `sql` is a literal: its address finds the prepared statement.
   template <class... Values>

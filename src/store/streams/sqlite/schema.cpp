@@ -103,6 +103,13 @@ Database open_database(const std::filesystem::path& path) {
   return database;
 }
 
+std::optional<Database> read_database(const std::filesystem::path& path) {
+  static_assert(kMigrations.size() == 1, "an older version must be read, or upgraded in a copy");
+  Database database(path, Database::Access::read);
+  if (checked_version(database) == 0) return std::nullopt;
+  return database;
+}
+
 Time::duration clock_skew(Database& database) {
   return Time::duration{database.scalar("SELECT skew FROM clock").value_or(0)};
 }

@@ -9,6 +9,9 @@ namespace spillway::store::streams::sqlite {
 // nothing, if it is damaged, another program's or from a newer release.
 Database open_database(const std::filesystem::path& path);
 
+// Checks the database in the same way, and changes nothing. Nothing if it has no tables yet.
+std::optional<Database> read_database(const std::filesystem::path& path);
+
 // What to add to a stored delay's due time to get the wall clock's: the sum of that clock's jumps.
 Time::duration clock_skew(Database& database);
 

@@ -1,0 +1,66 @@
+// Requests to JetStream that are tried again until a quorum answers or patience ends. It belongs to
+// the realm's thread, and answers nothing once it is destroyed.
+#pragma once
+
+#include "cluster/nats/jetstream.hpp"
+#include "cluster/store/vocabulary.hpp"
+
+namespace spillway::cluster::jetstore {
+
+// Of one attempt.
+inline constexpr std::chrono::seconds kAttemptTimeout{2};
+
+Failure failure_of(const nats::ApiError& error);
+
+// Outlasts an election, but not twice in a row.
+class Patience {
+ public:
+  void renew() { was_in_vain_ = false; }
+  bool has_ended(Duration waited, const Bus& bus) {
+    const bool ended = waited >= (was_in_vain_ || bus.trouble() ? kShortPatience : kPatience);
+    was_in_vain_ = was_in_vain_ || ended;
+    return ended;
+  }
+
+ private:
+  bool was_in_vain_ = false;
+};
+
+struct StoredMessage {
+  std::uint64_t sequence = 0;
+  std::string subject;
+  std::string data;
+};
+using Found = std::optional<StoredMessage>;
+
+class Caller {
+ public:
+  using Attempt = std::function<void(nats::ApiAnswer)>;
+
+  Caller(Bus& connection, Timers& realm_timers);
+
+  void persist(Attempt attempt, nats::ApiAnswer answer);
+  void call(const std::string& api, const Value& body, Answer<Value> answer);
+  // `query` is that of STREAM.MSG.GET. Any replica may have the message, but only the leader is
+  // believed that there is none.
+  void get(const std::string& stream, const Value& query, Answer<Found> answer);
+  // Needs at least one query.
+  void get_all(const std::string& stream, const std::vector<Value>& queries,
+               Answer<std::vector<Found>> answer);
+
+  Bus& bus;
+  Timers& timers;
+  nats::JetStream once;
+
+ private:
+  void persist_since(Instant start, const Attempt& attempt, nats::ApiAnswer answer);
+  void get_from_leader(const std::string& stream, const Value& query, Answer<Found> answer);
+
+  Patience patience_;
+  Instant shun_replicas_until_;
+  std::vector<std::function<void()>> retries_;
+  Timer next_retry_;
+  std::shared_ptr<char> alive_ = std::make_shared<char>();
+};
+
+}  // namespace spillway::cluster::jetstore
