@@ -39,7 +39,7 @@ void Declarations::configure(const std::string& stream, Definition definition, D
 }
 
 void Declarations::review() {
-  if (!hub_.ledger.is_open()) return;
+  if (!hub_.ledger.is_current()) return;
   has_started_ = has_started_ || is_ready();
   if (has_started_ || !difference()) {
     differs_since_.reset();

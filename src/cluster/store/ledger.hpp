@@ -20,6 +20,8 @@ class Ledger final : private Machine {
   const SharedState& state() const { return state_; }
   // Whether it has ever caught up with the log.
   bool is_open() const { return opened_ && !unreadable_; }
+  // False also while the state is being rebuilt, when it may be older than it has been.
+  bool is_current() const { return is_open() && log_->caught_up(); }
   std::optional<Trouble> trouble() const { return unreadable_ ? unreadable_ : log_->trouble(); }
   bool is_settled() const { return !log_ || is_settled(log_->proposed()); }
 

@@ -126,6 +126,7 @@ void QueueDesk::settle_dead(const QueueName& name, Sequence sequence, bool reque
 }
 
 void QueueDesk::tell_news() {
+  if (!hub_.ledger.is_current()) return;
   for (auto place = opened_.begin(); place != opened_.end();) {
     const QueueName name = place->first;
     Opened& opened = place->second;

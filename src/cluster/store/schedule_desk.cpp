@@ -38,6 +38,7 @@ void ScheduleDesk::take_due(std::vector<PublicationId> fired, Portion most, Time
   // From the latest state: what was taken may have gone to another node while the answer waited.
   const auto tell = [this, most, answer](std::monostate) {
     told_ = next();
+    if (!hub_.ledger.is_current()) return answer(DueSchedules{});
     answer(DueSchedules{hub_.state().schedules.taken_by(hub_.standing.self(), most), told_});
   };
   hub_.in_turn(nullptr, or_fail<std::monostate>(answer, tell), 0,
@@ -67,6 +68,8 @@ void ScheduleDesk::tell_news() {
 }
 
 std::optional<Time> ScheduleDesk::next() const {
+  if (!hub_.ledger.is_current()) return std::nullopt;
+  if (hub_.state().schedules.holders().contains(hub_.standing.self())) return Time{};
   return hub_.term() != 0 ? hub_.state().schedules.next() : std::nullopt;
 }
 
