@@ -70,7 +70,7 @@ void Backlog::append(FrameRef frame, Instant now) {
   if (!frame->is_loss()) return memory_.append(std::move(frame), now);
   const bool too_large = frame->kind() == FrameKind::too_large;
   memory_.append_loss(frame->label(), too_large ? "too_large" : "unrepresentable", now);
-  ++dropped_;
+  count(too_large ? Drop::too_large : Drop::unrepresentable);
 }
 
 void Backlog::admit(FrameRef frame, Instant now) {
@@ -81,7 +81,7 @@ void Backlog::admit(FrameRef frame, Instant now) {
   if (const auto bound = past_drop_limit(now)) {
     cross(*bound);
     memory_.drop_newest(name_of(policy_.policy));
-    ++dropped_;
+    count(Drop::drop_newest);
   }
 }
 
@@ -140,7 +140,7 @@ void Backlog::shed(Instant now) {
                              ? bound != Bound::max_age && memory_.drop_newest(reason)
                              : memory_.drop_superseded(reason) || memory_.drop_oldest(reason);
     if (!dropped) return;
-    ++dropped_;
+    count(drop_by(policy_.policy));
   }
 }
 

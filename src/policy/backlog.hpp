@@ -5,7 +5,9 @@
 #include <functional>
 #include <optional>
 #include <spillway/slow_client.hpp>
+#include <utility>
 
+#include "policy/backlog_totals.hpp"
 #include "policy/cause_meter.hpp"
 #include "policy/memory_backlog.hpp"
 #include "policy/settled_backlog.hpp"
@@ -41,6 +43,8 @@ class Backlog {
   // The first limit that this backlog has crossed.
   std::optional<Bound> crossed() const { return crossed_; }
   std::uint64_t dropped() const { return dropped_; }
+  // Those since the last call.
+  Drops take_drops() { return std::exchange(recent_drops_, {}); }
   // When the policy will act on age alone.
   Instant age_deadline() const;
 
@@ -50,6 +54,10 @@ class Backlog {
                                   Instant now) const;
   std::optional<Bound> past_drop_limit(Instant now) const;
   void cross(Bound bound) { crossed_ = crossed_.value_or(bound); }
+  void count(Drop why) {
+    ++dropped_;
+    ++recent_drops_[static_cast<std::size_t>(why)];
+  }
   void shed(Instant now);
   std::optional<Bound> protected_frames_past_limit(Instant now) const;
   void spill(std::uint64_t quota, Instant now, Verdict& verdict);
@@ -64,6 +72,7 @@ class Backlog {
   CauseMeter meter_;
   std::optional<Bound> crossed_;
   std::uint64_t dropped_ = 0;
+  Drops recent_drops_{};
 };
 
 }  // namespace spillway::policy

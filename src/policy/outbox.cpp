@@ -24,6 +24,7 @@ struct Outbox::Episode {
   Backlog backlog;
   Timer review;
   bool reported_slow = false;
+  BacklogReport in_totals;
 };
 
 Outbox::Outbox(OutboxContext& context, Owner& owner, Sink& sink, const PeerInfo& peer)
@@ -70,6 +71,10 @@ void Outbox::close() {
   const BacklogReport last = report();
   dropped_ = last.dropped + last.queued_events;
   closed_ = true;
+  if (episode_) enter_in_totals({});
+  if (BacklogTotals* totals = owner_.totals()) {
+    totals->count(Drop::session_ended, last.queued_events);
+  }
   episode_.reset();
   end_turn();
   set_congested(false);
@@ -171,6 +176,7 @@ void Outbox::judge(std::uint64_t quota, Instant now) {
   if (verdict.more_to_spill) owner_.schedule_flush();
 
   if (episode_->review.running()) return;
+  enter_in_totals(report());
   const Instant aged = backlog.age_deadline();
   episode_->review.start_at(std::min(now + kReviewInterval, aged > now ? aged : Instant::max()));
 }
@@ -179,9 +185,17 @@ void Outbox::end_episode() {
   const std::uint64_t dropped = episode_->backlog.dropped();
   const bool was_slow = episode_->reported_slow;
   dropped_ += dropped;
+  enter_in_totals({});
   episode_.reset();
   set_congested(false);
   if (was_slow) owner_.on_recovered(dropped);
+}
+
+void Outbox::enter_in_totals(const BacklogReport& state) {
+  BacklogTotals* totals = owner_.totals();
+  if (totals == nullptr) return;
+  totals->replace(std::exchange(episode_->in_totals, state), state);
+  totals->count(episode_->backlog.take_drops());
 }
 
 void Outbox::set_congested(bool congested) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "policy/backlog_report.hpp"
+#include "policy/backlog_totals.hpp"
 #include "policy/frame_sharer.hpp"
 #include "policy/gap_notices.hpp"
 #include "policy/memory_budget.hpp"
@@ -46,6 +47,9 @@ class Outbox : private Sink {
     virtual void on_evicted(Bound reason) = 0;
     // While it is congested, whoever feeds this outbox must wait for the disk.
     virtual void on_congested(bool congested) = 0;
+
+    // Where the backlog is counted, if anywhere: as it begins and ends, and at each review.
+    virtual BacklogTotals* totals() { return nullptr; }
   };
 
   Outbox(OutboxContext& context, Owner& owner, Sink& sink, const PeerInfo& peer);
@@ -94,6 +98,7 @@ class Outbox : private Sink {
   Episode& episode(Instant now);
   void judge(std::uint64_t quota, Instant now);
   void end_episode();
+  void enter_in_totals(const BacklogReport& state);
   void set_congested(bool congested);
 
   OutboxContext& context_;

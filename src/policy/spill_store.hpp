@@ -36,6 +36,9 @@ class SpillStore {
 
   // `wake` is called from any thread, never after the queue is destroyed, and must not call back.
   virtual std::unique_ptr<SpillQueue> open(std::function<void()> wake) = 0;
+
+  virtual std::uint64_t disk_bytes() const = 0;
+  virtual std::uint64_t disk_budget() const = 0;
 };
 
 }  // namespace spillway::policy

@@ -75,6 +75,7 @@ void Broker::dispatch(Publication& publication, Session& publisher,
 }
 
 void Broker::route(const Publication& publication) {
+  if (publication.kind == FrameKind::event) ++courier_.counters().publications;
   if (federation_ != nullptr) federation_->forward(publication);
   route_here(publication);
 }
@@ -135,10 +136,12 @@ void Broker::deliver(const Publication& publication, const Subscription& subscri
   if (by_pattern) std::get<wamp::Event>(message).details["topic"] = publication.topic;
 
   std::array<FrameRef, wamp::kSerializers.size()> frames;
+  std::size_t events = recipients.size();
   for (Session* recipient : recipients) {
     if (recipient->id == publication.excluded || recipient->state != Session::State::joined ||
         (publication.audience != nullptr && !publication.audience->admits(*recipient)) ||
         (by_pattern && !recipient->may(Action::subscribe, publication.topic))) {
+      --events;
       continue;
     }
     FrameRef& frame = frames[wamp::index_of(recipient->serializer)];
@@ -150,6 +153,7 @@ void Broker::deliver(const Publication& publication, const Subscription& subscri
       courier_.deliver(*recipient, loss(label, FrameKind::too_large));
     }
   }
+  if (publication.kind == FrameKind::event) courier_.counters().events += events;
 }
 
 }  // namespace spillway::realm

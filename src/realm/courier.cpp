@@ -39,6 +39,7 @@ void Courier::pace_sender(Session& congested) {
   if (std::find(paced.rbegin(), paced.rend(), sender_->id) != paced.rend()) return;
   paced.push_back(sender_->id);
   sender_->pause();
+  ++counters_.pacings;
   if (congested.times_paced++ == 0) {
     spdlog::warn("the disk cannot keep up with the backlog of session {}: pacing its senders",
                  number(congested.id));

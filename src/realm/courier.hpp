@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "realm/counters.hpp"
 #include "realm/refusal.hpp"
 #include "realm/session.hpp"
 #include "wamp/messages.hpp"
@@ -30,11 +31,15 @@ class Courier {
   // Sends ERROR, with the refusal's sentence as its argument.
   void refuse(Session& to, wamp::MessageType type, RequestId request, const Refusal& refusal);
 
+  // Here, because all that counts has the courier at hand.
+  Counters& counters() { return counters_; }
+
   // Stops reading from the sender until the realm releases those that `congested` has paced.
   void pace_sender(Session& congested);
 
  private:
   Session* sender_ = nullptr;
+  Counters counters_;
 };
 
 }  // namespace spillway::realm

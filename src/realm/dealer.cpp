@@ -29,6 +29,7 @@ std::optional<Failure> Dealer::call(Session& caller, const wamp::Call& request,
   if (!is_new) {
     return Failure{fmt::format("CALL reuses the id {} of a pending call", number(request.request))};
   }
+  ++courier_.counters().calls;
   Call& call = entry->second;
   call.more_parts = wamp::is_set(request.options, "progress");
   if (const auto refusal = start(call, request, must_disclose)) refuse(call, *refusal);

@@ -125,6 +125,9 @@ class Realm::Dispatcher {
 
   template <class Request>
   void refuse(const Request& request, const Refusal& refusal) {
+    if (Request::kType == wamp::Publish::kType) {
+      ++realm_.courier_.counters().refused_publications[std::string(refusal.uri)];
+    }
     if (Request::kType != wamp::Publish::kType || wamp::is_set(request.options, "acknowledge")) {
       realm_.courier_.refuse(session_, Request::kType, request.request, refusal);
     } else if (session_.unanswered_refusals++ == 0) {

@@ -117,6 +117,9 @@ void Realm::close_all(std::string_view reason, const std::string& message) {
 
 void Realm::close(Session& session, Farewell farewell) {
   if (session.state == Session::State::closed) return;
+  if (session.state == Session::State::establishing && farewell.kind == Farewell::Kind::abort) {
+    ++courier_.counters().refused_logins[farewell.reason];
+  }
   session.outlet->close(std::move(farewell));
   if (!session.remote) end(session);
 }

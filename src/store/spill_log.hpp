@@ -36,7 +36,8 @@ class SpillLog : public policy::SpillStore {
   // Works until asked to stop.
   void run(const std::stop_token& stop);
 
-  std::uint64_t disk_bytes() const;
+  std::uint64_t disk_bytes() const override;
+  std::uint64_t disk_budget() const override { return disk_budget_; }
 
  private:
   class Queue;

@@ -19,6 +19,8 @@ class Service : public realm::Observer {
   // Adds streams and changes retention. It logs what needs a restart.
   void reconfigure(const Settings& settings);
 
+  const std::map<std::string, StreamSettings>& streams() const { return context_.streams(); }
+
  private:
   void configure(const std::string& stream);
   void sweep();

@@ -55,6 +55,7 @@ void Allocator::revoke_all(Listener& listener, Ending why) {
 void Allocator::disown(Seat& seat, Ending why) {
   Listener& owner = *std::exchange(seat.owner, nullptr);
   owner.owned.erase(seat.id);
+  --counts_.owned;
   if (std::exchange(seat.rebalancing, false)) --owner.leaving;
   if (std::exchange(seat.lingering, false)) seat.timer.reset();
   parts_.ledger.release(seat.topic.name, seat.group, seat.epoch, why);
@@ -71,6 +72,8 @@ void Allocator::disown(Seat& seat, Ending why) {
 void Allocator::install(Seat& seat, Listener& listener, Epoch epoch) {
   seat.owner = &listener;
   seat.epoch = epoch;
+  ++counts_.owned;
+  ++counts_.assignments;
   seat.released_by = {};
   std::erase_if(seat.passes, [](const Pass& pass) { return pass.until != Instant::max(); });
   listener.owned.emplace_hint(listener.owned.end(), seat.id, &seat);
@@ -82,7 +85,7 @@ void Allocator::reinstate(Seat& seat, Listener& listener, Epoch epoch) {
 }
 
 void Allocator::park(Seat& seat) {
-  seat.parked = true;
+  if (!std::exchange(seat.parked, true)) ++counts_.parked;
   const auto is_held_up = [&](const Listener* one) { return is_yet_to_ask(*one, seat); };
   for (Pool* pool : seat.pools) {
     pool->parked.emplace(seat.id, &seat);
@@ -96,6 +99,7 @@ void Allocator::park(Seat& seat) {
 
 void Allocator::unpark(Seat& seat) {
   if (!std::exchange(seat.parked, false)) return;
+  --counts_.parked;
   seat.timer.reset();
   for (Pool* pool : seat.pools) {
     pool->parked.erase(seat.id);

@@ -52,6 +52,13 @@ class Allocator {
   void offer_parked(Listener& listener);
   void offer_starved(Listener& listener);
 
+  struct Counts {
+    std::uint64_t owned = 0;
+    std::uint64_t parked = 0;
+    std::uint64_t assignments = 0;  // ever
+  };
+  const Counts& counts() const { return counts_; }
+
   // In allocator_offers.cpp.
 
   // So that the offers of an earlier coordinator count as expired.
@@ -94,6 +101,7 @@ class Allocator {
   boost::intrusive::list<Seat, boost::intrusive::constant_time_size<false>> to_review_;
   bool reviewing_ = false;  // the agenda has a job for that list
   std::unordered_map<OfferId, Seat*> open_offers_;
+  Counts counts_;
   OfferId last_offer_{};
   std::uint64_t last_turn_ = 0;
 };

@@ -53,6 +53,7 @@ class Coordinator final : private Observer {
   void evict(std::string_view topic, Epoch epoch);
 
   Allocator& allocator() { return allocator_; }
+  const Allocator& allocator() const { return allocator_; }
   const Directory& directory() const { return directory_; }
   const Roster& roster() const { return roster_; }
 

@@ -149,6 +149,9 @@ class SqliteStore final : public Store {
   void settle(QueueName name, std::vector<Settlement> settlements, Done done) override {
     ask(std::move(done), [=](Tables& tables) { tables.queues.settle(name, settlements); });
   }
+  void list_queues(std::string stream, Answer<std::vector<std::string>> answer) override {
+    ask(std::move(answer), [=](Tables& tables) { return tables.queues.names(stream); });
+  }
   void stats(QueueName name, Answer<std::optional<QueueStats>> answer) override {
     ask(std::move(answer), [=](Tables& tables) { return tables.queues.stats(name); });
   }

@@ -68,6 +68,8 @@ class Store {
                           Answer<std::optional<QueueSettings>> answer) = 0;
   // Whether it existed.
   virtual void delete_queue(QueueName name, Answer<bool> answer) = 0;
+  // The names of a stream's queues, in order.
+  virtual void list_queues(std::string stream, Answer<std::vector<std::string>> answer) = 0;
   // Events that are due again come before new ones.
   virtual void fetch(QueueName name, Portion most, Time now, Answer<Fetched> answer) = 0;
   // Ignores what is not leased.

@@ -184,6 +184,19 @@ TEST_CASE_TEMPLATE("a queue leases each event until it is finished or dead", B, 
   CHECK(it.fetch(9) == Numbers{2, 1});
 }
 
+TEST_CASE_TEMPLATE("a stream's queues are listed in order, also after a restart", B, BACK_ENDS) {
+  using Names = std::vector<std::string>;
+  Contract<B> it;
+  it.fill(1);
+  for (const QueueName& name :
+       {QueueName{"s", "b"}, QueueName{"s", "a"}, QueueName{"other", "c"}}) {
+    it.template ask<std::optional<QueueSettings>>(&Store::open_queue, name, QueueSettings{});
+  }
+  it.reopen();
+  CHECK(it.template ask<Names>(&Store::list_queues, "s") == Names{"a", "b"});
+  CHECK(it.template ask<Names>(&Store::list_queues, "unknown").empty());
+}
+
 TEST_CASE_TEMPLATE("a lease comes again after a restart, even on its last attempt", B, BACK_ENDS) {
   Contract<B> it;
   it.fill(3);

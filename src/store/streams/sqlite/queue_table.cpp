@@ -38,6 +38,13 @@ bool QueueTable::remove(const QueueName& name) {
   return true;
 }
 
+std::vector<std::string> QueueTable::names(const std::string& stream) {
+  std::vector<std::string> found;
+  Rows rows = database_.query("SELECT name FROM queues WHERE stream = ? ORDER BY name", stream);
+  while (rows.next()) found.emplace_back(rows.bytes(0));
+  return found;
+}
+
 Fetched QueueTable::fetch(const QueueName& name, Portion most, Time now) {
   auto queue = find_caught_up(name);
   if (!queue) return {};

@@ -14,6 +14,7 @@ class QueueTable {
 
   std::optional<QueueSettings> open(const QueueName& name, const QueueSettings& settings);
   bool remove(const QueueName& name);
+  std::vector<std::string> names(const std::string& stream);
   Fetched fetch(const QueueName& name, Portion most, Time now);
   void settle(const QueueName& name, const std::vector<Settlement>& settlements);
   std::optional<QueueStats> stats(const QueueName& name);
