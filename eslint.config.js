@@ -5,7 +5,9 @@ export default [
   { ignores: ["build/", ".cache/"] },
   js.configs.recommended,
   {
-    languageOptions: { ecmaVersion: 2022, globals: globals.node },
+    languageOptions: { ecmaVersion: 2022 },
     rules: { eqeqeq: "error", "no-shadow": "error", "no-var": "error", "prefer-const": "error" },
   },
+  { ignores: ["src/router/console/*.js"], languageOptions: { globals: globals.node } },
+  { files: ["src/router/console/*.js"], languageOptions: { globals: globals.browser } },
 ];

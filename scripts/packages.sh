@@ -5,12 +5,12 @@ build_packages=(
   cmake g++ ninja-build pkg-config
   doctest-dev libboost-dev libcli11-dev libconcurrentqueue-dev libmsgpack-cxx-dev
   libnats-dev libre2-dev libsimdjson-dev libspdlog-dev libsqlite3-dev libssl-dev libtomlplusplus-dev
-  nlohmann-json3-dev
+  libjs-chart.js nlohmann-json3-dev
 )
 test_packages=(
   nodejs npm python3-autobahn python3-cbor2 python3-msgpack python3-nacl python3-pytest
   python3-twisted nats-server openssl
-  curl git jq sqlite3
+  chromium-headless-shell curl fonts-dejavu-core git jq sqlite3
 )
 deb_packages=(dpkg-dev file)
 bench_packages=(nats-server python3)
@@ -61,6 +61,22 @@ install_node_modules() {
   say "installing with npm, into node_modules/: the packages of package-lock.json"
   (cd "$root" && npm ci --include=dev --no-audit --no-fund >&2 </dev/null)
   cp "$root/package-lock.json" "$installed"
+}
+
+# Installing Debian's prometheus would start its server, so only this program is taken from it.
+install_promtool() {
+  local prefix=$root/.cache/promtool
+  PATH=$PATH:$prefix/usr/bin
+  have promtool && return
+  have apt-get || die "Prometheus's promtool is needed: put it on the PATH"
+  say "unpacking from Debian's prometheus, into .cache/promtool/: promtool"
+  mkdir -p "$prefix/lists/partial"
+  # With package lists of its own, it needs no root, and cannot be misled by stale ones.
+  local apt=(apt-get -q -o "Dir::State::Lists=$prefix/lists" -o "Dir::Cache=$prefix/lists")
+  "${apt[@]}" update >&2 </dev/null || say "apt-get update failed; trying the lists at hand"
+  (cd "$prefix/lists" && "${apt[@]}" download prometheus >&2 </dev/null)
+  dpkg-deb --fsys-tarfile "$prefix"/lists/prometheus_*.deb | tar -x -C "$prefix" ./usr/bin/promtool
+  rm -r "$prefix/lists"
 }
 
 # Debian 12 has no ruff.

@@ -2,6 +2,8 @@
 
 #include <fmt/chrono.h>
 
+#include <algorithm>
+
 #include "policy/log.hpp"
 #include "wamp/options.hpp"
 
@@ -159,11 +161,45 @@ struct Routes {
   }
 };
 
+constexpr std::size_t kDefaultTopics = 100;
+constexpr std::size_t kMostTopics = 1000;
+
+// Those with the most subscribers, and of equals the oldest. The router's own are left out.
+void list_topics(const ProcedureCall& call) {
+  const auto part = call.get<std::string>("contains", "");
+  const auto limit = std::min(call.get("limit", kDefaultTopics), kMostTopics);
+  const auto ranks_higher = [](const realm::Subscription* a, const realm::Subscription* b) {
+    return std::pair(a->subscribers.size(), b->id) > std::pair(b->subscribers.size(), a->id);
+  };
+  std::vector<const realm::Subscription*> found;
+  for (const auto& [id, entry] : call.realm.broker().subscriptions()) {
+    if (!wamp::is_reserved(entry->pattern) && entry->pattern.find(part) != std::string::npos) {
+      found.push_back(entry);
+    }
+  }
+  const auto best = std::span(found).first(std::min(limit, found.size()));
+  std::ranges::partial_sort(found, found.begin() + std::ssize(best), ranks_higher);
+  Value topics = Value::array();
+  for (const realm::Subscription* entry : best) {
+    topics.push_back({{"topic", entry->pattern},
+                      {"match", wamp::name_of(entry->match)},
+                      {"subscription", entry->id},
+                      {"subscribers", entry->subscribers.size()}});
+  }
+  call.reply.result({{"total", found.size()}, {"topics", std::move(topics)}});
+}
+
 }  // namespace
 
 RoutingApi::RoutingApi(realm::Realm& realm) : broker_(realm.broker()) {
   Routes<SubscriptionSide>::add_to(realm.procedures());
   Routes<RegistrationSide>::add_to(realm.procedures());
+  using Type = realm::Parameter::Type;
+  realm.procedures().add(
+      {"spillway.topic.list",
+       realm::Scope::realm,
+       {realm::optional("contains", Type::text), realm::optional("limit", Type::count)},
+       list_topics});
   realm.procedures().add_topic(realm::kOnRevoked, realm::Scope::own_session);
   realm.add_observer(*this);
 }

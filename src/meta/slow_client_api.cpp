@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <tuple>
 
 #include "meta/session_api.hpp"
 #include "policy/log.hpp"
@@ -83,11 +84,15 @@ class Ranking {
   void add(const Standing& standing) {
     standings_.push_back(standing);
     if (--missing_ > 0) return;
-    std::ranges::sort(standings_, std::greater{}, [](const Standing& entry) {
-      return std::pair(entry.report.queued_bytes, entry.report.dropped);
-    });
+    const auto largest = std::span(standings_).first(std::min(limit_, standings_.size()));
+    // The id settles ties, so that a list that is asked for again does not shuffle.
+    std::ranges::partial_sort(standings_, standings_.begin() + std::ssize(largest), std::greater{},
+                              [](const Standing& entry) {
+                                return std::tuple(entry.report.queued_bytes, entry.report.dropped,
+                                                  entry.session);
+                              });
     Value ranked = Value::array();
-    for (const Standing& entry : std::span(standings_).first(std::min(limit_, standings_.size()))) {
+    for (const Standing& entry : largest) {
       ranked.push_back(describe(entry));
     }
     reply_.result(std::move(ranked));

@@ -84,6 +84,24 @@ std::vector<std::string> parse_origins(const ConfigTable& table, const Url& url,
   return patterns;
 }
 
+transports::Routes read_routes(ConfigTable& table, const Url& url) {
+  using transports::Routes;
+  constexpr std::array kKeys{
+      std::pair{"healthz", &Routes::healthz}, std::pair{"readyz", &Routes::readyz},
+      std::pair{"metrics", &Routes::metrics}, std::pair{"console", &Routes::console}};
+  Routes routes;
+  for (const auto& [key, is_served] : kKeys) {
+    const std::optional<bool> given = table.boolean(key);
+    if (given.value_or(false) && !is_websocket(url.scheme)) {
+      throw ConfigError(
+          table.place(key),
+          fmt::format("listener.{}: only a ws:// or wss:// listener serves HTTP", key));
+    }
+    assign(routes.*is_served, given);
+  }
+  return routes;
+}
+
 }  // namespace
 
 void read_listeners(ConfigTable& root, const RouterOptions& options, Config& config) {
@@ -93,6 +111,7 @@ void read_listeners(ConfigTable& root, const RouterOptions& options, Config& con
     assign(listener.ping_raw_sockets, table.boolean("ping_raw_sockets"));
     const TlsKeys tls(table);
     const auto origins = table.texts("origins");
+    listener.routes = read_routes(table, listener.url);
     table.refuse_unknown_keys();
     listener.tls = load_tls(table, listener.url, tls);
     if (origins) listener.origins = parse_origins(table, listener.url, *origins);

@@ -60,6 +60,7 @@ class Link final : private transports::Transport::Handler, private policy::Outbo
   void on_recovered(std::uint64_t dropped) override;
   void on_evicted(policy::Bound reason) override;
   void on_congested(bool congested) override;
+  policy::BacklogTotals* totals() override { return &hosted_.backlogs; }
 
   bool is_at_home() const { return &worker_ == &hosted_.home; }
   // Calls a method of the realm for this session, later and on the realm's thread.

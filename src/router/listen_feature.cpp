@@ -31,6 +31,20 @@ class ListenFeature final : public Feature {
     coordinator_.reconfigure(config.listen, scheduler_for(config));
   }
 
+  void add_metrics(meta::Metrics& metrics) const override {
+    const listen::Allocator::Counts& counts = coordinator_.allocator().counts();
+    metrics.gauge("spillway_listen_providers", "Sessions that have a listener.")
+        .add(coordinator_.roster().size());
+    metrics.gauge("spillway_listen_owned_topics", "Topics with an owner, once for each group.")
+        .add(counts.owned);
+    metrics
+        .gauge("spillway_listen_unowned_topics",
+               "Wanted topics that no listener is left to be asked for.")
+        .add(counts.parked);
+    metrics.counter("spillway_listen_assignments_total", "Times that a topic got an owner.")
+        .add(counts.assignments);
+  }
+
  private:
   std::shared_ptr<Scheduler> scheduler_for(const RealmConfig& config) const {
     if (hosts_scheduler_) return hosts_scheduler_;

@@ -14,6 +14,11 @@ void Reception::serve(Realms realms) {
   realms_ = std::move(realms);
 }
 
+Realms Reception::realms() {
+  const std::scoped_lock lock(realms_mutex_);
+  return realms_;
+}
+
 void Reception::admit(std::unique_ptr<Arrival> arrival, wamp::Decoder& decoder) {
   const auto destination = [&]() -> Expected<HostedRealm*, Refusal> {
     const auto message = decoder.decode(arrival->info().serializer, arrival->first_message());

@@ -23,6 +23,7 @@ class Reception {
 
   // At least one, before the first admit(). Each must outlive the reception's last connection.
   void serve(Realms realms);
+  Realms realms();
 
   // For a socket, whose first message names the realm. `decoder` is the calling thread's.
   void admit(std::unique_ptr<transports::Arrival> arrival, wamp::Decoder& decoder);

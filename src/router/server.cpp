@@ -163,18 +163,26 @@ void Server::serve_realms(const Config& config) {
 
 void Server::create_listeners() {
   Worker& worker = *crew_.workers.front();
+  routes_.emplace(HttpRoutes::Parts{worker.loop(), reception_, overflow_, listeners_, connections_,
+                                    config_.limits});
   for (const transports::ListenerSettings& settings : config_.listeners) {
     listeners_.push_back(std::make_unique<transports::Listener>(
         worker.loop(), settings, config_.limits, connections_,
         [this, &worker](std::unique_ptr<transports::Arrival> arrival) {
           reception_.admit(std::move(arrival), worker.decoder());
-        }));
+        },
+        std::bind_front(&HttpRoutes::answer, &*routes_)));
     urls_.push_back(transports::to_string(listeners_.back()->url()));
   }
 }
 
 void Server::drain() {
-  run_on(*crew_.workers.front(), [this] { listeners_.clear(); });
+  run_on(*crew_.workers.front(), [this] {
+    routes_->drain();
+    for (auto& listener : listeners_) {
+      if (!listener->drain()) listener.reset();
+    }
+  });
   census_.close();
 
   for (auto& [name, hosted] : realms_) {
@@ -187,6 +195,7 @@ void Server::drain() {
       worker->loop().post([&worker = *worker] { worker.for_each_link(&Link::give_up); });
     }
   }
+  run_on(*crew_.workers.front(), [this] { listeners_.clear(); });
 }
 
 }  // namespace spillway::router

@@ -11,6 +11,7 @@
 
 #include "router/config.hpp"
 #include "router/host_notifier.hpp"
+#include "router/http_routes.hpp"
 #include "router/overflow.hpp"
 #include "router/reception.hpp"
 #include "transports/channel.hpp"
@@ -55,7 +56,8 @@ class Server {
   std::map<std::string, HostedRealm> realms_;
   std::set<std::string> served_;
   Reception reception_;
-  std::vector<std::unique_ptr<transports::Listener>> listeners_;  // on the first worker
+  std::optional<HttpRoutes> routes_;  // on the first worker
+  Listeners listeners_;               // the same
   std::vector<std::string> urls_;
   std::mutex change_mutex_;  // a reload and the shutdown take turns
   bool stopped_ = false;

@@ -1,3 +1,4 @@
+#include "meta/stream_inventory.hpp"
 #include "meta/streams/service.hpp"
 #include "router/feature.hpp"
 #include "store/streams/sqlite_store.hpp"
@@ -15,13 +16,17 @@ class StreamsFeature final : public Feature {
       : store_(store::streams::open_sqlite_store(
             context.directory, context.config.name, !context.config.streams.streams.empty(),
             std::bind_front(&transports::EventLoop::post, &context.loop))),
-        service_(context.realm, *store_, context.config.streams, system_time) {}
+        service_(context.realm, *store_, context.config.streams, system_time),
+        inventory_(context.realm, *store_, service_.streams()) {}
 
   void reconfigure(const RealmConfig& config) override { service_.reconfigure(config.streams); }
+  void refresh_metrics(const std::function<void()>& done) override { inventory_.refresh(done); }
+  void add_metrics(meta::Metrics& metrics) const override { inventory_.add_metrics(metrics); }
 
  private:
   std::unique_ptr<store::streams::Store> store_;
   meta::streams::Service service_;
+  meta::StreamInventory inventory_;
 };
 
 }  // namespace

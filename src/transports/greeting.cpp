@@ -5,31 +5,33 @@
 #include "wamp/encoder.hpp"
 
 namespace spillway::transports {
+namespace {
+
+constexpr std::chrono::seconds kPatienceWhenFull{1};
+constexpr std::chrono::seconds kLongestResponse{30};
+
+}  // namespace
 
 using Kind = Incoming::Kind;
 
 Greeting::Greeting(const Context& context, ByteStream stream, std::string address,
-                   ConnectionSlot slot)
+                   ConnectionSlot slot, bool hears_request)
     : context_(context),
       slot_(std::move(slot)),
       info_{.transport = is_websocket() ? "websocket" : "rawsocket", .address = std::move(address)},
       stream_(std::move(stream)),
       deadline_(context.loop.timers(), [this] { on_timeout(); }) {
-  if (!slot_) {
-    // The answer does not depend on the request, so it need not wait for one.
-    const std::string cause =
-        fmt::format("the router is at its limit of {} connections", context.limits.max_connections);
-    refuse_in_clients_protocol(is_websocket()
-                                   ? refuse(HttpRefusal::unavailable, cause)
-                                   : refuse(RawSocketRefusal::too_many_connections, cause));
+  if (!slot_ && !hears_request) {
+    refuse_as_full();
     return;
   }
-  deadline_.start(context.limits.hello_timeout);
+  deadline_.start(slot_ ? context.limits.hello_timeout : kPatienceWhenFull);
   watch_.emplace(context.loop, stream_.descriptor(), static_cast<Observer&>(*this));
   watch_->await(Readiness::readable);
 }
 
 void Greeting::on_ready(Readiness /*readiness*/) {
+  if (responding_) return send_response();
   if (connection_) {
     flush();
     if (connection_->owes_too_much()) return;
@@ -83,6 +85,12 @@ void Greeting::on_unwatchable(std::string_view cause) {
 }
 
 void Greeting::on_timeout() {
+  if (responding_) return finish();
+  if (std::exchange(awaiting_response_, nullptr)) {
+    return refuse_handshake(
+        refuse(HttpRefusal::unavailable, "a routing thread did not answer in time"));
+  }
+  if (!slot_) return refuse_as_full();
   const std::string cause =
       fmt::format("no {} came within {} ms", connection_ ? "HELLO" : "complete handshake",
                   context_.limits.hello_timeout.count());
@@ -103,6 +111,11 @@ void Greeting::take_handshake(std::span<char> input) {
                      : answer_raw_socket(request_, max_message);
   if (!answer) return;
   std::string().swap(request_);
+  if (answer->plain && take_request(*answer->plain)) return;
+  if (!slot_) return refuse_as_full();
+  if (answer->terms && context_.host.is_draining()) {
+    return refuse_handshake(refuse(HttpRefusal::unavailable, "the router is shutting down"));
+  }
   if (!answer->terms) {
     refuse_handshake(*answer);
     return;
@@ -113,6 +126,46 @@ void Greeting::take_handshake(std::span<char> input) {
   connection_.emplace(std::move(stream_), *answer->terms, answer->reply);
   flush();
   take_frames(input.subspan(answer->request_size - earlier));
+}
+
+bool Greeting::take_request(const HttpRequest& request) {
+  watch_.reset();
+  deadline_.start(context_.limits.hello_timeout);
+  awaiting_response_ = std::make_shared<Greeting*>(this);
+  const bool is_served = context_.host.on_request(
+      request,
+      [waiting = std::weak_ptr(awaiting_response_), request](const HttpResponse& response) {
+        if (const auto self = waiting.lock()) (*self)->respond(serialize(response, request));
+      });
+  if (!is_served) awaiting_response_.reset();
+  return is_served;
+}
+
+void Greeting::respond(std::string_view reply) {
+  awaiting_response_.reset();
+  responding_ = true;
+  deadline_.start(kLongestResponse);
+  connection_.emplace(std::move(stream_), Terms{}, reply);
+  send_response();
+}
+
+// Lingering alone would give a long response too little time.
+void Greeting::send_response() {
+  const IoResult io = connection_->writer().flush(connection_->stream());
+  if (!io.blocked()) return linger(Linger::Until::client_closes);
+  if (!watch_) {
+    watch_.emplace(context_.loop, connection_->stream().descriptor(),
+                   static_cast<Observer&>(*this));
+  }
+  watch_->await(io.waits_for);
+}
+
+void Greeting::refuse_as_full() {
+  const std::string cause =
+      fmt::format("the router is at its limit of {} connections", context_.limits.max_connections);
+  refuse_in_clients_protocol(is_websocket()
+                                 ? refuse(HttpRefusal::unavailable, cause)
+                                 : refuse(RawSocketRefusal::too_many_connections, cause));
 }
 
 void Greeting::take_frames(std::span<char> input) {

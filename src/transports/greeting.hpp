@@ -1,5 +1,5 @@
-// Takes one accepted socket through its handshake and its first message, or turns it away. It
-// belongs to the thread of its event loop.
+// Takes one accepted socket through its handshake and its first message, or answers its plain
+// HTTP request, or turns it away. It belongs to the thread of its event loop.
 #pragma once
 
 #include <memory>
@@ -17,6 +17,9 @@ class Greeting final : private SocketWatch::Observer {
   class Host {
    public:
     virtual ~Host() = default;
+    virtual bool is_draining() const = 0;
+    // False, without responding, if it does not serve the path.
+    virtual bool on_request(const HttpRequest& request, const HttpResponder& respond) = 0;
     virtual void on_refused(std::string_view address, std::string_view cause) = 0;
     // The last call, from the event loop, which is to destroy the greeting. The arrival is null if
     // the connection has been closed instead.
@@ -31,8 +34,10 @@ class Greeting final : private SocketWatch::Observer {
     Host& host;
   };
 
-  // With an empty slot the client is told that there are too many connections.
-  Greeting(const Context& context, ByteStream stream, std::string address, ConnectionSlot slot);
+  // With an empty slot the client is told that there are too many connections: at once, or with
+  // `hears_request` unless it asks for an HTTP route, since a full router must still be watched.
+  Greeting(const Context& context, ByteStream stream, std::string address, ConnectionSlot slot,
+           bool hears_request);
 
   bool has_slot() const { return static_cast<bool>(slot_); }
 
@@ -47,6 +52,10 @@ class Greeting final : private SocketWatch::Observer {
   bool start_tls();
   OriginRule origin_rule() const;
   void take_handshake(std::span<char> input);
+  bool take_request(const HttpRequest& request);
+  void respond(std::string_view reply);
+  void send_response();
+  void refuse_as_full();
   void take_frames(std::span<char> input);
   void flush();
   void arrive(std::string_view first_message, std::span<char> unparsed);
@@ -65,6 +74,8 @@ class Greeting final : private SocketWatch::Observer {
   std::optional<SocketWatch> watch_;
   std::unique_ptr<Linger> linger_;
   Timer deadline_;
+  std::shared_ptr<Greeting*> awaiting_response_;  // its responder holds this weakly
+  bool responding_ = false;
 };
 
 }  // namespace spillway::transports

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "transports/framing.hpp"
+#include "transports/http.hpp"
 #include "transports/origin.hpp"
 
 namespace spillway::transports {
@@ -27,6 +28,7 @@ struct HandshakeAnswer {
   std::optional<Terms> terms;  // nothing for a refusal
   std::string cause;           // of a refusal
   std::size_t request_size = 0;
+  std::optional<HttpRequest> plain;  // a GET or HEAD that is refused for asking for no upgrade
 };
 
 // So many bytes always get an answer.

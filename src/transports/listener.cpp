@@ -97,13 +97,14 @@ class Acceptor final : private SocketWatch::Observer {
 class Listener::Impl final : public std::enable_shared_from_this<Impl>, private Greeting::Host {
  public:
   Impl(EventLoop& loop, ListenerSettings settings, const policy::Limits& limits,
-       ConnectionCount& connections, OnArrival on_arrival)
+       ConnectionCount& connections, OnArrival on_arrival, OnRequest on_request)
       : settings_(std::move(settings)),
         bound_(settings_.url),
         name_(to_string(bound_.url())),
         context_{loop, settings_, limits, *this},
         connections_(connections),
         on_arrival_(std::move(on_arrival)),
+        on_request_(std::move(on_request)),
         refusals_(loop.timers(), kRefusalLinesPerPeriod) {
     if (is_secure(settings_.url.scheme) && !settings_.tls) {
       throw std::runtime_error("cannot listen on " + name_ + ": it has no certificate");
@@ -123,20 +124,42 @@ class Listener::Impl final : public std::enable_shared_from_this<Impl>, private 
     settings_ = std::move(settings);
   }
 
+  bool drain() {
+    draining_ = true;
+    return serves_routes();
+  }
+
+  std::uint64_t refusals() const { return refusal_count_; }
+
  private:
   void greet(ByteStream stream, std::string address) {
+    const bool may_linger = over_the_limit_.size() < kMostLingeringRefusals;
     auto greeting = std::make_unique<Greeting>(
         context_, std::move(stream), std::move(address),
-        ConnectionSlot::take(connections_, context_.limits.max_connections));
+        ConnectionSlot::take(connections_, context_.limits.max_connections),
+        may_linger && serves_routes());
     const Greeting* key = greeting.get();
     if (greeting->has_slot()) {
       greetings_.emplace(key, std::move(greeting));
-    } else if (over_the_limit_.size() < kMostLingeringRefusals) {
+    } else if (may_linger) {
       over_the_limit_.emplace(key, std::move(greeting));
     }
   }
 
+  bool serves_routes() const {
+    const Routes& routes = settings_.routes;
+    return on_request_ && is_websocket(settings_.url.scheme) &&
+           (routes.healthz || routes.readyz || routes.metrics || routes.console);
+  }
+
+  bool is_draining() const override { return draining_; }
+
+  bool on_request(const HttpRequest& request, const HttpResponder& respond) override {
+    return on_request_ && on_request_(request, settings_.routes, respond);
+  }
+
   void on_refused(std::string_view address, std::string_view cause) override {
+    ++refusal_count_;
     refusals_.warn(fmt::format("{} refused {}: {}", name_, address, cause));
   }
 
@@ -156,21 +179,28 @@ class Listener::Impl final : public std::enable_shared_from_this<Impl>, private 
   Greeting::Context context_;
   ConnectionCount& connections_;
   OnArrival on_arrival_;
+  OnRequest on_request_;
   ThrottledLog refusals_;
+  std::uint64_t refusal_count_ = 0;
+  bool draining_ = false;
   std::list<Acceptor> acceptors_;
   Greetings greetings_;
   Greetings over_the_limit_;
 };
 
 Listener::Listener(EventLoop& loop, ListenerSettings settings, const policy::Limits& limits,
-                   ConnectionCount& connections, OnArrival on_arrival)
+                   ConnectionCount& connections, OnArrival on_arrival, OnRequest on_request)
     : impl_(std::make_shared<Impl>(loop, std::move(settings), limits, connections,
-                                   std::move(on_arrival))) {}
+                                   std::move(on_arrival), std::move(on_request))) {}
 
 Listener::~Listener() = default;
 
 const Url& Listener::url() const { return impl_->url(); }
 
 void Listener::reconfigure(const ListenerSettings& settings) { impl_->reconfigure(settings); }
+
+bool Listener::drain() { return impl_->drain(); }
+
+std::uint64_t Listener::refusals() const { return impl_->refusals(); }
 
 }  // namespace spillway::transports

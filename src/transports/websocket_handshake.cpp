@@ -96,12 +96,22 @@ std::string proof_for(const std::string& key) {
   return {encoded.begin(), encoded.begin() + size};
 }
 
+std::optional<HttpRequest> as_plain(const Request& request) {
+  const bool head_only = request.method() == http::verb::head;
+  if (!head_only && request.method() != http::verb::get) return std::nullopt;
+  return HttpRequest{std::string(request.target().substr(0, request.target().find('?'))),
+                     head_only};
+}
+
 HandshakeAnswer answer_request(const Request& request, bool has_body, std::size_t max_message,
                                const OriginRule& origins) {
   if (!has_token(request, http::field::upgrade, "websocket") ||
       !has_token(request, http::field::connection, "upgrade")) {
-    return refuse(HttpRefusal::upgrade_required,
-                  "this is a WAMP router, and the request asks for no WebSocket upgrade");
+    HandshakeAnswer answer =
+        refuse(HttpRefusal::upgrade_required,
+               "this is a WAMP router, and the request asks for no WebSocket upgrade");
+    answer.plain = as_plain(request);
+    return answer;
   }
   if (request.method() != http::verb::get || request.version() < kHttp11 || has_body ||
       request.count(http::field::host) == 0) {
@@ -137,6 +147,18 @@ HandshakeAnswer answer_request(const Request& request, bool has_body, std::size_
 }
 
 }  // namespace
+
+std::string serialize(const HttpResponse& response, const HttpRequest& request) {
+  Response message(static_cast<http::status>(response.status), kHttp11);
+  message.set(http::field::content_type, response.content_type);
+  message.set(http::field::cache_control, "no-store");
+  message.set("X-Content-Type-Options", "nosniff");
+  message.set(http::field::connection, "close");
+  for (const auto& [name, value] : response.headers) message.set(name, value);
+  message.content_length(response.body.size());
+  if (!request.head_only) message.body() = response.body;
+  return to_text(message);
+}
 
 HandshakeAnswer refuse(HttpRefusal status, std::string cause) {
   Response response(static_cast<http::status>(status), kHttp11, cause + "\n");

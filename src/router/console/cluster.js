@@ -1,0 +1,68 @@
+// The nodes of the cluster, as the one that serves this page sees them.
+import { badge, box, card, clipped, fill, span, tile } from "./dom.js";
+import { bytes, count } from "./format.js";
+import { isError, Notice } from "./messages.js";
+import { poll } from "./poll.js";
+import { Table } from "./table.js";
+
+/**
+ * @typedef {{node: string, state: string, sessions?: number, applied?: number, queued_bytes?: number}} Member
+ * @typedef {{node: string, leader?: string, applied?: number, lag?: number, rebuilds?: number, nodes: Member[]}} Status
+ */
+
+/** @type {Record<string, import("./dom.js").Tone>} */
+const TONES = { up: "good", slow: "warn", unreachable: "bad" };
+
+/** @param {number | undefined} value @param {(value: number) => string} [format] */
+const known = (value, format = count) => (typeof value === "number" ? format(value) : "–");
+
+/** @type {import("./main.js").View} */
+export function cluster({ session, signal }) {
+  const notice = new Notice();
+  const tiles = box("tiles");
+  /** @type {Status | undefined} */
+  let status;
+
+  /** @param {Member} member */
+  const nameOf = ({ node }) => {
+    const roles = [node === status?.node && "this node", node === status?.leader && "leader"];
+    return span(
+      "row",
+      clipped(node),
+      ...roles.flatMap((role) => (role ? [badge("plain", role)] : [])),
+    );
+  };
+  /** @type {Table<Member>} */
+  const table = new Table(
+    (row) => row.node,
+    "This router runs alone. A [cluster] table in the configuration joins it to others.",
+    [
+      { title: "Node", cell: nameOf },
+      { title: "State", cell: ({ state }) => badge(TONES[state] ?? "plain", state) },
+      { title: "Sessions", kind: "number", cell: (row) => known(row.sessions) },
+      { title: "Log applied", kind: "number", cell: (row) => known(row.applied) },
+      { title: "Queued for it", kind: "number", cell: (row) => known(row.queued_bytes, bytes) },
+    ],
+  );
+
+  poll(signal, notice, async () => {
+    status = await session.ask("spillway.cluster.status").catch((error) => {
+      if (!isError(error, "wamp.error.no_such_procedure")) throw error;
+    });
+    if (status?.node === "local" && status.nodes.length <= 1) status = undefined;
+    table.show(status?.nodes ?? []);
+    tiles.hidden = !status;
+    if (!status) return;
+    const up = status.nodes.filter(({ state }) => state === "up").length;
+    fill(
+      tiles,
+      tile("Nodes up", `${up} of ${status.nodes.length}`),
+      tile("Leader", status.leader || "none"),
+      tile("Log applied", known(status.applied)),
+      tile("Lag", known(status.lag)),
+      tile("Rebuilds", known(status.rebuilds)),
+    );
+  });
+  tiles.hidden = true;
+  return [tiles, card("Nodes", [], notice.element, table.element)];
+}

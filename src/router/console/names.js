@@ -1,0 +1,56 @@
+// Who is behind a session's id. Each is asked for once, and only when it is to be shown.
+import { clipped, code, span } from "./dom.js";
+import { isForbidden } from "./messages.js";
+
+const MOST_REMEMBERED = 5000;
+
+/** @typedef {{authid: string, authrole: string, node?: string, transport?: {type?: string, peer?: string}}} Identity */
+
+export class Names {
+  /** Why there are no names, if the login lacks the right. @type {unknown} */
+  refusal;
+  /** @type {Map<number, Identity>} */
+  #known = new Map();
+  #session;
+
+  /** @param {import("./wamp.js").Session} session */
+  constructor(session) {
+    this.#session = session;
+  }
+
+  /** One that has left meanwhile stays unknown. @param {number[]} ids */
+  async learn(ids) {
+    if (this.refusal) return;
+    for (const oldest of this.#known.keys()) {
+      if (this.#known.size <= MOST_REMEMBERED) break;
+      this.#known.delete(oldest);
+    }
+    const unknown = [...new Set(ids)].filter((id) => !this.#known.has(id));
+    const learnOne = async (/** @type {number} */ id) => {
+      try {
+        this.#known.set(id, await this.#session.ask("wamp.session.get", { session: id }));
+      } catch (error) {
+        if (isForbidden(error)) this.refusal = error;
+      }
+    };
+    await Promise.all(unknown.map(learnOne));
+  }
+
+  /** @param {number} id */
+  get(id) {
+    return this.#known.get(id);
+  }
+
+  /** For a sentence. @param {number} id */
+  text(id) {
+    const authid = this.get(id)?.authid;
+    if (!authid) return `session ${id}`;
+    return authid.length > 80 ? `${authid.slice(0, 80)}…` : authid;
+  }
+
+  /** The authid with the id. @param {number} id */
+  label(id) {
+    const authid = id === this.#session.id ? "this console" : this.get(id)?.authid;
+    return span("row", ...(authid ? [clipped(authid)] : []), span("muted", code(String(id))));
+  }
+}

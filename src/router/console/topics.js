@@ -1,0 +1,108 @@
+// The topics and patterns that have subscribers, and who provides them.
+import { badge, box, button, card, element, fill, span } from "./dom.js";
+import { count, plural } from "./format.js";
+import { dialog, explain, isForbidden, Notice } from "./messages.js";
+import { poll } from "./poll.js";
+import { Table } from "./table.js";
+
+const TOPICS_SHOWN = 50;
+const SUBSCRIBERS_SHOWN = 100;
+
+/**
+ * @typedef {{group: string, session: number}} Owner
+ * @typedef {{topic: string, match: string, subscription: number, subscribers: number, owners?: Owner[]}} Topic
+ */
+
+/** @type {import("./main.js").View} */
+export function topics({ session, names, signal }) {
+  const search = element("input", {
+    type: "search",
+    placeholder: "Filter topics",
+    "aria-label": "Filter topics",
+  });
+  const notice = new Notice();
+  const foot = box("foot");
+  /** @type {unknown} */
+  let ownersRefusal;
+
+  /** @param {Topic} row */
+  const listSubscribers = async ({ topic, subscription }) => {
+    const title = `Subscribers of ${topic}`;
+    try {
+      /** @type {number[]} */
+      const all = await session.ask("wamp.subscription.list_subscribers", { subscription });
+      const ids = all.slice(0, SUBSCRIBERS_SHOWN);
+      await names.learn(ids);
+      const list = element("ul", {}, ...ids.map((id) => element("li", {}, names.label(id))));
+      if (all.length > ids.length)
+        list.append(element("li", {}, `and ${count(all.length - ids.length)} more`));
+      dialog(title, list);
+    } catch (error) {
+      dialog(title, explain(error));
+    }
+  };
+
+  /** @param {Topic} row */
+  const ownersOf = ({ owners = [] }) => {
+    if (owners.length === 0) return span("muted", ownersRefusal ? "unknown" : "–");
+    const line = (/** @type {Owner} */ owner) =>
+      box("row", names.label(owner.session), ...(owner.group ? [badge("plain", owner.group)] : []));
+    return box("", ...owners.map(line));
+  };
+
+  /** @param {Topic} row */
+  const actions = (row) => {
+    const { topic, match } = row;
+    const tail = () => (location.hash = `tail?${new URLSearchParams({ topic, match })}`);
+    return span(
+      "row end",
+      button("Subscribers", () => listSubscribers(row), {
+        "aria-label": `Subscribers of ${topic}`,
+      }),
+      button("Tail", tail, { "aria-label": `Tail ${topic}` }),
+    );
+  };
+
+  /** @type {Table<Topic>} */
+  const table = new Table((row) => row.subscription, "No such topic has a subscriber.", [
+    {
+      title: "Topic",
+      cell: ({ topic }) => element("code", { class: "clip long", title: topic }, topic),
+    },
+    {
+      title: "Match",
+      cell: ({ match }) => (match === "exact" ? span("muted", match) : badge("plain", match)),
+    },
+    { title: "Subscribers", kind: "number", cell: ({ subscribers }) => count(subscribers) },
+    { title: "Owner", cell: ownersOf },
+    { title: "Actions", kind: "actions", cell: actions },
+  ]);
+
+  /** @param {Topic} row */
+  const addOwners = async (row) => {
+    if (row.match !== "exact" || ownersRefusal) return;
+    try {
+      row.owners = (await session.ask("spillway.listen.get", { topic: row.topic })).owners;
+    } catch (error) {
+      if (!isForbidden(error)) throw error;
+      ownersRefusal = error;
+    }
+  };
+
+  search.oninput = poll(signal, notice, async () => {
+    /** @type {{total: number, topics: Topic[]}} */
+    const { total, topics: rows } = await session.ask("spillway.topic.list", {
+      contains: search.value.trim(),
+      limit: TOPICS_SHOWN,
+    });
+    await Promise.all(rows.map(addOwners));
+    await names.learn(rows.flatMap(({ owners = [] }) => owners.map((owner) => owner.session)));
+    table.show(rows);
+    const shown =
+      total > rows.length
+        ? `The ${rows.length} with the most subscribers, of ${count(total)}.`
+        : `${plural(total, "topic")}.`;
+    fill(foot, ownersRefusal ? `${shown} Owners are not shown. ${explain(ownersRefusal)}` : shown);
+  });
+  return [card("Topics", [search], notice.element, table.element, foot)];
+}

@@ -1,0 +1,89 @@
+// The answer to "is my subscriber slow, or was it a burst?", in a headline and a sentence.
+import { bytes, count, duration, plural } from "./format.js";
+
+// A healthy socket blocks for a moment too. `cause` looks back this far.
+const SETTLED_MS = 1000;
+
+/**
+ * @typedef {import("./backlogs.js").Backlog} Backlog
+ * @typedef {import("./monitor.js").Episode} Episode
+ * @typedef {{tone: import("./dom.js").Tone, headline: string, detail: string}} Verdict
+ */
+
+/**
+ * @param {object} facts
+ * @param {Backlog[]} facts.backlogs the largest, in order
+ * @param {number} [facts.blocked] how many in all have the cause `transport`
+ * @param {Episode} [facts.lastEpisode]
+ * @param {(session: number) => string} facts.nameOf
+ * @param {number} facts.now
+ * @returns {Verdict}
+ */
+export function judge({ backlogs, blocked = 0, lastEpisode, nameOf, now }) {
+  const waiting = backlogs.filter(({ cause }) => cause !== "none");
+  const slow = waiting.filter(isSlow);
+  if (slow.length > 0) {
+    // The list is cut off, so where all in it are slow, the realm's own count is the better one.
+    const number = slow.length === backlogs.length ? Math.max(blocked, slow.length) : slow.length;
+    const name = nameOf(slow[0].session);
+    return {
+      tone: "bad",
+      headline:
+        number === 1
+          ? `A subscriber is slow: ${name}`
+          : `${count(number)} subscribers are slow, above all ${name}`,
+      detail: `This is no burst: its connection takes events more slowly than they come. ${sizeOf(slow[0])}`,
+    };
+  }
+  const burst = waiting.find(({ cause }) => cause === "burst");
+  if (burst) {
+    return {
+      tone: "warn",
+      headline: "A burst: no subscriber is slow",
+      detail: `Events came faster than the router could send them, and ${nameOf(burst.session)} takes them as they are sent. ${sizeOf(burst)}`,
+    };
+  }
+  if (waiting.length > 0) {
+    return {
+      tone: "warn",
+      headline: "A brief backlog",
+      detail: `${nameOf(waiting[0].session)} is less than a second behind. ${sizeOf(waiting[0])}`,
+    };
+  }
+  const past = lastEpisode?.end ? ` ${recall(lastEpisode, lastEpisode.end, nameOf, now)}` : "";
+  return {
+    tone: "good",
+    headline: "Every subscriber is keeping up",
+    detail: `No session has a backlog.${past}`,
+  };
+}
+
+/** A dropping policy keeps a slow session's backlog young. @param {Backlog} backlog */
+function isSlow({ cause, oldest_ms: age, dropped }) {
+  return cause === "transport" && (age >= SETTLED_MS || dropped > 0);
+}
+
+/** @param {Backlog} backlog */
+function sizeOf(backlog) {
+  const disk = backlog.spilled_bytes > 0 ? `, ${bytes(backlog.spilled_bytes)} of it on disk` : "";
+  const dropped = backlog.dropped > 0 ? `${count(backlog.dropped)} dropped` : "none dropped";
+  const size = `${plural(backlog.queued_events, "event")} (${bytes(backlog.queued_bytes)}${disk})`;
+  return `${size} waiting for up to ${duration(backlog.oldest_ms)}, ${dropped}.`;
+}
+
+/**
+ * @param {Episode} episode
+ * @param {NonNullable<Episode["end"]>} end
+ * @param {(session: number) => string} nameOf
+ * @param {number} now
+ */
+function recall({ session, cause, began }, end, nameOf, now) {
+  const what =
+    cause === "burst" ? `a burst to ${nameOf(session)}` : `${nameOf(session)} reading too slowly`;
+  const outcome = {
+    recovered: `It caught up in ${duration(end.at - began)}.`,
+    evicted: "It was evicted.",
+    left: "It has left.",
+  }[end.how];
+  return `The last one, ${duration(now - began)} ago, was ${what}. ${outcome}`;
+}
