@@ -93,6 +93,9 @@ class JetStreamStore final : public ClusterStore {
                   Answer<std::optional<QueueSettings>> answer) override {
     queues_.open(name, settings, std::move(answer));
   }
+  void list_queues(std::string stream, Answer<std::vector<std::string>> answer) override {
+    queues_.list(stream, std::move(answer));
+  }
   void delete_queue(QueueName name, Answer<bool> answer) override {
     queues_.remove(name, std::move(answer));
   }

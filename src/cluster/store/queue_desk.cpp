@@ -25,6 +25,19 @@ void QueueDesk::open(const QueueName& name, QueueSettings settings,
   });
 }
 
+void QueueDesk::list(const std::string& stream, Answer<std::vector<std::string>> answer) {
+  const auto tell = [this, stream, answer](std::monostate) {
+    std::vector<std::string> names;
+    const auto& queues = hub_.state().queues;
+    for (auto queue = queues.lower_bound({stream, ""});
+         queue != queues.end() && queue->first.stream == stream; ++queue) {
+      names.push_back(queue->first.queue);
+    }
+    answer(std::move(names));
+  };
+  hub_.ledger.when_open(hub_.answers.reserve(or_fail<std::monostate>(answer, tell)));
+}
+
 void QueueDesk::remove(const QueueName& name, Answer<bool> answer) {
   const auto tell = [this, answer](bool existed) {
     tell_news();

@@ -12,6 +12,8 @@ class QueueDesk {
 
   void open(const QueueName& name, QueueSettings settings,
             Answer<std::optional<QueueSettings>> answer);
+  // As this node knows them.
+  void list(const std::string& stream, Answer<std::vector<std::string>> answer);
   void remove(const QueueName& name, Answer<bool> answer);
   void fetch(const QueueName& name, Portion most, Time now, Answer<Fetched> answer);
   void settle(const QueueName& name, std::vector<Settlement> settlements, Done done);
