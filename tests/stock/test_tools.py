@@ -202,6 +202,26 @@ async def test_a_closed_pipe_ends_a_command_quietly_even_an_idle_one(url, comman
     assert (ending.status, ending.remarks) == (0, "")
 
 
+@pytest.mark.parametrize("reason", ["wamp.close.killed", "wamp.close.goodbye_and_out"])
+async def test_sub_ends_with_its_session_whatever_the_reason(router, url, reason):
+    sub = await Tool.start(url, "sub", "news")
+    await (await router.join()).call("wamp.session.kill", await sub.subscribed(), reason=reason)
+    ending = await sub.ending()
+    assert ending.status == DISCONNECTED
+    assert reason in ending.remarks
+
+
+async def test_call_ends_with_its_session(router, url):
+    callee, called = await router.join(), asyncio.Event()
+    await callee.register(lambda: called.set() or asyncio.Future(), "hang")
+    call = await Tool.start(url, "call", "hang")
+    await soon(called.wait())
+    await callee.call("wamp.session.kill_all")
+    ending = await call.ending()
+    assert (ending.status, ending.lines) == (DISCONNECTED, [])
+    assert "wamp.close.killed" in ending.remarks
+
+
 async def test_a_full_disk_is_a_failure(router, url):
     with open("/dev/full", "wb") as full:
         sub = await Tool.start(url, "sub", "news", stdout=full)

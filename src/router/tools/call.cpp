@@ -29,7 +29,6 @@ JsonLine line_of(const Result& result) {
   return JsonLine().add("args", result.args).add("kwargs", result.kwargs);
 }
 
-// Handlers run in order, so the outcome is printed after the progress that came before it.
 void call_and_print(Connection& connection, const Request& request, const CallOptions& options) {
   const PendingCall call =
       connection.client().call_async(request.uri, request.args, request.kwargs, options);

@@ -130,7 +130,7 @@ Client Connection::join(const ConnectionFlags& flags) {
 }
 
 void Connection::on_end(const SessionEnd& end) {
-  if (end.reason == "wamp.close.goodbye_and_out") return;  // the answer to our own GOODBYE
+  if (is_leaving_ && end.reason == "wamp.close.goodbye_and_out") return;
   std::string cause = "the session ended: " + end.reason;
   if (!end.message.empty()) cause += ": " + end.message;
   if (end.dropped == 0) return stop({Status::disconnected, cause});
@@ -172,12 +172,18 @@ bool Connection::wait(const Wait& wait) const {
 
 void Connection::await(const PendingCall& call) const {
   call.then([this](const PendingCall&) { ::eventfd_write(answered_.get(), 1); });
-  wait({.input = answered_.get()});
+  try {
+    wait({.input = answered_.get()});
+  } catch (const Stop& stop) {
+    // The end of the session settles the call, which may have had its result just before.
+    if (stop.status() != Status::disconnected) throw;
+  }
   eventfd_t count = 0;
   ::eventfd_read(answered_.get(), &count);
 }
 
 void Connection::leave() {
+  is_leaving_ = client_.is_joined();
   client_.leave();
   throw_if_stopping();
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
+#include <atomic>
 #include <chrono>
 #include <functional>
 #include <mutex>
@@ -50,7 +51,7 @@ class Connection {
   };
   // True once `input` can be read, and false once the time is up. Throws as throw_if_stopping().
   bool wait(const Wait& wait) const;
-  // Waits until the call has its outcome. Throws as wait().
+  // Waits until the call has its outcome. Throws if the output fails meanwhile.
   void await(const PendingCall& call) const;
 
   // Throws Stop unless the router confirms that it has all that was sent.
@@ -64,6 +65,7 @@ class Connection {
   Descriptor answered_;  // another
   mutable std::mutex mutex_;
   std::optional<Stop> reason_;
+  std::atomic<bool> is_leaving_ = false;
   Client client_;  // last, as its thread uses the others
 };
 
