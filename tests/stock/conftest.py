@@ -9,6 +9,7 @@ import pytest
 import txaio
 
 from harness import Router
+from harness.caps import memory_cap
 
 TEST_DEADLINE = 120
 
@@ -58,6 +59,21 @@ def start_router(loop, scratch):
 def router(start_router):
     """A router with the default configuration."""
     return start_router()
+
+
+@pytest.fixture
+def capped(start_router, loop):
+    """Starts a router under a cap on memory, and a neighbour whose session must outlast the test."""
+    routers = []
+
+    async def start(config=""):
+        routers.append(router := start_router(config, rlimits=memory_cap()))
+        router.neighbour = await router.join()
+        return router
+
+    yield start
+    for router in routers:
+        loop.run_until_complete(router.assert_serving(router.neighbour))
 
 
 @pytest.fixture(params=["ws", "tcp", "unix"])

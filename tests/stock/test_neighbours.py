@@ -1,0 +1,108 @@
+"""A client that floods, never reads or trickles costs its neighbour nothing."""
+
+import asyncio
+import contextlib
+
+import pytest
+
+from harness import Wamp, eventually
+from harness.bare import Kind
+from harness.caps import MIB
+from harness.streams import ORDERS
+
+SMALL_BUDGETS = '[overflow]\nmemory = "256KiB"\ndisk = "{}"\n'
+EVICTED = "spillway.session.on_evicted"
+
+
+async def test_replies_that_are_never_read_spill_and_then_cost_only_their_session(capped, transport):
+    router = await capped(SMALL_BUDGETS.format("1MiB"))
+    evictions = await router.neighbour.watch(EVICTED)
+    client = await router.bare(transport, "msgpack")
+    question = [Wamp.CALL, 1, {}, "wamp.subscription.get", [await client.subscribe("x" * 1000)]]
+    eviction = asyncio.create_task(evictions.value())
+    with contextlib.suppress(ConnectionError):
+        while not eviction.done():
+            await client.send(*[question] * 200)
+            await router.assert_serving(router.neighbour)
+    assert (await eviction)["session"] == client.id
+    assert (await eviction)["reason"] == "disk_budget"
+    await eventually(router.spill_files, lambda files: not files)
+
+
+@pytest.mark.parametrize("threads", ["spread_after = 100", "spread_after = 1"])
+@pytest.mark.parametrize(
+    "request_fields",
+    [
+        [Wamp.SUBSCRIBE, {"get_retained": True}, "shop.order.1"],
+        [Wamp.CALL, {}, "spillway.stream.read", ["orders"]],
+    ],
+    ids=["retained", "stored"],
+)
+async def test_small_requests_for_large_answers_cannot_exhaust_memory(capped, threads, request_fields):
+    router = await capped(f"{threads}\n{SMALL_BUDGETS.format('16MiB')}{ORDERS}")
+    evictions = await router.neighbour.watch(EVICTED)
+    client = await router.bare("unix", "msgpack")
+    options = {"retain": True, "acknowledge": True}
+    await client.request(Wamp.PUBLISH, options, "shop.order.1", [bytes(MIB)])
+    kind, *fields = request_fields
+    await client.send(*([kind, request, *fields] for request in range(1, 2001)))
+    assert (await evictions.value())["session"] == client.id
+
+
+async def test_a_router_procedure_refuses_arguments_that_would_make_a_huge_tree(capped):
+    client = await (await capped()).bare("unix", "msgpack")
+    count = 15 * MIB
+    call = client.encode([Wamp.CALL, 1, {}, "wamp.session.get", None])
+    await client.send(call[:-1] + b"\xdd" + count.to_bytes(4) + b"\x80" * count)
+    assert (await client.expect(Wamp.ERROR))[4] == "spillway.error.limit_exceeded"
+
+
+async def test_pings_whose_answers_are_never_read_pile_up_nowhere(capped, transport):
+    router = await capped()
+    client = await router.bare(transport)
+    count = 40_000
+    pings = client.frame(bytes(125), Kind.PING) * count + client.frame(b"last", Kind.PING)
+    flood = asyncio.create_task(client.write(pings))
+    for _ in range(10):
+        await router.assert_serving(router.neighbour)
+    if transport == "ws":
+        await flood  # it is read on, and gets only the latest answers
+    answers = 0
+    while await client.read_frame() != (Kind.PONG, b"last"):
+        answers += 1
+    await flood
+    assert answers < count if transport == "ws" else answers == count
+
+
+async def trickle(router, write, data):
+    """Between any two bytes, the neighbour is served."""
+    for byte in data:
+        await write(bytes([byte]))
+        await router.neighbour.announce("tick")
+
+
+async def test_a_client_that_trickles_is_served_and_holds_up_nobody(capped, transport):
+    router = await capped('limits.hello_timeout = "1m"')
+    client = await router.dial(transport, "msgpack")
+    write, client.write = client.write, lambda data: trickle(router, write, data)
+    await client.handshake()
+    await client.hello()
+    await client.sync()
+
+
+@pytest.mark.parametrize("stage", ["upgrade", "hello"])
+async def test_trickling_does_not_put_off_the_hello_timeout(capped, stage):
+    router = await capped('limits.hello_timeout = "1s"')
+    client = await router.dial()
+    if stage == "hello":
+        await client.handshake()
+    await client.write(b"GET /" if stage == "upgrade" else client.header(MIB))
+    answer = asyncio.create_task(client.ending() if stage == "hello" else client.read(12))
+    while not answer.done():
+        with contextlib.suppress(OSError):  # it may just have been closed
+            await client.write(b"x")
+        await router.assert_serving(router.neighbour)
+    if stage == "hello":
+        assert answer.result().close_code == 1008
+    else:
+        assert answer.result() == b"HTTP/1.1 408"
