@@ -11,6 +11,7 @@ namespace spillway::store {
 namespace {
 
 constexpr std::string_view kFileHeader = "SPWSPL01";
+constexpr std::string_view kDamaged = "a record is damaged";
 // Small enough to stay in the processor's cache between the copy and the write.
 constexpr std::size_t kWriteBlock = std::size_t{256} << 10;
 
@@ -83,13 +84,14 @@ Expected<std::vector<FrameRef>> DiskSegmentFiles::read(std::uint64_t segment,
   std::vector<FrameRef> frames;
   for (const Run& run : runs) {
     for (std::size_t at = run.begin - base; base + at < run.end;) {
+      if (base + at + kRecordHeader > run.end) return failure("read", segment, kDamaged);
       if (at + kRecordHeader > buffer_.size()) return frames;
       std::uint32_t size = 0;
       std::memcpy(&size, &buffer_[at], sizeof size);
       const auto kind = static_cast<FrameKind>(buffer_[at + sizeof size]);
       at += kRecordHeader;
       if (size == 0 || base + at + size > run.end || kind > FrameKind::gap_notices_off) {
-        return failure("read", segment, "a record is damaged");
+        return failure("read", segment, kDamaged);
       }
       if (at + size <= buffer_.size()) {
         frames.push_back(Frame::copy_of({&buffer_[at], size}, {kind}));
