@@ -5,9 +5,13 @@
 #include "policy/log.hpp"
 #include "realm/realm.hpp"
 #include "wamp/options.hpp"
+#include "wamp/value_count.hpp"
 
 namespace spillway::realm {
 namespace {
+
+// Arguments become a tree, in which a value that came as one byte can take eighty.
+constexpr std::size_t kMostValues = 1'000'000;
 
 // What the value should have been, if it is not.
 std::optional<std::string_view> mismatch(Parameter::Type type, const Value& value) {
@@ -116,6 +120,10 @@ bool ProcedureTable::call(Realm& realm, Session& caller, const wamp::Call& reque
   if (const auto found = procedures_.find(request.procedure); found == procedures_.end()) {
     reply.refuse(
         {error::kNoSuchProcedure, "the router has no procedure " + quote(request.procedure)});
+  } else if (wamp::has_more_values_than(request.payload, kMostValues)) {
+    reply.refuse(
+        {error::kLimitExceeded,
+         fmt::format("the arguments of a router's procedure may hold {} values", kMostValues)});
   } else if (auto arguments = bind(found->second, request.payload); !arguments) {
     reply.refuse({error::kInvalidArgument, arguments.error().message});
   } else {

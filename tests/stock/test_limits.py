@@ -101,6 +101,19 @@ async def test_options_may_take_a_mebibyte(capped, serializer):
     assert "1 MiB" in await cause_of_end(client)
 
 
+async def test_the_arguments_of_a_routers_procedure_may_hold_a_million_values(capped):
+    client = await (await capped()).bare("unix", "msgpack")
+    head = client.encode([Wamp.CALL, 1, {}, "wamp.session.get", [None]])[:-1]
+    # With the two lists around them. An empty dictionary makes the largest tree for its size.
+    for count, value, error in [
+        (15 * MIB, b"\x80", EXCEEDED),
+        (999_999, b"\0", EXCEEDED),
+        (999_998, b"\0", INVALID),
+    ]:
+        await client.send(head + b"\xdd" + count.to_bytes(4) + value * count)
+        assert outcome(await client.receive()) == error
+
+
 async def test_a_huge_uri_gets_a_small_error(capped):
     client = await (await capped()).bare("unix", "msgpack")
     await client.subscribe("a." * 511 + "aa", match="wildcard")

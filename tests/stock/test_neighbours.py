@@ -14,7 +14,9 @@ SMALL_BUDGETS = '[overflow]\nmemory = "256KiB"\ndisk = "{}"\n'
 EVICTED = "spillway.session.on_evicted"
 
 
-async def test_replies_that_are_never_read_spill_and_then_cost_only_their_session(capped, transport):
+async def test_replies_that_are_never_read_spill_and_then_cost_only_their_session(
+    capped, transport
+):
     router = await capped(SMALL_BUDGETS.format("1MiB"))
     evictions = await router.neighbour.watch(EVICTED)
     client = await router.bare(transport, "msgpack")
@@ -38,7 +40,9 @@ async def test_replies_that_are_never_read_spill_and_then_cost_only_their_sessio
     ],
     ids=["retained", "stored"],
 )
-async def test_small_requests_for_large_answers_cannot_exhaust_memory(capped, threads, request_fields):
+async def test_small_requests_for_large_answers_cannot_exhaust_memory(
+    capped, threads, request_fields
+):
     router = await capped(f"{threads}\n{SMALL_BUDGETS.format('16MiB')}{ORDERS}")
     evictions = await router.neighbour.watch(EVICTED)
     client = await router.bare("unix", "msgpack")
@@ -47,14 +51,6 @@ async def test_small_requests_for_large_answers_cannot_exhaust_memory(capped, th
     kind, *fields = request_fields
     await client.send(*([kind, request, *fields] for request in range(1, 2001)))
     assert (await evictions.value())["session"] == client.id
-
-
-async def test_a_router_procedure_refuses_arguments_that_would_make_a_huge_tree(capped):
-    client = await (await capped()).bare("unix", "msgpack")
-    count = 15 * MIB
-    call = client.encode([Wamp.CALL, 1, {}, "wamp.session.get", None])
-    await client.send(call[:-1] + b"\xdd" + count.to_bytes(4) + b"\x80" * count)
-    assert (await client.expect(Wamp.ERROR))[4] == "spillway.error.limit_exceeded"
 
 
 async def test_pings_whose_answers_are_never_read_pile_up_nowhere(capped, transport):
