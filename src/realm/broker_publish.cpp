@@ -115,10 +115,12 @@ bool Broker::is_heard(std::string_view topic) const {
 void Broker::send_retained(Session& session, const Subscription& subscription,
                            const Value& options) {
   if (!wamp::is_set(options, "get_retained")) return;
-  retained_.for_each(session, subscription.match, subscription.pattern,
-                     [&](const Publication& publication) {
-                       deliver(publication, subscription, std::array{&session});
-                     });
+  retained_.for_each(
+      session, subscription.match, subscription.pattern, [&](const Publication& publication) {
+        session.answered_bytes += publication.topic.size() + publication.payload.args.size() +
+                                  publication.payload.kwargs.size();
+        deliver(publication, subscription, std::array{&session});
+      });
 }
 
 // Encodes once for each serializer. A recipient that cannot take the event gets a gap instead.

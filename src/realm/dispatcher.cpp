@@ -162,6 +162,10 @@ bool Realm::dispatch(Session& session, wamp::Message& message) {
     establish(session, message);
     return true;
   }
+  if (session.answered_bytes > kMostAnsweredBytes) [[unlikely]] {
+    await_outbox(session);
+    return false;
+  }
   Dispatcher dispatcher(*this, session);
   const RequestId last_request = session.last_request;
   courier_.set_sender(&session);

@@ -89,6 +89,7 @@ void Reply::result(Value value) const {
 void Reply::result_with(const wamp::Payload& payload) const {
   Session* caller = realm_->find(caller_);
   if (caller == nullptr) return;
+  caller->answered_bytes += payload.args.size();
   if (const auto refusal = realm_->courier().send(*caller, wamp::Result{request_, {}, payload})) {
     refuse(*refusal);
   }

@@ -84,7 +84,25 @@ void Realm::on_congested(SessionId id, bool congested) {
   Session* session = find(id);
   if (session == nullptr) return;
   session->congested = congested;
-  if (!congested) release_paced_senders(*session);
+  if (congested) return;
+  release_paced_senders(*session);
+  on_outbox_news(*session);
+}
+
+// A report comes behind the news of any congestion that the answers have caused.
+void Realm::await_outbox(Session& session) {
+  if (std::exchange(session.awaits_outbox, true)) return;
+  session.peer.report_backlog([this, id = session.id](const policy::BacklogReport& /*report*/) {
+    if (Session* waiting = find(id)) {
+      waiting->awaits_outbox = false;
+      on_outbox_news(*waiting);
+    }
+  });
+}
+
+void Realm::on_outbox_news(Session& session) {
+  if (session.awaits_outbox || session.congested) return;
+  if (std::exchange(session.answered_bytes, 0) > kMostAnsweredBytes) retry_held(session.id);
 }
 
 void Realm::shut_down() {

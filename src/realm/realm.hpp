@@ -100,6 +100,11 @@ class Realm {
   Session* find_any(SessionId id);
   // False if a gate has asked the message to wait.
   bool dispatch(Session& session, wamp::Message& message);
+  // A small request can have a large answer, and one read holds thousands of requests. So past this
+  // much, a session's further ones wait until its outbox has written or spilled the answers.
+  static constexpr std::size_t kMostAnsweredBytes = std::size_t{4} << 20;
+  void await_outbox(Session& session);
+  void on_outbox_news(Session& session);
   void establish(Session& session, const wamp::Message& message);
   void close_all(std::string_view reason, const std::string& message);
   void end(Session& session);

@@ -31,26 +31,40 @@ async def test_replies_that_are_never_read_spill_and_then_cost_only_their_sessio
     await eventually(router.spill_files, lambda files: not files)
 
 
-@pytest.mark.parametrize("threads", ["spread_after = 100", "spread_after = 1"])
+@pytest.mark.parametrize("spread_after", [1, 100])
 @pytest.mark.parametrize(
-    "request_fields",
+    "question",
     [
         [Wamp.SUBSCRIBE, {"get_retained": True}, "shop.order.1"],
         [Wamp.CALL, {}, "spillway.stream.read", ["orders"]],
     ],
     ids=["retained", "stored"],
 )
-async def test_small_requests_for_large_answers_cannot_exhaust_memory(
-    capped, threads, request_fields
+async def test_small_requests_for_large_answers_are_taken_a_few_at_a_time(
+    capped, spread_after, question
 ):
-    router = await capped(f"{threads}\n{SMALL_BUDGETS.format('16MiB')}{ORDERS}")
-    evictions = await router.neighbour.watch(EVICTED)
+    router = await capped(f"spread_after = {spread_after}\n{SMALL_BUDGETS.format('16MiB')}{ORDERS}")
+    evictions, news = await router.neighbour.watch(EVICTED), await router.neighbour.watch("news")
     client = await router.bare("unix", "msgpack")
     options = {"retain": True, "acknowledge": True}
     await client.request(Wamp.PUBLISH, options, "shop.order.1", [bytes(MIB)])
-    kind, *fields = request_fields
-    await client.send(*([kind, request, *fields] for request in range(1, 2001)))
+
+    def questions(count):
+        return [[question[0], client.next_request(), *question[1:]] for _ in range(count)]
+
+    # One that reads gets every answer, in order.
+    asked = questions(10)
+    await client.send(*asked)
+    for _, request, *_ in asked:
+        assert (await client.receive())[1] == request
+        if question[0] == Wamp.SUBSCRIBE:
+            await client.expect(Wamp.EVENT)
+
+    # One that does not is evicted long before the router has come to the end of its write.
+    await client.send(*questions(1000), [Wamp.PUBLISH, client.next_request(), {}, "news", ["late"]])
     assert (await evictions.value())["session"] == client.id
+    await router.neighbour.announce("news", "first", exclude_me=False)
+    assert await news.value() == "first"
 
 
 async def test_pings_whose_answers_are_never_read_pile_up_nowhere(capped, transport):

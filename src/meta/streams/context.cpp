@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::chrono::seconds kSmallestJump{1};
 constexpr std::chrono::seconds kLogEvery{10};
+constexpr std::size_t kMostReadsAtOnce = 4;
 
 }  // namespace
 
@@ -54,6 +55,22 @@ void Context::add_procedure(realm::Procedure procedure) {
     pace(call.caller, 2 * kMostUnsynced);
   };
   realm.procedures().add(std::move(procedure));
+}
+
+void Context::add_reading_procedure(realm::Procedure procedure) {
+  procedure.handler = [this, handler = std::move(procedure.handler)](const ProcedureCall& call) {
+    const SessionId id = call.caller.id;
+    const auto reads = reads_.find(id);
+    call.must_wait = reads != reads_.end() && reads->second == kMostReadsAtOnce;
+    if (!call.must_wait) handler(call);
+    if (call.must_wait) return;
+    ++reads_[id];
+    store.after_pending([this, id] {
+      if (--reads_[id] == 0) reads_.erase(id);
+      if (!stopping) realm.retry_held(id);
+    });
+  };
+  add_procedure(std::move(procedure));
 }
 
 const StreamSettings* Context::readable_stream(const ProcedureCall& call) const {

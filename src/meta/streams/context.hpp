@@ -34,6 +34,9 @@ class Context {
 
   // Its caller is paced if it floods the store with calls.
   void add_procedure(realm::Procedure procedure);
+  // For one whose answer may be large. A session has only a few such calls with the store at a
+  // time, so that nobody else's request waits behind thousands.
+  void add_reading_procedure(realm::Procedure procedure);
   // The stream that the call names, if the caller may subscribe to its topics. Otherwise the
   // handler is to return.
   const StreamSettings* readable_stream(const ProcedureCall& call) const;
@@ -70,6 +73,7 @@ class Context {
   std::map<std::string, StreamSettings> streams_;
   wamp::PatternIndex<const StreamSettings*> index_;
   std::set<SessionId> paced_;
+  std::map<SessionId, std::size_t> reads_;  // that are with the store
   std::map<std::string, Value> failures_;
   Timer announcement_;
   Instant quiet_until_;

@@ -215,8 +215,9 @@ void add_event_history(Context& context) {
     parameters.push_back(optional(edge.time, Type::text));
     parameters.push_back(optional(edge.publication, Type::count));
   }
-  context.add_procedure({"wamp.subscription.get_events", Scope::realm, std::move(parameters),
-                         std::bind_front(get_events, std::ref(context))});
+  context.add_reading_procedure({"wamp.subscription.get_events", Scope::realm,
+                                 std::move(parameters),
+                                 std::bind_front(get_events, std::ref(context))});
 }
 
 }  // namespace spillway::meta::streams

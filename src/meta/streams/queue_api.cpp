@@ -96,8 +96,10 @@ QueueApi::QueueApi(Context& context) : context_(context) {
   add("spillway.queue.retry", Scope::own_session, {delivery, count("delay_ms")}, &QueueApi::retry);
   add("spillway.queue.touch", Scope::own_session, {delivery}, &QueueApi::touch);
   add("spillway.queue.stats", Scope::realm, {stream, queue}, &QueueApi::stats);
-  add("spillway.queue.dead", Scope::realm, {stream, queue, count("after"), count("limit")},
-      &QueueApi::dead);
+  context.add_reading_procedure({"spillway.queue.dead",
+                                 Scope::realm,
+                                 {stream, queue, count("after"), count("limit")},
+                                 std::bind_front(&QueueApi::dead, this)});
   add("spillway.queue.requeue", Scope::realm, {stream, queue, sequence}, &QueueApi::settle_dead,
       true);
   add("spillway.queue.discard", Scope::realm, {stream, queue, sequence}, &QueueApi::settle_dead,

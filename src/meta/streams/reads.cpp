@@ -36,7 +36,7 @@ void send(const Reply& reply, const std::string& stream, const Session& reader,
 }  // namespace
 
 Reads::Reads(Context& context) : context_(context) {
-  context.add_procedure(
+  context.add_reading_procedure(
       {"spillway.stream.read",
        Scope::realm,
        {required("stream", Type::text), optional("after", Type::count),

@@ -28,10 +28,10 @@ ScheduleApi::ScheduleApi(Context& context) : context_(context), firing_(context)
                          Scope::realm,
                          {optional("id", Type::count), key},
                          std::bind_front(&ScheduleApi::cancel, this)});
-  context.add_procedure({"spillway.schedule.list",
-                         Scope::realm,
-                         {optional("limit", Type::count)},
-                         std::bind_front(&ScheduleApi::list, this)});
+  context.add_reading_procedure({"spillway.schedule.list",
+                                 Scope::realm,
+                                 {optional("limit", Type::count)},
+                                 std::bind_front(&ScheduleApi::list, this)});
   if (context.store.in_use()) firing_.expect(Time{});
 }
 
