@@ -96,6 +96,9 @@ class Follower::Impl : public std::enable_shared_from_this<Impl> {
       Client& client = connection.emplace(connect_(std::move(options)));
       client.on_gap([this](const Gap& gap) { on_gap(gap); });
       client.subscribe(kOnEvent, [this](const Event& event) { on_event(event); });
+      client.subscribe("spillway.session.on_revoked", [](const Event& event) {
+        throw Error(event.args().at(0).value("reason", ""), "the router has ended the following");
+      });
       resume(client);
       std::unique_lock lock(mutex_);
       changed_.wait(lock, [this] { return stopped_ || failure_ != nullptr; });

@@ -76,6 +76,13 @@ void Broker::revoke(Session& session, SubscriptionId subscription, std::string_v
   leave(session, membership.mapped());
 }
 
+void Broker::tell_revoked(Session& session, Value what) {
+  spdlog::warn("realm {}: session {} lost the right to {}", settings_.name, number(session.id),
+               quote(what.dump()));
+  what["reason"] = error::kNotAuthorized;
+  announce_privately(session, kOnRevoked, Value::array({std::move(what)}));
+}
+
 void Broker::remove(Session& session) {
   const auto found = memberships_.find(session.id);
   if (found == memberships_.end()) return;

@@ -47,6 +47,8 @@ class Broker {
   void unsubscribe(Session& session, const wamp::Unsubscribe& request);
   // Ends one of the session's subscriptions against its will.
   void revoke(Session& session, SubscriptionId subscription, std::string_view reason);
+  // Tells a session that it has lost the right to something else, which `what` names.
+  void tell_revoked(Session& session, Value what);
   void remove(Session& session);
   // These two tell the session nothing, and know no limit: they repeat what its own node has done.
   void add_remote(Session& session, wamp::Match match, std::string_view pattern);

@@ -3,15 +3,21 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "policy/backlog_report.hpp"
+#include "realm/rights.hpp"
+#include "wamp/uri.hpp"
 
 namespace spillway::realm {
 
 struct Registration;
 struct Session;
 struct Subscription;
+
+// Whether a right that a session had is gone.
+using IsLost = std::function<bool(Action, std::string_view uri, wamp::Match)>;
 
 class Observer {
  public:
@@ -34,6 +40,9 @@ class Observer {
   // Before on_unregister, where the router has ended the registration.
   virtual void on_revoke(Session& /*session*/, const Registration& /*registration*/,
                          std::string_view /*reason*/) {}
+
+  // After a reload. Whatever rested on a lost right is to end, and the session is to be told.
+  virtual void on_new_rights(Session& /*session*/, const IsLost& /*is_lost*/) {}
 
   // Before the realm ends all its sessions, which still get what is sent now.
   virtual void on_shutdown() {}

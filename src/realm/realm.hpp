@@ -89,6 +89,7 @@ class Realm {
   const policy::Limits& limits() const { return limits_; }
   wamp::UriRules uri_rules() const { return {limits_.max_uri_length, settings_.strict_uris}; }
   Timers& timers() { return timers_; }
+  const Observers& observers() const { return observers_; }
   Courier& courier() { return courier_; }
   Broker& broker() { return broker_; }
   Dealer& dealer() { return dealer_; }

@@ -6,6 +6,7 @@ import pytest
 
 from harness import eventually, fails_with
 from harness.logins import log_in
+from harness.streams import ON_EVENT, ON_MESSAGE, ask
 
 
 def config(topics, users=("ada", "bob")):
@@ -39,6 +40,59 @@ async def test_sessions_keep_what_is_still_allowed(start_router):
     await root.announce("kept", 2)
     assert await inbox.value() == 2
     await ada.watch("gained")
+
+
+GRANTS = {
+    "spillway.stream.follow": "call",
+    "spillway.queue.join": "call",
+    "spillway.listen.start": "call",
+    "orders": "subscribe",
+    "price": "publish",
+}
+FOLLOW, MEMBER = {"stream": "orders"}, {"stream": "orders", "queue": "packers"}
+LISTENER = {"listener": 1, "pattern": "price"}
+
+
+def granting(uris):
+    permissions = ", ".join(f'{{uri = "{uri}", allow = ["{GRANTS[uri]}"]}}' for uri in uris)
+    stream = '[[realm.stream]]\nname = "orders"\ntopic = "orders"\n'
+    return config([]).replace("permission = []", f"permission = [{permissions}]") + stream
+
+
+@pytest.mark.parametrize(
+    ("lost", "ended"),
+    [
+        ("spillway.stream.follow", [FOLLOW]),
+        ("spillway.queue.join", [MEMBER]),
+        ("spillway.listen.start", [LISTENER]),
+        ("orders", [FOLLOW, MEMBER]),
+    ],
+)
+async def test_a_follower_member_or_listener_ends_with_its_right(start_router, lost, ended):
+    router = start_router(granting(GRANTS))
+    root, ada = await join(router, "root"), await join(router, "ada")
+    revocations = await ada.watch("spillway.session.on_revoked")
+    events, deliveries = await ada.watch(ON_EVENT), await ada.watch(ON_MESSAGE)
+    offers = await ada.watch("spillway.listen.on_offer", "spillway.listen.on_revoke")
+    await ask(ada, "stream.follow", "orders")
+    await ask(ada, "queue.join", "orders", "packers", max_attempts=1)
+    await ask(ada, "listen.start", "price")
+    await root.watch("price")
+    await ask(ada, "listen.accept", (await offers.value())["offer"])
+    await root.announce("orders", 1)
+    await events.value()
+    await deliveries.value()
+
+    await reload(router, granting(uri for uri in GRANTS if uri != lost))
+    for what in ended:
+        assert await revocations.value() == what | {"reason": "wamp.error.not_authorized"}
+    if LISTENER in ended:
+        assert (await offers.value())["reason"] == "not_authorized"
+    assert (await ask(root, "listen.get", "price"))["provided"] == (LISTENER not in ended)
+    held = int(MEMBER not in ended)
+    stats = await ask(root, "queue.stats", "orders", "packers")
+    assert stats == {"pending": 1 - held, "in_flight": held, "dead": 0}
+    assert await ask(ada, "stream.unfollow", "orders") == (FOLLOW not in ended)
 
 
 @pytest.mark.parametrize(

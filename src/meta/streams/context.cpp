@@ -84,6 +84,13 @@ const StreamSettings* Context::readable_stream(const ProcedureCall& call) const 
   return call.permits(Action::subscribe, stream.topic, stream.match) ? &stream : nullptr;
 }
 
+bool Context::is_barred(const realm::IsLost& is_lost, std::string_view procedure,
+                        const std::string& stream) const {
+  const StreamSettings& settings = streams_.at(stream);
+  return is_lost(Action::call, procedure, wamp::Match::exact) ||
+         is_lost(Action::subscribe, settings.topic, settings.match);
+}
+
 bool Context::check_subscribed(const Session& caller, const Reply& reply,
                                std::string_view topic) const {
   if (readers.is_subscribed(caller, topic)) return true;

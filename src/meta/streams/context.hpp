@@ -40,6 +40,9 @@ class Context {
   // The stream that the call names, if the caller may subscribe to its topics. Otherwise the
   // handler is to return.
   const StreamSettings* readable_stream(const ProcedureCall& call) const;
+  // Whether a session could no longer call the procedure on that stream.
+  bool is_barred(const realm::IsLost& is_lost, std::string_view procedure,
+                 const std::string& stream) const;
   // Refuses the call unless its caller has subscribed to the private topic.
   bool check_subscribed(const Session& caller, const Reply& reply, std::string_view topic) const;
 

@@ -73,4 +73,14 @@ void FollowApi::on_unsubscribe(Session& session, const realm::Subscription& subs
   for (auto& [stream, follows] : follows_) follows.erase(session.id);
 }
 
+void FollowApi::on_new_rights(Session& session, const realm::IsLost& is_lost) {
+  for (auto& [stream, follows] : follows_) {
+    if (follows.contains(session.id) &&
+        context_.is_barred(is_lost, "spillway.stream.follow", stream)) {
+      follows.erase(session.id);
+      context_.realm.broker().tell_revoked(session, {{"stream", stream}});
+    }
+  }
+}
+
 }  // namespace spillway::meta::streams

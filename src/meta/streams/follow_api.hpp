@@ -18,6 +18,7 @@ class FollowApi : public realm::Observer {
   void follow(const ProcedureCall& call);
   void unfollow(const ProcedureCall& call);
   void on_unsubscribe(Session& session, const realm::Subscription& subscription) override;
+  void on_new_rights(Session& session, const realm::IsLost& is_lost) override;
 
   Context& context_;
   std::map<std::string, std::map<SessionId, std::shared_ptr<Follow>>> follows_;  // by stream

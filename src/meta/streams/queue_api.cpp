@@ -292,6 +292,17 @@ void QueueApi::on_unsubscribe(Session& session, const realm::Subscription& subsc
   for (const auto& [name, queue] : queues_) queue->leave(session, how);
 }
 
+void QueueApi::on_new_rights(Session& session, const realm::IsLost& is_lost) {
+  if (!context_.readers.is_subscribed(session, kOnMessage)) return;
+  for (const auto& [name, queue] : queues_) {
+    if (context_.is_barred(is_lost, "spillway.queue.join", name.stream) &&
+        queue->leave(session, Kind::release)) {
+      context_.realm.broker().tell_revoked(session,
+                                           {{"stream", name.stream}, {"queue", name.queue}});
+    }
+  }
+}
+
 void QueueApi::on_recovered(Session& session, std::uint64_t /*dropped*/) {
   if (!context_.readers.is_subscribed(session, kOnMessage)) return;
   for (const auto& [name, queue] : queues_) queue->pump();

@@ -35,6 +35,7 @@ class QueueApi : public realm::Observer {
   Queue* queue_of(DeliveryId delivery, const Session& caller) const;
 
   void on_unsubscribe(Session& session, const realm::Subscription& subscription) override;
+  void on_new_rights(Session& session, const realm::IsLost& is_lost) override;
   void on_recovered(Session& session, std::uint64_t dropped) override;
 
   Context& context_;

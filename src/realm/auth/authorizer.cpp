@@ -127,6 +127,8 @@ void Authorizer::revoke_lost(Session& session, const Rights* former) {
            before->permission_for(uri, match) != nullptr;
   };
 
+  for (Observer* observer : realm_.observers()) observer->on_new_rights(session, is_lost);
+
   std::vector<SubscriptionId> subscriptions;
   for (const Subscription* held : realm_.broker().subscriptions_of(session)) {
     if (is_lost(Action::subscribe, held->pattern, held->match)) subscriptions.push_back(held->id);

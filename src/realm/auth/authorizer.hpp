@@ -24,7 +24,7 @@ class Authorizer : private Gate, private Observer {
   void assign_remote(Session& session) const;
   // Leaves it no right at all.
   void strip(Session& session);
-  // Takes away the subscriptions and registrations that it had by its `former` rights alone.
+  // Takes away whatever it had by its `former` rights alone.
   void revoke_lost(Session& session, const Rights* former);
 
  private:

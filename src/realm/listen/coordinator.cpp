@@ -205,6 +205,19 @@ void Coordinator::on_leave(Session& session) {
   for (Listener* listener : listeners_of(session)) stop(*listener);
 }
 
+// Losing the right to publish costs only the topics concerned, which reconfigure() sees to.
+void Coordinator::on_new_rights(Session& session, const IsLost& is_lost) {
+  if (!is_lost(Action::call, "spillway.listen.start", wamp::Match::exact)) return;
+  for (Listener* listener : listeners_of(session)) {
+    listener->stopping = true;
+    allocator_.withdraw_all(*listener);
+    allocator_.revoke_all(*listener, Ending::not_authorized);
+    realm_.broker().tell_revoked(
+        session, {{"listener", listener->id}, {"pattern", listener->pool.pattern.text()}});
+    stop(*listener);
+  }
+}
+
 void Coordinator::on_shutdown() {
   for (const auto& [session, listeners] : roster_) {
     for (const auto& [id, listener] : listeners) {

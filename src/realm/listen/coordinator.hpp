@@ -62,6 +62,7 @@ class Coordinator final : private Observer {
   void on_subscribe_again(Session& session, const Subscription& subscription) override;
   void on_unsubscribe(Session& session, const Subscription& subscription) override;
   void on_leave(Session& session) override;
+  void on_new_rights(Session& session, const IsLost& is_lost) override;
   void on_shutdown() override;
   void on_slow(Session& session, policy::Bound limit, const policy::BacklogReport& report) override;
   void on_recovered(Session& session, std::uint64_t dropped) override;
