@@ -36,3 +36,5 @@ if(SPILLWAY_INSTALL AND CMAKE_BUILD_TYPE STREQUAL "Release")
   set_tests_properties(packaging PROPERTIES TIMEOUT 1800 PROCESSORS 2 ENVIRONMENT
                        "SPILLWAY_BUILD=${PROJECT_BINARY_DIR};PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/stock")
 endif()
+
+add_subdirectory(fuzz)

@@ -1,0 +1,34 @@
+option(SPILLWAY_FUZZ "Link the fuzz targets with libFuzzer, which needs Clang" OFF)
+
+# The parts of transports/ that do no I/O. The rest would take minutes to instrument.
+set(transports ${PROJECT_SOURCE_DIR}/src/transports)
+file(GLOB framing CONFIGURE_DEPENDS ${transports}/*_codec.cpp)
+add_library(fuzzed_framing STATIC ${framing} ${transports}/batch_reader.cpp
+            ${transports}/frame_reader.cpp ${transports}/raw_socket_handshake.cpp http_refusal.cpp)
+spillway_defaults(fuzzed_framing)
+target_link_libraries(fuzzed_framing PUBLIC spillway_wamp PRIVATE simdjson::simdjson)
+
+if(NOT SPILLWAY_FUZZ)
+  file(GLOB targets CONFIGURE_DEPENDS targets/*.cpp)
+  add_executable(fuzz_test ${targets} entry.cpp replay_test.cpp)
+  spillway_defaults(fuzz_test)
+  target_link_libraries(fuzz_test PRIVATE test_main fuzzed_framing spillway_meta)
+  add_test(NAME fuzz_seeds COMMAND fuzz_test)
+  set_tests_properties(fuzz_seeds PROPERTIES TIMEOUT 900)
+  return()
+endif()
+
+function(spillway_fuzzer name library)
+  add_executable(fuzz_${name} targets/${name}.cpp entry.cpp)
+  spillway_defaults(fuzz_${name})
+  target_include_directories(fuzz_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(fuzz_${name} PRIVATE ${library})
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+endfunction()
+
+spillway_fuzzer(envelope spillway_wamp)
+spillway_fuzzer(raw_socket fuzzed_framing)
+spillway_fuzzer(realm spillway_meta)
+spillway_fuzzer(spill spillway_store)
+spillway_fuzzer(transcode spillway_wamp)
+spillway_fuzzer(websocket fuzzed_framing)

@@ -1,0 +1,134 @@
+// A realm with its meta API and provider listen on the manual clock, its clients, and what must be
+// true of them all between any two messages.
+#pragma once
+
+#include <list>
+
+#include "fuzz/realm/client.hpp"
+#include "meta/listen_api.hpp"
+#include "meta/routing_api.hpp"
+#include "meta/session_api.hpp"
+#include "meta/slow_client_api.hpp"
+#include "meta/testament_api.hpp"
+#include "realm/listen/slow_ledger.hpp"
+#include "support/manual_clock.hpp"
+
+namespace spillway::fuzz::conversation {
+
+class Stage {
+ public:
+  explicit Stage(const realm::listen::Settings& listen)
+      : coordinator_(realm, listen, policy::make_scheduler(listen.scheduler, 0), ledger) {
+    meta::add_listen_api(realm.procedures(), coordinator_);
+  }
+
+  Client& join(Serializer serializer, std::size_t max_message, const Value& roles) {
+    Client& client =
+        clients.emplace_back(realm, policy::PeerInfo{"rawsocket", "test", serializer, max_message});
+    client.say({1, "realm1", {{"roles", roles}}});
+    require(client.has_joined, "a good HELLO is welcomed");
+    sessions.add(number(client.id));
+    return client;
+  }
+
+  void disconnect(Client& client) {
+    client.is_open = false;
+    realm.lose(client.id);
+  }
+
+  // The realm and its clients agree on who is there, and on what each holds.
+  void check_books() {
+    std::size_t present = 0;
+    for (const Client& client : clients) {
+      const realm::Session* session = realm.find(client.id);
+      require((session != nullptr) == client.is_open, "a session ends with its connection");
+      if (session == nullptr) continue;
+      ++present;
+      require(realm.broker().subscriptions_of(*session).size() == client.subscriptions.size(),
+              "a session has the subscriptions that it was told of");
+      require(realm.dealer().registry().registrations_of(*session).size() ==
+                  client.registrations.size(),
+              "a session has the registrations that it was told of");
+      require(client.is_paused || std::ranges::all_of(client.unanswered, is_call),
+              "only a call is answered later, unless its session is held");
+    }
+    require(realm.sessions().size() == present, "the realm has no other sessions");
+  }
+
+  // Asks who owns a topic, as an admin would, once every claim is decided.
+  void check_owners(const char* topic) {
+    decide_claims();
+    Client& admin = join(Serializer::msgpack, SIZE_MAX, {{"caller", Value::object()}});
+    admin.ask({MessageType::call}, Value::object(), "spillway.listen.get", Value::array({topic}));
+    const Value& state = admin.last_result;
+    require(state.at("provided") == !state.at("owners").empty(), "provided means owned");
+    std::set<std::string> groups;
+    for (const Value& owner : state.at("owners")) {
+      require(groups.insert(owner.at("group").get<std::string>()).second,
+              "a topic has one owner in a group");
+      require(realm.find(owner.at("session").get<SessionId>()) != nullptr, "an owner is present");
+    }
+    disconnect(admin);
+    clients.pop_back();
+  }
+
+  // Everybody leaves, one by one, and nothing may stay behind.
+  void check_ending() {
+    for (Client& client : clients) {
+      decide_claims();
+      require(!client.is_open || !client.is_paused, "no session is held for ever");
+      disconnect(client);
+      check_books();
+      check_epochs(client);
+    }
+    decide_claims();
+    for (Client& client : clients) client.answer_reports();
+    clock.advance(std::chrono::minutes(1));
+    require(realm.broker().subscriptions().empty(), "no subscription outlives its subscribers");
+    require(realm.dealer().registry().registrations().empty(),
+            "no registration outlives its callees");
+    require(clock.timers.next_deadline() == Instant::max(), "no timer outlives the sessions");
+  }
+
+  test::ManualClock clock;
+  test::SlowLedger ledger;
+  std::list<Client> clients;
+  Ids sessions;
+  // Low enough for a short conversation to reach.
+  policy::Limits limits{.max_subscriptions = 6,
+                        .max_registrations = 3,
+                        .max_pending_calls = 3,
+                        .max_retained = 2000,
+                        .max_testaments = 1500};
+  realm::Realm realm{{}, limits, clock.timers};
+
+ private:
+  static bool is_call(const std::pair<const std::uint64_t, Client::Request>& request) {
+    return request.second.type == MessageType::call;
+  }
+
+  void decide_claims() {
+    do {
+      clock.advance(std::chrono::milliseconds(1));
+    } while (ledger.decide());
+  }
+
+  static void check_epochs(const Client& witness) {
+    std::map<std::pair<std::string, std::string>, std::uint64_t> epochs;
+    for (const Value& change : witness.ownerships) {
+      const std::uint64_t epoch = change.at("epoch");
+      const std::uint64_t before =
+          std::exchange(epochs[{change.at("topic"), change.at("group")}], epoch);
+      require(change.at("session").is_null() ? epoch >= before : epoch > before,
+              "epochs only grow");
+    }
+  }
+
+  meta::TestamentApi testaments_{realm};
+  meta::SessionApi session_api_{realm};
+  meta::RoutingApi routing_api_{realm};
+  meta::SlowClientApi slow_client_api_{realm, {}};
+  realm::listen::Coordinator coordinator_;
+};
+
+}  // namespace spillway::fuzz::conversation

@@ -1,0 +1,132 @@
+// The decoder, in each serializer. The input is the serializer, the nesting limit and a message.
+#include "fuzz/values.hpp"
+#include "wamp/decoder.hpp"
+#include "wamp/encoder.hpp"
+#include "wamp/readers.hpp"
+
+namespace spillway::fuzz::envelope {
+namespace {
+
+using wamp::Element;
+using wamp::Envelope;
+using wamp::Fault;
+
+bool is_same(const Element& a, const Element& b) {
+  return a.kind == b.kind && a.bytes == b.bytes &&
+         (a.kind != Element::Kind::count || a.count == b.count) &&
+         (a.kind != Element::Kind::text || a.text == b.text) &&
+         (a.kind < Element::Kind::list || a.empty == b.empty);
+}
+
+void check_plain_scanner(std::string_view message, const Envelope& full, Fault verdict) {
+  Envelope plain{.max_nesting = full.max_nesting};
+  if (!wamp::split_plain_json(message, plain)) return;
+  require(verdict == Fault::none, "simdjson accepts what the plain scanner does");
+  require(plain.size == full.size &&
+              std::equal(plain.elements.begin(), plain.elements.begin() + plain.size,
+                         full.elements.begin(), is_same),
+          "the plain scanner and simdjson find the same elements");
+}
+
+// Of valid JSON. A tree would not do, as it forgets the first value of a repeated key.
+std::size_t depth_of(std::string_view json) {
+  std::size_t depth = 0;
+  std::size_t deepest = 0;
+  bool in_text = false;
+  for (std::size_t at = 0; at < json.size(); ++at) {
+    const char c = json[at];
+    if (c == '\\') ++at;
+    if (c == '"') in_text = !in_text;
+    if (!in_text && (c == '[' || c == '{')) deepest = std::max(deepest, ++depth);
+    if (!in_text && (c == ']' || c == '}')) --depth;
+  }
+  return deepest;
+}
+
+void check_element(const Element& element, const Value& expected, Serializer serializer) {
+  require(second_opinion(serializer, element.bytes).has_value(), "an element is one whole value");
+  if (expected.is_structured()) {
+    require(element.kind == (expected.is_array() ? Element::Kind::list : Element::Kind::dictionary),
+            "a list or a dictionary is seen as one");
+    require(element.empty == expected.empty(), "an empty container is seen as one");
+  }
+  if (expected.is_number_unsigned() && expected.get<std::uint64_t>() <= kMaxId) {
+    require(element.kind == Element::Kind::count, "an id is seen as one");
+  }
+  if (element.kind == Element::Kind::count) require(expected == element.count, "an id is exact");
+  if (element.kind == Element::Kind::text) {
+    require(expected.is_string() && expected.get_ref<const std::string&>() == element.text,
+            "text is exact");
+  }
+}
+
+void check_split(Serializer serializer, std::string_view message, std::size_t max_nesting) {
+  Envelope envelope{.max_nesting = max_nesting};
+  const auto split = std::array{wamp::split_json, wamp::split_msgpack,
+                                wamp::split_cbor}[wamp::index_of(serializer)];
+  const Fault verdict = split(message, envelope);
+  if (serializer == Serializer::json) check_plain_scanner(message, envelope, verdict);
+  // nlohmann's binary readers recurse without a limit, and throw at an absurd length.
+  if (serializer != Serializer::json && verdict != Fault::none) return;
+
+  const auto expected = second_opinion(serializer, message);
+  if (serializer == Serializer::json) {
+    const bool is_valid = expected && expected->is_array() &&
+                          expected->size() <= Envelope::kMaxElements &&
+                          depth_of(message) <= max_nesting;
+    require(is_valid || verdict != Fault::none, "invalid JSON is refused");
+    require(!is_valid || verdict == Fault::none, "valid JSON within the limits is accepted");
+  }
+  if (!expected || verdict != Fault::none) return;
+  require(expected->is_array() && expected->size() == envelope.size, "each element is found");
+  for (std::size_t index = 0; index < envelope.size; ++index) {
+    check_element(envelope.elements[index], (*expected)[index], serializer);
+  }
+}
+
+void check_decode(Serializer serializer, std::string_view bytes, std::size_t max_nesting) {
+  wamp::Decoder decoder(max_nesting);
+  const auto message = decoder.decode(serializer, bytes);
+  if (!message) {
+    const std::string& cause = message.error().message;
+    return require(!cause.empty() && wamp::is_utf8(cause), "a refusal names its cause");
+  }
+  const FrameRef frame = wamp::encode(serializer, *message);
+  // JSON has no way to write text that starts with a NUL, but takes it where it is not base64.
+  if (!frame) {
+    return require(serializer == Serializer::json && bytes.find("\"\\u0000") != bytes.npos,
+                   "a serializer holds what it has decoded");
+  }
+  const auto again = decoder.decode(serializer, frame->bytes());
+  require(bool(again), "what the encoder writes decodes");
+  const FrameRef second = wamp::encode(serializer, *again);
+  require(second && second->bytes() == frame->bytes(), "a second round changes nothing");
+}
+
+void run(std::string_view bytes) {
+  Input input(bytes);
+  const Serializer serializer = input.one_of(wamp::kSerializers);
+  const std::size_t max_nesting = input.one_of(std::array<std::size_t, 3>{128, 5, 6});
+  const ExactCopy message(input.rest());
+  check_split(serializer, message.view(), max_nesting);
+  check_decode(serializer, message.view(), max_nesting);
+}
+
+Seeds seeds() {
+  return in_each_serializer(
+      {
+          R"([1,"realm1",{"roles":{"callee":{"features":{"call_canceling":true}}}}])",
+          R"([16,9007199254740992,{},"a.b",["some longer text",-0.5,10,[true,{"k":null}]],{"":false}])",
+          R"( [ 48 , 2.0 , null , "caf\u00e9.\ud83d\ude00" , [ 1e3 , "\"\\" ] , { } ] )",
+          R"([8,68,7,{"a":"\u0000AQID"},"app.error",[18446744073709551616],{"a":[[[]]]}])",
+          R"([35,0,{"subscription":3,"reason":"x"}])",
+          R"([6,{},"wamp.close.close_realm"])",
+          R"([70,1,{"progress":true},[]])",
+      },
+      "\1");
+}
+
+const Target kTarget("envelope", run, seeds);
+
+}  // namespace
+}  // namespace spillway::fuzz::envelope
