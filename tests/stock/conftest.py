@@ -63,7 +63,7 @@ def router(start_router):
 
 @pytest.fixture
 def capped(start_router, loop):
-    """Starts a router under a cap on memory, and a neighbour whose session must outlast the test."""
+    """Starts a router under a cap on memory, and a neighbour who must outlast the test."""
     routers = []
 
     async def start(config=""):
