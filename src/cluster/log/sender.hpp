@@ -1,0 +1,43 @@
+// Sends a log's proposals, and again whenever the oldest makes no headway. It belongs to the
+// realm's thread.
+#pragma once
+
+#include "cluster/log/ledger.hpp"
+#include "cluster/log/proposals.hpp"
+#include "cluster/log/stream.hpp"
+
+namespace spillway::cluster::replicated {
+
+class Sender {
+ public:
+  // `on_stored` hears where a batch has been put.
+  Sender(const Stream& stream, Timers& timers, WriterId writer, Duration resend_after,
+         std::function<void(Sequence)> on_stored);
+
+  Proposals& proposals() { return proposals_; }
+  const Proposals& proposals() const { return proposals_; }
+  std::optional<Trouble> trouble() const;
+
+  // The ledger must have caught up. `furthest` is the highest position that it has ever had.
+  void send(const Ledger& ledger, Position furthest);
+  // What was sent may have gone to a stream that is no more.
+  void start_over();
+
+ private:
+  void append(const Ledger& ledger, Batch batch);
+
+  Stream stream_;
+  Timers& timers_;
+  const WriterId writer_;
+  const Duration resend_after_;
+  const std::function<void(Sequence)> on_stored_;
+  Proposals proposals_;
+  std::map<std::uint64_t, Sequence> stored_;  // by batch number
+  std::uint64_t head_ = 0;
+  Instant resend_at_;
+  Duration allowance_{};
+  Instant origin_at_;
+  std::optional<Trouble> trouble_;
+};
+
+}  // namespace spillway::cluster::replicated

@@ -1,0 +1,103 @@
+#include "cluster/log/snapshots.hpp"
+
+#include "policy/auth/crypto.hpp"
+#include "policy/log.hpp"
+
+namespace spillway::cluster::replicated {
+
+SnapshotReader::SnapshotReader(const Stream& stream, Sequence beyond, Answer answer)
+    : stream_(stream), answer_(std::move(answer)), newest_{.covers = beyond} {
+  find_manifest(1);
+}
+
+void SnapshotReader::finish(Expected<std::optional<std::string>, Trouble> result) {
+  const Answer answer = std::move(answer_);
+  answer(std::move(result));
+}
+
+void SnapshotReader::find_manifest(Sequence from) {
+  stream_.get_manifest_from(from, [this](Expected<Stream::Found, Trouble> found) {
+    if (!found) return finish(found.error());
+    if (!*found) {
+      return newest_.chunks.empty() ? finish(std::optional<std::string>()) : read_chunk(0);
+    }
+    const auto message = decode((*found)->bytes);
+    if (!message && message.error() == Illegible::newer_format) {
+      return finish(newer_format_in(stream_.name()));
+    }
+    const auto* manifest = message ? std::get_if<Manifest>(&message->body) : nullptr;
+    if (manifest != nullptr && manifest->covers > newest_.covers) newest_ = *manifest;
+    find_manifest((*found)->sequence + 1);
+  });
+}
+
+void SnapshotReader::read_chunk(std::size_t index) {
+  if (index == newest_.chunks.size()) {
+    if (policy::auth::sha256(bytes_) == newest_.digest) {
+      return finish(std::optional(std::move(bytes_)));
+    }
+    // Mostly because a newer one has just replaced it.
+    return finish(Trouble{Trouble::Kind::nobody,
+                          "the newest snapshot in the stream " + stream_.name() + " is not whole"});
+  }
+  stream_.get(newest_.chunks[index], [this, index](Expected<Stream::Found, Trouble> found) {
+    if (!found) return finish(found.error());
+    const auto message = decode(*found ? std::string_view((*found)->bytes) : "");
+    const auto* chunk = message ? std::get_if<Chunk>(&message->body) : nullptr;
+    if (chunk != nullptr) bytes_ += chunk->bytes;
+    read_chunk(chunk != nullptr ? index + 1 : newest_.chunks.size());
+  });
+}
+
+SnapshotWriter::SnapshotWriter(const Stream& stream, Era era, WriterId writer, Sequence covers,
+                               std::string bytes)
+    : stream_(stream),
+      era_(era),
+      writer_(writer),
+      bytes_(std::move(bytes)),
+      manifest_{covers, bytes_.size(), policy::auth::sha256(bytes_)} {
+  write_next();
+}
+
+void SnapshotWriter::give_up(const std::string& cause) {
+  spdlog::info("the compaction of {} is put off: {}", stream_.name(), cause);
+  stream_.forget_calls();
+  done_ = true;
+}
+
+// One chunk at a time, so that entries never queue behind a snapshot.
+void SnapshotWriter::write_next() {
+  const Chunk chunk{std::string_view(bytes_).substr(written_, stream_.room())};
+  written_ += chunk.bytes.size();
+  if (!chunk.bytes.empty()) {
+    return stream_.append({era_, writer_, chunk}, [this](Expected<Sequence, Trouble> sequence) {
+      if (!sequence) return give_up(sequence.error().message);
+      if (*sequence <= manifest_.covers) return give_up("the stream has started again");
+      manifest_.chunks.push_back(*sequence);
+      write_next();
+    });
+  }
+  stream_.append({era_, writer_, manifest_}, [this](Expected<Sequence, Trouble> sequence) {
+    if (!sequence) return give_up(sequence.error().message);
+    stream_.look([this](Expected<Stream::Extent, Trouble> extent) {
+      if (!extent) return give_up(extent.error().message);
+      if (extent->last <= manifest_.covers) return give_up("the stream has started again");
+      next_to_remove_ = extent->first;
+      sweep();
+    });
+  });
+}
+
+void SnapshotWriter::sweep() {
+  constexpr std::size_t kAtOnce = 16;
+  for (; removing_ < kAtOnce && next_to_remove_ <= manifest_.covers; ++removing_) {
+    stream_.remove(next_to_remove_++, [this](bool gone) {
+      --removing_;
+      if (!gone) return give_up("a message could not be deleted");
+      sweep();
+    });
+  }
+  done_ = removing_ == 0;
+}
+
+}  // namespace spillway::cluster::replicated
