@@ -56,7 +56,7 @@ def _is_held_back(figures: Figures, figure: str) -> bool:
 
 def _cell(value: float, figures: Figures, figure: str) -> str:
     rounded = float(f"{value:.3g}")
-    return number(rounded) + (" †" if _is_held_back(figures, figure) else "")
+    return f"{rounded:,.12g}" + (" †" if _is_held_back(figures, figure) else "")
 
 
 def _target_row(name: str, results: Sequence[Result], target: Target) -> str:
