@@ -1,5 +1,7 @@
 #include "cluster/log/feed.hpp"
 
+#include <utility>
+
 namespace spillway::cluster::replicated {
 namespace {
 
@@ -12,7 +14,8 @@ constexpr std::size_t kMostBytesAhead = std::size_t{32} << 20;
 Feed::Feed(const Stream& stream, Events events) : stream_(stream), events_(std::move(events)) {
   live_ = stream_.follow([this](Sequence sequence, std::string_view bytes) {
     learn_of(sequence);
-    if (sequence < next_) return events_.old(bytes);
+    const bool again = sequence <= std::exchange(last_live_, sequence);
+    if (sequence < next_) return events_.old(bytes, again);
     if (ahead_bytes_ < kMostBytesAhead) keep(sequence, std::string(bytes));
     events_.ready();
   });

@@ -12,8 +12,8 @@ class Feed {
  public:
   struct Events {
     std::function<void()> ready;
-    // A live message from before the next one.
-    std::function<void(std::string_view)> old;
+    // A live message from before the next one, and whether live ones had been that far already.
+    std::function<void(std::string_view, bool)> old;
     // The stream does not have the next one.
     std::function<void()> missing;
     std::function<void(const Trouble&)> trouble;
@@ -41,6 +41,7 @@ class Feed {
   Events events_;
   Sequence next_ = 0;  // zero until it is told where to start
   Sequence known_ = 0;
+  Sequence last_live_ = 0;
   std::map<Sequence, std::string> ahead_;
   std::size_t ahead_bytes_ = 0;
   std::set<Sequence> asked_;

@@ -183,6 +183,7 @@ class JetStreamLog final : public Log {
     stream_.forget_calls();
     reader_.reset();
     steward_.stop();
+    sender_.start_over();
     spdlog::error("{}", newer_format_in(stream_.name()).message);
   }
 
@@ -204,6 +205,10 @@ class JetStreamLog final : public Log {
     furthest_ = std::max(furthest_, ledger_.position());
     sender_.proposals().settle(ledger_.next_of(writer_));
     if (caught_up_ && !bus_.trouble()) sender_.send(ledger_, furthest_);
+    if (caught_up_ && ledger_.era() != 0 && std::exchange(met_alien_, false)) {
+      // Any message of this era shows the nodes that are still in another that it is over.
+      stream_.append({ledger_.era(), writer_, Call{}}, {});
+    }
     if (ever_caught_up_ && std::exchange(changed_, false)) machine_.on_progress();
   }
 
@@ -214,21 +219,30 @@ class JetStreamLog final : public Log {
            !std::holds_alternative<Plea>(message.body);
   }
 
-  void on_alien() {
+  void on_wiped() {
     spdlog::warn("the stream {} was wiped and begun again: reading it afresh", stream_.name());
     feed_.reset();
     reopen();
   }
 
-  void on_old(std::string_view bytes) {
+  void on_old(std::string_view bytes, bool again) {
     const auto message = decode(bytes);
-    if (phase_ == Phase::reading && message && is_alien(*message)) on_alien();
+    if (phase_ != Phase::reading || !message) return;
+    const bool begins_anew =
+        again && message->era != ledger_.era() && std::holds_alternative<Origin>(message->body);
+    if (begins_anew || is_alien(*message)) on_wiped();
+  }
+
+  void on_stored(Sequence stored, Sequence seen) {
+    if (stored <= seen) return on_wiped();
+    feed_.learn_of(stored);
+    step_soon();
   }
 
   void take(const Stream::Stored& stored) {
     const auto message = decode(stored.bytes);
     if (!message && message.error() == Illegible::newer_format) return halt();
-    if (message && is_alien(*message) && stored.sequence > goal_) return on_alien();
+    if (message && is_alien(*message) && stored.sequence > goal_) return on_wiped();
     ledger_.reach(stored.sequence);
     look_at_ = timers_.now() + tuning_.look_after;
     trouble_.reset();
@@ -240,7 +254,10 @@ class JetStreamLog final : public Log {
     if (const auto* origin = std::get_if<Origin>(&message->body)) {
       return ledger_.offer(message->era, *origin);
     }
-    if (ledger_.era() == 0 || is_alien(*message)) return;
+    if (ledger_.era() == 0 || is_alien(*message)) {
+      met_alien_ = true;
+      return;
+    }
     const auto apply = [&](std::string_view entry, Position position, Ticket ticket) {
       changed_ = true;
       machine_.apply(entry, position, message->writer == writer_ ? ticket : 0);
@@ -261,7 +278,7 @@ class JetStreamLog final : public Log {
   Ledger ledger_;
   Sequence goal_ = 0;  // the stream's end at the last restore
   Position furthest_ = 0;
-  bool caught_up_ = false, ever_caught_up_ = false, changed_ = false;
+  bool caught_up_ = false, ever_caught_up_ = false, changed_ = false, met_alien_ = false;
   std::uint64_t rebuilds_ = 0;
   std::optional<Trouble> trouble_;
 
@@ -273,16 +290,14 @@ class JetStreamLog final : public Log {
   std::unique_ptr<SnapshotReader> reader_;
   Feed feed_{stream_,
              {.ready = [this] { step_soon(); },
-              .old = [this](std::string_view bytes) { on_old(bytes); },
+              .old = [this](std::string_view bytes, bool again) { on_old(bytes, again); },
               .missing =
                   [this] {
                     if (phase_ == Phase::reading && !reader_) read_snapshot(ledger_.sequence());
                   },
               .trouble = [this](const Trouble& trouble) { suffer(trouble); }}};
-  Sender sender_{stream_, timers_, writer_, tuning_.resend_after, [this](Sequence sequence) {
-                   feed_.learn_of(sequence);
-                   step_soon();
-                 }};
+  Sender sender_{stream_, timers_, writer_, tuning_.resend_after,
+                 [this](Sequence stored, Sequence seen) { on_stored(stored, seen); }};
   Steward steward_{stream_, timers_, writer_, tuning_, ledger_, machine_};
   Timer beat_{timers_, [this] { beat(); }};
   Timer step_{timers_, [this] { step(); }};

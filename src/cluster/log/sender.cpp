@@ -3,7 +3,7 @@
 namespace spillway::cluster::replicated {
 
 Sender::Sender(const Stream& stream, Timers& timers, WriterId writer, Duration resend_after,
-               std::function<void(Sequence)> on_stored)
+               OnStored on_stored)
     : stream_(stream),
       timers_(timers),
       writer_(writer),
@@ -29,7 +29,7 @@ void Sender::send(const Ledger& ledger, Position furthest) {
     const Era era = (writer_ + static_cast<Era>(now.time_since_epoch().count())) | 1U;
     return stream_.append({era, writer_, Origin{furthest}}, [this](auto sequence) {
       if (!sequence) trouble_ = sequence.error();
-      if (sequence) on_stored_(*sequence);
+      if (sequence) on_stored_(*sequence, 0);
     });
   }
 
@@ -62,10 +62,10 @@ void Sender::append(const Ledger& ledger, Batch batch) {
   if (number == batch.floor) resend_at_ = timers_.now() + resend_after_ + allowance_;
   batch.seen = ledger.sequence();
   stream_.append({ledger.era(), writer_, std::move(batch)},
-                 [this, number](Expected<Sequence, Trouble> sequence) {
+                 [this, number, seen = ledger.sequence()](Expected<Sequence, Trouble> sequence) {
                    if (sequence) {
                      stored_[number] = *sequence;
-                     on_stored_(*sequence);
+                     on_stored_(*sequence, seen);
                    } else if (number == proposals_.head()) {
                      trouble_ = sequence.error();
                    }

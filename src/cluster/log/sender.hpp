@@ -10,9 +10,11 @@ namespace spillway::cluster::replicated {
 
 class Sender {
  public:
-  // `on_stored` hears where a batch has been put.
+  // Where a message has been put, and how far the ledger was when it was sent.
+  using OnStored = std::function<void(Sequence stored, Sequence seen)>;
+
   Sender(const Stream& stream, Timers& timers, WriterId writer, Duration resend_after,
-         std::function<void(Sequence)> on_stored);
+         OnStored on_stored);
 
   Proposals& proposals() { return proposals_; }
   const Proposals& proposals() const { return proposals_; }
@@ -30,7 +32,7 @@ class Sender {
   Timers& timers_;
   const WriterId writer_;
   const Duration resend_after_;
-  const std::function<void(Sequence)> on_stored_;
+  const OnStored on_stored_;
   Proposals proposals_;
   std::map<std::uint64_t, Sequence> stored_;  // by batch number
   std::uint64_t head_ = 0;

@@ -277,7 +277,8 @@ TEST_CASE_FIXTURE(LogRig, "after a wipe the log starts again, and positions keep
   servers.wipe(0);
   members[1].log->propose("after");
   servers.restart(0);
-  open(servers.settings());
+  SUBCASE("among the same nodes") {}
+  SUBCASE("with a newcomer") { open(servers.settings()); }
   run_until([&] {
     return std::ranges::all_of(members, [](const Member& member) {
       return member.diary.entries == std::vector<std::string>{"after"};
