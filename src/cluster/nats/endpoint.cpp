@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <cstdlib>
+#include <cstring>
 #include <fstream>
-#include <sstream>
 
 #include "policy/auth/crypto.hpp"
 #include "policy/log.hpp"
@@ -85,6 +86,38 @@ std::string json_escaped(std::string_view text) {
   return escaped;
 }
 
+// The word under a heading of a .creds file. nats.c's own reader fails on CRLF.
+std::string credential_in(const char* file, std::string_view heading) {
+  std::ifstream text(file);
+  std::string line;
+  while (std::getline(text, line) && line.find(heading) == std::string::npos) {
+  }
+  std::string word;
+  text >> word;
+  return word;
+}
+
+natsStatus give_jwt(char** jwt, char** /*error*/, void* file) {
+  *jwt = ::strdup(credential_in(static_cast<char*>(file), "JWT---").c_str());
+  return NATS_OK;
+}
+
+natsStatus sign_nonce(char** /*error*/, unsigned char** signature, int* size, const char* nonce,
+                      void* file) {
+  // A server that sends no nonce checks no signature.
+  return nats_Sign(credential_in(static_cast<char*>(file), "SEED---").c_str(),
+                   nonce != nullptr && *nonce != '\0' ? nonce : "none", signature, size);
+}
+
+bool is_credentials(const char* file) {
+  unsigned char* signature = nullptr;
+  int size = 0;
+  const bool signs =
+      nats_Sign(credential_in(file, "SEED---").c_str(), "trial", &signature, &size) == NATS_OK;
+  std::free(signature);
+  return signs && !credential_in(file, "JWT---").empty();
+}
+
 std::optional<Failure> check_files(const Settings& settings) {
   for (const auto* file :
        {&settings.credentials, &settings.ca, &settings.certificate, &settings.key}) {
@@ -95,11 +128,7 @@ std::optional<Failure> check_files(const Settings& settings) {
   if (settings.certificate.empty() != settings.key.empty()) {
     return Failure{"a certificate for NATS and its key must be given together"};
   }
-  if (settings.credentials.empty()) return {};
-  std::ostringstream text;
-  text << std::ifstream(settings.credentials).rdbuf();
-  if (text.view().find("JWT---") == std::string_view::npos ||
-      text.view().find("SEED---") == std::string_view::npos) {
+  if (!settings.credentials.empty() && !is_credentials(settings.credentials.c_str())) {
     return Failure{fmt::format("{} does not hold a user's JWT and seed, as a .creds file does",
                                settings.credentials.string())};
   }
@@ -138,8 +167,9 @@ Expected<Options> options_for(const Endpoint& endpoint, const Settings& settings
         json_escaped(endpoint.user).c_str(), json_escaped(endpoint.password).c_str());
   apply(!endpoint.token.empty(), "the token", natsOptions_SetToken,
         json_escaped(endpoint.token).c_str());
+  void* creds = const_cast<char*>(settings.credentials.c_str());
   apply(!settings.credentials.empty(), settings.credentials,
-        natsOptions_SetUserCredentialsFromFiles, settings.credentials.c_str(), nullptr);
+        natsOptions_SetUserCredentialsCallbacks, give_jwt, creds, sign_nonce, creds);
   apply(endpoint.secure, "TLS", natsOptions_SetSecure, true);
   apply(endpoint.secure, "TLS", natsOptions_SetExpectedHostname, endpoint.host.c_str());
   apply(!settings.ca.empty(), settings.ca, natsOptions_LoadCATrustedCertificates,

@@ -24,7 +24,8 @@ Expected<std::vector<Endpoint>> endpoints_of(const Settings& settings);
 
 using Options = std::unique_ptr<natsOptions, void (*)(natsOptions*)>;
 
-// Reads the files afresh, so that a renewed certificate counts from the next connection.
+// Reads the files afresh, so that a renewed certificate counts from the next connection. The
+// settings must outlive the login.
 Expected<Options> options_for(const Endpoint& endpoint, const Settings& settings);
 
 // What nats.c says of this thread's last failure.
