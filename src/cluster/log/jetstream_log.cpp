@@ -13,8 +13,7 @@ namespace spillway::cluster::replicated {
 namespace {
 
 constexpr std::chrono::milliseconds kBeat{50};
-// A new leader may answer before it has applied all that is committed.
-constexpr std::chrono::seconds kLeaderLag{1};
+constexpr std::chrono::seconds kLongPause{1};
 
 WriterId new_writer_id() {
   WriterId id = 0;
@@ -79,8 +78,7 @@ class JetStreamLog final : public Log {
       if (!extent) return suffer(extent.error());
       if (!missing_since_) trouble_.reset();
       extent_ = *extent;
-      if (extent->last < known) return on_shrunk();
-      shrunk_since_.reset();
+      if (extent->last < known) return probe(known);
       look_at_ = timers_.now() + tuning_.look_after;
       feed_.learn_of(extent->last);
       if (phase_ == Phase::opening) {
@@ -93,25 +91,24 @@ class JetStreamLog final : public Log {
 
   void suffer(const Trouble& trouble) {
     trouble_ = trouble;
-    look_at_ = timers_.now() + (trouble.kind == Trouble::Kind::refused ? kLeaderLag : kBeat);
+    look_at_ = timers_.now() + (trouble.kind == Trouble::Kind::refused ? kLongPause : kBeat);
   }
 
-  void on_shrunk() {
-    if (!shrunk_since_) shrunk_since_ = timers_.now();
-    if (timers_.now() - *shrunk_since_ < kLeaderLag) return;
-    spdlog::error(
-        "NATS has lost messages of {}, which ends at {} after reaching {}: starting "
-        "again from what it has",
-        stream_.name(), extent_.last, feed_.known());
-    feed_.reset();
-    reopen();
+  // A new leader may answer before it has applied all that is committed, so only the place of a
+  // new message proves a loss.
+  void probe(Sequence known) {
+    looking_ = true;
+    stream_.append({ledger_.era(), writer_, Call{}}, [this, known](auto stored) {
+      looking_ = false;
+      if (!stored) return suffer(stored.error());
+      if (*stored <= known) on_wiped();
+    });
   }
 
   void reopen() {
     phase_ = Phase::opening;
     caught_up_ = looking_ = false;
     look_at_ = {};
-    shrunk_since_.reset();
     stream_.forget_calls();
     reader_.reset();
     feed_.seek(0);
@@ -159,7 +156,7 @@ class JetStreamLog final : public Log {
     const Instant now = timers_.now();
     if (plea_at_ && now < *plea_at_) return;
     if (plea_at_) stream_.append({0, writer_, Plea{}}, {});
-    plea_at_ = now + (plea_at_ ? 3 * kLeaderLag : kLeaderLag);
+    plea_at_ = now + (plea_at_ ? 3 * kLongPause : kLongPause);
   }
 
   // The stream lacks the next message, and no snapshot covers it.
@@ -220,7 +217,8 @@ class JetStreamLog final : public Log {
   }
 
   void on_wiped() {
-    spdlog::warn("the stream {} was wiped and begun again: reading it afresh", stream_.name());
+    spdlog::error("the stream {} was wiped or has lost its end: starting again from what it holds",
+                  stream_.name());
     feed_.reset();
     reopen();
   }
@@ -285,7 +283,7 @@ class JetStreamLog final : public Log {
   bool looking_ = false;
   Instant look_at_;
   Stream::Extent extent_{};
-  std::optional<Instant> shrunk_since_, missing_since_, plea_at_;
+  std::optional<Instant> missing_since_, plea_at_;
 
   std::unique_ptr<SnapshotReader> reader_;
   Feed feed_{stream_,
