@@ -12,6 +12,11 @@ namespace spillway::store::streams {
 
 // A back end is a type whose open() gives a store over the same, at first empty, data each time.
 struct SqliteBackEnd {
+  // Whether a key's two minutes go by the events' times, and not by a clock of the back end's.
+  static constexpr bool kKeysGoByEventTime = true;
+  // What an event may count for against `max_bytes` beyond its size.
+  static constexpr std::size_t kMostOverhead = 0;
+
   std::unique_ptr<Store> open() {
     return open_sqlite_store(directory, "realm1", false, [](const auto& /*flush() does it*/) {});
   }

@@ -1,0 +1,136 @@
+// The store while nats-servers die, and while messages to them are lost.
+#include "cluster/names.hpp"
+#include "cluster/store/rig.hpp"
+
+namespace spillway::cluster::jetstore {
+namespace {
+
+TEST_CASE("a server's death loses no event, and below quorum requests fail until it heals") {
+  test::NatsServers servers(3);
+  StoreCluster cluster(servers);
+  StoreNode& node = cluster.join();
+  const auto info = cluster.loop.call(
+      *node.bus, "STREAM.INFO." + prefix_of(cluster.settings, cluster.realm) + "_events_s");
+  REQUIRE(info);
+  const std::size_t leader = info->at("cluster").at("leader").get<std::string>().at(1) - '0';
+
+  std::map<Sequence, std::uint64_t> acknowledged;
+  std::uint64_t sent = 0;
+  std::uint64_t answered = 0;
+  const auto append_until = [&](const std::function<bool()>& enough) {
+    cluster.loop.run_until([&] {
+      while (sent - answered < 100) {
+        node.store->append("s", numbered(++sent), {}, [&](const Expected<Appended>& result) {
+          ++answered;
+          if (result) REQUIRE(acknowledged.emplace(result->sequence, answered).second);
+        });
+      }
+      return enough();
+    });
+  };
+  append_until([&] { return acknowledged.size() > 300; });
+  servers.kill(leader);
+  append_until([&] { return acknowledged.size() > 1000; });
+  cluster.loop.run_until([&] { return answered == sent; });
+
+  servers.kill((leader + 1) % 3);
+  std::optional<Expected<Scheduled>> scheduled;
+  node.store->put_schedule({PublicationId{1}}, std::nullopt, kNoon,
+                           [&](Expected<Scheduled> result) { scheduled = std::move(result); });
+  const auto refused = node.attempt<Appended>(&Store::append, "s", numbered(++sent), Conditions{});
+  ++answered;
+  REQUIRE_FALSE(refused);
+  CHECK(doctest::String(refused.error().message.c_str()) == doctest::Contains("NATS"));
+  CHECK_FALSE(scheduled.value());
+
+  servers.restart(leader);
+  const std::size_t before = acknowledged.size();
+  append_until([&] { return acknowledged.size() > before; });
+  cluster.loop.run_until([&] {
+    return static_cast<bool>(node.attempt<std::vector<Schedule>>(&Store::list_schedules, 1U));
+  });
+
+  const Page page = node.read();
+  REQUIRE(page.events.size() == page.held.last);
+  CHECK(std::ranges::adjacent_find(page.events, std::greater_equal{}, &Event::publication) ==
+        page.events.end());
+  for (const auto& [sequence, n] : acknowledged) {
+    REQUIRE(number(page.events.at(sequence - 1).publication) == 1000 + n);
+  }
+}
+
+// Loses chosen appends, or their answers.
+class LossyBus final : public Bus {
+ public:
+  enum class Fate : std::uint8_t { arrives, lost, answer_lost };
+
+  explicit LossyBus(Bus& real) : real_(real) {}
+
+  std::optional<Trouble> trouble() const override { return real_.trouble(); }
+  std::size_t max_payload() const override { return real_.max_payload(); }
+  std::string new_inbox() override { return real_.new_inbox(); }
+  void publish(const std::string& subject, std::string_view data,
+               const std::string& reply) override {
+    real_.publish(subject, data, reply);
+  }
+  std::unique_ptr<Subscription> subscribe(const std::string& subject, Handler handler) override {
+    return real_.subscribe(subject, std::move(handler));
+  }
+  bool flush(const std::function<bool()>& done, Duration patience) override {
+    return real_.flush(done, patience);
+  }
+  void request(const std::string& subject, std::string_view data, const Headers& headers,
+               Duration timeout, Answer answer) override {
+    Fate fate = Fate::arrives;
+    if (!fates.empty() && headers.contains("Nats-Msg-Id")) {
+      fate = fates.front();
+      fates.pop_front();
+    }
+    real_.request(fate == Fate::lost ? "nowhere" : subject, data, headers, timeout,
+                  [fate, answer = std::move(answer)](Expected<const BusMessage*, Trouble> reply) {
+                    if (fate == Fate::arrives) return answer(std::move(reply));
+                    answer(Trouble{Trouble::Kind::timeout, "lost"});
+                  });
+  }
+
+  std::list<Fate> fates;
+
+ private:
+  Bus& real_;
+};
+
+TEST_CASE_FIXTURE(StoreCluster,
+                  "an append is sent again only if that keeps it single and in order") {
+  using Fate = LossyBus::Fate;
+  StoreNode& node = join();
+  LossyBus bus(*node.bus);
+  const auto store =
+      open_cluster_store({bus, loop.timers, settings, realm,
+                          [&](std::string_view name, Machine& machine) {
+                            return open_log(*node.bus, loop.timers, settings, realm, name, machine);
+                          },
+                          node.standing});
+  std::uint64_t n = 0;
+  // What becomes of one wave: the sequences, with "=" for a duplicate and "!" for a failure.
+  const auto wave = [&](const std::list<Fate>& fates, const std::optional<std::string>& key = {}) {
+    bus.fates = fates;
+    std::string results;
+    for (std::size_t i = 0; i < fates.size(); ++i) {
+      store->append("s", numbered(++n), {key}, [&](const Expected<Appended>& result) {
+        if (result && result->outcome == Appended::Outcome::duplicate) results += "=";
+        results += result ? std::to_string(result->sequence) + " " : "! ";
+      });
+    }
+    loop.run_until([&] { return store->backlog() == 0; });
+    return results;
+  };
+  CHECK(wave({Fate::arrives, Fate::answer_lost, Fate::lost}) == "1 2 3 ");
+  CHECK(wave({Fate::lost, Fate::arrives}) == "! 4 ");
+  CHECK(wave({Fate::lost, Fate::answer_lost, Fate::lost}) == "! 5 6 ");
+  CHECK(wave({Fate::answer_lost}, "k") == "7 ");
+  CHECK(wave({Fate::answer_lost}, "k") == "=7 ");
+  CHECK(node.read().events.size() == 7);
+}
+
+}  // namespace
+}  // namespace spillway::cluster::jetstore
