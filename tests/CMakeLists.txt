@@ -27,7 +27,8 @@ add_test(NAME stock_python COMMAND ${SPILLWAY_PYTHON} -B -m pytest -q
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_test(NAME stock_javascript COMMAND node --test ${javascript_tests})
 # The console, in a real browser.
-add_test(NAME console COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/console/console.test.js)
+file(GLOB console_tests CONFIGURE_DEPENDS console/*.test.js)
+add_test(NAME console COMMAND node --test ${console_tests})
 set_tests_properties(stock_python stock_javascript console PROPERTIES
                      TIMEOUT 900 ENVIRONMENT SPILLWAY=$<TARGET_FILE:spillway>)
 

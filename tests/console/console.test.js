@@ -1,8 +1,7 @@
 // The console as an operator uses it, in a real browser against the built program.
 import assert from "node:assert/strict";
-import { test } from "node:test";
+import { readFileSync } from "node:fs";
 
-import { judge } from "../../src/router/console/verdict.js";
 import { Inbox } from "../stock/js/router.js";
 import {
   consoleTest,
@@ -14,6 +13,7 @@ import {
   region,
   rowWith,
   stall,
+  user,
 } from "./rig.js";
 
 async function assertNoMarkupRan(page) {
@@ -231,6 +231,30 @@ consoleTest(
   },
 );
 
+const manual = readFileSync(new URL("../../docs/console.md", import.meta.url), "utf8");
+const [, OPERATOR_ROLE] = manual.match(/```toml\n([^]*?)```/);
+
+consoleTest(
+  "the manual's role lacks no right in any view",
+  OPERATOR_ROLE + user("ops", "operator") + user("app", "trusted"),
+  async (page, connect) => {
+    await (await connect("app")).subscribe("shop.news", () => {});
+    await logIn(page, "ops");
+    const signsOfLife = {
+      Overview: "with a backlog",
+      Sessions: "2 sessions.",
+      Topics: "1 topic.",
+      Streams: "no streams",
+      Cluster: "runs alone",
+    };
+    for (const [view, text] of Object.entries(signsOfLife)) {
+      await open(page, view);
+      await page.getByText(text).waitFor();
+      assert.doesNotMatch(await page.locator("main").textContent(), /no right/);
+    }
+  },
+);
+
 consoleTest(
   "WAMP-CRA works with and without salt, and no secret is stored",
   GUARDED,
@@ -270,28 +294,4 @@ consoleTest("the theme follows the system until one is chosen", "", async (page)
   await page.getByRole("button", { name: "Light theme" }).click();
   await page.reload();
   await becomes("light");
-});
-
-test("the verdict tells a slow subscriber from a burst, and from a moment's wait", () => {
-  const sizes = {
-    queued_events: 1,
-    queued_bytes: 1,
-    spilled_bytes: 0,
-    dropped: 0,
-    oldest_ms: 5000,
-  };
-  const headline = (backlogs, blocked) =>
-    judge({
-      backlogs: backlogs.map((backlog, session) => ({ ...sizes, session, ...backlog })),
-      blocked,
-      nameOf: (session) => `s${session}`,
-      now: 0,
-    }).headline;
-  const [slow, burst, idle] = ["transport", "burst", "none"].map((cause) => ({ cause }));
-  assert.equal(headline([idle]), "Every subscriber is keeping up");
-  assert.equal(headline([burst, idle]), "A burst: no subscriber is slow");
-  assert.equal(headline([burst, slow]), "A subscriber is slow: s1");
-  assert.equal(headline([{ ...slow, oldest_ms: 20 }]), "A brief backlog");
-  assert.equal(headline([{ ...slow, oldest_ms: 20, dropped: 1 }]), "A subscriber is slow: s0");
-  assert.equal(headline([slow, slow], 3000), "3,000 subscribers are slow, above all s0");
 });

@@ -11,10 +11,10 @@ import { routerTest } from "../stock/js/router.js";
 
 export const MARKUP = `<img src=x onerror="document.title='hit'"><b>bold</b>`;
 
-const user = (authid, role, proof = 'ticket = "open sesame"') =>
+export const user = (authid, role, proof = 'ticket = "open sesame"') =>
   `[[realm.user]]\nauthid = ${JSON.stringify(authid)}\nrole = "${role}"\n${proof}\n`;
 
-export const STREAM = '[[realm.stream]]\nname = "orders"\ntopic = "order."\nmatch = "prefix"\n';
+const STREAM = '[[realm.stream]]\nname = "orders"\ntopic = "order."\nmatch = "prefix"\n';
 export const GUARDED = `[[realm]]
 [[realm.role]]
 name = "guest"

@@ -1,6 +1,6 @@
 // The nodes of the cluster, as the one that serves this page sees them.
 import { badge, box, card, clipped, fill, span, tile } from "./dom.js";
-import { bytes, count } from "./format.js";
+import { bytes, clock, count } from "./format.js";
 import { isError, Notice } from "./messages.js";
 import { poll } from "./poll.js";
 import { Table } from "./table.js";
@@ -11,13 +11,15 @@ import { Table } from "./table.js";
  */
 
 /** @type {Record<string, import("./dom.js").Tone>} */
-const TONES = { up: "good", slow: "warn", unreachable: "bad" };
+const TONES = { up: "good", slow: "warn", unreachable: "bad", dead: "bad" };
+/** @param {string} state */
+const stateBadge = (state) => badge(TONES[state] ?? "plain", state);
 
 /** @param {number | undefined} value @param {(value: number) => string} [format] */
 const known = (value, format = count) => (typeof value === "number" ? format(value) : "–");
 
 /** @type {import("./main.js").View} */
-export function cluster({ session, signal }) {
+export function cluster({ session, monitor, signal }) {
   const notice = new Notice();
   const tiles = box("tiles");
   /** @type {Status | undefined} */
@@ -38,12 +40,24 @@ export function cluster({ session, signal }) {
     "This router runs alone. A [cluster] table in the configuration joins it to others.",
     [
       { title: "Node", cell: nameOf },
-      { title: "State", cell: ({ state }) => badge(TONES[state] ?? "plain", state) },
+      { title: "State", cell: (row) => stateBadge(row.state) },
       { title: "Sessions", kind: "number", cell: (row) => known(row.sessions) },
       { title: "Log applied", kind: "number", cell: (row) => known(row.applied) },
       { title: "Queued for it", kind: "number", cell: (row) => known(row.queued_bytes, bytes) },
     ],
   );
+
+  /** @type {Table<import("./monitor.js").NodeChange>} */
+  const changes = new Table(
+    (change) => change,
+    "No node has changed its state since this page joined.",
+    [
+      { title: "Time", cell: ({ time }) => clock(time) },
+      { title: "Node", cell: ({ node }) => clipped(node) },
+      { title: "State", kind: "wrap", cell: (row) => stateBadge(row.state) },
+    ],
+  );
+  const history = card("Changes", [], monitor.nodesNotice.element, changes.element);
 
   poll(signal, notice, async () => {
     status = await session.ask("spillway.cluster.status").catch((error) => {
@@ -51,8 +65,9 @@ export function cluster({ session, signal }) {
     });
     if (status?.node === "local" && status.nodes.length <= 1) status = undefined;
     table.show(status?.nodes ?? []);
-    tiles.hidden = !status;
+    tiles.hidden = history.hidden = !status;
     if (!status) return;
+    if (monitor.nodesNotice.element.hidden) changes.show(monitor.nodeChanges);
     const up = status.nodes.filter(({ state }) => state === "up").length;
     fill(
       tiles,
@@ -63,6 +78,6 @@ export function cluster({ session, signal }) {
       tile("Rebuilds", known(status.rebuilds)),
     );
   });
-  tiles.hidden = true;
-  return [tiles, card("Nodes", [], notice.element, table.element)];
+  tiles.hidden = history.hidden = true;
+  return [tiles, card("Nodes", [], notice.element, table.element), history];
 }

@@ -1,10 +1,12 @@
-// What the console follows whichever view is open: the realm's totals, and who fell behind.
+// What the console follows whichever view is open: the realm's totals, who fell behind, and what
+// became of the cluster's nodes.
 import { isError, isForbidden, Notice } from "./messages.js";
 
 export const HISTORY_MS = 300_000;
 const SAMPLE_MS = 1000;
 const LATE_MS = 5000;
 const MOST_EPISODES = 50;
+const MOST_NODE_CHANGES = 20;
 
 /**
  * The result of spillway.realm.stats.
@@ -37,6 +39,7 @@ const MOST_EPISODES = 50;
  * @property {string} limit
  * @property {{at: number, how: "recovered" | "evicted" | "left", dropped?: number}} [end]
  */
+/** @typedef {{node: string, state: string, time: number}} NodeChange */
 
 /** Dispatches "change" whenever it has news. */
 export class Monitor extends EventTarget {
@@ -44,12 +47,17 @@ export class Monitor extends EventTarget {
   samples = [];
   /** The newest first. @type {Episode[]} */
   episodes = [];
+  /** The newest first. @type {NodeChange[]} */
+  nodeChanges = [];
   /** @type {Stats | undefined} */
   stats;
   /** Whether the router is taking too long to answer. */
   isLate = false;
   statsNotice = new Notice();
   episodesNotice = new Notice();
+  nodesNotice = new Notice();
+  /** @type {number[]} */
+  #unnamed = [];
   #session;
   #names;
 
@@ -66,6 +74,14 @@ export class Monitor extends EventTarget {
       ),
       session.subscribe("spillway.session.on_evicted", ({ args }) => this.#end(args[0], "evicted")),
     ]).catch((error) => this.episodesNotice.show(error));
+    session
+      .subscribe("spillway.cluster.on_node", ({ args: [{ node, state }] }) => {
+        this.nodeChanges = [
+          { node, state, time: Date.now() },
+          ...this.nodeChanges.slice(0, MOST_NODE_CHANGES - 1),
+        ];
+      })
+      .catch((error) => this.nodesNotice.show(error));
   }
 
   /**
@@ -74,14 +90,16 @@ export class Monitor extends EventTarget {
    */
   #end({ session, dropped }, how) {
     const episode = this.episodes.find((one) => one.session === session);
-    if (episode && (episode.end?.how ?? "left") === "left")
+    if (episode && (episode.end?.how ?? "left") === "left") {
       episode.end = { at: Date.now(), how, dropped };
+    }
   }
 
   /** @param {{session: number, cause: string, limit: string}} event */
   #begin({ session, cause, limit }) {
     this.episodes.unshift({ session, cause, limit, began: Date.now() });
     this.episodes.splice(MOST_EPISODES);
+    this.#unnamed = [session, ...this.#unnamed.slice(0, MOST_EPISODES)];
   }
 
   async #sampleWhileJoined() {
@@ -106,11 +124,7 @@ export class Monitor extends EventTarget {
 
   // Asking after these few is cheaper than hearing of every session that leaves the realm.
   async #reviewEpisodes() {
-    await this.#names.learn(
-      this.episodes
-        .filter(({ end }) => end?.how !== "left" && end?.how !== "evicted")
-        .map(({ session }) => session),
-    );
+    await this.#names.learn(this.#unnamed.splice(0));
     const review = async (/** @type {Episode} */ { session }) => {
       try {
         await this.#session.ask("spillway.session.backlog", { session });

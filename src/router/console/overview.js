@@ -61,6 +61,8 @@ function verdictAndBacklogs(context) {
     whenEmpty: "No session has a backlog.",
     onChange: () => hurry(),
   });
+  /** @type {import("./backlogs.js").Backlog[]} */
+  let earlier = [];
   const hurry = poll(signal, notice, async () => {
     /** @type {import("./backlogs.js").Backlog[]} */
     const all = await session
@@ -74,9 +76,9 @@ function verdictAndBacklogs(context) {
     await table.show(backlogs.slice(0, BACKLOGS_SHOWN));
     const blocked = monitor.stats?.backlogs.transport;
     const nameOf = (/** @type {number} */ id) => names.text(id);
-    pronounce(
-      judge({ backlogs: all, blocked, lastEpisode: monitor.episodes[0], nameOf, now: Date.now() }),
-    );
+    const [lastEpisode] = monitor.episodes;
+    pronounce(judge({ backlogs: all, earlier, blocked, lastEpisode, nameOf, now: Date.now() }));
+    earlier = all;
   });
   const link = element("a", { href: "#sessions" }, "All sessions");
   return [verdict, card("Largest backlogs", [link], notice.element, table.element)];
@@ -104,11 +106,7 @@ function totals(stats, rates) {
     ),
     tile("Events", perSecond(rates?.events), `from ${perSecond(rates?.publications)} published`),
     tile("Backlog", bytes(stats.queued_bytes), plural(stats.queued_events, "event")),
-    tile(
-      "Dropped",
-      count(stats.dropped),
-      `${plural(stats.evictions, "eviction")} in ${duration(stats.uptime_ms)}`,
-    ),
+    tile("Dropped", count(stats.dropped), `in all, and ${plural(stats.evictions, "eviction")}`),
     budgetTile("Memory budget", stats.memory),
     budgetTile("Disk budget", stats.disk),
   ];

@@ -11,11 +11,11 @@ const EVENTS_SHOWN = 100;
 const REDRAW_MS = 200;
 const POLICY = { policy: "drop_oldest", max_events: 1000 };
 
-/** @typedef {import("./wamp.js").Payload & {topic: string, time: number}} Heard */
+/** @typedef {import("./wamp.js").Payload & {topic: string, time: number, text?: string}} Heard */
 
 /** @type {import("./main.js").View} */
 export function tail(context) {
-  return [box("columns wide-left", tailCard(context), sendCard(context.session))];
+  return [box("tail columns wide-left", tailCard(context), sendCard(context.session))];
 }
 
 /** @param {import("./main.js").Context} context */
@@ -38,9 +38,10 @@ function tailCard({ login, parameters, signal }) {
       title: "Topic",
       cell: (event) => element("code", { class: "clip", title: event.topic }, event.topic),
     },
-    { title: "Payload", kind: "wrap", cell: (event) => code(payloadText(event)) },
+    { title: "Payload", kind: "wrap", cell: (event) => code((event.text ??= payloadText(event))) },
   ]);
   table.show([]);
+  table.element.tabIndex = 0; // so that it scrolls by keyboard
 
   let running = new AbortController();
   const stop = () => running.abort();

@@ -46,7 +46,11 @@ export function topics({ session, names, signal }) {
   const ownersOf = ({ owners = [] }) => {
     if (owners.length === 0) return span("muted", ownersRefusal ? "unknown" : "–");
     const line = (/** @type {Owner} */ owner) =>
-      box("row", names.label(owner.session), ...(owner.group ? [badge("plain", owner.group)] : []));
+      box(
+        "row",
+        names.label(owner.session),
+        ...(owner.group !== "default" ? [badge("plain", owner.group)] : []),
+      );
     return box("", ...owners.map(line));
   };
 

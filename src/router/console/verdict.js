@@ -13,15 +13,19 @@ const SETTLED_MS = 1000;
 /**
  * @param {object} facts
  * @param {Backlog[]} facts.backlogs the largest, in order
+ * @param {Backlog[]} [facts.earlier] the same, at the last look
  * @param {number} [facts.blocked] how many in all have the cause `transport`
  * @param {Episode} [facts.lastEpisode]
  * @param {(session: number) => string} facts.nameOf
  * @param {number} facts.now
  * @returns {Verdict}
  */
-export function judge({ backlogs, blocked = 0, lastEpisode, nameOf, now }) {
+export function judge({ backlogs, earlier = [], blocked = 0, lastEpisode, nameOf, now }) {
+  const before = (/** @type {Backlog} */ { session }) =>
+    earlier.find((one) => one.session === session);
   const waiting = backlogs.filter(({ cause }) => cause !== "none");
-  const slow = waiting.filter(isSlow);
+  const behind = waiting.filter((backlog) => isBehind(backlog, before(backlog)));
+  const slow = behind.filter((backlog) => !isCatchingUp(backlog, before(backlog)));
   if (slow.length > 0) {
     // The list is cut off, so where all in it are slow, the realm's own count is the better one.
     const number = slow.length === backlogs.length ? Math.max(blocked, slow.length) : slow.length;
@@ -31,8 +35,15 @@ export function judge({ backlogs, blocked = 0, lastEpisode, nameOf, now }) {
       headline:
         number === 1
           ? `A subscriber is slow: ${name}`
-          : `${count(number)} subscribers are slow, above all ${name}`,
-      detail: `This is no burst: its connection takes events more slowly than they come. ${sizeOf(slow[0])}`,
+          : `${count(number)} subscribers are slow, and ${name} is furthest behind`,
+      detail: `It is not a burst: its connection does not take what is sent. ${sizeOf(slow[0])}`,
+    };
+  }
+  if (behind.length > 0) {
+    return {
+      tone: "warn",
+      headline: `A subscriber is catching up: ${nameOf(behind[0].session)}`,
+      detail: `Its connection sets the pace, and its backlog is shrinking. ${sizeOf(behind[0])}`,
     };
   }
   const burst = waiting.find(({ cause }) => cause === "burst");
@@ -58,14 +69,23 @@ export function judge({ backlogs, blocked = 0, lastEpisode, nameOf, now }) {
   };
 }
 
-/** A dropping policy keeps a slow session's backlog young. @param {Backlog} backlog */
-function isSlow({ cause, oldest_ms: age, dropped }) {
-  return cause === "transport" && (age >= SETTLED_MS || dropped > 0);
+/**
+ * A dropping policy keeps a slow session's backlog young, so fresh drops count as age does.
+ * @param {Backlog} backlog
+ * @param {Backlog} [before]
+ */
+function isBehind({ cause, oldest_ms: age, dropped }, before) {
+  return cause === "transport" && (age >= SETTLED_MS || dropped > (before?.dropped ?? 0));
+}
+
+/** @param {Backlog} backlog @param {Backlog} [before] */
+function isCatchingUp({ queued_events: queued, dropped }, before) {
+  return before !== undefined && queued < before.queued_events && dropped === before.dropped;
 }
 
 /** @param {Backlog} backlog */
 function sizeOf(backlog) {
-  const disk = backlog.spilled_bytes > 0 ? `, ${bytes(backlog.spilled_bytes)} of it on disk` : "";
+  const disk = backlog.spilled_bytes > 0 ? ", spilling to disk" : "";
   const dropped = backlog.dropped > 0 ? `${count(backlog.dropped)} dropped` : "none dropped";
   const size = `${plural(backlog.queued_events, "event")} (${bytes(backlog.queued_bytes)}${disk})`;
   return `${size} waiting for up to ${duration(backlog.oldest_ms)}, ${dropped}.`;
