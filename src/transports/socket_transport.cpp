@@ -3,6 +3,8 @@
 #include <optional>
 #include <utility>
 
+#include "policy/log.hpp"
+
 namespace spillway::transports {
 namespace {
 
@@ -195,7 +197,13 @@ class SocketTransport final : public Transport,
     flush();
   }
 
-  void on_dead() override { abandon("the client did not answer a ping"); }
+  // It may only have stalled, and then finds the reason behind what it has not read.
+  void on_dead() override {
+    cause_ = "the client did not answer a ping";
+    spdlog::info("closing the connection from {}: {}", info_.address, cause_);
+    connection_.add_close(CloseCode::policy_violation, cause_);
+    linger(Linger::Until::sent);
+  }
 
   void stop_watching() {
     state_ = State::closing;

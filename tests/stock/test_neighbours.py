@@ -84,6 +84,19 @@ async def test_pings_whose_answers_are_never_read_pile_up_nowhere(capped, transp
     assert answers < count if transport == "ws" else answers == count
 
 
+async def test_a_stalled_client_that_is_taken_for_dead_finds_its_events_and_the_reason(
+    start_router,
+):
+    router = start_router('[limits]\nping_interval = "50ms"\nping_timeout = "1s"')
+    client = await router.bare("ws")
+    await client.subscribe("news")
+    await client.send([Wamp.PUBLISH, 2, {"exclude_me": False}, "news", ["unread"]])
+    await router.logged("did not answer a ping")
+    ending = await client.ending()
+    assert [event[4] for event in ending.messages] == [["unread"]]
+    assert (ending.close_code, ending.close_reason) == (1008, "the client did not answer a ping")
+
+
 async def trickle(router, write, data):
     """Between any two bytes, the neighbour is served."""
     for byte in data:

@@ -243,12 +243,13 @@ TEST_CASE("destroying a transport closes it at once, and frees its place") {
   server.with_first([](Recorder& first) { CHECK_FALSE(is_closed(first)); });
 }
 
-TEST_CASE("a WebSocket that does not answer its ping is dropped") {
+TEST_CASE("a WebSocket that does not answer its ping is dropped, and told why") {
   Server server(kWebSocket, kQuickPings);
   ByteClient client = ByteClient::greeted(server.url());
-  CHECK(client.read_to_end() == server_frame(kPing, ""));
-  server.with_first(
-      [](Recorder& first) { CHECK(first.closed == "the client did not answer a ping"); });
+  const std::string cause = "the client did not answer a ping";
+  CHECK(client.read_to_end() ==
+        server_frame(kPing, "") + server_frame(kClose, big_endian(1008, 2) + cause));
+  CHECK(server.first_eventually([&](Recorder& first) { return first.closed == cause; }));
 }
 
 TEST_CASE("a raw socket is pinged where the setting asks, and again after it answers") {
