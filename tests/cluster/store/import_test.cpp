@@ -68,7 +68,7 @@ TEST_CASE_FIXTURE(Moving, "an import keeps sequences, positions, retries, dead l
     alone.ask<Scheduled>(&Store::put_schedule, Schedule{PublicationId{7}, 0, "k", kNoon, true, "t"},
                          std::nullopt, kNoon);
     alone.ask<std::monostate>(&Store::shift_delays, 1h);
-    CHECK(run() == doctest::Contains("in use"));
+    CHECK(run() == doctest::Contains("is in use"));
   }
   const std::string before = bytes_in(database());
   CHECK(run() == "1 3000 1 1");
