@@ -10,8 +10,10 @@ fuzz_one() {
   if [[ -f $dictionary ]]; then options+=("-dict=$dictionary"); fi
   rm -rf "$run"
   mkdir -p "$run" "$corpus"
-  # The target's own seeds go into the corpus as it starts.
-  SPILLWAY_CORPUS=$corpus UBSAN_OPTIONS=print_stacktrace=1 ASAN_OPTIONS=quarantine_size_mb=64 \
+  # The target's own seeds go into the corpus as it starts. Deep stacks of allocations would take a
+  # sixth of the time; repeating a finding by hand gives them.
+  SPILLWAY_CORPUS=$corpus UBSAN_OPTIONS=print_stacktrace=1 \
+    ASAN_OPTIONS=quarantine_size_mb=64:malloc_context_size=4 \
     "$directory/tests/fuzz/fuzz_$target" "$corpus" "${options[@]}" -max_total_time="$seconds" \
     -max_len=4096 -rss_limit_mb=1024 -malloc_limit_mb=128 -timeout=60 -print_final_stats=1 \
     -artifact_prefix="$run/" >"$run/log" 2>&1 && touch "$run/clean"

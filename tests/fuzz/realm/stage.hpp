@@ -22,10 +22,10 @@ class Stage {
     meta::add_listen_api(realm.procedures(), coordinator_);
   }
 
-  Client& join(Serializer serializer, std::size_t max_message, const Value& roles) {
+  Client& join(Serializer serializer, std::size_t max_message, const Value& details) {
     Client& client =
         clients.emplace_back(realm, policy::PeerInfo{"rawsocket", "test", serializer, max_message});
-    client.say({1, "realm1", {{"roles", roles}}});
+    client.hello(details);
     require(client.has_joined, "a good HELLO is welcomed");
     sessions.add(number(client.id));
     return client;
@@ -58,7 +58,10 @@ class Stage {
   // Asks who owns a topic, as an admin would, once every claim is decided.
   void check_owners(const char* topic) {
     decide_claims();
-    Client& admin = join(Serializer::msgpack, SIZE_MAX, {{"caller", Value::object()}});
+    if (admin_ == nullptr || !admin_->is_open) {
+      admin_ = &join(Serializer::msgpack, SIZE_MAX, Value::parse(R"({"roles": {"caller": {}}})"));
+    }
+    Client& admin = *admin_;
     admin.ask({MessageType::call}, Value::object(), "spillway.listen.get", Value::array({topic}));
     const Value& state = admin.last_result;
     require(state.at("provided") == !state.at("owners").empty(), "provided means owned");
@@ -68,8 +71,6 @@ class Stage {
               "a topic has one owner in a group");
       require(realm.find(owner.at("session").get<SessionId>()) != nullptr, "an owner is present");
     }
-    disconnect(admin);
-    clients.pop_back();
   }
 
   // Everybody leaves, one by one, and nothing may stay behind.
@@ -124,6 +125,7 @@ class Stage {
     }
   }
 
+  Client* admin_ = nullptr;
   meta::TestamentApi testaments_{realm};
   meta::SessionApi session_api_{realm};
   meta::RoutingApi routing_api_{realm};

@@ -171,16 +171,14 @@ class Step {
 
 // Each seat has its own serializer, size limit and features.
 Client& take_seat(Stage& stage, std::size_t seat) {
-  Value features = Value::object();
-  if (seat != 1) {
-    features = {{"call_canceling", true},
-                {"progressive_call_results", true},
-                {"progressive_call_invocations", true},
-                {"payload_passthru_mode", seat != 2}};
-  }
-  const Value role{{"features", features}};
+  static const Value kPlain = Value::parse(R"({"roles": {"callee": {}}})");
+  static const Value kAdvanced = Value::parse(R"({"roles": {
+      "publisher": {"features": {"payload_passthru_mode": true}},
+      "caller": {"features": {"payload_passthru_mode": true}},
+      "callee": {"features": {"payload_passthru_mode": true, "call_canceling": true,
+                 "progressive_call_results": true, "progressive_call_invocations": true}}}})");
   return stage.join(wamp::kSerializers[seat % 3], seat == 1 ? 1024 : SIZE_MAX,
-                    {{"publisher", role}, {"caller", role}, {"callee", role}});
+                    seat % 2 == 0 ? kAdvanced : kPlain);
 }
 
 void run(std::string_view bytes) {
