@@ -17,8 +17,10 @@ foreach(folder IN LISTS spillway_folders)
   add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${folder} PROPERTIES TIMEOUT 900)
 endforeach()
-# The cluster's store is also tested under the procedures that use it.
-target_link_libraries(cluster_test PRIVATE spillway_meta)
+if(SPILLWAY_CLUSTER)
+  # Its nodes and its store are tested under the procedures that use them.
+  target_link_libraries(cluster_test PRIVATE spillway_meta)
+endif()
 
 # Unmodified WAMP clients against the built program. Debian's modules need Debian's Python.
 set(SPILLWAY_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python that has pytest and Autobahn")

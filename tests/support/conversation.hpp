@@ -28,9 +28,13 @@ class FakeClient : public policy::Peer {
     auto message = decoder_.decode(Serializer::json, text);
     REQUIRE_MESSAGE(message, message.error().message);
     realm_.receive(id, *message);
+    if (settle) settle();
   }
   void send_message(const Value& message) { say(message.dump()); }
-  void disconnect() { realm_.lose(id); }
+  void disconnect() {
+    realm_.lose(id);
+    if (settle) settle();
+  }
 
   // The oldest message that the test has not looked at.
   Value next() {
@@ -83,6 +87,7 @@ class FakeClient : public policy::Peer {
   }
   void close(policy::Farewell last) override { farewell = std::move(last); }
 
+  std::function<void()> settle;  // for a realm that does not answer at once
   SessionId id{};
   std::uint64_t last_request = 0;
   Value welcome;

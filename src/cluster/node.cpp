@@ -1,0 +1,86 @@
+#include "cluster/node.hpp"
+
+#include <algorithm>
+
+#include "policy/log.hpp"
+
+namespace spillway::cluster {
+
+Node::Node(Environment environment, ListenSetup listen)
+    : environment_(std::move(environment)), listen_(std::move(listen)) {
+  realm::Realm& realm = environment_.realm;
+  realm.federate(*this);
+  realm.add_observer(*this);
+  realm.add_gate(holdings_);
+  realm.add_gate(registrar_);
+}
+
+void Node::reconfigure(const realm::listen::Settings& settings,
+                       std::shared_ptr<Scheduler> scheduler) {
+  listen_.settings = settings;
+  listen_.scheduler = std::move(scheduler);
+  headquarters_.reconfigure();
+}
+
+std::string_view Node::node_of(const realm::Session& session) const {
+  if (!session.remote) return environment_.settings.node;
+  const Member* member = membership_.state().find(Member{Proxy::of(session).member()});
+  return member == nullptr ? std::string_view() : member->node;
+}
+
+Value Node::status() const {
+  std::map<MemberId, std::size_t> sessions;
+  for (const realm::Session* session : environment_.realm.sessions()) {
+    ++sessions[session->remote ? Proxy::of(*session).member() : membership_.self()];
+  }
+  const Log& log = membership_.log();
+  const auto describe = [&](const std::string& node, std::string_view state, MemberId member,
+                            Position applied, std::uint64_t queued_bytes) -> Value {
+    return {{"node", node},
+            {"state", state},
+            {"sessions", sessions[member]},
+            {"applied", applied},
+            {"queued_bytes", queued_bytes}};
+  };
+  const bool leased = membership_.holds_lease();
+  Value nodes = Value::array({describe(
+      environment_.settings.node, name_of(leased ? Link::Health::up : Link::Health::unreachable),
+      membership_.self(), log.applied(), 0)});
+  for (const auto& [member, link] : links_.all()) {
+    nodes.push_back(describe(link->node(), name_of(link->health()), member, link->applied_there(),
+                             link->queued_bytes()));
+  }
+  std::sort(nodes.begin(), nodes.end(),
+            [](const Value& one, const Value& other) { return one["node"] < other["node"]; });
+
+  const State& state = membership_.state();
+  const Leader* leader = leased ? state.find(Leader{}) : nullptr;
+  return {{"node", environment_.settings.node},
+          {"nodes", std::move(nodes)},
+          {"leader", leader == nullptr ? Value() : Value(state.find(Member{leader->member})->node)},
+          {"applied", log.applied()},
+          {"lag", log.lag()},
+          {"checksum", fmt::format("{:016x}", state.checksum())},
+          {"rebuilds", log.rebuilds()}};
+}
+
+void Node::leave() {
+  membership_.resign();
+  Bus& bus = environment_.bus;
+  if (!membership_.is_member() || bus.trouble()) return;
+  const auto is_delivered = [this] {
+    return std::ranges::all_of(links_.all(), [](const auto& entry) {
+      entry.second->flush();
+      return entry.second->queued_bytes() == 0;
+    });
+  };
+  const Duration patience = environment_.settings.lease / 2;
+  const bool all_delivered = bus.flush(is_delivered, patience);
+  membership_.leave(all_delivered);
+  if (!bus.flush([this] { return !membership_.is_member(); }, patience)) {
+    spdlog::warn("realm {}: could not tell the cluster that this node is leaving",
+                 environment_.realm_name());
+  }
+}
+
+}  // namespace spillway::cluster

@@ -1,0 +1,104 @@
+// The binary form of what nodes send each other: big-endian numbers, and texts behind their
+// lengths. Any thread may use it.
+#pragma once
+
+#include <boost/endian/conversion.hpp>
+#include <cstdint>
+#include <cstring>
+#include <spillway/value.hpp>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+namespace spillway::cluster::wire {
+
+template <class T>
+concept Number = (std::is_integral_v<T> || std::is_enum_v<T>)&&!std::is_same_v<T, bool>;
+
+template <Number T>
+constexpr std::size_t size_of(T /*number*/) {
+  return sizeof(T);
+}
+inline std::size_t size_of(std::string_view text) { return sizeof(std::uint32_t) + text.size(); }
+
+template <Number T>
+char* write(char* at, T number) {
+  boost::endian::endian_store<T, sizeof(T), boost::endian::order::big>(
+      reinterpret_cast<unsigned char*>(at), number);
+  return at + sizeof(T);
+}
+inline char* write(char* at, std::string_view text) {
+  at = write(at, static_cast<std::uint32_t>(text.size()));
+  return at + text.copy(at, text.size());
+}
+
+template <class... Fields>
+void put(std::string& bytes, const Fields&... fields) {
+  const std::size_t before = bytes.size();
+  bytes.resize(before + (size_of(fields) + ...));
+  char* at = bytes.data() + before;
+  ((at = write(at, fields)), ...);
+}
+
+template <class... Fields>
+std::string join(const Fields&... fields) {
+  std::string bytes;
+  put(bytes, fields...);
+  return bytes;
+}
+
+// MessagePack, for what is off the hot path. Null is nothing at all.
+inline std::string pack(const Value& value) {
+  std::string bytes;
+  if (!value.is_null()) Value::to_msgpack(value, bytes);
+  return bytes;
+}
+// Null too where the bytes are damaged.
+inline Value unpack(std::string_view bytes) {
+  if (bytes.empty()) return {};
+  Value value = Value::from_msgpack(bytes, true, false);
+  return value.is_discarded() ? Value() : value;
+}
+
+// Past the end it yields zeros and empty texts, and is no longer intact.
+class Reader {
+ public:
+  explicit Reader(std::string_view bytes) : rest_(bytes) {}
+
+  bool intact() const { return intact_; }
+  std::string_view rest() const { return rest_; }
+
+  template <Number T>
+  T get() {
+    const std::string_view bytes = take(sizeof(T));
+    if (bytes.empty()) return T{};
+    return boost::endian::endian_load<T, sizeof(T), boost::endian::order::big>(
+        reinterpret_cast<const unsigned char*>(bytes.data()));
+  }
+  std::string_view text() { return take(get<std::uint32_t>()); }
+
+  template <class... Fields>
+  void read(Fields&... fields) {
+    (read_one(fields), ...);
+  }
+
+ private:
+  template <Number T>
+  void read_one(T& number) {
+    number = get<T>();
+  }
+  void read_one(std::string_view& view) { view = text(); }
+
+  std::string_view take(std::size_t size) {
+    intact_ = intact_ && size <= rest_.size();
+    if (!intact_) return {};
+    const std::string_view taken = rest_.substr(0, size);
+    rest_.remove_prefix(size);
+    return taken;
+  }
+
+  std::string_view rest_;
+  bool intact_ = true;
+};
+
+}  // namespace spillway::cluster::wire

@@ -1,0 +1,137 @@
+#include "cluster/simulation.hpp"
+
+namespace spillway::test {
+
+using namespace std::chrono_literals;
+
+TEST_CASE_FIXTURE(ThreeNodes, "nodes find each other, and agree on one leader") {
+  check_agreement();
+  CHECK(c.node.status()["leader"] == Value("a"));
+  CHECK(a.node.membership().term() > 0);
+  CHECK(b.node.membership().term() == 0);
+
+  const Value before = a.node.status()["checksum"];
+  advance(10s);
+  CHECK(a.node.status()["checksum"] == before);
+  b.join();
+  CHECK(a.node.status()["checksum"] != before);
+  CHECK(a.node.status()["nodes"][1]["sessions"] == 1);
+}
+
+TEST_CASE_FIXTURE(ThreeNodes, "a leader that is cut off stops leading before another begins") {
+  const auto first_term = a.node.membership().term();
+  a.cut_off();
+  for (int step = 0; step < 400; ++step) {
+    advance(10ms);
+    const auto leads = [](const SimulatedNode& node) { return node.node.membership().term() != 0; };
+    REQUIRE(std::ranges::count_if(nodes, leads) <= 1);
+  }
+  CHECK(b.node.membership().term() + c.node.membership().term() > first_term);
+  CHECK(a.node.status()["leader"].is_null());
+
+  a.cut_off(false);
+  advance(1s);
+  check_agreement();
+}
+
+TEST_CASE_FIXTURE(ThreeNodes, "a frozen leader knows that it does not lead before any timer runs") {
+  a.frozen = true;
+  advance(kPastTheLease);
+  CHECK(a.node.membership().term() == 0);
+  CHECK(b.node.membership().is_gone(a.node.membership().self()));
+  CHECK_FALSE(b.node.membership().is_gone(c.node.membership().self()));
+}
+
+TEST_CASE_FIXTURE(ThreeNodes, "nobody is expelled for a time when the log itself was away") {
+  FakeClient& admin = a.join_with({"wamp.session.on_leave"});
+  b.join();
+  for (SimulatedNode& node : nodes) node.log_is_cut = true;
+  advance(30s);
+  CHECK_FALSE(a.node.membership().holds_lease());
+  for (SimulatedNode& node : nodes) {
+    node.log_is_cut = false;
+    advance(700ms);
+  }
+  advance(kPastTheLease);
+  CHECK(admin.heard_nothing());
+  check_agreement();
+}
+
+TEST_CASE_FIXTURE(ThreeNodes, "a node that stops hands over at once, and costs nobody a gap") {
+  FakeClient& watcher = b.join_with({realm::kOnGap, cluster::kOnNode, "news"});
+  a.join().publish("news", {"last words"});
+  a.realm.shut_down();
+  settle();
+  CHECK(b.node.membership().term() + c.node.membership().term() > 0);
+  a.node.leave();
+  CHECK(watcher.next_event_args() == json(R"(["last words"])"));
+  CHECK(watcher.next_event_args() == json(R"([{"node": "a", "state": "left"}])"));
+  advance(kPastTheLease);
+  CHECK(watcher.heard_nothing());
+  CHECK(b.node.status()["nodes"].size() == 2);
+}
+
+TEST_CASE_FIXTURE(ThreeNodes, "a dead node's sessions leave, and their testaments are published once") {
+  FakeClient& doomed = a.join();
+  doomed.call("wamp.session.add_testament", json(R"(["will", ["kept"], {}])"));
+  doomed.call("wamp.session.add_testament", json(R"(["will", ["flushed"], {}])"), {{"scope", "detached"}});
+  doomed.call("wamp.session.flush_testaments", Value::array(), {{"scope", "detached"}});
+  FakeClient& first = b.join_with({"will", "wamp.session.on_leave"});
+  FakeClient& second = c.join_with({"will", "wamp.session.on_leave"});
+  a.frozen = true;
+  advance(2 * kPastTheLease);
+  for (FakeClient* heir : {&first, &second}) {
+    CHECK(heir->next_event_args()[0] == number(doomed.id));
+    CHECK(heir->next_event_args() == json(R"(["kept"])"));
+    CHECK(heir->heard_nothing());
+  }
+}
+
+TEST_CASE_FIXTURE(ThreeNodes, "a node is refused while its namesake lives") {
+  SimulatedNode& twin = add("b");
+  advance(1s);
+  const auto trouble = twin.node.membership().trouble();
+  REQUIRE(trouble);
+  CHECK(trouble->kind == cluster::Trouble::Kind::refused);
+  CHECK(trouble->message == R"(another node is running under the name "b")");
+  advance(kPastTheLease);
+  CHECK(b.node.membership().holds_lease());
+}
+
+TEST_CASE("a node that restarts after a crash replaces its former self, even with no other node") {
+  Simulation world;
+  SimulatedNode& crashed = world.add("a");
+  crashed.join();
+  crashed.frozen = true;
+  SimulatedNode& restarted = world.add("a");
+  CHECK_FALSE(restarted.node.membership().is_member());
+  world.advance(kPastTheLease);
+  CHECK(restarted.node.membership().term() > 0);
+  CHECK(restarted.realm.sessions().empty());
+}
+
+TEST_CASE_FIXTURE(ThreeNodes, "a node whose state is restored joins afresh, with all that it had") {
+  FakeClient& callee = b.join_with({"news"});
+  callee.enrol("add");
+  FakeClient& other = c.join_with({"weather"});
+  other.publish("weather", {"sunny"}, {{"retain", true}});
+  b.restore_from(a);
+  check_agreement();
+
+  other.publish("news", {1});
+  CHECK(callee.next_event_args() == json("[1]"));
+  other.send_message({48, 99, Value::object(), "add"});
+  CHECK(callee.next()[0] == 68);
+  callee.publish("weather", {"rain"});
+  CHECK(other.next_event_args() == json(R"(["rain"])"));
+}
+
+TEST_CASE_FIXTURE(ThreeNodes, "an entry of a newer format takes a node out, and says so") {
+  log.push_back({nullptr, 0, "\x02 whatever"});
+  settle();
+  CHECK_FALSE(a.node.membership().is_member());
+  CHECK(a.node.membership().trouble().value().message ==
+        "the shared log has an entry of format 2, and this release reads 1");
+}
+
+}  // namespace spillway::test

@@ -1,0 +1,184 @@
+#include "cluster/simulation.hpp"
+
+namespace spillway::test {
+namespace {
+
+constexpr std::chrono::milliseconds kTimeStep{10};
+
+}  // namespace
+
+class SimulatedNode::MemoryLog final : public cluster::Log {
+ public:
+  MemoryLog(SimulatedNode& node, cluster::Machine& own_machine) : machine(own_machine), node_(node) {
+    node.log_ = this;
+  }
+
+  cluster::Ticket propose(std::string entry) override {
+    unsent_.push_back({&node_, ++proposed_, std::move(entry)});
+    return proposed_;
+  }
+  void abandon() override {
+    unsent_.clear();
+    settled_ = proposed_;
+  }
+  cluster::Ticket proposed() const override { return proposed_; }
+  cluster::Ticket settled() const override { return settled_; }
+  std::size_t unsettled_bytes() const override { return unsent_.size(); }
+  bool caught_up() const override { return caught_up_; }
+  cluster::Position applied() const override { return position; }
+  std::uint64_t lag() const override { return node_.world_.log.size() - position; }
+  std::uint64_t rebuilds() const override { return 0; }
+  std::optional<cluster::Trouble> trouble() const override { return std::nullopt; }
+
+  bool step() {
+    auto& entries = node_.world_.log;
+    for (auto& logged : std::exchange(unsent_, {})) entries.push_back(std::move(logged));
+    if (caught_up_ && position == entries.size()) return false;
+    while (position < entries.size()) {
+      const Simulation::Logged& logged = entries[position++];
+      const cluster::Ticket own = logged.writer == &node_ ? logged.ticket : 0;
+      settled_ = std::max(settled_, own);
+      machine.apply(logged.entry, position, own);
+    }
+    caught_up_ = true;
+    machine.on_progress();
+    return true;
+  }
+
+  cluster::Machine& machine;
+  cluster::Position position = 0;
+
+ private:
+  SimulatedNode& node_;
+  std::vector<Simulation::Logged> unsent_;
+  cluster::Ticket proposed_ = 0;
+  cluster::Ticket settled_ = 0;
+  bool caught_up_ = false;
+};
+
+SimulatedNode::SimulatedNode(Simulation& world, const std::string& name, std::uint64_t memory)
+    : settings{.node = name},
+      timers(world.clock),
+      realm({}, limits, timers),
+      world_(world),
+      budget_(memory),
+      node({realm, *this, settings,
+            [this](std::string_view /*name*/, cluster::Machine& machine) {
+              return std::make_unique<MemoryLog>(*this, machine);
+            },
+            outboxes_, [this](std::function<void()> task) { tasks_.push_back(std::move(task)); },
+            [] { return false; },
+            [&world] {
+              return static_cast<std::uint64_t>(world.clock.now().time_since_epoch() /
+                                                std::chrono::microseconds(1));
+            }},
+           {{},
+            policy::make_scheduler(policy::SchedulerKind::least_loaded, 1),
+            [](realm::ProcedureTable& table, realm::listen::Coordinator& coordinator) {
+              meta::add_listen_api(table, coordinator);
+            }}) {
+  meta::add_listen_api(realm.procedures(), node.desk());
+}
+
+FakeClient& SimulatedNode::join() {
+  FakeClient& client = clients.emplace_back(realm, policy::PeerInfo{"websocket", "test", Serializer::json});
+  client.settle = [this] { world_.settle(); };
+  client.say(R"([1, "realm1", {"roles": {"callee": {"features": {"call_canceling": true,
+      "progressive_call_results": true, "progressive_call_invocations": true}}}}])");
+  if (client.heard_nothing()) world_.advance(cluster::kLongestHold);
+  client.welcome = client.next();
+  return client;
+}
+
+FakeClient& SimulatedNode::join_with(std::initializer_list<std::string_view> topics) {
+  FakeClient& client = join();
+  for (const std::string_view topic : topics) client.subscribe(std::string(topic));
+  return client;
+}
+
+void SimulatedNode::restore_from(const SimulatedNode& other) {
+  log_->machine.restore(other.log_->machine.snapshot());
+  log_->position = other.log_->position;
+  log_->machine.on_progress();
+  world_.settle();
+}
+
+bool SimulatedNode::step() {
+  if (frozen) return false;
+  const bool has_work = !tasks_.empty() || timers.next_deadline() <= timers.now();
+  for (const auto& task : std::exchange(tasks_, {})) task();
+  timers.run_due();
+  return (!log_is_cut && log_->step()) || has_work;
+}
+
+std::optional<cluster::Trouble> SimulatedNode::trouble() const {
+  if (!bus_is_cut) return std::nullopt;
+  return cluster::Trouble{cluster::Trouble::Kind::unreachable, "NATS is out of reach"};
+}
+
+void SimulatedNode::publish(const std::string& subject, std::string_view data, const std::string& /*reply*/) {
+  REQUIRE(data.size() <= max_payload());
+  bytes_sent += data.size();
+  if (bus_is_cut || (loses_packet && loses_packet())) return;
+  for (SimulatedNode& other : world_.nodes) {
+    if (other.bus_is_cut || !other.handlers_.contains(subject)) continue;
+    other.tasks_.emplace_back([&other, subject, bytes = std::string(data)] {
+      const auto handler = other.handlers_.find(subject);
+      if (handler != other.handlers_.end()) handler->second({subject, {}, bytes});
+    });
+  }
+}
+
+std::unique_ptr<cluster::Bus::Subscription> SimulatedNode::subscribe(const std::string& subject, Handler handler) {
+  struct Inbox final : Subscription {
+    Inbox(SimulatedNode& own_node, std::string own_subject) : node(own_node), subject(std::move(own_subject)) {}
+    ~Inbox() override { node.handlers_.erase(subject); }
+    SimulatedNode& node;
+    std::string subject;
+  };
+  handlers_[subject] = std::move(handler);
+  return std::make_unique<Inbox>(*this, subject);
+}
+
+bool SimulatedNode::flush(const std::function<bool()>& done, Duration patience) {
+  for (Duration waited{}; !done(); waited += kTimeStep) {
+    if (waited >= patience) return false;
+    world_.advance(kTimeStep);
+  }
+  return true;
+}
+
+SimulatedNode& Simulation::add(const std::string& name, std::uint64_t memory) {
+  SimulatedNode& node = nodes.emplace_back(*this, name, memory);
+  advance(kTimeStep);
+  return node;
+}
+
+void Simulation::settle() {
+  for (bool busy = true; std::exchange(busy, false);) {
+    for (SimulatedNode& node : nodes) busy = node.step() || busy;
+  }
+}
+
+void Simulation::advance(Duration time) {
+  settle();
+  for (Duration passed{}; passed < time; passed += kTimeStep) {
+    clock.advance(kTimeStep);
+    settle();
+  }
+}
+
+void ThreeNodes::check_agreement() {
+  const Value first = a.node.status();
+  CHECK(first["nodes"].size() == 3);
+  CHECK(first["leader"].is_string());
+  for (const SimulatedNode* other : {&b, &c}) {
+    const Value status = other->node.status();
+    CHECK(status["checksum"] == first["checksum"]);
+    CHECK(status["leader"] == first["leader"]);
+  }
+  CHECK(b.realm.sessions().size() == a.realm.sessions().size());
+  CHECK(c.realm.sessions().size() == a.realm.sessions().size());
+}
+
+}  // namespace spillway::test

@@ -1,0 +1,106 @@
+// A cluster without sockets or NATS: real nodes on a manual clock, with a bus and a log in memory
+// that a test can cut, and clients that talk in JSON.
+#pragma once
+
+#include <deque>
+#include <list>
+
+#include "cluster/node.hpp"
+#include "meta/listen_api.hpp"
+#include "meta/routing_api.hpp"
+#include "meta/session_api.hpp"
+#include "meta/slow_client_api.hpp"
+#include "meta/testament_api.hpp"
+#include "support/conversation.hpp"
+
+namespace spillway::test {
+
+class Simulation;
+
+class SimulatedNode final : private cluster::Bus {
+ public:
+  SimulatedNode(Simulation& world, const std::string& name, std::uint64_t memory);
+
+  FakeClient& join();
+  // A client that has subscribed to the topics, and has nothing unread.
+  FakeClient& join_with(std::initializer_list<std::string_view> topics);
+
+  void cut_off(bool cut = true) { bus_is_cut = log_is_cut = cut; }
+  // As if its log had fallen behind a compaction.
+  void restore_from(const SimulatedNode& other);
+  // Whether it did anything.
+  bool step();
+
+  cluster::Settings settings;
+  policy::Limits limits;
+  Timers timers;
+  std::list<FakeClient> clients;
+  realm::Realm realm;
+  bool frozen = false;
+  bool bus_is_cut = false;
+  bool log_is_cut = false;
+  std::function<bool()> loses_packet;  // of those that it sends
+  std::size_t bytes_sent = 0;
+
+ private:
+  class MemoryLog;
+
+
+  std::optional<cluster::Trouble> trouble() const override;
+  std::size_t max_payload() const override { return 4096; }
+  std::string new_inbox() override { throw std::logic_error("a node asks for no inbox"); }
+  void publish(const std::string& subject, std::string_view data, const std::string& reply) override;
+  std::unique_ptr<Subscription> subscribe(const std::string& subject, Handler handler) override;
+  void request(const std::string& /*subject*/, std::string_view /*data*/,
+               const cluster::Headers& /*headers*/, Duration /*timeout*/, Answer /*answer*/) override {
+    throw std::logic_error("a node makes no request");
+  }
+  bool flush(const std::function<bool()>& done, Duration patience) override;
+
+  Simulation& world_;
+  std::deque<std::function<void()>> tasks_;
+  std::map<std::string, Handler> handlers_;
+  MemoryLog* log_ = nullptr;
+  policy::MemoryBudget budget_;
+  policy::OutboxContext outboxes_{timers, budget_, nullptr};
+  meta::TestamentApi testaments_{realm};
+  meta::SessionApi sessions_{realm};
+  meta::RoutingApi routing_{realm};
+  meta::SlowClientApi slow_clients_{realm, {}};
+
+ public:
+  cluster::Node node;
+};
+
+class Simulation {
+ public:
+  struct Logged {
+    const SimulatedNode* writer;
+    cluster::Ticket ticket;
+    std::string entry;
+  };
+
+  // It has joined, unless something is in the way.
+  SimulatedNode& add(const std::string& name, std::uint64_t memory = std::uint64_t{256} << 20);
+  // Does all that can be done without time passing.
+  void settle();
+  void advance(Duration time);
+
+  ManualClock clock;
+  std::vector<Logged> log;
+  std::list<SimulatedNode> nodes;
+};
+
+// The first to join leads.
+struct ThreeNodes : Simulation {
+  SimulatedNode& a = add("a");
+  SimulatedNode& b = add("b");
+  SimulatedNode& c = add("c");
+
+  void check_agreement();
+};
+
+// Long enough for a silent node to be expelled, and for one that is back to have joined.
+inline constexpr std::chrono::seconds kPastTheLease{4};
+
+}  // namespace spillway::test
