@@ -1,14 +1,17 @@
 """Starts a fresh server on free ports and in a scratch directory, held to one core by default."""
 
 import contextlib
+import json
 import os
 import re
 import shutil
+import signal
+import socket
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 SERVER_CORE = min(os.sched_getaffinity(0))
@@ -24,6 +27,12 @@ class Server:
     url: str
     pid: int
     data_dir: Path
+    signals: list[signal.Signals] = field(default_factory=list)
+
+    def end(self, how: signal.Signals) -> None:
+        """Its exit is then no failure."""
+        self.signals.append(how)
+        os.kill(self.pid, how)
 
 
 def on_core(core: int | None, *command: str | Path) -> list[str]:
@@ -63,6 +72,26 @@ def nats(transport: str) -> Iterator[Server]:
 
 
 @contextlib.contextmanager
+def jetstream(count: int) -> Iterator[list[Server]]:
+    """A cluster of nats-servers, on every core."""
+    with contextlib.ExitStack() as stack:
+        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        addresses = [f"127.0.0.1:{probe.getsockname()[1]}" for probe in probes]
+    routes = json.dumps([f"nats://{address}" for address in addresses])
+    ready = r"client connections on (\S+).*Server is ready"
+    with contextlib.ExitStack() as stack:
+        members = []
+        for index, address in enumerate(addresses):
+            config = (
+                f'server_name: n{index}\nlisten: "127.0.0.1:-1"\njetstream {{ store_dir: data }}\n'
+                f'cluster {{ name: bench, listen: "{address}", routes: {routes} }}\n'
+            )
+            server = stack.enter_context(_running([str(find_nats_server())], config, ready, None))
+            members.append(Server(f"nats://{server.url}", server.pid, server.data_dir))
+        yield members
+
+
+@contextlib.contextmanager
 def _running(
     command: list[str], config: str, ready: str, core: int | None = SERVER_CORE
 ) -> Iterator[Server]:
@@ -78,13 +107,14 @@ def _running(
                 stderr=output,
             )
         try:
-            deadline = time.monotonic() + 10
+            deadline = time.monotonic() + 30
             while not (started := re.search(ready, log.read_text(), re.DOTALL)):
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise BenchError(f"{command[0]} did not start:\n{log.read_text()}")
                 time.sleep(0.02)
-            yield Server(started[1], process.pid, Path(scratch, "data"))
-            if process.poll() is not None:
+            server = Server(started[1], process.pid, Path(scratch, "data"))
+            yield server
+            if process.poll() is not None and not server.signals:
                 raise BenchError(f"{command[0]} died ({process.returncode}):\n{log.read_text()}")
         finally:
             process.terminate()

@@ -1,4 +1,4 @@
-# The fuzzers and the soak, which docs/testing.md describes. Sourced, with $root set.
+# The fuzzers, the soak and the faults, which docs/testing.md describes. Sourced, with $root set.
 # shellcheck shell=bash disable=SC2154
 
 # fuzz_one TARGET SECONDS: leaves the log, and the input of any finding, in build/fuzz/runs/TARGET.
@@ -55,12 +55,23 @@ fuzz() {
   return "$status"
 }
 
-# soak [MINUTES]: of the program that $SPILLWAY names, or of the optimised build.
-soak() {
+# Leaves $SPILLWAY naming the program to test: the one that it named, or the optimised build.
+prepare_program() {
   install_packages "${build_packages[@]}" "${test_packages[@]}"
   if [[ -z ${SPILLWAY-} ]]; then
     build release spillway
     export SPILLWAY=$root/build/spillway
   fi
+}
+
+# soak [MINUTES]
+soak() {
+  prepare_program
   PYTHONPATH=$root/tests:$root/tests/stock exec "$python" -B -m soak "$@"
+}
+
+# faults [COUNT] [SEED]
+faults() {
+  prepare_program
+  PYTHONPATH=$root/tests:$root/tests/stock exec "$python" -B -m faults "$@"
 }

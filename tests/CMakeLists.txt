@@ -34,6 +34,20 @@ add_test(NAME console COMMAND node --test ${console_tests})
 set_tests_properties(stock_python stock_javascript console PROPERTIES
                      TIMEOUT 900 ENVIRONMENT SPILLWAY=$<TARGET_FILE:spillway>)
 
+if(SPILLWAY_CLUSTER)
+  # The same clients, spread over three nodes; then a few faults under load.
+  set(spread_tests advanced_profile auth autobahn batched listen queues schedules session_meta streams)
+  list(TRANSFORM spread_tests REPLACE ".+" "tests/stock/test_\\0.py")
+  add_test(NAME stock_cluster COMMAND ${SPILLWAY_PYTHON} -B -m pytest -q --cluster ${spread_tests}
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  add_test(NAME faults COMMAND ${SPILLWAY_PYTHON} -B -m faults 7
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(stock_cluster faults PROPERTIES TIMEOUT 1200 ENVIRONMENT
+                       "SPILLWAY=$<TARGET_FILE:spillway>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/stock")
+  # Its nodes must keep a lease of three seconds.
+  set_tests_properties(faults PROPERTIES RUN_SERIAL ON)
+endif()
+
 # It builds the libraries a second time, so one preset is enough.
 if(SPILLWAY_INSTALL AND CMAKE_BUILD_TYPE STREQUAL "Release")
   add_test(NAME packaging COMMAND ${SPILLWAY_PYTHON} -B -m pytest -q tests/packaging

@@ -17,11 +17,15 @@ namespace wampload {
 namespace {
 
 // A topic that ends in a dot gives each connection one of its own.
-Group join(const Options& options, std::uint64_t count, const std::string& topic) {
+Group join(const Options& options, std::uint64_t count, const std::string& topic,
+           std::uint16_t far_port = 0) {
+  Options far = options;
+  if (far_port != 0) far.port = far_port;
   Group group;
   group.reserve(count);
   for (std::uint64_t i = 0; i < count; ++i) {
-    group.emplace_back(options, topic.ends_with('.') ? topic + "t" + std::to_string(i) : topic);
+    group.emplace_back(i % 2 == 0 ? far : options,
+                       topic.ends_with('.') ? topic + "t" + std::to_string(i) : topic);
   }
   return group;
 }
@@ -63,7 +67,7 @@ void run(const Options& options) {
   const Group idle = join(options, options.idle, "bench.idle.");
   const double idle_kib = (resident_mib(options.pid) - mib_before_idle) * 1024;
   Group stalled = join(options, options.stalled, kTopic);
-  Group subscribers = join(options, options.subs, kTopic);
+  Group subscribers = join(options, options.subs, kTopic, options.far_port);
   Group publishers = join(options, options.pubs, "");
 
   std::vector<std::uint32_t> latencies_ns;

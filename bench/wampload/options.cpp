@@ -26,6 +26,7 @@ Drives a WAMP router or nats-server on this machine, and prints figures as JSON.
   --rate        publications a second; turns the latency figures on (0: as fast as possible)
   --timeout     seconds after which publishing stops (60)
   --pid         the server's process, for the CPU and memory figures
+  --far-port    of another node, which gets half of the subscribers, or the only one
   --realm       (realm1)
   --serializer  json or msgpack (json))";
 
@@ -78,6 +79,8 @@ Options parse_options(std::span<char* const> arguments) {
     const std::string_view value = arguments[i + 1];
     if (name == "--realm") {
       options.realm = value;
+    } else if (name == "--far-port") {
+      options.far_port = parse_number<std::uint16_t>(name, value);
     } else if (name == "--serializer") {
       options.dialect.msgpack = value == "msgpack";
       if (value != "json" && value != "msgpack") {

@@ -16,8 +16,9 @@ struct Dialect {
 
 struct Options {
   Dialect dialect;
-  std::string socket_file;  // empty for TCP
-  std::uint16_t port = 0;   // on 127.0.0.1
+  std::string socket_file;     // empty for TCP
+  std::uint16_t port = 0;      // on 127.0.0.1
+  std::uint16_t far_port = 0;  // of another node of the cluster
   std::string path = "/";
   std::string realm = "realm1";
 

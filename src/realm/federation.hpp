@@ -11,6 +11,8 @@
 
 namespace spillway::realm {
 
+inline constexpr std::string_view kOnNode = "spillway.cluster.on_node";
+
 class Federation {
  public:
   virtual ~Federation() = default;

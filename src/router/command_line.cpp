@@ -29,10 +29,11 @@ struct Tool {
 };
 
 constexpr std::array kTools{
-    Tool{"pub", tools::define_pub},
-    Tool{"sub", tools::define_sub},
-    Tool{"call", tools::define_call},
-    Tool{"top", tools::define_top},
+    Tool{"pub", tools::define_pub},       Tool{"sub", tools::define_sub},
+    Tool{"call", tools::define_call},     Tool{"top", tools::define_top},
+#ifdef SPILLWAY_CLUSTER
+    Tool{"import", tools::define_import},
+#endif
 };
 
 constexpr const char* kOverview = R"(Examples:

@@ -62,6 +62,7 @@ Config read_sections(ConfigTable root, const RouterOptions& options) {
   read_process(root, options, config);
   root.table("overflow", [&](ConfigTable& table) { read_overflow(table, config); });
   root.table("limits", [&](ConfigTable& table) { read_limits(table, config.limits); });
+  root.table("cluster", [&](ConfigTable& table) { read_cluster(table, config); });
   read_listeners(root, options, config);
   read_realms(root, options, config);
   return config;

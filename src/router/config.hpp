@@ -4,11 +4,13 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <spillway/router.hpp>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "cluster/settings.hpp"
 #include "meta/streams/settings.hpp"
 #include "policy/auth/settings.hpp"
 #include "policy/limits.hpp"
@@ -39,6 +41,7 @@ struct Config {
   std::uint64_t overflow_memory = std::uint64_t{256} << 20;
   std::uint64_t overflow_disk = std::uint64_t{8} << 30;
   policy::Limits limits;
+  std::optional<cluster::Settings> cluster;
   std::vector<transports::ListenerSettings> listeners;
   std::vector<RealmConfig> realms;  // never empty
 };

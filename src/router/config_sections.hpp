@@ -10,6 +10,7 @@
 namespace spillway::router {
 
 void read_listeners(ConfigTable& root, const RouterOptions& options, Config& config);
+void read_cluster(ConfigTable& table, Config& config);
 // Comes last: it needs the limits and the listeners, and refuses the top-level keys that are left.
 void read_realms(ConfigTable& root, const RouterOptions& options, Config& config);
 

@@ -2,6 +2,7 @@
 // that thread, and is destroyed once the realm gets no more calls.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -11,7 +12,9 @@
 #include "meta/metrics.hpp"
 #include "realm/realm.hpp"
 #include "router/config.hpp"
+#include "router/worker.hpp"
 #include "store/data_directory.hpp"
+#include "store/streams/store.hpp"
 #include "transports/event_loop.hpp"
 
 namespace spillway::router {
@@ -23,18 +26,31 @@ struct FeatureContext {
   const RealmConfig& config;
   const RouterOptions& host;
   store::DataDirectory& directory;
+  Worker& worker;
+  const cluster::Settings* cluster;  // null for a router on its own
 };
+
+inline std::uint64_t microseconds_of_day() {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return static_cast<std::uint64_t>(now / std::chrono::microseconds(1));
+}
 
 class Feature {
  public:
   virtual ~Feature() = default;
   // On the realm's thread, after a reload.
   virtual void reconfigure(const RealmConfig& /*config*/) {}
+  // On the realm's thread, once a shutdown has ended the last session. It may wait.
+  virtual void finish() {}
 
   // The rest is asked on the realm's thread, and must be quick however many sessions there are.
 
   // Why the realm should get no new clients now, if it should not: a line of /readyz.
   virtual std::optional<std::string> unready() const { return std::nullopt; }
+  // The same, where waiting will not help. It ends a start.
+  virtual std::optional<std::string> refusal() const { return std::nullopt; }
+  // Whether it is unready because what it needs is out of reach.
+  virtual bool is_cut_off() const { return false; }
   // For /metrics. Each sample gets the label `realm`.
   virtual void add_metrics(meta::Metrics& /*metrics*/) const {}
   // Comes before add_metrics(), for figures that have to be fetched. `done` must follow soon.
@@ -46,5 +62,9 @@ std::unique_ptr<Feature> make_auth(const FeatureContext& context);
 std::unique_ptr<Feature> make_meta_api(const FeatureContext& context);
 std::unique_ptr<Feature> make_listen(const FeatureContext& context);
 std::unique_ptr<Feature> make_streams(const FeatureContext& context);
+std::unique_ptr<Feature> make_streams_on(const FeatureContext& context,
+                                         store::streams::Store& store);
+// In place of listen and streams. It exists only in a build with the cluster.
+std::unique_ptr<Feature> make_cluster(const FeatureContext& context);
 
 }  // namespace spillway::router

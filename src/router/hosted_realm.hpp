@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "meta/cluster_api.hpp"
 #include "meta/realm_stats.hpp"
 #include "meta/slow_client_api.hpp"
 #include "router/feature.hpp"
@@ -16,16 +17,25 @@ namespace spillway::router {
 struct HostedRealm {
   HostedRealm(Worker& worker, const RealmConfig& config, const policy::Limits& limits,
               const RouterOptions& host, store::DataDirectory& directory,
-              meta::SlowClientApi::TellHost tell_host)
+              const cluster::Settings* cluster, meta::SlowClientApi::TellHost tell_host)
       : name(config.name),
         home(worker),
         realm(config, limits, worker.loop().timers()),
         slow_client_api(realm, std::move(tell_host)),
         stats(realm, backlogs, worker.outbox_context().budget, worker.outbox_context().spill) {
     // Gates are asked in this order, so that no feature answers a session without the right.
-    for (const auto make : {make_auth, make_meta_api, make_listen, make_streams}) {
-      features.push_back(make({realm, worker.loop(), config, host, directory}));
+    const FeatureContext context{realm, worker.loop(), config, host, directory, worker, cluster};
+    features.push_back(make_auth(context));
+    features.push_back(make_meta_api(context));
+#ifdef SPILLWAY_CLUSTER
+    if (cluster != nullptr) {
+      features.push_back(make_cluster(context));
+      return;
     }
+#endif
+    features.push_back(make_listen(context));
+    features.push_back(make_streams(context));
+    meta::add_cluster_api(realm.procedures(), [this] { return meta::status_alone(realm); });
   }
 
   // On the realm's thread.

@@ -1,34 +1,24 @@
 // Plugs provider listen into a realm.
-#include <chrono>
-#include <random>
-
 #include "meta/listen_api.hpp"
 #include "router/feature.hpp"
+#include "router/scheduler_choice.hpp"
 
 namespace spillway::router {
 namespace {
 
 namespace listen = realm::listen;
 
-// Epochs start from the time of day, so that they also grow across a restart.
-listen::Epoch epoch_at_start() {
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  const auto microseconds = std::chrono::floor<std::chrono::microseconds>(now).count();
-  return listen::Epoch{static_cast<std::uint64_t>(microseconds)};
-}
-
 class ListenFeature final : public Feature {
  public:
   explicit ListenFeature(const FeatureContext& context)
-      : hosts_scheduler_(context.host.make_scheduler
-                             ? context.host.make_scheduler(context.config.name)
-                             : nullptr),
-        coordinator_(context.realm, context.config.listen, scheduler_for(context.config), ledger_) {
+      : schedulers_(context),
+        coordinator_(context.realm, context.config.listen, schedulers_.for_config(context.config),
+                     ledger_) {
     meta::add_listen_api(context.realm.procedures(), coordinator_);
   }
 
   void reconfigure(const RealmConfig& config) override {
-    coordinator_.reconfigure(config.listen, scheduler_for(config));
+    coordinator_.reconfigure(config.listen, schedulers_.for_config(config));
   }
 
   void add_metrics(meta::Metrics& metrics) const override {
@@ -46,13 +36,9 @@ class ListenFeature final : public Feature {
   }
 
  private:
-  std::shared_ptr<Scheduler> scheduler_for(const RealmConfig& config) const {
-    if (hosts_scheduler_) return hosts_scheduler_;
-    return policy::make_scheduler(config.listen.scheduler, std::random_device{}());
-  }
-
-  std::shared_ptr<Scheduler> hosts_scheduler_;
-  listen::LocalLedger ledger_{epoch_at_start()};
+  SchedulerChoice schedulers_;
+  // Epochs start from the time of day, so that they also grow across a restart.
+  listen::LocalLedger ledger_{listen::Epoch{microseconds_of_day()}};
   listen::Coordinator coordinator_;
 };
 

@@ -41,6 +41,7 @@ std::vector<std::string> keys_needing_restart(const Config& running, const Confi
   compare("shutdown_timeout", &Config::shutdown_timeout);
   compare("overflow.memory", &Config::overflow_memory);
   compare("overflow.disk", &Config::overflow_disk);
+  compare("cluster", &Config::cluster);
 
   using policy::Limits;
   const auto compare_limit = [&](const char* key, auto Limits::*field) {

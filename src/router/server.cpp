@@ -3,11 +3,11 @@
 #include <sched.h>
 #include <sys/resource.h>
 
-#include <future>
-
 #include "policy/log.hpp"
 #include "router/link.hpp"
 #include "router/reload.hpp"
+#include "router/run_on.hpp"
+#include "router/start_up.hpp"
 #include "transports/inprocess.hpp"
 
 namespace spillway::router {
@@ -33,14 +33,6 @@ Config fit_to_process(Config config) {
   return config;
 }
 
-// Waits for it, and throws what it throws.
-void run_on(Worker& worker, std::function<void()> work) {
-  const auto task = std::make_shared<std::packaged_task<void()>>(std::move(work));
-  std::future<void> done = task->get_future();
-  worker.loop().post([task] { (*task)(); });
-  done.get();
-}
-
 }  // namespace
 
 Server::Server(Config config, RouterOptions host)
@@ -64,6 +56,7 @@ Server::Server(Config config, RouterOptions host)
   for (const auto& worker : crew_.workers) {
     threads_.emplace_back([&loop = worker->loop()] { loop.run(); });
   }
+  if (config_.cluster) join_cluster(*config_.cluster);
   for (const std::string& url : urls_) spdlog::info("listening on {}", url);
 }
 
@@ -144,11 +137,21 @@ void Server::apply(const Config& next) {
   });
 }
 
+void Server::join_cluster(const cluster::Settings& settings) {
+  const Instant started = std::chrono::steady_clock::now();
+  for (auto& [name, hosted] : realms_) {
+    if (const auto failure = await_readiness(hosted, started, settings.lease)) {
+      shutdown();
+      throw std::runtime_error(failure->message);
+    }
+  }
+}
+
 void Server::create_realm(const RealmConfig& settings) {
   meta::SlowClientApi::TellHost tell_host;
   if (notifier_) tell_host = std::bind_front(&HostNotifier::notify, notifier_.get());
   realms_.try_emplace(settings.name, next_home(), settings, config_.limits, host_, directory_,
-                      tell_host);
+                      config_.cluster ? &*config_.cluster : nullptr, tell_host);
 }
 
 void Server::serve_realms(const Config& config) {
@@ -194,6 +197,11 @@ void Server::drain() {
     for (const auto& worker : crew_.workers) {
       worker->loop().post([&worker = *worker] { worker.for_each_link(&Link::give_up); });
     }
+  }
+  for (auto& [name, hosted] : realms_) {
+    run_on(hosted.home, [&features = hosted.features] {
+      for (const auto& feature : features) feature->finish();
+    });
   }
   run_on(*crew_.workers.front(), [this] { listeners_.clear(); });
 }

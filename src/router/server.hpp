@@ -35,6 +35,7 @@ class Server {
   ShutdownReport shutdown();
 
  private:
+  void join_cluster(const cluster::Settings& settings);
   void create_realm(const RealmConfig& settings);
   Worker& next_home() { return *crew_.workers[realms_.size() % crew_.workers.size()]; }
   void serve_realms(const Config& config);

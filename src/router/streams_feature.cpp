@@ -12,19 +12,18 @@ store::streams::Time system_time() {
 
 class StreamsFeature final : public Feature {
  public:
-  explicit StreamsFeature(const FeatureContext& context)
-      : store_(store::streams::open_sqlite_store(
-            context.directory, context.config.name, !context.config.streams.streams.empty(),
-            std::bind_front(&transports::EventLoop::post, &context.loop))),
-        service_(context.realm, *store_, context.config.streams, system_time),
-        inventory_(context.realm, *store_, service_.streams()) {}
+  StreamsFeature(const FeatureContext& context, store::streams::Store& store,
+                 std::unique_ptr<store::streams::Store> own_store = {})
+      : own_store_(std::move(own_store)),
+        service_(context.realm, store, context.config.streams, system_time),
+        inventory_(context.realm, store, service_.streams()) {}
 
   void reconfigure(const RealmConfig& config) override { service_.reconfigure(config.streams); }
   void refresh_metrics(const std::function<void()>& done) override { inventory_.refresh(done); }
   void add_metrics(meta::Metrics& metrics) const override { inventory_.add_metrics(metrics); }
 
  private:
-  std::unique_ptr<store::streams::Store> store_;
+  std::unique_ptr<store::streams::Store> own_store_;
   meta::streams::Service service_;
   meta::StreamInventory inventory_;
 };
@@ -32,7 +31,16 @@ class StreamsFeature final : public Feature {
 }  // namespace
 
 std::unique_ptr<Feature> make_streams(const FeatureContext& context) {
-  return std::make_unique<StreamsFeature>(context);
+  auto sqlite = store::streams::open_sqlite_store(
+      context.directory, context.config.name, !context.config.streams.streams.empty(),
+      std::bind_front(&transports::EventLoop::post, &context.loop));
+  store::streams::Store& store = *sqlite;
+  return std::make_unique<StreamsFeature>(context, store, std::move(sqlite));
+}
+
+std::unique_ptr<Feature> make_streams_on(const FeatureContext& context,
+                                         store::streams::Store& store) {
+  return std::make_unique<StreamsFeature>(context, store);
 }
 
 }  // namespace spillway::router

@@ -58,7 +58,7 @@ TEST_CASE_FIXTURE(ThreeNodes, "nobody is expelled for a time when the log itself
 }
 
 TEST_CASE_FIXTURE(ThreeNodes, "a node that stops hands over at once, and costs nobody a gap") {
-  FakeClient& watcher = b.join_with({realm::kOnGap, cluster::kOnNode, "news"});
+  FakeClient& watcher = b.join_with({realm::kOnGap, realm::kOnNode, "news"});
   a.join().publish("news", {"last words"});
   a.realm.shut_down();
   settle();
@@ -71,10 +71,12 @@ TEST_CASE_FIXTURE(ThreeNodes, "a node that stops hands over at once, and costs n
   CHECK(b.node.status()["nodes"].size() == 2);
 }
 
-TEST_CASE_FIXTURE(ThreeNodes, "a dead node's sessions leave, and their testaments are published once") {
+TEST_CASE_FIXTURE(ThreeNodes,
+                  "a dead node's sessions leave, and their testaments are published once") {
   FakeClient& doomed = a.join();
   doomed.call("wamp.session.add_testament", json(R"(["will", ["kept"], {}])"));
-  doomed.call("wamp.session.add_testament", json(R"(["will", ["flushed"], {}])"), {{"scope", "detached"}});
+  doomed.call("wamp.session.add_testament", json(R"(["will", ["flushed"], {}])"),
+              {{"scope", "detached"}});
   doomed.call("wamp.session.flush_testaments", Value::array(), {{"scope", "detached"}});
   FakeClient& first = b.join_with({"will", "wamp.session.on_leave"});
   FakeClient& second = c.join_with({"will", "wamp.session.on_leave"});

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import itertools
 import tempfile
 from pathlib import Path
 
@@ -10,8 +11,27 @@ import txaio
 
 from harness import Router
 from harness.caps import memory_cap
+from harness.cluster import Cluster
+from harness.nats import Nats
 
 TEST_DEADLINE = 120
+# Of the nine pairs of transport and serializer, those that a cluster is tried with.
+SPREAD = {("ws", "json"), ("tcp", "msgpack"), ("unix", "cbor")}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cluster", action="store_true", help="three nodes in place of each router")
+
+
+def pytest_collection_modifyitems(config, items):
+    def suits_cluster(item):
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        pair = (given.get("transport"), given.get("serializer"))
+        return not item.get_closest_marker("one_process") and (None in pair or pair in SPREAD)
+
+    if config.getoption("--cluster"):
+        config.hook.pytest_deselected(items=[item for item in items if not suits_cluster(item)])
+        items[:] = filter(suits_cluster, items)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -39,20 +59,61 @@ def scratch():
         yield Path(directory)
 
 
+@pytest.fixture(scope="session")
+def shared_nats():
+    """Three nats-servers, for the tests that do them no harm."""
+    with tempfile.TemporaryDirectory(prefix="spillway-") as directory:
+        servers = Nats(Path(directory, "nats"))
+        yield servers
+        servers.close()
+
+
 @pytest.fixture
-def start_router(loop, scratch):
-    """Starts a Router. After the test it must exit with 0, and without a sanitizer's report."""
+def nats(shared_nats):
+    yield shared_nats
+    shared_nats.delete_streams()
+
+
+@pytest.fixture
+def run_to_the_end(loop):
+    """Takes a Router or a Cluster, and waits until it is ready.
+
+    After the test it must exit with 0, and without a sanitizer's report.
+    """
     routers = []
 
-    def start(config="", **options):
-        directory = scratch / f"router{len(routers)}"
-        routers.append(Router(directory, config, **options))
-        routers[-1].wait_until_ready()
-        return routers[-1]
+    def run(router):
+        routers.append(router)
+        router.wait_until_ready()
+        return router
 
-    yield start
+    yield run
     faults = [loop.run_until_complete(router.finish()) for router in routers]
     assert not any(faults), faults
+
+
+@pytest.fixture
+def start_cluster(nats, scratch, run_to_the_end):
+    """A lease that a loaded machine cannot miss, unless the test wants another."""
+    numbers = itertools.count()
+
+    def start(config="", lease="20s", **options):
+        directory = scratch / f"cluster{next(numbers)}"
+        return run_to_the_end(Cluster(directory, nats, config, lease=lease, **options))
+
+    return start
+
+
+@pytest.fixture
+def start_router(request, scratch):
+    if request.config.getoption("--cluster"):
+        return request.getfixturevalue("start_cluster")
+    run, numbers = request.getfixturevalue("run_to_the_end"), itertools.count()
+
+    def start(config="", **options):
+        return run(Router(scratch / f"router{next(numbers)}", config, **options))
+
+    return start
 
 
 @pytest.fixture

@@ -44,6 +44,7 @@ async def test_what_a_lost_worker_held_goes_to_another_until_it_is_dead(router):
     assert await ask(session, "queue.dead", "orders", "packers") == []
 
 
+@pytest.mark.one_process
 async def test_a_queue_keeps_its_place_over_a_restart_until_it_is_deleted(router, start_router):
     session, deliveries = await worker(router, max_attempts=1)
     await router.flood("shop.order.new", 3, size=1)

@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from harness import Wamp, eventually
 from harness.streams import ORDERS, ask, read_all
 
@@ -36,6 +38,7 @@ async def test_a_key_replaces_and_keeps_a_fired_schedule_from_repeating(router):
     assert await inbox.value() == "last"
 
 
+@pytest.mark.one_process
 async def test_a_pending_schedule_is_found_after_a_crash(router, start_router):
     at = now_ms() + HOUR_MS
     scheduled = await ask(await router.join(), "schedule.publish", "alarm", at_ms=at, key="k")
@@ -47,6 +50,7 @@ async def test_a_pending_schedule_is_found_after_a_crash(router, start_router):
     assert await ask(session, "schedule.list") == []
 
 
+@pytest.mark.one_process
 async def test_overdue_schedules_fire_in_order_at_the_start(start_router):
     router = start_router(ORDERS)
     session = await router.join()

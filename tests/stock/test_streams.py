@@ -101,6 +101,7 @@ async def test_event_history_holds_what_came_before_the_subscription(router):
     assert [event["args"] for event in result.results] == [[2], [0]]
 
 
+@pytest.mark.one_process
 async def test_old_events_go_and_their_space_comes_back(start_router):
     router = start_router(ORDERS + 'max_age = "1s"')
     session = await router.join()
@@ -113,6 +114,7 @@ async def test_old_events_go_and_their_space_comes_back(start_router):
     await eventually(lambda: sum(file.stat().st_size for file in folder.iterdir()) < 1 << 20)
 
 
+@pytest.mark.one_process
 async def test_a_full_disk_gives_errors_and_no_false_acknowledgement(start_router):
     router = start_router(ORDERS, rlimits={"fsize": 1 << 20})
     session = await router.join()
@@ -135,6 +137,7 @@ async def test_a_full_disk_gives_errors_and_no_false_acknowledgement(start_route
     assert [event["args"][0] for event in await read_all(session)] == stored
 
 
+@pytest.mark.one_process
 async def test_a_backup_of_a_running_router_can_be_served(router, start_router, scratch):
     await (await router.join()).announce("shop.order.new", "kept")
     copy = scratch / "restored/streams/realm1.db"
@@ -148,6 +151,7 @@ async def test_a_backup_of_a_running_router_can_be_served(router, start_router, 
     assert [event["args"] for event in await read_all(session)] == [["kept"]]
 
 
+@pytest.mark.one_process
 def test_a_damaged_database_stops_the_start(scratch):
     database = scratch / "streams/realm1.db"
     database.parent.mkdir()

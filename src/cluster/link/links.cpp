@@ -112,7 +112,7 @@ void Links::announce(const std::string& node, std::string_view state) {
   const bool is_normal = state == "up" || state == "left" || !membership_.is_member();
   spdlog::log(is_normal ? spdlog::level::info : spdlog::level::warn, "realm {}: node {}: {}",
               environment_.realm_name(), node, state);
-  environment_.realm.broker().announce_here(kOnNode,
+  environment_.realm.broker().announce_here(realm::kOnNode,
                                             Value::array({{{"node", node}, {"state", state}}}));
 }
 

@@ -13,8 +13,6 @@
 
 namespace spillway::cluster {
 
-inline constexpr std::string_view kOnNode = "spillway.cluster.on_node";
-
 class Links final : private Part, private Link::Handler {
  public:
   enum class Break : std::uint8_t {

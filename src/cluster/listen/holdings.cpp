@@ -102,11 +102,27 @@ void Holdings::revoke(const Ownership& ownership, Ending why) {
       realm::listen::revocation(ownership.listener, ownership.topic, why));
 }
 
+void Holdings::revoke_all(Provider& provider, Ending why) {
+  while (!provider.topics.empty()) {
+    revoke(Ownership(provider.topics.begin()->second.ownerships.front()), why);
+  }
+}
+
 void Holdings::revoke_all(Ending why) {
-  for (auto& [session, provider] : providers_) {
-    while (!provider.topics.empty()) {
-      revoke(Ownership(provider.topics.begin()->second.ownerships.front()), why);
-    }
+  for (auto& [session, provider] : providers_) revoke_all(provider, why);
+}
+
+// Losing the right to publish costs only the topics concerned, which the leader sees to.
+void Holdings::on_new_rights(Session& session, const realm::IsLost& is_lost) {
+  const auto provider = providers_.find(session.id);
+  if (provider == providers_.end() ||
+      !is_lost(realm::Action::call, "spillway.listen.start", wamp::Match::exact)) {
+    return;
+  }
+  revoke_all(provider->second, Ending::not_authorized);
+  for (const auto& [id, listener] : std::exchange(provider->second.listeners, {})) {
+    realm_.broker().tell_revoked(session, {{"listener", id}, {"pattern", listener.fact.pattern}});
+    membership_.remove(listener.fact, Ending::not_authorized);
   }
 }
 

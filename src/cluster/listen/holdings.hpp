@@ -50,6 +50,7 @@ class Holdings final : public realm::Gate, private realm::Observer, private Part
   };
 
   void on_leave(realm::Session& session) override;
+  void on_new_rights(realm::Session& session, const realm::IsLost& is_lost) override;
   void on_shutdown() override { revoke_all(Ending::shutdown); }
   void on_removed(const Fact& fact, Removal removal) override;
   void on_entered() override;
@@ -58,6 +59,7 @@ class Holdings final : public realm::Gate, private realm::Observer, private Part
   realm::Decision check_publication(const realm::Session& session, std::string_view topic) const;
   bool is_contested(std::string_view topic) const;
   void revoke(const Ownership& ownership, Ending why);
+  void revoke_all(Provider& provider, Ending why);
   void revoke_all(Ending why);
 
   realm::Realm& realm_;

@@ -67,7 +67,8 @@ void Appends::append(const ProcedureCall& call) {
               .topic = topic,
               .payload = std::move(*payload)};
 
-  auto answer = [this, reply = call.reply, stream, event](const Expected<Appended>& result) {
+  auto answer = [this, reply = call.reply, caller = call.caller.id, stream,
+                 event](const Expected<Appended>& result) {
     if (!result) {
       return reply.refuse(context_.report(
           result.error(), {{"stream", stream->name}, {"publication", event.publication}}));
@@ -81,7 +82,8 @@ void Appends::append(const ProcedureCall& call) {
       context_.realm.broker().route({.id = event.publication,
                                      .topic = event.topic,
                                      .payload = event.payload.view(),
-                                     .stream = stream->name});
+                                     .stream = stream->name,
+                                     .publisher = caller});
     }
     reply.result(
         {{"stream", stream->name}, {"sequence", result->sequence}, {"duplicate", duplicate}});

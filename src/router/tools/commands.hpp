@@ -16,5 +16,6 @@ Run define_pub(CLI::App& command);
 Run define_sub(CLI::App& command);
 Run define_call(CLI::App& command);
 Run define_top(CLI::App& command);
+Run define_import(CLI::App& command);  // only in a build with the cluster
 
 }  // namespace spillway::router::tools

@@ -1,6 +1,7 @@
 // Runs the built program for a test: $SPILLWAY, or else build/spillway.
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -12,44 +13,64 @@ const binary =
   process.env.SPILLWAY ?? fileURLToPath(new URL("../../../build/spillway", import.meta.url));
 const PATIENCE_MS = 60_000;
 
+// With $SPILLWAY_NATS, a JSON list of URLs, each test gets three nodes in place of its router.
+const nats = process.env.SPILLWAY_NATS;
+
+function start(settings) {
+  const directory = mkdtempSync(join(tmpdir(), "spillway-"));
+  const config = join(directory, "config.toml");
+  writeFileSync(config, `spread_after = 1\n${settings}`);
+  const listen = ["ws://127.0.0.1:0", "tcp://127.0.0.1:0", `unix://${directory}/socket`];
+  const flags = ["--config", config, "--data-dir", join(directory, "data"), "--threads", "4"];
+  const child = spawn(binary, [...flags, ...listen.flatMap((url) => ["--listen", url])], {
+    stdio: ["ignore", "ignore", "pipe"],
+    timeout: PATIENCE_MS,
+    killSignal: "SIGKILL",
+  });
+
+  const router = { child, log: "" };
+  router.exited = once(child, "close").finally(() => rmSync(directory, { recursive: true }));
+  router.urls = new Promise((resolve) => {
+    child.stderr.on("data", (text) => {
+      router.log += text;
+      if (!/\bready$/m.test(router.log)) return;
+      const found = [...router.log.matchAll(/listening on ((\w+):\/\/\S+)/g)];
+      resolve(Object.fromEntries(found.map(([, url, scheme]) => [scheme, url])));
+    });
+  });
+  return router;
+}
+
+function startAll(settings) {
+  if (!nats) return [start(settings)];
+  const cluster = `[cluster]\nnats = ${nats}\nname = "${randomUUID()}"\nlease = "20s"`;
+  return ["a", "b", "c"].map((node) => start(`${settings}\n${cluster}\nnode = "${node}"`));
+}
+
 // A test with a router of its own, which must then exit with 0 and without a sanitizer's report.
-// `body` gets the router's URLs by scheme, and `settings` is TOML for its configuration.
+// `body` gets the router's URLs by scheme, each time from the next node if there are several, and
+// `settings` is TOML for its configuration.
 export function routerTest(name, body, settings = "") {
   test(name, { timeout: 2 * PATIENCE_MS }, async () => {
-    const directory = mkdtempSync(join(tmpdir(), "spillway-"));
-    const config = join(directory, "config.toml");
-    writeFileSync(config, `spread_after = 1\n${settings}`);
-    const listen = ["ws://127.0.0.1:0", "tcp://127.0.0.1:0", `unix://${directory}/socket`];
-    const flags = ["--config", config, "--data-dir", join(directory, "data"), "--threads", "4"];
-    const router = spawn(binary, [...flags, ...listen.flatMap((url) => ["--listen", url])], {
-      stdio: ["ignore", "ignore", "pipe"],
-      timeout: PATIENCE_MS,
-      killSignal: "SIGKILL",
-    });
-
-    let log = "";
-    const exited = once(router, "close");
-    const ready = new Promise((resolve) => {
-      router.stderr.on("data", (text) => {
-        log += text;
-        if (/\bready$/m.test(log)) resolve();
-      });
-    });
+    const routers = startAll(settings);
     const run = async () => {
-      await ready;
-      const found = [...log.matchAll(/listening on ((\w+):\/\/\S+)/g)];
-      await body(Object.fromEntries(found.map(([, url, scheme]) => [scheme, url])));
-      return true;
+      const urls = await Promise.all(routers.map((router) => router.urls));
+      let turn = 0;
+      await body(new Proxy(urls[0], { get: (_, scheme) => urls[turn++ % urls.length][scheme] }));
     };
 
     try {
-      assert.ok(await Promise.race([run(), exited.then(() => false)]), `the router ended:\n${log}`);
+      const ended = routers.map((router) => router.exited.then(() => router));
+      const early = await Promise.race([run(), ...ended]);
+      assert.ok(!early, `the router ended:\n${early?.log}`);
     } finally {
-      router.kill("SIGTERM");
-      await exited.finally(() => rmSync(directory, { recursive: true }));
+      for (const { child } of routers) child.kill("SIGTERM");
+      await Promise.all(routers.map((router) => router.exited));
     }
-    assert.doesNotMatch(log, /\w+Sanitizer|runtime error:/);
-    assert.equal(router.exitCode, 0, log);
+    for (const { child, log } of routers) {
+      assert.doesNotMatch(log, /\w+Sanitizer|runtime error:/);
+      assert.equal(child.exitCode, 0, log);
+    }
   });
 }
 

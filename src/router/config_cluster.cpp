@@ -1,0 +1,81 @@
+// The [cluster] table.
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "policy/log.hpp"
+#include "router/config_sections.hpp"
+
+namespace spillway::router {
+namespace {
+
+constexpr std::size_t kLongestClusterName = 64;
+constexpr unsigned kMostReplicas = 5;  // that JetStream allows
+
+Expected<std::string> cluster_name_from(std::string_view name) {
+  const auto is_allowed = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '-' || c == '_';
+  };
+  if (name.size() <= kLongestClusterName && std::ranges::all_of(name, is_allowed)) {
+    return std::string(name);
+  }
+  return Failure{fmt::format("bad name {}: expected at most {} letters, digits, '-' and '_'",
+                             quote(name), kLongestClusterName)};
+}
+
+// An error does not show a URL, which may hold a password.
+void check_servers(const ConfigTable& table, const std::vector<std::string>& urls) {
+  if (urls.empty()) {
+    throw ConfigError(table.place("nats"), R"(a cluster needs nats = ["nats://HOST:PORT", ...])");
+  }
+  for (const std::string& url : urls) {
+    if (url.starts_with("nats://") || url.starts_with("tls://")) continue;
+    throw ConfigError(table.place("nats"), "cluster.nats: each URL starts with nats:// or tls://");
+  }
+}
+
+void check_login(const ConfigTable& table, const cluster::Settings& settings) {
+  const auto refuse_if = [&](bool wrong, const char* key, const char* cause) {
+    if (wrong) throw ConfigError(table.place(key), cause);
+  };
+  refuse_if(settings.user.empty() != settings.password.empty(), "user",
+            "cluster.user and cluster.password need each other");
+  refuse_if(settings.certificate.empty() != settings.key.empty(), "certificate",
+            "cluster.certificate and cluster.key need each other");
+  const std::array logins{!settings.user.empty(), !settings.token.empty(),
+                          !settings.credentials.empty()};
+  refuse_if(std::ranges::count(logins, true) > 1, "",
+            "give only one of cluster.user, cluster.token and cluster.credentials");
+}
+
+}  // namespace
+
+void read_cluster(ConfigTable& table, Config& config) {
+#ifndef SPILLWAY_CLUSTER
+  throw ConfigError(table.place(),
+                    "this router was built without the cluster (SPILLWAY_CLUSTER=OFF)");
+#endif
+  cluster::Settings& settings = config.cluster.emplace();
+  assign(settings.nats, table.texts("nats"));
+  assign(settings.node, table.parsed("node", cluster_name_from));
+  assign(settings.name, table.parsed("name", cluster_name_from));
+  assign(settings.replicas, table.integer("replicas", 1, kMostReplicas));
+  assign(settings.lease,
+         table.duration("lease", std::chrono::seconds{1}, std::chrono::minutes{10}));
+  assign(settings.user, table.text("user"));
+  assign(settings.password, table.secret("password"));
+  assign(settings.token, table.secret("token"));
+  assign(settings.credentials, table.text("credentials"));
+  assign(settings.ca, table.text("ca"));
+  assign(settings.certificate, table.text("certificate"));
+  assign(settings.key, table.text("key"));
+  table.refuse_unknown_keys();
+
+  check_servers(table, settings.nats);
+  if (settings.node.empty()) {
+    throw ConfigError(table.place(), R"(a cluster needs node = "NAME", which no other node has)");
+  }
+  check_login(table, settings);
+}
+
+}  // namespace spillway::router
