@@ -63,8 +63,8 @@ void read_cluster(ConfigTable& table, Config& config) {
   assign(settings.lease,
          table.duration("lease", std::chrono::seconds{1}, std::chrono::minutes{10}));
   assign(settings.user, table.text("user"));
-  assign(settings.password, table.secret("password"));
-  assign(settings.token, table.secret("token"));
+  settings.password = read_secret(table, "password");
+  settings.token = read_secret(table, "token");
   assign(settings.credentials, table.text("credentials"));
   assign(settings.ca, table.text("ca"));
   assign(settings.certificate, table.text("certificate"));

@@ -20,6 +20,9 @@ void read_users(ConfigTable& realm, policy::auth::Settings& settings);  // after
 void read_listen(ConfigTable& table, RealmConfig& realm);
 void read_streams(ConfigTable& table, RealmConfig& realm);
 
+// From KEY, KEY_env or KEY_file. Empty where there is none.
+std::string read_secret(ConfigTable& table, const std::string& key);
+
 // A realm's or a role's slow_client table.
 void read_slow_client(ConfigTable& table, SlowClientPolicy& slow_client, bool& client_may_choose);
 
