@@ -5,7 +5,6 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <spillway/client.hpp>
 #include <string_view>
 #include <utility>
@@ -18,7 +17,9 @@ namespace spillway {
 struct Event::Impl {
   const wamp::Event& message;
   std::string_view subscribed_topic;
-  std::optional<wamp::Arguments> decoded;
+  // An earlier event's until `is_decoded`. Events that look alike then cost no allocation.
+  wamp::Arguments& decoded;
+  bool is_decoded = false;
 
   const wamp::Arguments& arguments();
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/replies.hpp"
+#include "wamp/frame_pool.hpp"
 
 namespace spillway::client {
 
@@ -15,6 +16,7 @@ void Inbox::fill(Instant deadline) {
 Inbox::Entry Inbox::pop() {
   Entry entry{std::move(frames_.front()), first_position_++};
   frames_.pop_front();
+  if (!frames_.empty() && frames_.front()) frame_pool::prefetch(frames_.front().get());
   if (!marks_in_order_.empty() && marks_in_order_.front().position == entry.position) {
     marks_.erase(marks_in_order_.front());
     marks_in_order_.pop_front();

@@ -6,13 +6,21 @@
 #include "client/session.hpp"
 #include "policy/log.hpp"
 #include "wamp/options.hpp"
+#include "wamp/transcode.hpp"
 
 namespace spillway {
 
 const wamp::Arguments& Event::Impl::arguments() {
-  if (!decoded) decoded = wamp::to_arguments(message.payload);
-  if (!decoded) throw client::unrepresentable();
-  return *decoded;
+  const auto read = [this](Value& part, std::string_view bytes) {
+    if (bytes.empty()) return part.clear();
+    if (!wamp::overwrite(part, message.payload.serializer, bytes)) throw client::unrepresentable();
+  };
+  if (!is_decoded) {
+    read(decoded.args, message.payload.args);
+    read(decoded.kwargs, message.payload.kwargs);
+    is_decoded = true;
+  }
+  return decoded;
 }
 
 std::string_view Event::topic() const {

@@ -140,6 +140,7 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
 
   client::Inbox inbox_{*channel_};
   wamp::Decoder decoder_{client::kMaxNesting};
+  wamp::Arguments event_arguments_;
   client::Subscriptions subscriptions_;
   std::unordered_map<RegistrationId, std::shared_ptr<const Procedure>> procedures_;
   std::optional<SessionEnd> end_;

@@ -11,6 +11,9 @@
 namespace spillway {
 namespace {
 
+// The memory of larger ones is not worth keeping for the next event.
+constexpr std::size_t kLargestKeptArguments = 2048;
+
 wamp::Match match_in(const Value& options) {
   const Value* name = wamp::find(options, "match");
   if (name == nullptr || !name->is_string()) return wamp::Match::exact;
@@ -109,7 +112,8 @@ void Client::Impl::deliver(const wamp::Event& message, std::uint64_t position) {
     ++events_discarded_;
     return;
   }
-  Event::Impl content{.message = message, .subscribed_topic = audience->topic};
+  Event::Impl content{
+      .message = message, .subscribed_topic = audience->topic, .decoded = event_arguments_};
   const Event event(content);
   for (const auto& listener : audience->listeners) {
     if (listener->removed || position < listener->since || end_) continue;
@@ -119,6 +123,8 @@ void Client::Impl::deliver(const wamp::Event& message, std::uint64_t position) {
       report_handler_error();
     }
   }
+  if (message.payload.args.size() + message.payload.kwargs.size() > kLargestKeptArguments)
+    event_arguments_ = {};
 }
 
 Registration Client::Impl::register_procedure(std::string_view uri, Value options,

@@ -61,8 +61,8 @@ std::optional<Refusal> Broker::publish_with_options(Session& publisher,
   return std::nullopt;
 }
 
-void Broker::dispatch(Publication& publication, Session& publisher,
-                      std::optional<RequestId> acknowledge) {
+[[gnu::always_inline]] inline void Broker::dispatch(Publication& publication, Session& publisher,
+                                                    std::optional<RequestId> acknowledge) {
   if (recorder_ != nullptr) publication.stream = recorder_->stream_of(publication.topic);
   route(publication);
   if (!publication.stream.empty()) {
@@ -133,9 +133,6 @@ void Broker::deliver(const Publication& publication, const Subscription& subscri
                          subscription.pattern,
                          by_pattern ? publication.topic : "",
                          publication.stream};
-  wamp::Message message =
-      wamp::Event{subscription.id, publication.id, publication.details, publication.payload};
-  if (by_pattern) std::get<wamp::Event>(message).details["topic"] = publication.topic;
 
   std::array<FrameRef, wamp::kSerializers.size()> frames;
   std::size_t events = recipients.size();
@@ -147,7 +144,9 @@ void Broker::deliver(const Publication& publication, const Subscription& subscri
       continue;
     }
     FrameRef& frame = frames[wamp::index_of(recipient->serializer)];
-    if (!frame) frame = wamp::encode(recipient->serializer, message, label);
+    if (!frame)
+      frame = wamp::encode_event(recipient->serializer, label, publication.details,
+                                 publication.payload);
     if (!frame) frame = loss(label, FrameKind::unrepresentable);
     if (frame->size() <= recipient->max_message) [[likely]] {
       courier_.deliver(*recipient, frame);

@@ -13,7 +13,7 @@ class Realm::Dispatcher {
 
   bool must_wait() const { return must_wait_; }
 
-  void operator()(const wamp::Publish& request) {
+  [[gnu::always_inline]] void operator()(const wamp::Publish& request) {
     if (uses_passthru(request.options) && !session_.features.publisher_passthru) {
       return violation(passthru_not_announced("PUBLISH"));
     }
@@ -169,7 +169,12 @@ bool Realm::dispatch(Session& session, wamp::Message& message) {
   Dispatcher dispatcher(*this, session);
   const RequestId last_request = session.last_request;
   courier_.set_sender(&session);
-  std::visit(dispatcher, std::as_const(message));
+  // Named, so that the commonest message is handled inline.
+  if (const auto* publish = std::get_if<wamp::Publish>(&message)) [[likely]] {
+    dispatcher(*publish);
+  } else {
+    std::visit(dispatcher, std::as_const(message));
+  }
   courier_.set_sender(nullptr);
   if (dispatcher.must_wait()) session.last_request = last_request;
   return !dispatcher.must_wait();

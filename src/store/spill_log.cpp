@@ -137,8 +137,9 @@ void SpillLog::write_waiting(std::unique_lock<std::mutex>& lock) {
 }
 
 void SpillLog::read_next(std::unique_lock<std::mutex>& lock) {
-  // What all readers have loaded stays within a quarter of the memory budget, where it can.
-  const std::size_t bytes = std::clamp(memory_.limit() / 4 / queues_.size(), 8 * kKiB, kMiB);
+  // What all readers have loaded stays within a sixteenth of the memory budget, where it can. It is
+  // extra: the allocator keeps what backlogs have freed for the threads that freed it.
+  const std::size_t bytes = std::clamp(memory_.limit() / 16 / queues_.size(), 8 * kKiB, kMiB);
   being_read_ = readers_.front();
   readers_.pop_front();
   const std::uint64_t segment = being_read_->extents_.front().segment->first;

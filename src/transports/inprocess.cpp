@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "transports/link.hpp"
+#include "wamp/frame_pool.hpp"
 
 namespace spillway::transports {
 namespace {
@@ -79,6 +80,7 @@ class InprocessTransport final : public Transport {
     const bool open = link_->take(batch_);
     for (const FrameRef& frame : batch_) {
       if (state_ != State::open) break;
+      if (&frame != &batch_.back()) frame_pool::prefetch((&frame + 1)->get());
       if (frame->size() <= max_message_) {
         handler_->on_message(frame->bytes());
       } else {

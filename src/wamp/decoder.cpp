@@ -20,12 +20,6 @@ constexpr std::size_t kMaxIdleText = std::size_t{64} << 10;
 bool is_message_type(const Element& element);
 std::string name_of_element(const Envelope& envelope, std::size_t index);
 
-[[gnu::noinline]] bool build_value(Serializer serializer, std::string_view bytes, Value& into) {
-  auto value = to_value(serializer, bytes);
-  if (value) into = std::move(*value);
-  return value.has_value();
-}
-
 // Takes the elements after the type, in order. After a refusal, failure() says why.
 class FieldReader {
  public:
@@ -77,7 +71,7 @@ class FieldReader {
     if (!read_container(Kind::dictionary, bytes)) return false;
     if (bytes.empty()) return true;
     if (bytes.size() > kMaxDictionaryBytes) return refuse("is larger than the limit of 1 MiB");
-    return build_value(serializer_, bytes, dictionary) ||
+    return overwrite(dictionary, serializer_, bytes) ||
            refuse("holds an extension, an integer past 64 bits or a key that is not a string");
   }
 

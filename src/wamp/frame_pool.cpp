@@ -116,6 +116,7 @@ void* take(std::size_t size) {
   Shelf& shelf = shelves[index_of(size)];
   if (shelf.count == 0 && !restock(shelf, size)) return ::operator new(block_size(size));
   void* block = shelf.blocks[--shelf.count];
+  if (shelf.count > 0) prefetch(shelf.blocks[shelf.count - 1]);
   ASAN_UNPOISON_MEMORY_REGION(block, size);
   return block;
 }

@@ -20,4 +20,13 @@ constexpr std::size_t block_size(std::size_t size) {
 void* take(std::size_t size);
 void give_back(void* block, std::size_t size);
 
+// Has the start of a block that is about to be used brought into this core's cache. It was last
+// touched a whole turn ago, or on another core.
+inline void prefetch(const void* block) {
+  constexpr std::size_t kCacheLine = 64;
+  for (std::size_t line = 0; line < 4; ++line) {
+    __builtin_prefetch(static_cast<const char*>(block) + line * kCacheLine);
+  }
+}
+
 }  // namespace spillway::frame_pool

@@ -8,10 +8,7 @@ namespace spillway::wamp {
 namespace {
 
 bool read_part(Serializer serializer, std::string_view bytes, Value& part) {
-  if (bytes.empty()) return true;
-  auto value = to_value(serializer, bytes);
-  if (value) part = std::move(*value);
-  return value.has_value();
+  return bytes.empty() || overwrite(part, serializer, bytes);
 }
 
 std::optional<std::string> write_part(Serializer serializer, const Value& part,

@@ -10,6 +10,7 @@
 namespace spillway::wamp {
 namespace {
 
+// Builds over whatever the root holds.
 class ValueBuilder final : public Sink {
  public:
   explicit ValueBuilder(Value& root) : slot_(&root) {}
@@ -20,28 +21,55 @@ class ValueBuilder final : public Sink {
   bool negative(std::int64_t value) override { return set(value); }
   bool big_integer(std::string_view /*digits*/) override { return false; }
   bool real(double value) override { return set(value); }
-  bool text(std::string_view value) override { return set(value); }
+  bool text(std::string_view value) override {
+    Value& slot = next_slot();
+    if (slot.is_string()) {
+      slot.get_ref<std::string&>() = value;
+    } else {
+      slot = value;
+    }
+    return true;
+  }
   bool binary(std::string_view value) override {
     return set(Value::binary(Value::binary_t::container_type(value.begin(), value.end())));
   }
-  bool begin_list() override { return open(Value::array()); }
-  bool end_list() override { return close(); }
-  bool begin_dictionary() override { return open(Value::object()); }
+  bool begin_list() override {
+    Value& slot = next_slot();
+    if (!slot.is_array()) slot = Value::array();
+    open_.push_back({&slot});
+    return true;
+  }
+  bool end_list() override {
+    open_.back().container->get_ref<Value::array_t&>().resize(open_.back().items);
+    return close();
+  }
+  bool begin_dictionary() override {
+    Value& slot = next_slot();
+    if (!slot.is_object()) slot = Value::object();
+    slot.clear();
+    open_.push_back({&slot});
+    return true;
+  }
   bool key(std::string_view name) override {
-    slot_ = &(*open_.back())[std::string{name}];
+    slot_ = &(*open_.back().container)[std::string{name}];
     return true;
   }
   bool end_dictionary() override { return close(); }
 
  private:
-  bool set(Value value) {
-    if (!open_.empty() && open_.back()->is_array()) slot_ = &open_.back()->emplace_back();
-    *slot_ = std::move(value);
-    return true;
+  struct Open {
+    Value* container;
+    std::size_t items = 0;  // of a list, so far
+  };
+
+  Value& next_slot() {
+    if (open_.empty() || !open_.back().container->is_array()) return *slot_;
+    auto& list = open_.back().container->get_ref<Value::array_t&>();
+    const std::size_t index = open_.back().items++;
+    return index < list.size() ? list[index] : list.emplace_back();
   }
-  bool open(Value container) {
-    set(std::move(container));
-    open_.push_back(slot_);
+  bool set(Value value) {
+    next_slot().swap(value);
     return true;
   }
   bool close() {
@@ -50,7 +78,7 @@ class ValueBuilder final : public Sink {
   }
 
   Value* slot_;
-  boost::container::small_vector<Value*, 16> open_;
+  boost::container::small_vector<Open, 16> open_;
 };
 
 bool walk(const Value& value, Sink& sink, std::size_t depth_left) {
@@ -100,7 +128,7 @@ std::optional<std::string> written_by(const Value& value) {
 
 }  // namespace
 
-// Neither belongs inside the encoder, which inlines all else that it calls.
+// These three do not belong inside the encoder and the decoder, which inline all else they call.
 [[gnu::noinline]] bool stream(Serializer serializer, std::string_view bytes, Sink& sink) {
   if (serializer == Serializer::json) return read_json(bytes, sink) == Fault::none;
   if (serializer == Serializer::msgpack) return read_msgpack(bytes, sink) == Fault::none;
@@ -111,10 +139,14 @@ std::optional<std::string> written_by(const Value& value) {
   return walk(value, sink, kMaxDepth);
 }
 
+[[gnu::noinline]] bool overwrite(Value& into, Serializer serializer, std::string_view bytes) {
+  ValueBuilder builder{into};
+  return stream(serializer, bytes, builder);
+}
+
 std::optional<Value> to_value(Serializer serializer, std::string_view bytes) {
   std::optional<Value> value{std::in_place};
-  ValueBuilder builder{*value};
-  if (!stream(serializer, bytes, builder)) value.reset();
+  if (!overwrite(*value, serializer, bytes)) value.reset();
   return value;
 }
 

@@ -14,6 +14,8 @@ namespace spillway::wamp {
 bool stream(Serializer serializer, std::string_view bytes, Sink& sink);
 bool stream(const Value& value, Sink& sink);
 std::optional<Value> to_value(Serializer serializer, std::string_view bytes);
+// Reuses the memory of the lists and strings that `into` has in the same places.
+bool overwrite(Value& into, Serializer serializer, std::string_view bytes);
 std::optional<std::string> to_bytes(Serializer serializer, const Value& value);
 
 }  // namespace spillway::wamp

@@ -25,6 +25,20 @@ TEST_CASE("a call from a handler sets other messages aside, in order") {
   router.hang_up();
 }
 
+TEST_CASE("an event shows nothing of the arguments of the one before it") {
+  Collector<Value> seen;
+  ScriptedRouter router;
+  Client client = router.join();
+  router.subscribe(client, 9, [&](const Event& event) {
+    seen.add(Value::array({event.args(), event.kwargs()}));
+  });
+  router.send(R"([36,9,1,{},["long",[1,2]],{"a":1}])");
+  router.send(R"([36,9,2,{},["s"],{"b":2}])");
+  router.send(R"([36,9,3,{}])");
+  CHECK(Value(seen.wait_for(3)).dump() == R"([[["long",[1,2]],{"a":1}],[["s"],{"b":2}],[[],{}]])");
+  router.hang_up();
+}
+
 TEST_CASE("a handler finds a result that came while it waited for another") {
   Collector<int> seen;
   ScriptedRouter router;

@@ -3,6 +3,7 @@
 #include "wamp/held_message.hpp"
 #include "wamp/options.hpp"
 #include "wamp/support.hpp"
+#include "wamp/transcode.hpp"
 
 namespace spillway::wamp {
 namespace {
@@ -31,6 +32,24 @@ void check_everywhere(std::string_view message, const std::string& outcome,
 
 std::string nested(std::size_t depth, const std::string& core) {
   return std::string(depth, '[') + core + std::string(depth, ']');
+}
+
+TEST_CASE("a value that is read over another keeps nothing of it") {
+  const std::vector<Value> values{Value::array(),
+                                  {1, "two", {3, 4}, {{"k", "v"}}},
+                                  {"one", 2, {"three"}, {{"other", {1}}}, 5},
+                                  {{{"k", 1}}, Value::array({Value::array()})},
+                                  {{"k", {1, 2}}},
+                                  "text"};
+  for (const Serializer serializer : kSerializers) {
+    for (const Value& before : values) {
+      for (const Value& after : values) {
+        Value value = before;
+        CHECK(overwrite(value, serializer, test::reference_bytes(serializer, after)));
+        CHECK(value == after);
+      }
+    }
+  }
 }
 
 TEST_CASE("a whole-valued float is an id") {
