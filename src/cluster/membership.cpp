@@ -14,6 +14,8 @@ constexpr unsigned kRenewalsPerLease = 6;
 // While the log is out of reach. Past it the node starts over, which is cheaper than catching up.
 constexpr std::size_t kMostUnsettled = std::size_t{128} << 20;
 
+Duration lease_of(const Member& member) { return std::chrono::milliseconds(member.lease_ms); }
+
 }  // namespace
 
 Membership::Membership(const Environment& environment)
@@ -148,7 +150,7 @@ void Membership::try_to_join() {
       refusal_ = "another node is running under the name " + quote(name);
       if (was_member_) spdlog::error("realm {}: {}", environment_.realm_name(), *refusal_);
     }
-    if (environment_.timers().now() - silence_of(other->id).since >= environment_.settings.lease) {
+    if (environment_.timers().now() - silence_of(other->id).since >= lease_of(*other)) {
       expel(other->id);
       joining_ = log_->proposed();
     }
@@ -156,7 +158,8 @@ void Membership::try_to_join() {
   }
   refusal_.reset();
   log_->abandon();
-  joining_ = log_->propose(encode({Entry::Verb::add, Member{{}, name, process_}}));
+  const Member self{{}, name, process_, environment_.settings.lease.count()};
+  joining_ = log_->propose(encode({Entry::Verb::add, self}));
 }
 
 void Membership::enter(MemberId id) {
@@ -216,8 +219,9 @@ void Membership::on_renewed() {
   // Counted in renewals too, so that nobody is expelled for a time when the log itself stood still.
   for (const auto& [member, renewal] : state_.renewals()) {
     Silence& silence = silence_of(member);
-    if (++silence.own_renewals >= kRenewalsPerLease &&
-        now - silence.since >= environment_.settings.lease) {
+    const Duration lease = lease_of(*state_.find(Member{member}));
+    if (++silence.own_renewals >= std::max<Duration::rep>(lease / interval(), 2) &&
+        now - silence.since >= lease) {
       expel(member);
     }
   }

@@ -40,6 +40,7 @@ class Membership final : public Standing, private Machine, private State::Watche
   void watch(std::function<void()> watcher) override { watchers_.push_back(std::move(watcher)); }
 
   bool is_member() const { return self_ != MemberId{}; }
+  bool is_stopping() const { return stopping_; }
   // While it does, nobody else has this node's topics or its leadership. It asks the clock, so that
   // a process that was frozen knows at once.
   bool holds_lease() const { return leased_ && environment_.timers().now() < lease_ends_; }

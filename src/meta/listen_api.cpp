@@ -1,5 +1,6 @@
 #include "meta/listen_api.hpp"
 
+#include "meta/vocabulary.hpp"
 #include "policy/log.hpp"
 
 namespace spillway::meta {
@@ -10,12 +11,6 @@ using listen::Coordinator;
 using listen::Desk;
 using listen::Listener;
 using listen::Seat;
-using realm::optional;
-using realm::ProcedureCall;
-using realm::required;
-using realm::Scope;
-using Milliseconds = std::chrono::milliseconds;
-using Type = realm::Parameter::Type;
 
 constexpr std::uint64_t kLongestMs = Milliseconds{std::chrono::days{1}}.count();
 

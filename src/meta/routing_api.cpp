@@ -4,15 +4,14 @@
 
 #include <algorithm>
 
+#include "meta/vocabulary.hpp"
 #include "policy/log.hpp"
 #include "wamp/options.hpp"
 
 namespace spillway::meta {
 namespace {
 
-using realm::ProcedureCall;
 using realm::Registration;
-using realm::Session;
 
 // The two APIs have one shape. Each side says what it calls things, and where it keeps them.
 struct SubscriptionSide {

@@ -2,19 +2,12 @@
 
 #include <algorithm>
 
+#include "meta/vocabulary.hpp"
 #include "policy/log.hpp"
 #include "wamp/serializer.hpp"
 
 namespace spillway::meta {
 namespace {
-
-using realm::optional;
-using realm::ProcedureCall;
-using realm::Realm;
-using realm::required;
-using realm::Scope;
-using realm::Session;
-using Type = realm::Parameter::Type;
 
 constexpr std::string_view kOnJoin = "wamp.session.on_join";
 constexpr std::string_view kOnLeave = "wamp.session.on_leave";

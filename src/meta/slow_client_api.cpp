@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "meta/session_api.hpp"
+#include "meta/vocabulary.hpp"
 #include "policy/log.hpp"
 #include "policy/slow_client_policy.hpp"
 #include "realm/welcome.hpp"
@@ -13,13 +14,6 @@ namespace spillway::meta {
 namespace {
 
 using policy::BacklogReport;
-using realm::optional;
-using realm::ProcedureCall;
-using realm::Realm;
-using realm::required;
-using realm::Scope;
-using realm::Session;
-using Type = realm::Parameter::Type;
 
 constexpr std::string_view kBacklog = "spillway.session.backlog";
 constexpr std::string_view kOnSlow = "spillway.session.on_slow";

@@ -23,7 +23,8 @@ struct CallAcross : ThreeNodes {
 
 }  // namespace
 
-TEST_CASE_FIXTURE(CallAcross, "a callee gets one sequence of invocations from callers on all nodes") {
+TEST_CASE_FIXTURE(CallAcross,
+                  "a callee gets one sequence of invocations from callers on all nodes") {
   FakeClient& third = c.join();
   FakeClient& neighbour = b.join();
   int id = 0;
@@ -66,7 +67,8 @@ TEST_CASE_FIXTURE(CallAcross, "a cancel reaches the callee as its mode says") {
   CHECK_FALSE(callee.farewell);
 }
 
-TEST_CASE_FIXTURE(CallAcross, "an answer counts although the log tells of its callee's leaving first") {
+TEST_CASE_FIXTURE(CallAcross,
+                  "an answer counts although the log tells of its callee's leaving first") {
   const Value answered = begin_call();
   begin_call();
   b.bus_is_cut = true;
@@ -79,7 +81,8 @@ TEST_CASE_FIXTURE(CallAcross, "an answer counts although the log tells of its ca
   CHECK(caller.call("wamp.session.count") == 1);
 }
 
-TEST_CASE_FIXTURE(CallAcross, "a call fails, and its callee is interrupted, when the link between them does") {
+TEST_CASE_FIXTURE(CallAcross,
+                  "a call fails, and its callee is interrupted, when the link between them does") {
   const Value id = begin_call();
   a.cut_off();
   advance(kPastTheLease);
@@ -95,7 +98,8 @@ TEST_CASE_FIXTURE(CallAcross, "a call fails, and its callee is interrupted, when
 TEST_CASE_FIXTURE(ThreeNodes, "a shared registration spans nodes, in the order that it was made") {
   FakeClient& earlier = c.join();
   FakeClient& later = a.join();
-  CHECK(earlier.enrol("job", {{"invoke", "first"}}) == later.enrol("job", {{"invoke", "first"}}));
+  const auto registration = earlier.enrol("job", {{"invoke", "first"}});
+  CHECK(later.enrol("job", {{"invoke", "first"}}) == registration);
   for (SimulatedNode& node : nodes) {
     node.join().send_message({48, 1, Value::object(), "job"});
     CHECK(earlier.next()[0] == 68);
@@ -118,7 +122,8 @@ TEST_CASE_FIXTURE(ThreeNodes, "of callees that race for a procedure exactly one 
   check_agreement();
 }
 
-TEST_CASE_FIXTURE(ThreeNodes, "a procedure that was registered on both sides of a cut keeps one callee") {
+TEST_CASE_FIXTURE(ThreeNodes,
+                  "a procedure that was registered on both sides of a cut keeps one callee") {
   FakeClient& loser = a.join_with({realm::kOnRevoked});
   FakeClient& winner = b.join();
   a.cut_off();

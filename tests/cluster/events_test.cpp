@@ -8,12 +8,14 @@ namespace {
 using namespace std::chrono_literals;
 
 bool is_cluster_gap(const Value& args, std::string_view topic) {
-  return args[0].is_object() && args[0].value("reason", "") == "cluster" && args[0]["topic"] == Value(topic);
+  return args[0].is_object() && args[0].value("reason", "") == "cluster" &&
+         args[0]["topic"] == Value(topic);
 }
 
 }  // namespace
 
-TEST_CASE_FIXTURE(ThreeNodes, "an event reaches each subscription on each node once, under one id") {
+TEST_CASE_FIXTURE(ThreeNodes,
+                  "an event reaches each subscription on each node once, under one id") {
   FakeClient& near = a.join();
   FakeClient& far = b.join();
   const auto id = near.subscribe("shop.order");
@@ -31,7 +33,8 @@ TEST_CASE_FIXTURE(ThreeNodes, "an event reaches each subscription on each node o
   CHECK(c.node.events().received() == 0);
 }
 
-TEST_CASE_FIXTURE(ThreeNodes, "an event stays on its node once the last subscriber elsewhere has gone") {
+TEST_CASE_FIXTURE(ThreeNodes,
+                  "an event stays on its node once the last subscriber elsewhere has gone") {
   FakeClient& first = b.join();
   const auto id = first.subscribe("news");
   FakeClient& second = b.join_with({"news"});
@@ -120,7 +123,8 @@ TEST_CASE("a node's backlog that has no room is dropped, and its subscribers are
   CHECK(expected == 61);
 }
 
-TEST_CASE_FIXTURE(ThreeNodes, "SUBSCRIBED waits for every node, and one that misses it causes a gap notice") {
+TEST_CASE_FIXTURE(ThreeNodes,
+                  "SUBSCRIBED waits for every node, and one that misses it causes a gap notice") {
   FakeClient& client = a.join_with({realm::kOnGap});
   b.log_is_cut = true;
   client.send_message({32, 7, Value::object(), "one"});
@@ -146,7 +150,8 @@ TEST_CASE_FIXTURE(ThreeNodes, "SUBSCRIBED waits for every node, and one that mis
   CHECK(client.heard_nothing());
 }
 
-TEST_CASE_FIXTURE(ThreeNodes, "a node that is cut off serves its own clients, and both sides hear of the gap") {
+TEST_CASE_FIXTURE(ThreeNodes,
+                  "a node that is cut off serves its own clients, and both sides hear of the gap") {
   FakeClient& inside = a.join_with({realm::kOnGap, "news"});
   FakeClient& outside = b.join_with({realm::kOnGap, "news"});
   a.cut_off();
@@ -208,7 +213,8 @@ TEST_CASE_FIXTURE(ThreeNodes, "every node retains the same event, also one that 
 }
 
 TEST_CASE_FIXTURE(ThreeNodes, "the meta API and its events cover every node") {
-  FakeClient& admin = a.join_with({"wamp.session.on_join", "wamp.session.on_leave", "spillway.session.on_slow"});
+  FakeClient& admin =
+      a.join_with({"wamp.session.on_join", "wamp.session.on_leave", "spillway.session.on_slow"});
   FakeClient& far = b.join();
   CHECK(admin.next_event_args()[0]["node"] == Value("b"));
   const auto id = far.subscribe("news");

@@ -24,7 +24,10 @@ struct SimulatedProvider {
         owned[accepting[message[1]]] = message[3][0];
       } else if (message[0] == 36 && message[4][0].contains("offer")) {
         accepting[++client.last_request] = message[4][0]["topic"];
-        client.send_message({48, client.last_request, Value::object(), "spillway.listen.accept",
+        client.send_message({48,
+                             client.last_request,
+                             Value::object(),
+                             "spillway.listen.accept",
                              {message[4][0]["offer"]}});
       } else if (message[0] == 36) {
         owned.erase(message[4][0]["topic"].get<std::string>());
@@ -82,6 +85,7 @@ TEST_CASE_FIXTURE(ProvidersAcross, "topics are shared out among the listeners of
 TEST_CASE_FIXTURE(ProvidersAcross, "a publication waits behind its provider's accept") {
   FakeClient& subscriber = c.join_with({"price.gold"});
   SimulatedProvider provider(b);
+  advance(10ms);
   const Value offer = provider.client.next_event_args()[0]["offer"];
   a.frozen = true;
   provider.client.send_message({48, 20, Value::object(), "spillway.listen.accept", {offer}});
@@ -100,7 +104,8 @@ TEST_CASE_FIXTURE(ProvidersAcross, "owners keep their topics when the leader die
   const auto before = owner.owned;
 
   a.frozen = true;
-  owner.client.send_message({48, 77, Value::object(), "spillway.listen.heartbeat", {owner.listener}});
+  owner.client.send_message(
+      {48, 77, Value::object(), "spillway.listen.heartbeat", {owner.listener}});
   advance(kPastTheLease);
   CHECK(owner.client.next() == json("[50, 77, {}]"));
   run(1s);
@@ -111,7 +116,8 @@ TEST_CASE_FIXTURE(ProvidersAcross, "owners keep their topics when the leader die
   CHECK(owner.owned.size() == 2);
 }
 
-TEST_CASE_FIXTURE(ProvidersAcross, "a node that is cut off revokes its providers before another takes over") {
+TEST_CASE_FIXTURE(ProvidersAcross,
+                  "a node that is cut off revokes its providers before another takes over") {
   FakeClient& subscriber = c.join_with({"price.gold"});
   SimulatedProvider& first = provide(a);
   SimulatedProvider& second = provide(b);
@@ -120,7 +126,8 @@ TEST_CASE_FIXTURE(ProvidersAcross, "a node that is cut off revokes its providers
   run(2600ms);
   CHECK(first.reasons == std::vector<std::string>{"cluster"});
   CHECK(second.owned.empty());
-  CHECK(first.client.call_error("spillway.listen.rebalance") == "spillway.error.cluster_unavailable");
+  CHECK(first.client.call_error("spillway.listen.rebalance") ==
+        "spillway.error.cluster_unavailable");
   run(1500ms);
   CHECK(second.owned.at("price.gold") > epoch);
 
@@ -132,7 +139,8 @@ TEST_CASE_FIXTURE(ProvidersAcross, "a node that is cut off revokes its providers
   CHECK(subscriber.next()[0] == 36);
 }
 
-TEST_CASE_FIXTURE(ProvidersAcross, "a provider on a node that was frozen is fenced before it is told") {
+TEST_CASE_FIXTURE(ProvidersAcross,
+                  "a provider on a node that was frozen is fenced before it is told") {
   FakeClient& subscriber = b.join_with({"price.gold"});
   SimulatedProvider& first = provide(b);
   provide(c);
@@ -143,7 +151,9 @@ TEST_CASE_FIXTURE(ProvidersAcross, "a provider on a node that was frozen is fenc
   CHECK(subscriber.heard_nothing());
 }
 
-TEST_CASE_FIXTURE(ProvidersAcross, "a former owner's event that comes after its successor's is discarded, and counted") {
+TEST_CASE_FIXTURE(
+    ProvidersAcross,
+    "a former owner's event that comes after its successor's is discarded, and counted") {
   FakeClient& subscriber = a.join_with({realm::kOnGap, "price.gold"});
   SimulatedProvider& first = provide(b);
   SimulatedProvider& second = provide(c);
@@ -161,19 +171,24 @@ TEST_CASE_FIXTURE(ProvidersAcross, "a former owner's event that comes after its 
   CHECK(subscriber.heard_nothing());
 }
 
-TEST_CASE_FIXTURE(ProvidersAcross, "a drain hands over to another node, and returns after the revocation") {
+TEST_CASE_FIXTURE(ProvidersAcross,
+                  "a drain hands over to another node, and returns after the revocation") {
   FakeClient& subscriber = a.join_with({kOnProvider, "price.gold"});
   SimulatedProvider& first = provide(b);
   SimulatedProvider& second = provide(c);
-  first.client.send_message({48, 30, Value::object(), "spillway.listen.stop", {first.listener, true}});
+  first.client.send_message(
+      {48, 30, Value::object(), "spillway.listen.stop", {first.listener, true}});
+  advance(10ms);
   second.read();
+  advance(10ms);
   CHECK(first.client.next_event_args()[0]["reason"] == Value("drain"));
   CHECK(first.client.next() == json("[50, 30, {}]"));
   CHECK(second.owned.size() == 1);
   CHECK(subscriber.inbox.size() == 1);
 }
 
-TEST_CASE_FIXTURE(ProvidersAcross, "a deleted topic stays so under a new leader, until somebody subscribes") {
+TEST_CASE_FIXTURE(ProvidersAcross,
+                  "a deleted topic stays so under a new leader, until somebody subscribes") {
   FakeClient& subscriber = c.join_with({kOnProvider, "price.gold"});
   SimulatedProvider& provider = provide(b);
   subscriber.inbox.clear();
@@ -209,7 +224,8 @@ TEST_CASE("whatever fails, no topic has two owners, and each has one in the end"
         std::set<std::string> owned;
         for (const SimulatedProvider& provider : world.providers) {
           if (provider.node.frozen) continue;
-          for (const auto& ownership : provider.owned) REQUIRE(owned.insert(ownership.first).second);
+          for (const auto& ownership : provider.owned)
+            REQUIRE(owned.insert(ownership.first).second);
         }
       }
     }

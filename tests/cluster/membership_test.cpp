@@ -57,6 +57,22 @@ TEST_CASE_FIXTURE(ThreeNodes, "nobody is expelled for a time when the log itself
   check_agreement();
 }
 
+TEST_CASE("each node is held to its own lease") {
+  Simulation world;
+  const SimulatedNode& hasty = world.add("hasty");
+  world.lease = 30s;
+  SimulatedNode& patient = world.add("patient");
+  const auto member = patient.node.membership().self();
+  world.advance(20s);
+  patient.cut_off();
+  while (patient.node.membership().holds_lease()) {
+    REQUIRE_FALSE(hasty.node.membership().is_gone(member));
+    world.advance(100ms);
+  }
+  world.advance(6s);
+  CHECK(hasty.node.membership().is_gone(member));
+}
+
 TEST_CASE_FIXTURE(ThreeNodes, "a node that stops hands over at once, and costs nobody a gap") {
   FakeClient& watcher = b.join_with({realm::kOnGap, realm::kOnNode, "news"});
   a.join().publish("news", {"last words"});

@@ -9,7 +9,8 @@ constexpr std::chrono::milliseconds kTimeStep{10};
 
 class SimulatedNode::MemoryLog final : public cluster::Log {
  public:
-  MemoryLog(SimulatedNode& node, cluster::Machine& own_machine) : machine(own_machine), node_(node) {
+  MemoryLog(SimulatedNode& node, cluster::Machine& own_machine)
+      : machine(own_machine), node_(node) {
     node.log_ = this;
   }
 
@@ -56,8 +57,9 @@ class SimulatedNode::MemoryLog final : public cluster::Log {
   bool caught_up_ = false;
 };
 
-SimulatedNode::SimulatedNode(Simulation& world, const std::string& name, std::uint64_t memory)
-    : settings{.node = name},
+SimulatedNode::SimulatedNode(Simulation& world, cluster::Settings own_settings,
+                             std::uint64_t memory)
+    : settings(std::move(own_settings)),
       timers(world.clock),
       realm({}, limits, timers),
       world_(world),
@@ -81,7 +83,8 @@ SimulatedNode::SimulatedNode(Simulation& world, const std::string& name, std::ui
 }
 
 FakeClient& SimulatedNode::join() {
-  FakeClient& client = clients.emplace_back(realm, policy::PeerInfo{"websocket", "test", Serializer::json});
+  FakeClient& client =
+      clients.emplace_back(realm, policy::PeerInfo{"websocket", "test", Serializer::json});
   client.settle = [this] { world_.settle(); };
   client.say(R"([1, "realm1", {"roles": {"callee": {"features": {"call_canceling": true,
       "progressive_call_results": true, "progressive_call_invocations": true}}}}])");
@@ -116,7 +119,8 @@ std::optional<cluster::Trouble> SimulatedNode::trouble() const {
   return cluster::Trouble{cluster::Trouble::Kind::unreachable, "NATS is out of reach"};
 }
 
-void SimulatedNode::publish(const std::string& subject, std::string_view data, const std::string& /*reply*/) {
+void SimulatedNode::publish(const std::string& subject, std::string_view data,
+                            const std::string& /*reply*/) {
   REQUIRE(data.size() <= max_payload());
   bytes_sent += data.size();
   if (bus_is_cut || (loses_packet && loses_packet())) return;
@@ -129,9 +133,11 @@ void SimulatedNode::publish(const std::string& subject, std::string_view data, c
   }
 }
 
-std::unique_ptr<cluster::Bus::Subscription> SimulatedNode::subscribe(const std::string& subject, Handler handler) {
+std::unique_ptr<cluster::Bus::Subscription> SimulatedNode::subscribe(const std::string& subject,
+                                                                     Handler handler) {
   struct Inbox final : Subscription {
-    Inbox(SimulatedNode& own_node, std::string own_subject) : node(own_node), subject(std::move(own_subject)) {}
+    Inbox(SimulatedNode& own_node, std::string own_subject)
+        : node(own_node), subject(std::move(own_subject)) {}
     ~Inbox() override { node.handlers_.erase(subject); }
     SimulatedNode& node;
     std::string subject;
@@ -149,7 +155,8 @@ bool SimulatedNode::flush(const std::function<bool()>& done, Duration patience) 
 }
 
 SimulatedNode& Simulation::add(const std::string& name, std::uint64_t memory) {
-  SimulatedNode& node = nodes.emplace_back(*this, name, memory);
+  SimulatedNode& node =
+      nodes.emplace_back(*this, cluster::Settings{.node = name, .lease = lease}, memory);
   advance(kTimeStep);
   return node;
 }

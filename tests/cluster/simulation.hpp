@@ -19,7 +19,7 @@ class Simulation;
 
 class SimulatedNode final : private cluster::Bus {
  public:
-  SimulatedNode(Simulation& world, const std::string& name, std::uint64_t memory);
+  SimulatedNode(Simulation& world, cluster::Settings own_settings, std::uint64_t memory);
 
   FakeClient& join();
   // A client that has subscribed to the topics, and has nothing unread.
@@ -45,14 +45,15 @@ class SimulatedNode final : private cluster::Bus {
  private:
   class MemoryLog;
 
-
   std::optional<cluster::Trouble> trouble() const override;
   std::size_t max_payload() const override { return 4096; }
   std::string new_inbox() override { throw std::logic_error("a node asks for no inbox"); }
-  void publish(const std::string& subject, std::string_view data, const std::string& reply) override;
+  void publish(const std::string& subject, std::string_view data,
+               const std::string& reply) override;
   std::unique_ptr<Subscription> subscribe(const std::string& subject, Handler handler) override;
   void request(const std::string& /*subject*/, std::string_view /*data*/,
-               const cluster::Headers& /*headers*/, Duration /*timeout*/, Answer /*answer*/) override {
+               const cluster::Headers& /*headers*/, Duration /*timeout*/,
+               Answer /*answer*/) override {
     throw std::logic_error("a node makes no request");
   }
   bool flush(const std::function<bool()>& done, Duration patience) override;
@@ -86,6 +87,7 @@ class Simulation {
   void settle();
   void advance(Duration time);
 
+  std::chrono::milliseconds lease = cluster::Settings{}.lease;  // of the nodes that are added next
   ManualClock clock;
   std::vector<Logged> log;
   std::list<SimulatedNode> nodes;

@@ -50,7 +50,7 @@ void Links::on_removed(const Fact& fact, Removal removal) {
   for (Observer* observer : observers_) observer->on_link_closed(member->id);
   if (membership_.is_member()) {
     announce(member->node, removal.why == Ending::heartbeat ? "dead" : "left");
-  } else if (!was_known_silent) {
+  } else if (!was_known_silent && !membership_.is_stopping()) {
     announce(member->node, name_of(Link::Health::unreachable));
   }
 }

@@ -38,7 +38,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Testament, scope, topic, payload, options)
 
 namespace spillway::cluster {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Member, id, node, process)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Member, id, node, process, lease_ms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Resigned, member)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Leader, member, term)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Profile, session, member, identity, features, transport, address,

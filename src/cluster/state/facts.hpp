@@ -26,6 +26,7 @@ struct Member {
   MemberId id{};
   std::string node;
   std::uint64_t process = 0;  // random, and tells a node's return from its namesake
+  std::int64_t lease_ms = 0;  // its own, by which the others judge it
 };
 
 // The member has lost its lease, or is stopping: it may own nothing until it renews.

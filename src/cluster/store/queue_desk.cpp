@@ -52,7 +52,7 @@ void QueueDesk::fetch(const QueueName& name, Portion most, Time now, Answer<Fetc
   const std::uint64_t id = id_of(name);
   // As late as can be, so that no news is overtaken by an older answer.
   const auto tell = [this, name, id, answer](Fetched fetched) {
-    fetched.next = next_of(name, id);
+    if (!fetched.next) fetched.next = next_of(name, id);
     if (id != 0 && id == id_of(name)) opened_[name].next = fetched.next;
     answer(std::move(fetched));
   };
@@ -83,8 +83,12 @@ void QueueDesk::lease(const entry::Fetch& request, std::size_t bytes,
       if (!loaded.contains(grant.sequence))
         rest.settlements.push_back({grant.sequence, Settlement::Kind::unsent});
     }
-    if (!rest.settlements.empty()) hub_.ledger.insist(rest);
-    reply(Fetched{std::move(leases), granted.missed});
+    Fetched fetched{std::move(leases), granted.missed};
+    if (!rest.settlements.empty()) {
+      hub_.ledger.insist(rest);
+      fetched.next = Time{};  // the state does not show yet that they are back
+    }
+    reply(std::move(fetched));
   };
   hub_.ledger.propose(request, or_fail<Verdict>(undo, [=, this](const Verdict& verdict) {
                         const auto& granted = std::get<Granted>(verdict);

@@ -6,8 +6,6 @@
 
 namespace spillway::meta::streams {
 
-using realm::optional;
-using realm::required;
 using store::streams::Appended;
 
 Appends::Appends(Context& context) : context_(context) {

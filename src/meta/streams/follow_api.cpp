@@ -4,8 +4,6 @@
 
 namespace spillway::meta::streams {
 
-using realm::optional;
-using realm::required;
 using store::streams::Located;
 using store::streams::Page;
 

@@ -13,8 +13,6 @@
 namespace spillway::meta::streams {
 namespace {
 
-using realm::optional;
-using realm::required;
 using store::streams::Located;
 
 // One end of the events that are asked for.

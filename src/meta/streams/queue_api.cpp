@@ -11,8 +11,6 @@
 namespace spillway::meta::streams {
 namespace {
 
-using realm::optional;
-using realm::required;
 using store::streams::Lease;
 using store::streams::QueueSettings;
 using store::streams::QueueStats;

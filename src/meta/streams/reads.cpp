@@ -7,8 +7,6 @@
 namespace spillway::meta::streams {
 namespace {
 
-using realm::optional;
-using realm::required;
 using store::streams::Located;
 using store::streams::Page;
 

@@ -6,8 +6,6 @@
 namespace spillway::meta::streams {
 namespace {
 
-using realm::optional;
-using realm::required;
 using store::streams::Schedule;
 using store::streams::Scheduled;
 using store::streams::ScheduleName;

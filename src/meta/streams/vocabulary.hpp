@@ -4,24 +4,19 @@
 #include <chrono>
 #include <string_view>
 
-#include "realm/procedure_table.hpp"
+#include "meta/vocabulary.hpp"
 #include "store/streams/store.hpp"
 
 namespace spillway::meta::streams {
 
 using realm::Action;
-using realm::ProcedureCall;
 using realm::Refusal;
 using realm::Reply;
-using realm::Scope;
-using realm::Session;
 using store::streams::Event;
 using store::streams::Sequence;
 using store::streams::Span;
 using store::streams::Store;
 using store::streams::Time;
-using Type = realm::Parameter::Type;
-using Milliseconds = std::chrono::milliseconds;
 
 inline constexpr std::string_view kOnEvent = "spillway.stream.on_event";
 inline constexpr std::string_view kOnError = "spillway.stream.on_error";
