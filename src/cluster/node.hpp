@@ -75,9 +75,10 @@ class Node final : private realm::Federation, private realm::Observer {
   Testaments testaments_{environment_, membership_, holdback_};
   Retention retention_{environment_, membership_, holdback_};
   EpochFilter filter_{environment_, membership_, links_};
-  Holdings holdings_{environment_, membership_, filter_};
-  Events events_{environment_, {membership_, links_, gaps_, holdings_, filter_}};
   Mail mail_{environment_, membership_, links_};
+  FenceTally tally_{environment_, membership_, mail_};
+  Holdings holdings_{environment_, membership_, filter_, tally_};
+  Events events_{environment_, {membership_, links_, gaps_, holdings_, filter_}};
   std::shared_ptr<FrontDesk> desk_ = std::make_shared<FrontDesk>(
       environment_,
       FrontDesk::Parts{membership_, links_, mail_, holdback_, holdings_, listen_.settings});

@@ -187,7 +187,8 @@ TEST_CASE_FIXTURE(ThreeNodes, "an outage of all NATS costs time and no event") {
 
 TEST_CASE_FIXTURE(ThreeNodes, "what a node published before it had joined is reported as a gap") {
   FakeClient& subscriber = b.join_with({"news"});
-  SimulatedNode& late = nodes.emplace_back(*this, "d", std::uint64_t{1} << 20);
+  SimulatedNode& late =
+      nodes.emplace_back(*this, cluster::Settings{.node = "d"}, std::uint64_t{1} << 20);
   late.cut_off();
   late.join().publish("news");
   late.cut_off(false);

@@ -6,6 +6,7 @@ The program under test is $SPILLWAY, or else build/spillway.
 import argparse
 import asyncio
 import contextlib
+import logging
 import random
 import signal
 import sys
@@ -197,6 +198,7 @@ def main():
     parser.add_argument("--keep", type=Path, metavar="DIR", help="for the logs and the data")
     arguments = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
+    logging.disable(logging.WARNING)  # Autobahn warns of every session that leaves
 
     with tempfile.TemporaryDirectory(prefix="spillway-") as scratch:
         if arguments.keep:

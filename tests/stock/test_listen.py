@@ -59,6 +59,7 @@ async def want(router, *topics):
 
 
 async def owners(session, topic):
+    await session.call(LISTEN + "list")  # in a cluster, its answer brings the node up to date
     return [owner["listener"] for owner in (await session.call(LISTEN + "get", topic))["owners"]]
 
 
@@ -162,7 +163,10 @@ async def test_each_group_has_an_owner_and_other_providers_are_fenced(router):
     for name, session in [("feed", feed.session), ("audit", audit.session), ("other", None)]:
         await (session or await router.join()).announce("px.a", name)
         assert await prices.value() == name
-    assert [one["fenced"] for one in await consumer.call(LISTEN + "list")] == [0, 2, 0]
+    await eventually(
+        lambda: consumer.call(LISTEN + "list"),
+        lambda listeners: [one["fenced"] for one in listeners] == [0, 2, 0],
+    )
 
 
 async def test_a_lost_provider_is_replaced_under_a_later_epoch(router):
@@ -303,7 +307,7 @@ async def test_bad_input_is_refused_and_changes_nothing(start_router):
         ("start", ["a"], {"heartbeat_ms": 2**53}),
         ("start", ["a"], {"capacity": 0}),
         ("accept", [offer["offer"]], {}),
-        ("accept", [12345], {}),
+        ("accept", [2**53], {}),
         ("reject", [offer["offer"]], {}),
         ("heartbeat", [other.id], {"load": 1.5}),
         ("release", [feed.id, "px.a"], {}),

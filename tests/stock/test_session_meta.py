@@ -26,9 +26,11 @@ async def test_sessions_are_counted_listed_and_described(router):
 
 async def test_kill_passes_on_its_reason(router, transport):
     admin, victim = await router.join(), await router.join(transport)
+    leaves = await admin.watch("wamp.session.on_leave")
     await admin.call("wamp.session.kill", victim.id, reason="app.close.banned", message="Enough")
     end = await victim.ended()
     assert (end.reason, end.message) == ("app.close.banned", "Enough")
+    assert await leaves.value() == victim.id
     with fails_with("wamp.error.no_such_session"):
         await admin.call("wamp.session.get", victim.id)
 

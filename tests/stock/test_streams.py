@@ -62,7 +62,7 @@ async def test_a_stalled_follower_keeps_its_backlog_in_the_store(router):
     await follower.subscribe(ON_EVENT)
     await follower.request(Wamp.CALL, {}, "spillway.stream.follow", ["orders"])
     await router.flood("shop.order.new", 3000)
-    await ask(admin, "stream.read", "orders", limit=0, min_sequence=3000)
+    await ask(admin, "stream.read", "orders", limit=0, min_sequence=3000, wait_ms=20_000)
     backlog = await eventually(
         lambda: ask(admin, "session.backlog", follower.id), lambda report: report["queued_bytes"]
     )

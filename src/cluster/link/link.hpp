@@ -24,8 +24,9 @@ enum class Record : std::uint8_t {
   backlog,
   to_leader,
   from_leader,
+  fenced,
 };
-inline constexpr std::size_t kRecordKinds = 10;
+inline constexpr std::size_t kRecordKinds = 11;
 
 // A peer that hears nothing, for a session that only stands in for something.
 class SilentPeer : public policy::Peer {

@@ -10,6 +10,11 @@ Headquarters::Headquarters(const Environment& environment, Membership& membershi
   mail.read(Record::to_leader, [this](SessionId session, wamp::Message& call) {
     if (Office* office = open_office()) office->on_call(session, call);
   });
+  mail.read(Record::fenced, [this](SessionId session, wamp::Message& letter) {
+    const Value& tally = std::get<wamp::Event>(letter).details;
+    if (Office* office = open_office())
+      office->on_fenced(session, tally.at("listener"), tally.at("fenced"));
+  });
 }
 
 void Headquarters::reconfigure() {

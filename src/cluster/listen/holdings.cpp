@@ -8,10 +8,11 @@ namespace spillway::cluster {
 using realm::Session;
 
 Holdings::Holdings(const Environment& environment, Membership& membership,
-                   const EpochFilter& filter)
+                   const EpochFilter& filter, FenceTally& tally)
     : realm_(environment.realm),
       membership_(membership),
       filter_(filter),
+      tally_(tally),
       retry_(environment, [this] {
         for (const SessionId session : std::exchange(unblocked_, {})) realm_.retry_held(session);
       }) {
@@ -22,16 +23,21 @@ Holdings::Holdings(const Environment& environment, Membership& membership,
 realm::Decision Holdings::check_publication(const Session& session, std::string_view topic) const {
   const auto provider = providers_.find(session.id);
   if (provider == providers_.end()) return realm::Allow{};
-  const std::string_view stamps = stamps_of(session.id, topic);
-  if (!stamps.empty()) {
-    if (membership_.holds_lease() && !filter_.is_stale(topic, stamps)) return realm::Allow{};
+  const auto fence = [&](ListenerId listener) {
+    tally_.count(session.id, listener);
     return realm::listen::not_owner_of(topic);
+  };
+  const auto& topics = provider->second.topics;
+  if (const auto owned = topics.find(topic); owned != topics.end()) {
+    const auto& [ownerships, stamps] = owned->second;
+    if (membership_.holds_lease() && !filter_.is_stale(topic, stamps)) return realm::Allow{};
+    return fence(ownerships.front().listener);
   }
   for (const auto& [id, listener] : provider->second.listeners) {
     if (!listener.pattern.matches(topic)) continue;
     if (provider->second.accepts > 0) return realm::Later{};
     if (membership_.state().find(Deleted{std::string(topic)}) != nullptr) break;
-    if (listener.fact.standing || is_contested(topic)) return realm::listen::not_owner_of(topic);
+    if (listener.fact.standing || is_contested(topic)) return fence(id);
   }
   return realm::Allow{};
 }

@@ -9,13 +9,15 @@
 #include <vector>
 
 #include "cluster/listen/epoch_filter.hpp"
+#include "cluster/listen/fence_tally.hpp"
 #include "realm/listen/pattern.hpp"
 
 namespace spillway::cluster {
 
 class Holdings final : public realm::Gate, private realm::Observer, private Part {
  public:
-  Holdings(const Environment& environment, Membership& membership, const EpochFilter& filter);
+  Holdings(const Environment& environment, Membership& membership, const EpochFilter& filter,
+           FenceTally& tally);
 
   realm::Decision check(realm::Session& session, const realm::Attempt& attempt) override {
     if (providers_.empty() || attempt.action != realm::Action::publish) return realm::Allow{};
@@ -65,6 +67,7 @@ class Holdings final : public realm::Gate, private realm::Observer, private Part
   realm::Realm& realm_;
   Membership& membership_;
   const EpochFilter& filter_;
+  FenceTally& tally_;
   std::unordered_map<SessionId, Provider> providers_;
   std::size_t topics_ = 0;
   std::set<SessionId> unblocked_;

@@ -82,6 +82,11 @@ void Office::on_removed(const Fact& fact, Removal removal) {
   }
 }
 
+void Office::on_fenced(SessionId session, ListenerId id, std::uint64_t total) {
+  if (state_.find(Listening{session, id}) == nullptr) return;
+  if (listen::Listener* listener = find_listener(session, id)) listener->fenced = total;
+}
+
 void Office::on_changed(const Fact& fact) {
   if (const auto* slow = std::get_if<Slow>(&fact)) {
     review_availability(*realm_.find(slow->session));

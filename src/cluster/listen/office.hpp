@@ -29,6 +29,7 @@ class Office {
   void on_added(const Fact& fact);
   void on_removed(const Fact& fact, Removal removal);
   void on_call(SessionId session, wamp::Message& call) { realm_.receive(session, call); }
+  void on_fenced(SessionId session, ListenerId id, std::uint64_t total);
 
  private:
   void add_listener(const Listening& listening);

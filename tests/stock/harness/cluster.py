@@ -5,6 +5,7 @@ import itertools
 import json
 import re
 import secrets
+from pathlib import Path
 
 from harness.router import Router
 from harness.waiting import eventually
@@ -27,7 +28,6 @@ class Cluster:
     """
 
     def __init__(self, directory, nats, config="", *, ports=None, lease="3s", **options):
-        directory.mkdir()
         self._directory = directory
         self._options = options
         self._runs = itertools.count()
@@ -42,7 +42,7 @@ class Cluster:
         self._turn = itertools.cycle(range(len(NODES)))
 
     def _start(self, index):
-        directory = self._directory / f"{NODES[index]}{next(self._runs)}"
+        directory = Path(f"{self._directory}-{NODES[index]}{next(self._runs)}")
         return Router(directory, self._configs[index], **self._options)
 
     def restart(self, index):
@@ -101,6 +101,9 @@ class Cluster:
     def stop(self):
         for node in self.nodes:
             node.stop()
+
+    def adopt(self, client):
+        self.nodes[0].adopt(client)
 
     async def join(self, *arguments, **keywords):
         return await self._next().join(*arguments, **keywords)

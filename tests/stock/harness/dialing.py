@@ -33,7 +33,7 @@ async def join_at(router, scheme, *, tls=None, serializers=None, **hello):
             factory, address.hostname, address.port, ssl=tls
         )
     )
-    router._clients.append(session)
+    router.adopt(session)
     session.details = await soon(session._joined)
     session.id = session.details.session
     return session

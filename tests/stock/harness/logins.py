@@ -31,7 +31,7 @@ async def log_in(router, method, authid=None, *, realm="realm1", tls=None, **sec
     session._socket, _ = await asyncio.get_running_loop().create_connection(
         factory, address.hostname, address.port, ssl=tls
     )
-    router._clients.append(session)
+    router.adopt(session)
     session.details = await soon(session._joined)
     session.id = session.details.session
     return session

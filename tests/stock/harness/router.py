@@ -131,6 +131,10 @@ class Router:
 
     # Its clients
 
+    def adopt(self, client):
+        """The client is dropped before the router is stopped."""
+        self._clients.append(client)
+
     async def join(self, transport="ws", serializer="json", *, realm="realm1", **hello):
         """An Autobahn session. `hello` goes to its join(): authextra, authid and so on."""
         self._clients.append(await Session.open(self.urls[transport], serializer, realm, hello))

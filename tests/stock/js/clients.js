@@ -27,6 +27,11 @@ export function joinAutobahn(url, serializer) {
     serializers: [new Serializer()],
     max_retries: 0,
   });
+  return opened(connection);
+}
+
+// The session of an Autobahn connection.
+export function opened(connection) {
   return new Promise((resolve, reject) => {
     connection.onopen = resolve;
     connection.onclose = (reason) => {

@@ -13,6 +13,8 @@ import autobahn from "autobahn";
 import { Wampy } from "wampy";
 import WebSocket from "ws";
 
+import { opened } from "./clients.js";
+
 const binary =
   process.env.SPILLWAY ?? fileURLToPath(new URL("../../../build/spillway", import.meta.url));
 const PATIENCE_MS = 60_000;
@@ -43,15 +45,7 @@ async function urlOf(router) {
 
 function joinAutobahn(url, tlsConfiguration) {
   const options = { url, realm: "realm1", tlsConfiguration, max_retries: 0 };
-  const connection = new autobahn.Connection(options);
-  return new Promise((resolve, reject) => {
-    connection.onopen = resolve;
-    connection.onclose = (reason) => {
-      reject(new Error(`Autobahn could not join: ${reason}`));
-      return true; // do not reconnect
-    };
-    connection.open();
-  });
+  return opened(new autobahn.Connection(options));
 }
 
 test("wampy calls Autobahn|JS over wss://", { timeout: 2 * PATIENCE_MS }, async () => {
