@@ -237,6 +237,7 @@ void Membership::lapse() {
 
 void Membership::set_leased(bool leased) {
   if (std::exchange(leased_, leased) == leased) return;
+  if (!stopping_) ++leases_;
   for (Part* part : parts_) part->on_lease();
   tell_watchers_.request();
 }

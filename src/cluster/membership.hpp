@@ -44,6 +44,11 @@ class Membership final : public Standing, private Machine, private State::Watche
   // While it does, nobody else has this node's topics or its leadership. It asks the clock, so that
   // a process that was frozen knows at once.
   bool holds_lease() const { return leased_ && environment_.timers().now() < lease_ends_; }
+  // Numbers the unbroken times with a lease. One that is given up for a shutdown runs to its end.
+  std::uint64_t leases() const { return leases_; }
+  bool still_holds(std::uint64_t lease) const {
+    return lease == leases_ && environment_.timers().now() < lease_ends_;
+  }
   const State& state() const { return state_; }
   const Log& log() const { return *log_; }
   // Why the node is not a member with a lease, if it is not.
@@ -102,6 +107,7 @@ class Membership final : public Standing, private Machine, private State::Watche
   bool was_member_ = false;
   bool stopping_ = false;
   bool leased_ = false;
+  std::uint64_t leases_ = 0;
   Instant lease_ends_;
   Ticket joining_ = 0;  // these four name own entries
   Ticket renewing_ = 0;

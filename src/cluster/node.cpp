@@ -28,6 +28,11 @@ std::string_view Node::node_of(const realm::Session& session) const {
   return member == nullptr ? std::string_view() : member->node;
 }
 
+std::function<bool()> Node::tenure_of(SessionId session, std::string_view topic) const {
+  if (holdings_.stamps_of(session, topic).empty()) return nullptr;
+  return [this, lease = membership_.leases()] { return membership_.still_holds(lease); };
+}
+
 Value Node::status() const {
   std::map<MemberId, std::size_t> sessions;
   for (const realm::Session* session : environment_.realm.sessions()) {

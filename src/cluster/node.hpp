@@ -44,6 +44,7 @@ class Node final : private realm::Federation, private realm::Observer {
   std::string_view node_of(const realm::Session& session) const override;
   void forward(const realm::Publication& publication) override { events_.forward(publication); }
   void retain(const realm::Publication& publication) override { retention_.retain(publication); }
+  std::function<bool()> tenure_of(SessionId session, std::string_view topic) const override;
   void before_change(realm::Session& session) override {
     holdback_.hold(session, registrar_.patience_for(session));
   }

@@ -2,7 +2,7 @@
 // remote ones, and this carries what no observer sees. It is called on the realm's thread.
 #pragma once
 
-#include <optional>
+#include <functional>
 #include <string_view>
 
 #include "realm/publication.hpp"
@@ -23,6 +23,10 @@ class Federation {
   // An event that begins here, before this node's subscribers get it.
   virtual void forward(const Publication& publication) = 0;
   virtual void retain(const Publication& publication) = 0;
+
+  // Empty unless the session owns the topic as its provider. Then it tells, at any later time,
+  // whether the node has kept its lease since, without which the topic may have had a new owner.
+  virtual std::function<bool()> tenure_of(SessionId session, std::string_view topic) const = 0;
 
   // The session is about to be told of a change that the other nodes should know of first.
   virtual void before_change(Session& session) = 0;

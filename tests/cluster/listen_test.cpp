@@ -140,6 +140,22 @@ TEST_CASE_FIXTURE(ProvidersAcross,
   CHECK(subscriber.next()[0] == 36);
 }
 
+TEST_CASE_FIXTURE(ProvidersAcross, "an owner's tenure ends with its node's lease, and for good") {
+  FakeClient& subscriber = b.join_with({"price.gold"});
+  const SimulatedProvider& owner = provide(b);
+  CHECK_FALSE(b.realm.federation()->tenure_of(subscriber.id, "price.gold"));
+  const auto tenure = b.realm.federation()->tenure_of(owner.client.id, "price.gold");
+  run(2 * kPastTheLease);
+  CHECK(tenure());
+  b.frozen = true;
+  run(kPastTheLease);
+  CHECK_FALSE(tenure());
+  b.frozen = false;
+  run(1s);
+  CHECK(owner.owned.size() == 1);
+  CHECK_FALSE(tenure());
+}
+
 TEST_CASE_FIXTURE(ProvidersAcross,
                   "a provider on a node that was frozen is fenced before it is told") {
   FakeClient& subscriber = b.join_with({"price.gold"});

@@ -36,8 +36,9 @@ Appender::Appender(Site& site)
       next_step_(site.caller.timers, [this] { step(); }) {}
 
 void Appender::append(const Event& event, const Conditions& conditions, Answer<Appended> answer) {
-  Item item{Envelope::of(event), name_ + std::to_string(++accepted_), std::nullopt,
-            conditions.expected_last, std::move(answer)};
+  Item item{Envelope::of(event), name_ + std::to_string(++accepted_),
+            std::nullopt,        conditions.expected_last,
+            conditions.tenure,   std::move(answer)};
   if (conditions.key) {
     item.key = "k" + policy::auth::to_hex(policy::auth::sha256(*conditions.key).substr(0, 16));
   }
@@ -85,6 +86,7 @@ void Appender::step() {
   };
   if (each([](const Item& item) { return item.doubtful; }, &Appender::send)) return;
   fail_overtaken();
+  fail_fenced();
   if (each([](const Item& item) { return !item.chunks.empty(); }, &Appender::upload)) return;
   if (each([](const Item& /*any*/) { return true; }, &Appender::send)) return;
   end_wave(kDone);
@@ -193,6 +195,14 @@ void Appender::fail_overtaken() {
   std::for_each(last, wave_.rend(), [](Item& item) {
     if (!item.result) item.result = Failure{"NATS lost the event, and has stored a later one"};
   });
+}
+
+void Appender::fail_fenced() {
+  for (Item& item : wave_) {
+    if (item.result || !item.tenure || item.tenure()) continue;
+    item.result =
+        Failure{"the publisher lost the topic with its node's lease, before NATS had the event"};
+  }
 }
 
 void Appender::fail_all(const Failure& failure) {

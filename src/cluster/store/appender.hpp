@@ -25,6 +25,7 @@ class Appender {
     std::string name;  // that nothing else has
     std::optional<std::string> key;
     std::optional<Sequence> expected_last;
+    std::function<bool()> tenure;
     Answer<Appended> answer;
     std::vector<std::uint64_t> chunks;  // zero where one is not yet stored
     std::size_t chunk_size = 0;
@@ -45,6 +46,7 @@ class Appender {
   void conclude(Item& item, Appended::Outcome outcome, std::uint64_t message);
   void on_answer();
   void fail_overtaken();
+  void fail_fenced();
   void fail_all(const Failure& failure);
   void end_wave(const Expected<std::monostate>& how);
 

@@ -5,8 +5,15 @@
 #include "wamp/random_id.hpp"
 
 namespace spillway::meta::streams {
+namespace {
 
 using store::streams::Appended;
+
+std::function<bool()> tenure_of(const Realm& realm, SessionId publisher, std::string_view topic) {
+  return realm.federation() != nullptr ? realm.federation()->tenure_of(publisher, topic) : nullptr;
+}
+
+}  // namespace
 
 Appends::Appends(Context& context) : context_(context) {
   context.add_procedure({"spillway.stream.append",
@@ -43,7 +50,7 @@ void Appends::record(const realm::Publication& publication, Session* publisher,
                          .topic = std::string(publication.topic),
                          .payload = wamp::OwnedPayload(publication.payload),
                          .attributes = context_.readers.attributes_of(publication)},
-                        {}, answer);
+                        {.tenure = tenure_of(context_.realm, sender, publication.topic)}, answer);
   if (publisher != nullptr) context_.pace(*publisher);
 }
 
@@ -56,8 +63,8 @@ void Appends::append(const ProcedureCall& call) {
   auto payload = payload_in(call);
   if (!payload) return;
 
-  store::streams::Conditions conditions{.expected_last =
-                                            given<Sequence>(call, "expected_sequence")};
+  store::streams::Conditions conditions{.expected_last = given<Sequence>(call, "expected_sequence"),
+                                        .tenure = tenure_of(call.realm, call.caller.id, topic)};
   // Fired schedules have keys too.
   if (call.has("key")) conditions.key = "append " + call.get<std::string>("key");
   Event event{.publication = wamp::random_id<PublicationId>(),

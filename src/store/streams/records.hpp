@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -66,6 +67,8 @@ struct Span {
 struct Conditions {
   std::optional<std::string> key;
   std::optional<Sequence> expected_last;
+  // A cluster's store asks before each attempt, and fails the append once it is false.
+  std::function<bool()> tenure;
 };
 
 struct Appended {

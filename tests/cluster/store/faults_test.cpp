@@ -5,6 +5,20 @@
 namespace spillway::cluster::jetstore {
 namespace {
 
+TEST_CASE("an event whose publisher's tenure ends while it waits is not stored") {
+  StoreCluster cluster;
+  StoreNode& node = cluster.join();
+  bool holds = true;
+  const Conditions owned{.tenure = [&] { return holds; }};
+  node.ask<Appended>(&Store::append, "s", numbered(1), owned);
+  std::optional<Expected<Appended>> late;
+  node.store->append("s", numbered(2), owned,
+                     [&](Expected<Appended> result) { late = std::move(result); });
+  holds = false;
+  CHECK(node.ask<Appended>(&Store::append, "s", numbered(3), Conditions{}).sequence == 2);
+  CHECK_FALSE(late.value());
+}
+
 TEST_CASE("a server's death loses no event, and below quorum requests fail until it heals") {
   test::NatsServers servers(3);
   StoreCluster cluster(servers);
