@@ -262,18 +262,23 @@ async def test_a_single_routers_data_moves_into_a_cluster(nats, start_router, st
     assert [pending["id"] for pending in await ask(session, "schedule.list")] == [schedule]
 
 
-def test_the_javascript_clients_pass_on_three_nodes(nats):
+@pytest.mark.parametrize(
+    "script",
+    [
+        *(f"stock/js/{name}.test.js" for name in ("autobahn", "wampy", "advanced")),
+        "console/on_three_nodes.js",
+    ],
+)
+def test_the_javascript_clients_pass_on_three_nodes(nats, script):
     urls = json.dumps([f"nats://127.0.0.1:{port}" for port in nats.ports])
-    for name in ("autobahn", "wampy", "advanced"):
-        result = subprocess.run(
-            ["node", "--test", ROOT / f"tests/stock/js/{name}.test.js"],
-            env=os.environ | {"SPILLWAY": str(BINARY), "SPILLWAY_NATS": urls},
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        assert result.returncode == 0, result.stdout
-        nats.delete_streams()
+    result = subprocess.run(
+        ["node", "--test", ROOT / "tests" / script],
+        env=os.environ | {"SPILLWAY": str(BINARY), "SPILLWAY_NATS": urls},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert result.returncode == 0, result.stdout
 
 
 def test_the_example_script_starts_a_cluster_and_stops_it(scratch):

@@ -43,14 +43,20 @@ export class Names {
 
   /** For a sentence. @param {number} id */
   text(id) {
-    const authid = this.get(id)?.authid;
+    const authid = this.#authid(id);
     if (!authid) return `session ${id}`;
     return authid.length > 80 ? `${authid.slice(0, 80)}…` : authid;
   }
 
   /** The authid with the id. @param {number} id */
   label(id) {
-    const authid = id === this.#session.id ? "this console" : this.get(id)?.authid;
+    const authid = id === this.#session.id ? "this console" : this.#authid(id);
     return span("row", ...(authid ? [clipped(authid)] : []), span("muted", code(String(id))));
+  }
+
+  /** An anonymous session's is its id, which says nothing more. @param {number} id */
+  #authid(id) {
+    const authid = this.get(id)?.authid;
+    return authid === String(id) ? undefined : authid;
   }
 }

@@ -33,7 +33,19 @@ export function overview(context) {
   monitor.addEventListener("change", update, { signal });
 
   const history = card("Who fell behind", [], monitor.episodesNotice.element, episodes.element);
-  return [verdict, monitor.statsNotice.element, tiles, charts, backlogs, history];
+  return [verdict, monitor.statsNotice.element, scopeOfTotals(context), tiles, charts, backlogs, history];
+}
+
+/** In a cluster the verdict covers every node, and the totals do not. @param {import("./main.js").Context} context */
+function scopeOfTotals({ session, names }) {
+  const note = element("p", { class: "muted" });
+  note.hidden = true;
+  void names.learn([session.id]).then(() => {
+    const node = names.get(session.id)?.node;
+    note.hidden = !node || node === "local";
+    fill(note, `The totals and charts are those of node ${node}. Backlogs are ranked across all nodes.`);
+  });
+  return note;
 }
 
 /** @param {import("./main.js").Context} context */
