@@ -2,12 +2,15 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include "wamp/lanes.hpp"
 
 namespace spillway::wamp {
 
@@ -34,8 +37,8 @@ class PatternTrie {
   T& insert(std::string_view pattern, std::unique_ptr<T> value) {
     Node* node = &root_;
     while (!pattern.empty()) {
-      std::size_t index = node->initials.find(pattern.front());
-      if (index == std::string::npos) {
+      std::size_t index = node->index_of(pattern.front());
+      if (index >= node->children.size()) {
         index = node->children.size();
         node->adopt(labelled(pattern));
       }
@@ -71,10 +74,11 @@ class PatternTrie {
   // Visits the patterns that `uri` starts with, the shortest first.
   template <class F>
   void for_each_prefix(std::string_view uri, F& visit) const {
-    for (const Node* node = &root_; node != nullptr && uri.starts_with(node->label);) {
+    for (const Node* node = &root_;;) {
       if (node->value) visit(*node->value);
-      uri.remove_prefix(node->label.size());
       node = uri.empty() ? nullptr : node->child(uri.front());
+      if (node == nullptr || (node->label.size() > 1 && !uri.starts_with(node->label))) return;
+      uri.remove_prefix(node->label.size());
     }
   }
 
@@ -88,22 +92,37 @@ class PatternTrie {
  private:
   struct Node {
     std::string label;
-    std::string initials;  // the first character of each child's label
+    Lanes initials{};  // the first character of each of the first children's labels
     std::vector<std::unique_ptr<Node>> children;
+    std::string further_initials;
     std::unique_ptr<T> value;
 
+    // Past the children if there is none. Where patterns are many, a URI passes a node for each of
+    // its characters, so the usual case takes neither a call nor a loop.
+    std::size_t index_of(char initial) const {
+      const unsigned hits = high_bits(initials == static_cast<signed char>(initial));
+      if (hits != 0) return static_cast<std::size_t>(std::countr_zero(hits));
+      return kLanes + std::min(further_initials.find(initial), further_initials.size());
+    }
     Node* child(char initial) const {
-      const std::size_t index = initials.find(initial);
-      return index == std::string::npos ? nullptr : children[index].get();
+      const std::size_t index = index_of(initial);
+      return index < children.size() ? children[index].get() : nullptr;
     }
     void adopt(std::unique_ptr<Node> node) {
-      initials.push_back(node->label.front());
+      if (children.size() < kLanes) {
+        initials[children.size()] = static_cast<signed char>(node->label.front());
+      } else {
+        further_initials += node->label.front();
+      }
       children.push_back(std::move(node));
     }
     void disown(char initial) {
-      const std::size_t index = initials.find(initial);
-      initials.erase(index, 1);
-      children.erase(children.begin() + static_cast<std::ptrdiff_t>(index));
+      const Node* doomed = child(initial);
+      initials = Lanes{};
+      further_initials.clear();
+      for (auto& node : std::exchange(children, {})) {
+        if (node.get() != doomed) adopt(std::move(node));
+      }
     }
   };
 
@@ -121,7 +140,9 @@ class PatternTrie {
         if (at.rest_of_label.empty()) {
           at.node = at.node->child(text.front());
           if (at.node == nullptr) break;
-          at.rest_of_label = at.node->label;
+          text.remove_prefix(1);
+          at.rest_of_label = std::string_view(at.node->label).substr(1);
+          continue;
         }
         const std::size_t length = std::min(text.size(), at.rest_of_label.size());
         if (!text.starts_with(at.rest_of_label.substr(0, length))) return {};

@@ -80,7 +80,7 @@ TEST_CASE_FIXTURE(ProvidersAcross, "topics are shared out among the listeners of
   CHECK(owner.may_publish(topic));
   CHECK_FALSE(providers.front().may_publish(topic));
   CHECK(providers.front().may_publish("price.unwanted"));
-  CHECK(subscriber.call("spillway.listen.list")[0]["fenced"] == 1);
+  CHECK(c.join().call("spillway.listen.list")[0]["fenced"] == 1);
 }
 
 TEST_CASE_FIXTURE(ProvidersAcross, "a publication waits behind its provider's accept") {

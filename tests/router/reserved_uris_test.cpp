@@ -53,8 +53,10 @@ struct TwoRealms {
   router::Crew crew;
   router::Worker worker{crew, 1, limits, budget, nullptr};
   std::list<FakeClient> clients;
-  router::HostedRealm home{worker, realm_from(config_of("home")), limits, host, directory, nullptr, {}};
-  router::HostedRealm other{worker, realm_from(config_of("other")), limits, host, directory, nullptr, {}};
+  router::HostedRealm home{worker, realm_from(config_of("home")), limits, host, directory, nullptr,
+                           {}};
+  router::HostedRealm other{
+      worker, realm_from(config_of("other")), limits, host, directory, nullptr, {}};
   const realm::ProcedureTable& table = home.realm.procedures();
 };
 

@@ -29,7 +29,7 @@ def pytest_collection_modifyitems(config, items):
         pair = (given.get("transport"), given.get("serializer"))
         return not item.get_closest_marker("one_process") and (None in pair or pair in SPREAD)
 
-    if config.getoption("--cluster"):
+    if config.getoption("--cluster", default=False):
         config.hook.pytest_deselected(items=[item for item in items if not suits_cluster(item)])
         items[:] = filter(suits_cluster, items)
 
@@ -106,7 +106,7 @@ def start_cluster(nats, scratch, run_to_the_end):
 
 @pytest.fixture
 def start_router(request, scratch):
-    if request.config.getoption("--cluster"):
+    if request.config.getoption("--cluster", default=False):
         return request.getfixturevalue("start_cluster")
     run, numbers = request.getfixturevalue("run_to_the_end"), itertools.count()
 

@@ -73,9 +73,16 @@ using Pattern = std::pair<Match, std::string>;
 
 TEST_CASE("the index finds what a scan of every pattern finds") {
   std::mt19937 random{1};
+  std::string alphabet = "ab.";
+  std::size_t lengths = 7;
+  SUBCASE("deep") {}
+  SUBCASE("with more children than lanes") {
+    alphabet += std::string("cdefghijklmnopqrstuvwxyz\xc3\xff") + '\0';
+    lengths = 3;
+  }
   const auto any_text = [&] {
-    std::string text(random() % 7, ' ');
-    for (char& c : text) c = "ab."[random() % 3];
+    std::string text(random() % lengths, ' ');
+    for (char& c : text) c = alphabet[random() % alphabet.size()];
     return text;
   };
   PatternIndex<Pattern> index;
