@@ -159,12 +159,12 @@ void perform(const std::string& url, bool loops) {
   say("Its console: http://", address.substr(0, address.find('/')), "/console");
   say(loops ? "The scenes repeat until Ctrl-C." : "With --loop the scenes repeat until Ctrl-C.");
   stage.linger(4s);
-  do {
+  for (;; stage.rest()) {
     show_burst(stage);
     show_stall(stage);
     show_failover(stage);
-    if (loops) stage.rest();
-  } while (loops);
+    if (!loops) return;
+  }
 }
 
 }  // namespace

@@ -38,7 +38,7 @@ void Feed::seek(Sequence next) {
   }
 }
 
-void Feed::keep(Sequence sequence, std::string bytes) {
+void Feed::keep(Sequence sequence, std::string&& bytes) {
   const std::size_t size = bytes.size();
   if (ahead_.try_emplace(sequence, std::move(bytes)).second) ahead_bytes_ += size;
 }

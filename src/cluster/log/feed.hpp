@@ -34,7 +34,7 @@ class Feed {
   void retry();
 
  private:
-  void keep(Sequence sequence, std::string bytes);
+  void keep(Sequence sequence, std::string&& bytes);
   void on_fetched(Sequence sequence, Expected<Stream::Found, Trouble> found);
 
   Stream stream_;

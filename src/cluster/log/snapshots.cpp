@@ -77,7 +77,7 @@ void SnapshotWriter::write_next() {
       write_next();
     });
   }
-  stream_.append({era_, writer_, manifest_}, [this](Expected<Sequence, Trouble> sequence) {
+  stream_.append({era_, writer_, manifest_}, [this](const Expected<Sequence, Trouble>& sequence) {
     if (!sequence) return give_up(sequence.error().message);
     stream_.look([this](Expected<Stream::Extent, Trouble> extent) {
       if (!extent) return give_up(extent.error().message);

@@ -85,7 +85,7 @@ void Stream::get_manifest_from(Sequence sequence, Answer<Found> answer) {
 void Stream::remove(Sequence sequence, std::function<void(bool)> answer) {
   constexpr int kNothingToDelete = 10057;
   jetstream_.call("STREAM.MSG.DELETE." + name(), {{"seq", sequence}, {"no_erase", true}},
-                  kDataTimeout, [answer = std::move(answer)](nats::ApiResult reply) {
+                  kDataTimeout, [answer = std::move(answer)](const nats::ApiResult& reply) {
                     constexpr int kNoSuchSequence = 10043;
                     answer(reply || reply.error().code == kNothingToDelete ||
                            reply.error().code == kNoSuchSequence);

@@ -34,7 +34,7 @@ Caller::Caller(Bus& connection, Timers& realm_timers)
         for (const auto& retry : std::exchange(retries_, {})) retry();
       }) {}
 
-void Caller::persist(Attempt attempt, nats::ApiAnswer answer) {
+void Caller::persist(const Attempt& attempt, nats::ApiAnswer answer) {
   persist_since(timers.now(), attempt, std::move(answer));
 }
 

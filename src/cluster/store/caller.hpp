@@ -39,7 +39,7 @@ class Caller {
 
   Caller(Bus& connection, Timers& realm_timers);
 
-  void persist(Attempt attempt, nats::ApiAnswer answer);
+  void persist(const Attempt& attempt, nats::ApiAnswer answer);
   void call(const std::string& api, const Value& body, Answer<Value> answer);
   // `query` is that of STREAM.MSG.GET. Any replica may have the message, but only the leader is
   // believed that there is none.

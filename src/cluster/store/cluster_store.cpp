@@ -75,8 +75,8 @@ class JetStreamStore final : public ClusterStore {
                                         hub_.answers.reserve(std::move(answer), event.size()));
   }
   void read(std::string stream, Query query, Answer<Page> answer) override {
-    with_held(stream, std::move(answer), [query](OpenStream& open, Span, auto reply) {
-      open.reader.read(query, std::move(reply));
+    with_held(stream, std::move(answer), [query](OpenStream& open, Span, const auto& reply) {
+      open.reader.read(query, reply);
     });
   }
   void locate(std::string stream, PublicationId publication, Answer<Located> answer) override {
@@ -91,16 +91,14 @@ class JetStreamStore final : public ClusterStore {
 
   void open_queue(QueueName name, QueueSettings settings,
                   Answer<std::optional<QueueSettings>> answer) override {
-    queues_.open(name, settings, std::move(answer));
+    queues_.open(name, settings, answer);
   }
   void list_queues(std::string stream, Answer<std::vector<std::string>> answer) override {
-    queues_.list(stream, std::move(answer));
+    queues_.list(stream, answer);
   }
-  void delete_queue(QueueName name, Answer<bool> answer) override {
-    queues_.remove(name, std::move(answer));
-  }
+  void delete_queue(QueueName name, Answer<bool> answer) override { queues_.remove(name, answer); }
   void fetch(QueueName name, Portion most, Time now, Answer<Fetched> answer) override {
-    queues_.fetch(name, most, now, std::move(answer));
+    queues_.fetch(name, most, now, answer);
   }
   void settle(QueueName name, std::vector<Settlement> settlements, Done done) override {
     queues_.settle(name, std::move(settlements), std::move(done));
@@ -131,7 +129,7 @@ class JetStreamStore final : public ClusterStore {
   }
   void take_due(std::vector<PublicationId> fired, Portion most, Time now,
                 Answer<DueSchedules> answer) override {
-    schedules_.take_due(std::move(fired), most, now, std::move(answer));
+    schedules_.take_due(std::move(fired), most, now, answer);
   }
 
  private:

@@ -4,7 +4,7 @@
 
 namespace spillway::cluster::jetstore {
 
-void OpenStream::ask_held(Answer<Span> answer) {
+void OpenStream::ask_held(const Answer<Span>& answer) {
   appender.after_appends(
       or_fail<std::monostate>(answer, [this, answer](std::monostate) { site.ask_held(answer); }));
 }

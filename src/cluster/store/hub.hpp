@@ -15,7 +15,7 @@ struct OpenStream {
       : site(around, std::move(name), std::move(on_growth)), janitor(site, reader, around.ledger) {}
 
   // What it holds once this node's earlier appends are settled.
-  void ask_held(Answer<Span> answer);
+  void ask_held(const Answer<Span>& answer);
 
   Site site;
   Appender appender{site};
@@ -36,7 +36,7 @@ class Hub {
     const Answer<T> reply = answers.reserve(std::move(answer), bytes);
     Answer<Span> turn = turns_.reserve(or_fail<Span>(
         reply, [reply, act = std::move(act)](Span held) mutable { act(reply, held); }));
-    if (name != nullptr) return stream(*name).ask_held(std::move(turn));
+    if (name != nullptr) return stream(*name).ask_held(turn);
     ledger.when_open(or_fail<std::monostate>(turn, [turn](std::monostate) { turn(Span{}); }));
   }
 

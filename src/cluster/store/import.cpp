@@ -108,7 +108,7 @@ class Importer {
   }
 
   Span held_by(const std::string& name) {
-    return await<Span>([&](Answer<Span> answer) { stream(name).ask_held(std::move(answer)); });
+    return await<Span>([&](const Answer<Span>& answer) { stream(name).ask_held(answer); });
   }
 
   void check_no_events(std::map<std::string, Span> names) {
@@ -154,8 +154,8 @@ class Importer {
 
   // A node may have appended just before the import began.
   void check_same_event(const std::string& name, Sequence sequence) {
-    const Page page = await<Page>([&](Answer<Page> answer) {
-      stream(name).reader.read({{sequence, sequence}, {1}}, std::move(answer));
+    const Page page = await<Page>([&](const Answer<Page>& answer) {
+      stream(name).reader.read({{sequence, sequence}, {1}}, answer);
     });
     if (page.events.empty()) return;
     const auto own = archive_.events(name, sequence, {1});

@@ -7,7 +7,7 @@
 namespace spillway::cluster::jetstore {
 
 void QueueDesk::open(const QueueName& name, QueueSettings settings,
-                     Answer<std::optional<QueueSettings>> answer) {
+                     const Answer<std::optional<QueueSettings>>& answer) {
   using Made = std::optional<std::pair<std::uint64_t, QueueSettings>>;
   // The end of an earlier queue of its name is told first, and its own end afterwards.
   const auto tell = [this, name, answer](const Made& made) {
@@ -25,7 +25,7 @@ void QueueDesk::open(const QueueName& name, QueueSettings settings,
   });
 }
 
-void QueueDesk::list(const std::string& stream, Answer<std::vector<std::string>> answer) {
+void QueueDesk::list(const std::string& stream, const Answer<std::vector<std::string>>& answer) {
   const auto tell = [this, stream, answer](std::monostate) {
     std::vector<std::string> names;
     const auto& queues = hub_.state().queues;
@@ -38,7 +38,7 @@ void QueueDesk::list(const std::string& stream, Answer<std::vector<std::string>>
   hub_.ledger.when_open(hub_.answers.reserve(or_fail<std::monostate>(answer, tell)));
 }
 
-void QueueDesk::remove(const QueueName& name, Answer<bool> answer) {
+void QueueDesk::remove(const QueueName& name, const Answer<bool>& answer) {
   const auto tell = [this, answer](bool existed) {
     tell_news();
     answer(existed);
@@ -48,7 +48,8 @@ void QueueDesk::remove(const QueueName& name, Answer<bool> answer) {
   });
 }
 
-void QueueDesk::fetch(const QueueName& name, Portion most, Time now, Answer<Fetched> answer) {
+void QueueDesk::fetch(const QueueName& name, Portion most, Time now,
+                      const Answer<Fetched>& answer) {
   const std::uint64_t id = id_of(name);
   // As late as can be, so that no news is overtaken by an older answer.
   const auto tell = [this, name, id, answer](Fetched fetched) {

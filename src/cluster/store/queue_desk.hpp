@@ -11,11 +11,11 @@ class QueueDesk {
   explicit QueueDesk(Hub& hub) : hub_(hub) {}
 
   void open(const QueueName& name, QueueSettings settings,
-            Answer<std::optional<QueueSettings>> answer);
+            const Answer<std::optional<QueueSettings>>& answer);
   // As this node knows them.
-  void list(const std::string& stream, Answer<std::vector<std::string>> answer);
-  void remove(const QueueName& name, Answer<bool> answer);
-  void fetch(const QueueName& name, Portion most, Time now, Answer<Fetched> answer);
+  void list(const std::string& stream, const Answer<std::vector<std::string>>& answer);
+  void remove(const QueueName& name, const Answer<bool>& answer);
+  void fetch(const QueueName& name, Portion most, Time now, const Answer<Fetched>& answer);
   void settle(const QueueName& name, std::vector<Settlement> settlements, Done done);
   void stats(const QueueName& name, Answer<std::optional<QueueStats>> answer);
   void dead(const QueueName& name, Sequence after, Portion most,

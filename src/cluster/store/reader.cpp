@@ -51,7 +51,7 @@ void Reader::load(std::vector<Sequence> wanted, std::size_t bytes, Answer<Page> 
   work();
 }
 
-void Reader::read(const Query& query, Answer<Page> answer, Depth depth) {
+void Reader::read(const Query& query, const Answer<Page>& answer, Depth depth) {
   const Span held = site_.known();
   const Span span{std::max(query.span.first, held.first), std::min(query.span.last, held.last)};
   std::vector<Sequence> wanted;

@@ -20,7 +20,7 @@ class Reader {
   void load(std::vector<Sequence> wanted, std::size_t bytes, Answer<Page> answer,
             Depth depth = Depth::whole);
   // Of what is known to be held.
-  void read(const Query& query, Answer<Page> answer, Depth depth = Depth::whole);
+  void read(const Query& query, const Answer<Page>& answer, Depth depth = Depth::whole);
 
  private:
   struct Job {

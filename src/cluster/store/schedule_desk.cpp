@@ -34,7 +34,7 @@ void ScheduleDesk::cancel(const ScheduleName& name, Answer<bool> answer) {
 }
 
 void ScheduleDesk::take_due(std::vector<PublicationId> fired, Portion most, Time now,
-                            Answer<DueSchedules> answer) {
+                            const Answer<DueSchedules>& answer) {
   // From the latest state: what was taken may have gone to another node while the answer waited.
   const auto tell = [this, most, answer](std::monostate) {
     told_ = next();

@@ -15,7 +15,7 @@ class ScheduleDesk {
   void list(std::size_t count, Answer<std::vector<Schedule>> answer);
   void cancel(const ScheduleName& name, Answer<bool> answer);
   void take_due(std::vector<PublicationId> fired, Portion most, Time now,
-                Answer<DueSchedules> answer);
+                const Answer<DueSchedules>& answer);
   // Only the leader's clock decides what is due, so only its jumps count.
   void shift(Time::duration jump, Done done);
 

@@ -70,7 +70,7 @@ Span Site::known() const {
   return {first, std::max(messages_.last + shared.offset, first - 1)};
 }
 
-void Site::open(Done done) {
+void Site::open(const Done& done) {
   ledger_.when_open(or_fail<std::monostate>(done, [this, done](std::monostate) {
     if (exists_) return done(kDone);
     opening_.push_back(done);
@@ -99,7 +99,7 @@ void Site::ensure(const nats::StreamSpec& spec, std::function<void()> then) {
       });
 }
 
-void Site::ask_held(Answer<Span> answer) {
+void Site::ask_held(const Answer<Span>& answer) {
   open(or_fail<std::monostate>(answer, [this, answer](std::monostate) {
     to_ask_.push_back(answer);
     ask();
@@ -123,7 +123,7 @@ void Site::ask() {
               });
 }
 
-void Site::adjust(Done done) {
+void Site::adjust(const Done& done) {
   ask_held(or_fail<Span>(done, [this, done](Span) {
     if (has_limits()) return done(kDone);
     Value config = config_;

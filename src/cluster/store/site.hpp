@@ -42,11 +42,11 @@ class Site {
   const std::optional<Trouble>& trouble() const { return trouble_; }
 
   // Answers once the log has caught up and both streams exist, and at once if that is so.
-  void open(Done done);
+  void open(const Done& done);
   // From a question that is put after this call.
-  void ask_held(Answer<Span> answer);
+  void ask_held(const Answer<Span>& answer);
   // Brings NATS's limits in line with the retention.
-  void adjust(Done done);
+  void adjust(const Done& done);
   // Repairs what was not heard: a note of growth, or an adjustment that another node left undone.
   void poll(bool may_adjust);
   // This node has stored the message with that sequence.
