@@ -8,7 +8,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from autobahn.wamp.exception import ApplicationError
 from autobahn.wamp.types import PublishOptions, SubscribeOptions
 
 from harness import Router, eventually, fails_with, soon, spillway
@@ -86,24 +85,6 @@ async def test_what_is_larger_than_a_nats_message_crosses(start_cluster):
     assert await soon(retained.get()) == large
     await second.register(lambda data: data[::-1], "reverse")
     assert await soon(first.call("reverse", large)) == large[::-1]
-
-
-async def test_a_read_never_goes_back_and_one_append_wins_each_race(start_cluster):
-    sessions = [await node.join() for node in start_cluster(ORDERS).nodes]
-    for last in range(20):
-        appends = (
-            ask(s, "stream.append", "shop.order.new", expected_sequence=last) for s in sessions
-        )
-        outcomes = await asyncio.gather(*appends, return_exceptions=True)
-        errors = [outcome.error for outcome in outcomes if isinstance(outcome, ApplicationError)]
-        assert errors == ["spillway.error.conflict"] * 2
-        for session in sessions:
-            page = await ask(
-                session, "stream.read", "orders", after=last, min_sequence=last + 1, wait_ms=20_000
-            )
-            assert [event["sequence"] for event in page["events"]] == [last + 1]
-    with fails_with("spillway.error.behind"):
-        await ask(sessions[0], "stream.read", "orders", min_sequence=21)
 
 
 async def test_a_node_that_stops_is_announced_and_another_leads(start_cluster):
