@@ -34,18 +34,27 @@ add_test(NAME console COMMAND node --test ${console_tests})
 set_tests_properties(stock_python stock_javascript console PROPERTIES
                      TIMEOUT 900 ENVIRONMENT SPILLWAY=$<TARGET_FILE:spillway>)
 
+set_tests_properties(stock_python PROPERTIES TIMEOUT 1800 COST 400) # long ones start first
+
 if(SPILLWAY_CLUSTER)
-  # The same clients, spread over three nodes; then a few faults under load.
-  set(spread_tests advanced_profile auth autobahn batched listen queues schedules session_meta streams)
-  list(TRANSFORM spread_tests REPLACE ".+" "tests/stock/test_\\0.py")
-  add_test(NAME stock_cluster COMMAND ${SPILLWAY_PYTHON} -B -m pytest -q --cluster ${spread_tests}
-           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set(stock_environment "SPILLWAY=$<TARGET_FILE:spillway>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/stock")
+  set_tests_properties(cluster PROPERTIES COST 200)
+
+  # A few faults under load. It runs alone, as its nodes must keep a lease of three seconds.
   add_test(NAME faults COMMAND ${SPILLWAY_PYTHON} -B -m faults 7
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(stock_cluster faults PROPERTIES TIMEOUT 1200 ENVIRONMENT
-                       "SPILLWAY=$<TARGET_FILE:spillway>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/stock")
-  # Its nodes must keep a lease of three seconds.
-  set_tests_properties(faults PROPERTIES RUN_SERIAL ON)
+  set_tests_properties(faults PROPERTIES TIMEOUT 1200 RUN_SERIAL ON ENVIRONMENT "${stock_environment}")
+
+  # The stock clients, spread over three nodes. Each test starts a cluster, so one preset is enough.
+  if(CMAKE_BUILD_TYPE STREQUAL "Release")
+    set(spread_tests advanced_profile auth autobahn batched listen queues schedules session_meta
+                     slow_clients streams)
+    list(TRANSFORM spread_tests REPLACE ".+" "tests/stock/test_\\0.py")
+    add_test(NAME stock_cluster COMMAND ${SPILLWAY_PYTHON} -B -m pytest -q --cluster ${spread_tests}
+             WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(stock_cluster PROPERTIES TIMEOUT 1800 COST 400
+                         ENVIRONMENT "${stock_environment}")
+  endif()
 endif()
 
 # It builds the libraries a second time, so one preset is enough.
