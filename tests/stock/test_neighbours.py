@@ -70,7 +70,7 @@ async def test_small_requests_for_large_answers_are_taken_a_few_at_a_time(
 async def test_pings_whose_answers_are_never_read_pile_up_nowhere(capped, transport):
     router = await capped()
     client = await router.bare(transport)
-    count = 40_000
+    count = 200_000 if transport == "ws" else 40_000  # past all that the kernel may hold
     pings = client.frame(bytes(125), Kind.PING) * count + client.frame(b"last", Kind.PING)
     flood = asyncio.create_task(client.write(pings))
     for _ in range(10):
