@@ -63,8 +63,14 @@ void Declarations::review() {
 }
 
 bool Declarations::is_ready() const {
+  // Only a member's declaration keeps a node that starts later from replacing it.
+  const MemberId self = hub_.standing.self();
+  const auto stands = [&](const auto& own) {
+    return own.second.in_force &&
+           (has_started_ || (self != MemberId{} && own.second.declared_as == self));
+  };
   return hub_.ledger.is_open() && !hub_.state().importing && (has_started_ || !difference()) &&
-         std::ranges::all_of(own_, [](const auto& own) { return own.second.in_force; });
+         std::ranges::all_of(own_, stands);
 }
 
 std::optional<Trouble> Declarations::trouble() const {

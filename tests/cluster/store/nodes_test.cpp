@@ -181,6 +181,17 @@ TEST_CASE_FIXTURE(ThreeStores, "looking for work that is not there writes nothin
   CHECK(a.log->proposed() == before);
 }
 
+TEST_CASE_FIXTURE(StoreCluster, "a node is not ready until its streams are declared by a member") {
+  StoreNode& first = start();
+  const MemberId member = std::exchange(first.standing.member, {});
+  first.ask<std::monostate>(&Store::configure, "s", Definition{"t"});
+  first.standing.member = member;
+  tell_all();
+  CHECK_FALSE(first.store->ready());
+  loop.run_until([&] { return first.store->ready(); });
+  CHECK_FALSE(start().attempt<std::monostate>(&Store::configure, "s", Definition{"u"}));
+}
+
 TEST_CASE_FIXTURE(StoreCluster, "a node whose streams differ from the running ones' is refused") {
   const auto refusal_of = [&](const std::optional<Definition>& definition) {
     StoreNode& node = start();
