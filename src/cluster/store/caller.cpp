@@ -1,26 +1,8 @@
 #include "cluster/store/caller.hpp"
 
-#include <charconv>
 #include <utility>
 
 namespace spillway::cluster::jetstore {
-namespace {
-
-constexpr std::chrono::seconds kReplicaTimeout{1};
-// NATS goes on passing requests to a frozen replica.
-constexpr std::chrono::seconds kShunReplicasFor{30};
-
-Found found_in(const BusMessage& message) {
-  const auto sequence = message.headers.find("Nats-Sequence");
-  const auto subject = message.headers.find("Nats-Subject");
-  if (sequence == message.headers.end() || subject == message.headers.end()) return std::nullopt;
-  StoredMessage found{0, subject->second, std::string(message.data)};
-  const std::string& digits = sequence->second;
-  std::from_chars(digits.data(), digits.data() + digits.size(), found.sequence);
-  return found;
-}
-
-}  // namespace
 
 Failure failure_of(const nats::ApiError& error) {
   const auto& [kind, message] = error.trouble;
@@ -60,20 +42,6 @@ void Caller::call(const std::string& api, const Value& body, Answer<Value> answe
 }
 
 void Caller::get(const std::string& stream, const Value& query, Answer<Found> answer) {
-  if (timers.now() < shun_replicas_until_) return get_from_leader(stream, query, std::move(answer));
-  bus.request("$JS.API.DIRECT.GET." + stream, query.dump(), {}, kReplicaTimeout,
-              [this, stream, query, alive = std::weak_ptr(alive_),
-               answer = std::move(answer)](const Expected<const BusMessage*, Trouble>& reply) {
-                if (alive.expired()) return;
-                if (Found found = reply ? found_in(**reply) : std::nullopt)
-                  return answer(std::move(found));
-                if (!reply && reply.error().kind == Trouble::Kind::timeout)
-                  shun_replicas_until_ = timers.now() + kShunReplicasFor;
-                get_from_leader(stream, query, answer);
-              });
-}
-
-void Caller::get_from_leader(const std::string& stream, const Value& query, Answer<Found> answer) {
   persist(
       [=, this](nats::ApiAnswer then) {
         once.call("STREAM.MSG.GET." + stream, query, kAttemptTimeout, std::move(then));

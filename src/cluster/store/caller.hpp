@@ -41,8 +41,8 @@ class Caller {
 
   void persist(const Attempt& attempt, nats::ApiAnswer answer);
   void call(const std::string& api, const Value& body, Answer<Value> answer);
-  // `query` is that of STREAM.MSG.GET. Any replica may have the message, but only the leader is
-  // believed that there is none.
+  // `query` is that of STREAM.MSG.GET. Only the leader is asked: a replica of nats-server 2.9.10
+  // that was frozen or cut off can hold the same events under other sequences.
   void get(const std::string& stream, const Value& query, Answer<Found> answer);
   // Needs at least one query.
   void get_all(const std::string& stream, const std::vector<Value>& queries,
@@ -54,13 +54,10 @@ class Caller {
 
  private:
   void persist_since(Instant start, const Attempt& attempt, nats::ApiAnswer answer);
-  void get_from_leader(const std::string& stream, const Value& query, Answer<Found> answer);
 
   Patience patience_;
-  Instant shun_replicas_until_;
   std::vector<std::function<void()>> retries_;
   Timer next_retry_;
-  std::shared_ptr<char> alive_ = std::make_shared<char>();
 };
 
 }  // namespace spillway::cluster::jetstore

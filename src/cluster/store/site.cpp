@@ -75,8 +75,7 @@ void Site::open(const Done& done) {
     if (exists_) return done(kDone);
     opening_.push_back(done);
     if (opening_.size() > 1) return;
-    const Value more{{"allow_direct", true},
-                     {"deny_purge", true},
+    const Value more{{"deny_purge", true},
                      {"duplicate_window", nanoseconds_of(store::streams::kKeyWindow)}};
     ensure({events_, {events_ + ".>"}, replicas_, "events", kFormat, more}, [this, more] {
       ensure({bodies_, {bodies_ + ".>"}, replicas_, "bodies", kFormat, more}, [this] {
