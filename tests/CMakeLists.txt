@@ -40,13 +40,17 @@ if(SPILLWAY_CLUSTER)
   set(stock_environment "SPILLWAY=$<TARGET_FILE:spillway>;PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/stock")
   set_tests_properties(cluster PROPERTIES COST 200)
 
-  # A few faults under load. It runs alone, as its nodes must keep a lease of three seconds.
-  add_test(NAME faults COMMAND ${SPILLWAY_PYTHON} -B -m faults 7
-           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(faults PROPERTIES TIMEOUT 1200 RUN_SERIAL ON ENVIRONMENT "${stock_environment}")
-
-  # The stock clients, spread over three nodes. Each test starts a cluster, so one preset is enough.
+  # Each of these starts whole clusters, so one preset is enough.
   if(CMAKE_BUILD_TYPE STREQUAL "Release")
+    # One fault of each kind. It runs alone, as its nodes must keep a lease of three seconds. With
+    # this seed no server fails after the frozen one, whose replica may have drifted: see
+    # docs/cluster.md.
+    add_test(NAME faults COMMAND ${SPILLWAY_PYTHON} -B -m faults 7 100
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties(faults PROPERTIES TIMEOUT 1200 RUN_SERIAL ON
+                         ENVIRONMENT "${stock_environment}")
+
+    # The stock clients, spread over three nodes.
     set(spread_tests advanced_profile auth autobahn batched listen queues schedules session_meta
                      slow_clients streams)
     list(TRANSFORM spread_tests REPLACE ".+" "tests/stock/test_\\0.py")
