@@ -77,6 +77,8 @@ async def test_a_subscriber_repairs_its_gaps_from_the_stream(router):
     inbox = await subscriber.watch("shop.order.new", ON_GAP)
     subscriber.stall()
     await router.flood("shop.order.new", 600)
+    # In a cluster, a notice can arrive before its events are stored.
+    await ask(await router.join(), "stream.read", "orders", min_sequence=600, wait_ms=20_000)
     subscriber.resume()
     seen, gaps = [], 0
     while len(seen) < 600:
