@@ -81,6 +81,17 @@ std::optional<std::string> stored_data(const Value& reply) {
   return wamp::from_base64(text_at(object_at(reply, "message"), "data"));
 }
 
+std::string stored_id(const Value& reply) {
+  constexpr std::string_view kName = "\r\nNats-Msg-Id:";
+  const std::string headers =
+      wamp::from_base64(text_at(object_at(reply, "message"), "hdrs")).value_or("");
+  const std::size_t name = headers.find(kName);
+  if (name == std::string::npos) return {};
+  const std::size_t start =
+      std::min(headers.find_first_not_of(' ', name + kName.size()), headers.size());
+  return headers.substr(start, headers.find('\r', start) - start);
+}
+
 ApiResult parse_api_reply(std::string_view json) {
   Value reply = Value::parse(json, nullptr, false);
   if (!reply.is_object()) {

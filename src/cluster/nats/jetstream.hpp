@@ -9,11 +9,11 @@
 namespace spillway::cluster::nats {
 
 // JetStream's `err_code`s.
-inline constexpr int kNoSuchConsumer = 10014;
 inline constexpr int kNoSuchMessage = 10037;
 inline constexpr int kStreamNameInUse = 10058;
 inline constexpr int kNoSuchStream = 10059;
 inline constexpr int kWrongLastSequence = 10071;
+inline constexpr int kIdInProcess = 10158;
 
 struct ApiError {
   // `refused` if the same call would fail again. Any other kind is worth a retry.
@@ -33,6 +33,8 @@ std::uint64_t number_at(const Value& object, std::string_view key);
 const Value& object_at(const Value& object, std::string_view key);
 // The data of the message in a reply to STREAM.MSG.GET.
 std::optional<std::string> stored_data(const Value& reply);
+// Its Nats-Msg-Id, or nothing.
+std::string stored_id(const Value& reply);
 
 struct StreamSpec {
   std::string name;

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <utility>
 
+#include "cluster/store/recall.hpp"
 #include "policy/auth/crypto.hpp"
 
 namespace spillway::cluster::jetstore {
@@ -14,6 +15,14 @@ using Outcome = Appended::Outcome;
 constexpr Portion kLargestWave{2048, std::size_t{4} << 20};
 // Well within the time for which NATS knows a message's id, and the janitor spares a new chunk.
 constexpr std::chrono::seconds kLongestWave{30};
+constexpr unsigned kMostWaitsForKey = 5;
+constexpr unsigned kMostSpoiltIds = 256;
+constexpr std::string_view kUnsettled =
+    "NATS has an earlier attempt at this append, and has not stored it";
+
+bool is_final(const nats::ApiError& error) {
+  return error.trouble.kind == Trouble::Kind::refused && error.code != nats::kIdInProcess;
+}
 
 // NATS tells it only as "wrong last sequence: 7".
 std::uint64_t number_at_end_of(std::string_view text) {
@@ -24,6 +33,11 @@ std::uint64_t number_at_end_of(std::string_view text) {
 }
 
 }  // namespace
+
+std::string Appender::Item::id() const {
+  if (!key) return name;
+  return spoilt_ids == 0 ? *key : *key + "." + std::to_string(spoilt_ids);
+}
 
 bool Appender::Item::is_stored() const {
   return result && *result && (*result)->outcome == Outcome::stored;
@@ -62,6 +76,7 @@ void Appender::begin_wave() {
   site_.open([this](const Expected<std::monostate>& opened) {
     if (!opened) return fail_all(opened.error());
     began_ = site_.caller.timers.now();
+    last_before_wave_ = site_.last_message();
     const std::size_t largest_inline = site_.largest_inline_body();
     const std::size_t chunk_size = site_.largest_chunk();
     for (Item& item : wave_) {
@@ -84,12 +99,35 @@ void Appender::step() {
     }
     return unanswered_ > 0;
   };
-  if (each([](const Item& item) { return item.doubtful; }, &Appender::send)) return;
+  if (settle_doubts()) return;
   fail_overtaken();
   fail_fenced();
   if (each([](const Item& item) { return !item.chunks.empty(); }, &Appender::upload)) return;
   if (each([](const Item& /*any*/) { return true; }, &Appender::send)) return;
   end_wave(kDone);
+}
+
+// False if there are none.
+bool Appender::settle_doubts() {
+  Doubts doubts{last_before_wave_};
+  for (const Item& item : wave_) {
+    if (item.result || !item.doubtful) continue;
+    doubts.ids.insert(item.id());
+    doubts.subjects.insert(site_.event_subject(item.envelope.publication, "*"));
+  }
+  if (doubts.ids.empty()) return false;
+  ++unanswered_;
+  recall(site_, std::move(doubts), [this](const Expected<Recalled>& stored) {
+    if (!stored) setback_ = stored.error();
+    for (Item& item : wave_) {
+      if (!stored || item.result || !std::exchange(item.doubtful, false)) continue;
+      if (const auto found = stored->find(item.id()); found != stored->end()) {
+        item.key ? recognise(item, found->second) : conclude(item, Outcome::stored, found->second);
+      }
+    }
+    on_answer();
+  });
+  return true;
 }
 
 void Appender::upload(Item& item) {
@@ -103,7 +141,8 @@ void Appender::upload(Item& item) {
         [this, &item, i](const nats::ApiResult& result) {
           if (result) {
             item.chunks[i] = nats::number_at(*result, "seq");
-          } else if (result.error().trouble.kind == Trouble::Kind::refused) {
+            if (item.chunks[i] == 0) setback_ = Failure{std::string(kUnsettled)};
+          } else if (is_final(result.error())) {
             item.result = failure_of(result.error());
           } else {
             setback_ = failure_of(result.error());
@@ -113,22 +152,17 @@ void Appender::upload(Item& item) {
   }
 }
 
-// NATS looks at the id before the expected sequence. So a message that expects the impossible
-// stores nothing, and tells whether one with its id is there.
 void Appender::send(Item& item) {
   const Envelope& envelope = item.envelope;
-  Headers headers{{"Nats-Msg-Id", item.key.value_or(item.name)}};
-  if (item.doubtful || item.expected_last) {
+  Headers headers{{"Nats-Msg-Id", item.id()}};
+  if (item.expected_last) {
     const Sequence offset = site_.state().offset;
-    const bool is_possible = !item.doubtful && *item.expected_last >= offset;
     headers["Nats-Expected-Last-Sequence"] =
-        std::to_string(is_possible ? *item.expected_last - offset : kMaxId);
+        std::to_string(*item.expected_last >= offset ? *item.expected_last - offset : kMaxId);
   }
   const bool is_whole = item.chunks.empty();
-  const std::string data = item.doubtful ? "?"
-                           : is_whole
-                               ? pack(envelope)
-                               : pack(Envelope{envelope.publication, envelope.time, item.chunks});
+  const std::string data =
+      is_whole ? pack(envelope) : pack(Envelope{envelope.publication, envelope.time, item.chunks});
   ++unanswered_;
   site_.caller.once.store(site_.event_subject(envelope.publication, is_whole ? "e" : item.name),
                           data, headers, kAttemptTimeout,
@@ -141,21 +175,39 @@ void Appender::send(Item& item) {
 void Appender::hear(Item& item, const nats::ApiResult& result) {
   if (result) {
     const std::uint64_t message = nats::number_at(*result, "seq");
+    if (message == 0) return on_id_taken(item);
     const bool is_keys = item.key && result->contains("duplicate");
     if (is_keys && item.was_doubtful) return recognise(item, message);
     return conclude(item, is_keys ? Outcome::duplicate : Outcome::stored, message);
   }
   const nats::ApiError& error = result.error();
+  if (error.code == nats::kIdInProcess) return on_id_taken(item);
   if (error.code == nats::kWrongLastSequence) {
-    if (std::exchange(item.doubtful, false)) return;
     return conclude(item, Outcome::conflict, number_at_end_of(error.trouble.message));
   }
-  if (error.trouble.kind == Trouble::Kind::refused) {
+  if (is_final(error)) {
     item.result = failure_of(error);
     return;
   }
   item.doubtful = item.was_doubtful = true;
   setback_ = failure_of(error);
+}
+
+// From 2.10 on, NATS takes an id when a message arrives, and calls a repeat "duplicate" before it
+// has stored either. If it then refuses or loses the first, the id is spoilt for two minutes.
+void Appender::on_id_taken(Item& item) {
+  // The expectation keeps it single, so it may go on under the key's next id, as its repeats will.
+  if (item.expected_last && !item.was_doubtful && item.spoilt_ids < kMostSpoiltIds) {
+    ++item.spoilt_ids;
+    return;
+  }
+  const Failure unsettled{std::string(kUnsettled)};
+  if (item.was_doubtful || ++item.times_id_was_taken <= kMostWaitsForKey) {
+    item.doubtful = item.was_doubtful;
+    setback_ = unsettled;
+  } else {
+    item.result = unsettled;
+  }
 }
 
 // The message with its key is its own first attempt, or another append's. If retention has taken

@@ -1,5 +1,5 @@
 // Appends to one stream, in order. All that waits is sent as one wave, and the next wave follows
-// when that is settled. An event whose fate is unknown is asked after before anything is sent
+// when that is settled. An event whose fate is unknown is looked for before anything is sent
 // again, so none is stored twice, or behind a later one. It belongs to the realm's thread.
 #pragma once
 
@@ -31,17 +31,23 @@ class Appender {
     std::size_t chunk_size = 0;
     bool doubtful = false;
     bool was_doubtful = false;
+    unsigned times_id_was_taken = 0;
+    unsigned spoilt_ids = 0;
     std::optional<Expected<Appended>> result;
 
+    // By which NATS knows a repeat.
+    std::string id() const;
     bool is_stored() const;
   };
 
   void begin_wave();
   // Each step makes requests, and the last answer leads to the next step.
   void step();
+  bool settle_doubts();
   void upload(Item& item);
   void send(Item& item);
   void hear(Item& item, const nats::ApiResult& result);
+  void on_id_taken(Item& item);
   void recognise(Item& item, std::uint64_t message);
   void conclude(Item& item, Appended::Outcome outcome, std::uint64_t message);
   void on_answer();
@@ -58,6 +64,7 @@ class Appender {
   std::vector<Item> wave_;
   std::deque<std::pair<std::uint64_t, Done>> watchers_;
   Instant began_;
+  std::uint64_t last_before_wave_ = 0;  // a message
   std::size_t unanswered_ = 0;
   std::optional<Failure> setback_;  // of this step
   Patience patience_;

@@ -11,6 +11,14 @@ Failure failure_of(const nats::ApiError& error) {
   return {"no quorum of NATS servers has answered: " + message};
 }
 
+Expected<Found> found_in(const nats::ApiResult& reply) {
+  if (!reply && reply.error().code == nats::kNoSuchMessage) return Found{};
+  if (!reply) return failure_of(reply.error());
+  const Value& message = nats::object_at(*reply, "message");
+  return Found{{nats::number_at(message, "seq"), message.value("subject", ""),
+                nats::stored_data(*reply).value_or(""), nats::stored_id(*reply)}};
+}
+
 Caller::Caller(Bus& connection, Timers& realm_timers)
     : bus(connection), timers(realm_timers), once(bus, timers), next_retry_(timers, [this] {
         for (const auto& retry : std::exchange(retries_, {})) retry();
@@ -46,13 +54,7 @@ void Caller::get(const std::string& stream, const Value& query, Answer<Found> an
       [=, this](nats::ApiAnswer then) {
         once.call("STREAM.MSG.GET." + stream, query, kAttemptTimeout, std::move(then));
       },
-      [answer = std::move(answer)](const nats::ApiResult& result) {
-        if (!result && result.error().code == nats::kNoSuchMessage) return answer(Found{});
-        if (!result) return answer(failure_of(result.error()));
-        const Value& message = nats::object_at(*result, "message");
-        answer(Found{{nats::number_at(message, "seq"), message.value("subject", ""),
-                      nats::stored_data(*result).value_or("")}});
-      });
+      [answer = std::move(answer)](const nats::ApiResult& reply) { answer(found_in(reply)); });
 }
 
 void Caller::get_all(const std::string& stream, const std::vector<Value>& queries,

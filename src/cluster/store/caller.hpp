@@ -30,8 +30,12 @@ struct StoredMessage {
   std::uint64_t sequence = 0;
   std::string subject;
   std::string data;
+  std::string id;  // by which NATS knows a repeat
 };
 using Found = std::optional<StoredMessage>;
+
+// Of a reply to STREAM.MSG.GET.
+Expected<Found> found_in(const nats::ApiResult& reply);
 
 class Caller {
  public:
@@ -41,8 +45,8 @@ class Caller {
 
   void persist(const Attempt& attempt, nats::ApiAnswer answer);
   void call(const std::string& api, const Value& body, Answer<Value> answer);
-  // `query` is that of STREAM.MSG.GET. Only the leader is asked: a replica of nats-server 2.9.10
-  // that was frozen or cut off can hold the same events under other sequences.
+  // `query` is that of STREAM.MSG.GET. Only the leader is asked: a replica that was frozen or cut
+  // off can hold the same events under other sequences.
   void get(const std::string& stream, const Value& query, Answer<Found> answer);
   // Needs at least one query.
   void get_all(const std::string& stream, const std::vector<Value>& queries,

@@ -39,6 +39,7 @@ class Site {
   std::uint64_t average_size() const { return average_size_; }
   // What was last heard. Neither end ever goes back.
   Span known() const;
+  std::uint64_t last_message() const { return messages_.last; }
   const std::optional<Trouble>& trouble() const { return trouble_; }
 
   // Answers once the log has caught up and both streams exist, and at once if that is so.

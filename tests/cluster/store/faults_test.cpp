@@ -73,10 +73,11 @@ TEST_CASE("a server's death loses no event, and below quorum requests fail until
   }
 }
 
-// Loses chosen appends, or their answers.
+// Loses chosen appends, or their answers. It can also answer as nats-server 2.10 does for an id
+// that a message has taken without being stored.
 class LossyBus final : public Bus {
  public:
-  enum class Fate : std::uint8_t { arrives, lost, answer_lost };
+  enum class Fate : std::uint8_t { arrives, lost, answer_lost, id_taken };
 
   explicit LossyBus(Bus& real) : real_(real) {}
 
@@ -100,50 +101,80 @@ class LossyBus final : public Bus {
       fate = fates.front();
       fates.pop_front();
     }
-    real_.request(fate == Fate::lost ? "nowhere" : subject, data, headers, timeout,
+    if (headers.contains("Nats-Msg-Id")) ++appends;
+    const bool is_sent = fate == Fate::arrives || fate == Fate::answer_lost;
+    real_.request(is_sent ? subject : "nowhere", data, headers, timeout,
                   [fate, answer = std::move(answer)](Expected<const BusMessage*, Trouble> reply) {
                     if (fate == Fate::arrives) return answer(std::move(reply));
-                    answer(Trouble{Trouble::Kind::timeout, "lost"});
+                    if (fate != Fate::id_taken)
+                      return answer(Trouble{Trouble::Kind::timeout, "lost"});
+                    const BusMessage receipt{.data = R"({"seq": 0, "duplicate": true})"};
+                    answer(&receipt);
                   });
   }
 
   std::list<Fate> fates;
+  std::size_t appends = 0;
 
  private:
   Bus& real_;
 };
 
-TEST_CASE_FIXTURE(StoreCluster,
-                  "an append is sent again only if that keeps it single and in order") {
-  using Fate = LossyBus::Fate;
-  StoreNode& node = join();
-  LossyBus bus(*node.bus);
-  const auto store =
-      open_cluster_store({bus, loop.timers, settings, realm,
-                          [&](std::string_view name, Machine& machine) {
-                            return open_log(*node.bus, loop.timers, settings, realm, name, machine);
-                          },
-                          node.standing});
-  std::uint64_t n = 0;
+using Fate = LossyBus::Fate;
+
+struct LossyStore : StoreCluster {
   // What becomes of one wave: the sequences, with "=" for a duplicate and "!" for a failure.
-  const auto wave = [&](const std::list<Fate>& fates, const std::optional<std::string>& key = {}) {
+  std::string wave(std::size_t size, const std::list<Fate>& fates, const Conditions& conditions) {
     bus.fates = fates;
     std::string results;
-    for (std::size_t i = 0; i < fates.size(); ++i) {
-      store->append("s", numbered(++n), {key}, [&](const Expected<Appended>& result) {
+    for (std::size_t i = 0; i < size; ++i) {
+      store->append("s", numbered(++sent), conditions, [&](const Expected<Appended>& result) {
         if (result && result->outcome == Appended::Outcome::duplicate) results += "=";
         results += result ? std::to_string(result->sequence) + " " : "! ";
       });
     }
     loop.run_until([&] { return store->backlog() == 0; });
     return results;
-  };
+  }
+  std::string wave(const std::list<Fate>& fates, const Conditions& conditions = {}) {
+    return wave(fates.size(), fates, conditions);
+  }
+
+  StoreNode& node = join();
+  LossyBus bus{*node.bus};
+  std::unique_ptr<ClusterStore> store =
+      open_cluster_store({bus, loop.timers, settings, realm,
+                          [this](std::string_view name, Machine& machine) {
+                            return open_log(*node.bus, loop.timers, settings, realm, name, machine);
+                          },
+                          node.standing});
+  std::uint64_t sent = 0;
+};
+
+TEST_CASE_FIXTURE(LossyStore, "an append is sent again only if that keeps it single and in order") {
   CHECK(wave({Fate::arrives, Fate::answer_lost, Fate::lost}) == "1 2 3 ");
   CHECK(wave({Fate::lost, Fate::arrives}) == "! 4 ");
   CHECK(wave({Fate::lost, Fate::answer_lost, Fate::lost}) == "! 5 6 ");
-  CHECK(wave({Fate::answer_lost}, "k") == "7 ");
-  CHECK(wave({Fate::answer_lost}, "k") == "=7 ");
+  CHECK(wave({Fate::answer_lost}, {"k"}) == "7 ");
+  CHECK(wave({Fate::answer_lost}, {"k"}) == "=7 ");
   CHECK(node.read().events.size() == 7);
+}
+
+TEST_CASE_FIXTURE(LossyStore, "appends that were stored without an answer are found by reading") {
+  CHECK(wave(std::list(200, Fate::answer_lost)).ends_with(" 199 200 "));
+  CHECK(bus.appends == 200);
+}
+
+TEST_CASE_FIXTURE(LossyStore, "a duplicate of what NATS has not stored is no acknowledgement") {
+  CHECK(wave(1, {Fate::lost, Fate::id_taken}, {}) == "1 ");
+  CHECK(wave(1, {Fate::id_taken}, {"k"}) == "2 ");
+  CHECK(wave(1, std::list(100, Fate::id_taken), {"stuck"}) == "! ");
+  CHECK(node.read().events.size() == 2);
+}
+
+TEST_CASE_FIXTURE(LossyStore, "a key whose id a conflict has spoilt still keeps an append single") {
+  CHECK(wave({Fate::id_taken}, {"k", 0}) == "1 ");
+  CHECK(wave({Fate::id_taken}, {"k", 0}) == "=1 ");
 }
 
 }  // namespace
