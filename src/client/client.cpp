@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "client/errors.hpp"
+#include "client/replies.hpp"
 #include "client/session.hpp"
 #include "wamp/options.hpp"
 #include "wamp/uri.hpp"
@@ -19,7 +20,8 @@ Value options_from(const Value& extra) {
 }
 
 Gap gap_from(const Value& notice) {
-  Gap gap{.topic = notice.value("topic", ""), .reason = notice.value("reason", "")};
+  Gap gap{.topic = client::text_or_empty(notice, "topic"),
+          .reason = client::text_or_empty(notice, "reason")};
   gap.details = notice;
   if (const Value* dropped = wamp::find(notice, "dropped")) gap.dropped = wamp::as_count(*dropped);
   return gap;
@@ -83,7 +85,7 @@ std::uint64_t Client::publish(std::string_view topic, const Value& args, const V
     throw Error(client::kInvalidUri, fault->message);
   }
   client::Sender& sender = impl().sender();
-  const wamp::OwnedPayload payload = sender.pack(args, kwargs);
+  const auto payload = sender.pack(args, kwargs);
   wamp::Publish message{
       .options = options_from(options.extra), .topic = topic, .payload = payload.view()};
   if (!options.exclude_me) message.options["exclude_me"] = false;
@@ -119,7 +121,7 @@ Result Client::call(std::string_view procedure, const Value& args, const Value& 
 PendingCall Client::call_async(std::string_view procedure, const Value& args, const Value& kwargs,
                                const CallOptions& options) {
   const auto session = impl().shared_from_this();
-  const wamp::OwnedPayload payload = session->sender().pack(args, kwargs);
+  const auto payload = session->sender().pack(args, kwargs);
   auto request = session->new_request();
   request->procedure = procedure;
   Value wire = options_from(options.extra);

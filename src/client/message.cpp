@@ -51,7 +51,7 @@ Invocation::Impl::~Impl() {
 void Invocation::Impl::reply(const Value& args, const Value& kwargs) {
   const auto session = session_.lock();
   if (!session) return;
-  const wamp::OwnedPayload payload = session->sender().pack(args, kwargs);
+  const auto payload = session->sender().pack(args, kwargs);
   FrameRef frame =
       session->sender().encode(wamp::Yield{.request = request_, .payload = payload.view()});
   if (claim_answer()) session->channel().send(std::move(frame));
@@ -60,7 +60,7 @@ void Invocation::Impl::reply(const Value& args, const Value& kwargs) {
 bool Invocation::Impl::fail(const Error& error) {
   const auto session = session_.lock();
   if (!session) return false;
-  const wamp::OwnedPayload payload = session->sender().pack(error.args(), error.kwargs());
+  const auto payload = session->sender().pack(error.args(), error.kwargs());
   FrameRef frame =
       session->sender().encode(wamp::Error{.request_type = wamp::MessageType::invocation,
                                            .request = request_,
@@ -82,7 +82,7 @@ bool Invocation::Impl::progress(const Value& args, const Value& kwargs) {
   const auto session = session_.lock();
   if (!session || !wamp::is_set(details, "receive_progress") || answered_ || interrupted())
     return false;
-  const wamp::OwnedPayload payload = session->sender().pack(args, kwargs);
+  const auto payload = session->sender().pack(args, kwargs);
   return session->channel().send(session->sender().encode(wamp::Yield{
       .request = request_, .options = {{"progress", true}}, .payload = payload.view()}));
 }

@@ -209,7 +209,7 @@ Provider::Impl::Pending Provider::Impl::prepare(std::function<void(const Value&)
 void Provider::Impl::send(const Pending& request, std::string_view procedure, const Value& args,
                           const Value& kwargs) const {
   const auto session = live_session();
-  const wamp::OwnedPayload payload = session->sender().pack(args, kwargs);
+  const auto payload = session->sender().pack(args, kwargs);
   request->procedure = procedure;
   session->sender().send(wamp::Call{.procedure = procedure, .payload = payload.view()}, request);
 }

@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "client/task_queue.hpp"
 #include "policy/timers.hpp"
 #include "wamp/expected.hpp"
 #include "wamp/ids.hpp"
@@ -26,7 +27,6 @@ struct Answer {
 };
 
 using Outcome = Expected<Answer, Error>;
-using Task = std::function<void()>;
 using Request = PendingCall::Impl;
 
 }  // namespace client

@@ -4,34 +4,10 @@
 
 #include "client/errors.hpp"
 #include "client/session.hpp"
-#include "wamp/encoder.hpp"
-#include "wamp/serializer.hpp"
 
 namespace spillway::client {
-namespace {
 
-Error cannot_encode(Serializer serializer) {
-  return Error(kInvalidArgument, "the message cannot be written as " +
-                                     std::string(wamp::name_of(serializer)) +
-                                     ": text must be UTF-8, and numbers in JSON finite");
-}
-
-}  // namespace
-
-wamp::OwnedPayload Sender::pack(const Value& args, const Value& kwargs) const {
-  if (!kwargs.is_null() && !kwargs.is_object()) {
-    throw Error(kInvalidArgument, "kwargs must be a dictionary");
-  }
-  const Serializer serializer = channel_.serializer();
-  auto payload = args.is_array() || args.is_null()
-                     ? wamp::OwnedPayload::from(args, kwargs, serializer)
-                     : wamp::OwnedPayload::from(Value::array({args}), kwargs, serializer);
-  if (!payload) throw cannot_encode(serializer);
-  return std::move(*payload);
-}
-
-FrameRef Sender::encode(const wamp::Message& message) const {
-  FrameRef frame = wamp::encode(channel_.serializer(), message);
+FrameRef Sender::checked(FrameRef frame) const {
   if (!frame) throw cannot_encode(channel_.serializer());
   if (frame->size() > channel_.max_message()) {
     throw Error(kTooLarge, "a message of " + std::to_string(frame->size()) +
@@ -41,12 +17,8 @@ FrameRef Sender::encode(const wamp::Message& message) const {
   return frame;
 }
 
-void Sender::number_and_send(const wamp::Message& message, RequestId& id,
-                             const std::shared_ptr<Request>& awaiting) {
-  const std::lock_guard lock(wire_mutex_);
-  id = next_id(last_id_);
-  FrameRef frame = encode(message);
-  last_id_ = id;
+void Sender::send_next(FrameRef frame, const std::shared_ptr<Request>& awaiting) {
+  const RequestId id = last_id_ = next_id(last_id_);
   if (awaiting) {
     awaiting->id = id;
     remember(awaiting);

@@ -9,9 +9,10 @@
 #include <utility>
 #include <vector>
 
+#include "client/packed_arguments.hpp"
 #include "client/request.hpp"
 #include "transports/channel.hpp"
-#include "wamp/messages.hpp"
+#include "wamp/encoder.hpp"
 
 namespace spillway::client {
 
@@ -20,15 +21,20 @@ class Sender {
   explicit Sender(transports::Channel& channel) : channel_(channel) {}
 
   // Both throw Error for what the connection cannot carry.
-  wamp::OwnedPayload pack(const Value& args, const Value& kwargs) const;
-  FrameRef encode(const wamp::Message& message) const;
+  PackedArguments pack(const Value& args, const Value& kwargs) const {
+    return {channel_.serializer(), args, kwargs};
+  }
+  FrameRef encode(const wamp::Message& message) const {
+    return checked(wamp::encode(channel_.serializer(), message));
+  }
 
   // Gives the message the next request id and sends it, or throws Error. `awaiting` is null where
   // no answer is due.
   template <class RequestMessage>
-  void send(RequestMessage content, const std::shared_ptr<Request>& awaiting) {
-    wamp::Message message(std::move(content));
-    number_and_send(message, std::get<RequestMessage>(message).request, awaiting);
+  void send(RequestMessage message, const std::shared_ptr<Request>& awaiting) {
+    const std::lock_guard lock(wire_mutex_);
+    message.request = next_id(last_id_);
+    send_next(checked(wamp::encode(channel_.serializer(), std::move(message))), awaiting);
   }
 
   // Starts the timeout of a request anew, and returns it. Null for an unknown id.
@@ -43,8 +49,8 @@ class Sender {
   Instant next_deadline() const;
 
  private:
-  void number_and_send(const wamp::Message& message, RequestId& id,
-                       const std::shared_ptr<Request>& awaiting);
+  FrameRef checked(FrameRef frame) const;
+  void send_next(FrameRef frame, const std::shared_ptr<Request>& awaiting);
   void remember(const std::shared_ptr<Request>& request);
 
   transports::Channel& channel_;

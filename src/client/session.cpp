@@ -104,15 +104,15 @@ void Client::Impl::run() {
   session_of_this_thread = this;
   while (!end_ && !leaving_) {
     if (inbox_.empty() && inbox_.complete()) break;
-    if (inbox_.empty() && !has_tasks_) {
-      inbox_.fill(std::min(sender_.next_deadline(), next_timed_task_.load()));
+    if (inbox_.empty() && !tasks_.has_ready()) {
+      inbox_.fill(std::min(sender_.next_deadline(), tasks_.next_time()));
     }
     for (std::size_t left = inbox_.size(); left > 0 && !end_ && !leaving_; --left) {
       handle_next(decoder_);
-      if (has_tasks_ || has_timed_task_due()) break;
+      if (tasks_.has_ready() || tasks_.has_due()) break;
     }
     expire_calls();
-    release_timed_tasks();
+    if (!end_ && !leaving_) tasks_.make_due_ready();
     run_tasks();
   }
   finish();
@@ -127,53 +127,10 @@ void Client::Impl::run() {
   has_finished_.notify_all();
 }
 
-bool Client::Impl::post(client::Task task) {
-  {
-    const std::lock_guard lock(mutex_);
-    if (!takes_tasks_) return false;
-    tasks_.push_back(std::move(task));
-    if (has_tasks_.exchange(true)) return true;
-  }
-  if (!on_own_thread()) channel_->wake();
-  return true;
-}
-
-bool Client::Impl::post_at(Instant when, client::Task task) {
-  {
-    const std::lock_guard lock(mutex_);
-    if (!takes_tasks_) return false;
-    timed_tasks_.emplace(when, std::move(task));
-    if (when >= next_timed_task_.load()) return true;
-    next_timed_task_ = when;
-  }
-  if (!on_own_thread()) channel_->wake();
-  return true;
-}
-
-bool Client::Impl::has_timed_task_due() const {
-  const Instant next = next_timed_task_;
-  return next != Instant::max() && next <= now();
-}
-
-void Client::Impl::release_timed_tasks() {
-  if (end_ || leaving_ || !has_timed_task_due()) return;
-  const std::lock_guard lock(mutex_);
-  const auto first_not_due = timed_tasks_.upper_bound(now());
-  while (timed_tasks_.begin() != first_not_due) {
-    tasks_.push_back(std::move(timed_tasks_.extract(timed_tasks_.begin()).mapped()));
-  }
-  has_tasks_ = !tasks_.empty();
-  next_timed_task_ = timed_tasks_.empty() ? Instant::max() : timed_tasks_.begin()->first;
-}
-
 // One at a time, because a task that leaves comes back here for the rest.
 void Client::Impl::run_tasks() {
-  while (has_tasks_) {
-    std::unique_lock lock(mutex_);
-    const client::Task task = std::move(tasks_.front());
-    tasks_.pop_front();
-    has_tasks_ = !tasks_.empty();
-    lock.unlock();
+  while (tasks_.has_ready()) {
+    const client::Task task = tasks_.take_ready();
     try {
       task();
     } catch (...) {
@@ -292,14 +249,7 @@ void Client::Impl::finish() {
     settle(*request, client::session_ended(end.reason));
   }
   interrupt_all();
-  {
-    // What they captured is destroyed after the lock is released, and before on_end.
-    std::multimap<Instant, client::Task> never_due;
-    const std::lock_guard lock(mutex_);
-    takes_tasks_ = false;
-    never_due.swap(timed_tasks_);
-    next_timed_task_ = Instant::max();
-  }
+  tasks_.shut();  // before on_end, which may rely on what the tasks captured being gone
   run_tasks();
   try {
     if (options_.on_end) std::exchange(options_.on_end, nullptr)(end);

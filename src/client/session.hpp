@@ -4,8 +4,6 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <deque>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -18,6 +16,7 @@
 #include "client/request.hpp"
 #include "client/sender.hpp"
 #include "client/subscriptions.hpp"
+#include "client/task_queue.hpp"
 #include "transports/channel.hpp"
 #include "wamp/decoder.hpp"
 #include "wamp/uri.hpp"
@@ -51,9 +50,9 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   // Throws if a handler is about to wait for a procedure that only its own thread could run.
   void refuse_call_to_self(std::string_view procedure) const;
   // Runs the task on the session's thread, between handlers. False once the session is over.
-  bool post(client::Task task);
+  bool post(client::Task task) { return tasks_.add(std::move(task)); }
   // The same, once `when` has come. A task that the session does not live to run is destroyed.
-  bool post_at(Instant when, client::Task task);
+  bool post_at(Instant when, client::Task task) { return tasks_.add_at(when, std::move(task)); }
 
   // In session_roles.cpp.
   using OnRevoked = std::function<void(const std::string&)>;
@@ -85,8 +84,6 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   // The views in the result last as long as `frame`.
   wamp::Message await_greeting(FrameRef& frame, Instant deadline);
   void run();
-  bool has_timed_task_due() const;
-  void release_timed_tasks();
   void run_tasks();
   void handle_next(wamp::Decoder& decoder);
   void handle_reply(RequestId id, client::Outcome outcome, std::uint64_t position);
@@ -125,13 +122,11 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   std::atomic<std::uint64_t> last_handle_ = 0;
   std::atomic<bool> joined_ = false;
   std::atomic<bool> leaving_ = false;
-  std::atomic<bool> has_tasks_ = false;
-  std::atomic<Instant> next_timed_task_ = Instant::max();
+  client::TaskQueue tasks_{[this] {
+    if (!on_own_thread()) channel_->wake();
+  }};
 
   std::mutex mutex_;  // guards this group
-  std::deque<client::Task> tasks_;
-  std::multimap<Instant, client::Task> timed_tasks_;
-  bool takes_tasks_ = true;
   bool finished_ = false;
   std::condition_variable has_finished_;
 

@@ -4,6 +4,7 @@
 
 #include "client/deliveries.hpp"
 #include "client/errors.hpp"
+#include "client/replies.hpp"
 #include "client/session.hpp"
 #include "policy/log.hpp"
 #include "wamp/options.hpp"
@@ -15,9 +16,8 @@ namespace {
 constexpr std::size_t kLargestKeptArguments = 2048;
 
 wamp::Match match_in(const Value& options) {
-  const Value* name = wamp::find(options, "match");
-  if (name == nullptr || !name->is_string()) return wamp::Match::exact;
-  return wamp::match_named(name->get_ref<const std::string&>()).value_or(wamp::Match::exact);
+  const auto match = wamp::match_of(options);
+  return match ? *match : wamp::Match::exact;
 }
 
 std::uint64_t id_in(const Value& details, std::string_view key) {
@@ -206,9 +206,7 @@ void Client::Impl::revoke_registration(const Value& details, std::uint64_t posit
 void Client::Impl::tell_revoked(const OnRevoked& handler, std::string_view uri,
                                 const Value& details) {
   if (leaving_) return;
-  const Value* given = wamp::find(details, "reason");
-  const std::string reason =
-      given != nullptr && given->is_string() ? given->get<std::string>() : "";
+  const std::string reason = client::text_or_empty(details, "reason");
   try {
     if (handler) return handler(reason);
     spdlog::warn("the router took {} from session {}: {}", quote(uri), number(id_), quote(reason));

@@ -125,6 +125,10 @@ FrameRef encode(Serializer serializer, const Message& message, const FrameLabel&
   });
 }
 
+[[gnu::flatten]] FrameRef encode(Serializer serializer, const Publish& message) {
+  return with_encoder(serializer, [&](auto& encoder) { return encoder.encode(message, {}); });
+}
+
 [[gnu::flatten]] FrameRef encode_event(Serializer serializer, const FrameLabel& label,
                                        const Value& details, const Payload& payload) {
   return with_encoder(serializer,

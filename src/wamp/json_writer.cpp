@@ -1,9 +1,11 @@
 #include "wamp/json_writer.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cmath>
 
+#include "wamp/lanes.hpp"
 #include "wamp/text.hpp"
 
 namespace spillway::wamp {
@@ -22,6 +24,18 @@ void put_escaped(Buffer& out, char c) {
   out.put("u00");
   out.put(kHex[code / 16]);
   out.put(kHex[code % 16]);
+}
+
+// Where the first byte is that must be escaped, or the size.
+std::size_t first_to_escape(std::string_view text) {
+  std::size_t at = 0;
+  for (; at + kLanes <= text.size(); at += kLanes) {
+    const Lanes lanes = load_lanes(text.data() + at);
+    const unsigned hits = high_bits(((lanes & ~0x1f) == 0) | (lanes == '"') | (lanes == '\\'));
+    if (hits != 0) return at + static_cast<std::size_t>(std::countr_zero(hits));
+  }
+  while (at < text.size() && (text[at] & ~0x1f) != 0 && text[at] != '"' && text[at] != '\\') ++at;
+  return at;
 }
 
 }  // namespace
@@ -67,15 +81,12 @@ bool JsonWriter::key(std::string_view name) {
 void JsonWriter::quoted(std::string_view value) {
   separate();
   out_.put('"');
-  std::size_t written = 0;
-  for (std::size_t at = 0; at < value.size(); ++at) {
-    const char c = value[at];
-    if (static_cast<unsigned char>(c) >= 0x20 && c != '"' && c != '\\') continue;
-    out_.put(value.substr(written, at - written));
-    put_escaped(out_, c);
-    written = at + 1;
+  for (std::size_t at = 0; (at = first_to_escape(value)) < value.size();) {
+    out_.put(value.substr(0, at));
+    put_escaped(out_, value[at]);
+    value.remove_prefix(at + 1);
   }
-  out_.put(value.substr(written));
+  out_.put(value);
   out_.put('"');
 }
 

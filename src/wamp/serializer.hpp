@@ -8,6 +8,7 @@
 
 namespace spillway::wamp {
 
+// In the order of their numbers in a raw socket's handshake, from 1.
 inline constexpr std::array kSerializers{Serializer::json, Serializer::msgpack, Serializer::cbor};
 
 constexpr std::size_t index_of(Serializer serializer) {

@@ -81,7 +81,8 @@ class ValueBuilder final : public Sink {
   boost::container::small_vector<Open, 16> open_;
 };
 
-bool walk(const Value& value, Sink& sink, std::size_t depth_left) {
+template <class S>
+bool walk(const Value& value, S& sink, std::size_t depth_left) {
   switch (value.type()) {
     case Value::value_t::null:
       return sink.null();
@@ -119,11 +120,9 @@ bool walk(const Value& value, Sink& sink, std::size_t depth_left) {
 }
 
 template <class Writer>
-std::optional<std::string> written_by(const Value& value) {
-  Buffer out;
+[[gnu::flatten]] bool append_with(Buffer& out, const Value& value) {
   Writer writer{out};
-  if (!stream(value, writer) || out.size() > UINT32_MAX) return std::nullopt;
-  return std::string{out.view()};
+  return walk(value, writer, kMaxDepth) && out.size() <= UINT32_MAX;
 }
 
 }  // namespace
@@ -150,10 +149,16 @@ std::optional<Value> to_value(Serializer serializer, std::string_view bytes) {
   return value;
 }
 
+bool append(Buffer& out, Serializer serializer, const Value& value) {
+  if (serializer == Serializer::json) return append_with<JsonWriter>(out, value);
+  if (serializer == Serializer::msgpack) return append_with<MsgpackWriter>(out, value);
+  return append_with<CborWriter>(out, value);
+}
+
 std::optional<std::string> to_bytes(Serializer serializer, const Value& value) {
-  if (serializer == Serializer::json) return written_by<JsonWriter>(value);
-  if (serializer == Serializer::msgpack) return written_by<MsgpackWriter>(value);
-  return written_by<CborWriter>(value);
+  Buffer out;
+  if (!append(out, serializer, value)) return std::nullopt;
+  return std::string{out.view()};
 }
 
 }  // namespace spillway::wamp

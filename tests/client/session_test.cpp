@@ -128,6 +128,22 @@ TEST_CASE("leaving counts the events that it discards along with the router's") 
   CHECK(seen.size() == 0);
 }
 
+TEST_CASE("a gap notice that names no topic still reaches its handler") {
+  Collector<Gap> gaps;
+  ScriptedRouter router;
+  Client client = router.join();
+  auto subscribed = in_background([&] { return client.on_gap(gaps.sink()); });
+  router.grant(32, 9);
+  subscribed.get();
+  router.send(R"([36, 9, 1, {}, [{"subscription": null, "topic": null, "dropped": 3,
+                                  "reason": "drop_oldest"}]])");
+  const Gap gap = gaps.first();
+  CHECK(gap.topic.empty());
+  CHECK(gap.dropped == 3);
+  CHECK(gap.reason == "drop_oldest");
+  router.hang_up();
+}
+
 TEST_CASE("leaving a router that does not read takes a bounded time, and frees a publisher") {
   Collector<SessionEnd> ends;
   Collector<bool> published;
