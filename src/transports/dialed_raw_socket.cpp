@@ -5,6 +5,7 @@
 #include <boost/asio/read.hpp>
 
 #include "transports/frame_reader.hpp"
+#include "transports/handshake.hpp"
 #include "wamp/serializer.hpp"
 
 namespace spillway::transports {
@@ -13,7 +14,6 @@ namespace {
 namespace asio = boost::asio;
 using Type = RawSocketCodec::Type;
 
-constexpr unsigned char kMagic = 0x7F;
 constexpr unsigned kLargestLength = 0xF0;  // 16 MiB
 constexpr std::size_t kReadSize = std::size_t{64} << 10;
 
@@ -38,13 +38,13 @@ class DialedRawSocket final : public DialedConnection {
   std::optional<Failure> shake_hands(const Url& /*url*/, Serializer serializer,
                                      Instant deadline) override {
     const auto code = static_cast<unsigned>(wamp::index_of(serializer) + 1);
-    const std::array<char, 4> request{kMagic, static_cast<char>(kLargestLength | code)};
+    const std::array<char, 4> request{kRawSocketMagic, static_cast<char>(kLargestLength | code)};
     stage({request.data(), request.size()});
     flush();
     const ErrorCode error = complete(
         deadline, [this](auto done) { asio::async_read(*this, asio::buffer(answer_), done); });
     if (error) return Failure{"no answer to the raw socket handshake: " + describe(error)};
-    if (answer_[0] != kMagic) return Failure{"it is not a WAMP raw socket"};
+    if (answer_[0] != kRawSocketMagic) return Failure{"it is not a WAMP raw socket"};
     const unsigned high = answer_[1] >> 4U;
     const unsigned low = answer_[1] & 0x0FU;
     if (low == 0) return Failure{refusal(high)};

@@ -3,14 +3,13 @@
 
 #include "transports/handshake.hpp"
 #include "transports/raw_socket_codec.hpp"
+#include "wamp/serializer.hpp"
 
 namespace spillway::transports {
 namespace {
 
 constexpr std::size_t kRequestSize = 4;
 constexpr std::size_t kSmallestLimit = 512;
-// In the order of their numbers on the wire, from 1.
-constexpr std::array kSerializers{Serializer::json, Serializer::msgpack, Serializer::cbor};
 
 std::string reply_with(unsigned high, unsigned low) {
   return {kRawSocketMagic, static_cast<char>(high << 4 | low), 0, 0};
@@ -49,7 +48,7 @@ std::optional<HandshakeAnswer> answer_raw_socket(std::string_view received,
   }
   const unsigned wishes = static_cast<std::uint8_t>(received[1]);
   const unsigned serializer = wishes & 0x0f;
-  if (serializer == 0 || serializer > kSerializers.size()) {
+  if (serializer == 0 || serializer > wamp::kSerializers.size()) {
     return refuse(RawSocketRefusal::serializer,
                   "raw-socket serializer " + std::to_string(serializer) + " is not supported");
   }
@@ -60,7 +59,7 @@ std::optional<HandshakeAnswer> answer_raw_socket(std::string_view received,
   const auto exponent = static_cast<unsigned>(std::countr_zero(announced / kSmallestLimit));
   return HandshakeAnswer{.reply = reply_with(exponent, serializer),
                          .terms = Terms{.framing = Framing::raw_socket,
-                                        .serializer = kSerializers[serializer - 1],
+                                        .serializer = wamp::kSerializers[serializer - 1],
                                         .max_incoming = std::min(announced, max_message),
                                         .max_outgoing = kSmallestLimit << (wishes >> 4)},
                          .request_size = kRequestSize};

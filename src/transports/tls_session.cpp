@@ -8,7 +8,7 @@
 #include <new>
 #include <utility>
 
-#include "policy/log.hpp"
+#include "policy/auth/crypto.hpp"
 
 namespace spillway::transports {
 namespace {
@@ -73,9 +73,7 @@ std::string fingerprint_of(const X509* certificate) {
   std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
   unsigned size = 0;
   X509_digest(certificate, EVP_sha256(), digest.data(), &size);
-  std::string hex;
-  for (const unsigned char byte : std::span(digest).first(size)) hex += fmt::format("{:02x}", byte);
-  return hex;
+  return policy::auth::to_hex({reinterpret_cast<const char*>(digest.data()), size});
 }
 
 // RFC 5929: the first Finished message, which in a full handshake is the client's.

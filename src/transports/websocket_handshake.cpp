@@ -1,6 +1,5 @@
 #include "transports/handshake.hpp"
 
-#include <openssl/evp.h>
 #include <openssl/sha.h>
 
 #include <boost/beast/http/empty_body.hpp>
@@ -12,6 +11,7 @@
 
 #include "policy/log.hpp"
 #include "wamp/serializer.hpp"
+#include "wamp/text.hpp"
 
 namespace spillway::transports {
 namespace {
@@ -75,25 +75,17 @@ std::optional<std::string> forbidden_origin(const Request& request, const Origin
   return std::nullopt;
 }
 
-const unsigned char* octets_of(const std::string& text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
-}
-
-bool is_base64_of_16_bytes(const std::string& key) {
-  constexpr int kEncodedSize = 24;
-  std::array<unsigned char, kEncodedSize> decoded{};
-  return key.size() == kEncodedSize && key.ends_with("==") &&
-         EVP_DecodeBlock(decoded.data(), octets_of(key), kEncodedSize) > 0;
+bool is_base64_of_16_bytes(std::string_view key) {
+  return wamp::from_base64(key).value_or("").size() == 16;
 }
 
 // RFC 6455, section 4.2.2.
 std::string proof_for(const std::string& key) {
   const std::string salted = key + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
-  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
-  SHA1(octets_of(salted), salted.size(), digest.data());
-  std::array<unsigned char, 2 * digest.size()> encoded{};
-  const int size = EVP_EncodeBlock(encoded.data(), digest.data(), SHA_DIGEST_LENGTH);
-  return {encoded.begin(), encoded.begin() + size};
+  std::string digest(SHA_DIGEST_LENGTH, '\0');
+  SHA1(reinterpret_cast<const unsigned char*>(salted.data()), salted.size(),
+       reinterpret_cast<unsigned char*>(digest.data()));
+  return wamp::to_base64(digest);
 }
 
 std::optional<HttpRequest> as_plain(const Request& request) {
