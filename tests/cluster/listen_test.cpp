@@ -188,6 +188,25 @@ TEST_CASE_FIXTURE(
   CHECK(subscriber.heard_nothing());
 }
 
+TEST_CASE_FIXTURE(ProvidersAcross, "the notice of a discarded event comes before the next event") {
+  FakeClient& subscriber = a.join_with({realm::kOnGap, "price.gold"});
+  FakeClient& bystander = b.join();
+  SimulatedProvider& first = provide(b);
+  SimulatedProvider& second = provide(c);
+  // Both of this node's events will be sent again, in one packet.
+  b.bus_is_cut = true;
+  first.client.publish("price.gold", {"old"});
+  bystander.publish("price.gold", {"next"});
+  first.client.disconnect();
+  run(1s);
+  second.client.publish("price.gold", {"new"});
+  b.bus_is_cut = false;
+  run(1s);
+  CHECK(subscriber.next_event_args() == json(R"(["new"])"));
+  CHECK(subscriber.next_event_args()[0]["dropped"] == 1);
+  CHECK(subscriber.next_event_args() == json(R"(["next"])"));
+}
+
 TEST_CASE_FIXTURE(ProvidersAcross,
                   "a drain hands over to another node, and returns after the revocation") {
   FakeClient& subscriber = a.join_with({kOnProvider, "price.gold"});

@@ -68,6 +68,8 @@ void Events::receive(wire::Reader& fields) {
     return void(++discarded_[std::string(publication.topic)]);
   }
   parts_.filter.let_through(publication.topic, stamps);
+  // A gap notice must come before the event that follows the gap.
+  if (!discarded_.empty()) tell_of_discarded();
   if (extras.empty()) return broker_.route_here(publication);
 
   Value unpacked = wire::unpack(extras);
@@ -78,7 +80,7 @@ void Events::receive(wire::Reader& fields) {
   broker_.route_here(publication);
 }
 
-void Events::on_link_drained() {
+void Events::tell_of_discarded() {
   for (const auto& [topic, count] : std::exchange(discarded_, {})) {
     parts_.gaps.tell_subscribers_of(topic, count);
   }

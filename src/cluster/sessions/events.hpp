@@ -36,10 +36,11 @@ class Events final : private realm::Observer, private Links::Observer, private P
   void on_subscribe(realm::Session& session, const realm::Subscription& subscription) override;
   void on_unsubscribe(realm::Session& session, const realm::Subscription& subscription) override;
   void on_link_opened(Link& link) override;
-  void on_link_drained() override;
+  void on_link_drained() override { tell_of_discarded(); }
   void on_entered() override { published_alone_ = false; }
 
   void receive(wire::Reader& fields);
+  void tell_of_discarded();
 
   realm::Broker& broker_;
   Parts parts_;
