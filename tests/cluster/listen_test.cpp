@@ -239,6 +239,16 @@ TEST_CASE_FIXTURE(ProvidersAcross,
   CHECK(provider.owned.size() == 1);
 }
 
+TEST_CASE_FIXTURE(ThreeNodes, "a deletion is forgotten when its subscribers die with the leader") {
+  const cluster::State& state = b.node.membership().state();
+  a.join_with({"price.gold"});
+  b.join().call("spillway.listen.delete", {"price.gold"});
+  CHECK(state.all<cluster::Deleted>().size() == 1);
+  a.frozen = true;
+  advance(2 * kPastTheLease);
+  CHECK(state.all<cluster::Deleted>().empty());
+}
+
 TEST_CASE("whatever fails, no topic has two owners, and each has one in the end") {
   for (unsigned seed = 0; seed < 10; ++seed) {
     CAPTURE(seed);

@@ -29,6 +29,8 @@ void Tidings::on_added(const Fact& fact) {
     provided_.erase(deleted->topic);
     tell(deleted->topic, false, true);
     forget_deletion(deleted->topic);
+  } else if (std::holds_alternative<Leader>(fact)) {
+    forget_deletions();
   }
 }
 
@@ -45,6 +47,7 @@ void Tidings::on_removed(const Fact& fact, Removal removal) {
 
 void Tidings::on_lease() {
   for (const Ownership* ownership : membership_.state().all<Ownership>()) review(ownership->topic);
+  forget_deletions();
 }
 
 // A node that is cut off gets nothing from any provider, so it says so.
@@ -74,6 +77,11 @@ void Tidings::forget_deletion(const std::string& topic) {
       broker_.find(wamp::Match::exact, topic) == nullptr) {
     membership_.remove(Deleted{topic}, Ending::unwanted);
   }
+}
+
+// A topic's last subscriber may have gone while nobody led.
+void Tidings::forget_deletions() {
+  for (const Deleted* deleted : membership_.state().all<Deleted>()) forget_deletion(deleted->topic);
 }
 
 }  // namespace spillway::cluster

@@ -23,6 +23,7 @@ class Tidings final : private realm::Observer, private Part {
   void tell(const std::string& topic, bool provided, bool deleted = false);
   void tell_admins(const Ownership& ownership, SessionId owner);
   void forget_deletion(const std::string& topic);
+  void forget_deletions();
 
   realm::Broker& broker_;
   Membership& membership_;
