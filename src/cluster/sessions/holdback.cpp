@@ -72,10 +72,7 @@ void Holdback::release_first(bool missed) {
   Session& session = outlet->second.session();
   for (const FrameRef& frame : hold.frames) session.peer.send(frame);
   outlet->second.holds.pop_front();
-  if (outlet->second.holds.empty()) {
-    session.outlet = &session.peer;
-    outlets_.erase(outlet);
-  }
+  if (outlet->second.holds.empty()) remove_outlet(session);
   if (missed) tell_of_gap(session, hold.subscription);
 }
 
@@ -87,7 +84,10 @@ void Holdback::tell_of_gap(Session& session, SubscriptionId subscription) {
   }
 }
 
-void Holdback::on_leave(Session& session) { outlets_.erase(session.id); }
+void Holdback::remove_outlet(Session& session) {
+  session.outlet = &session.peer;
+  outlets_.erase(session.id);
+}
 
 // A session that ends before it has joined has no on_leave().
 void Holdback::Outlet::close(policy::Farewell farewell) {
@@ -95,8 +95,7 @@ void Holdback::Outlet::close(policy::Farewell farewell) {
   for (const std::uint64_t number : holds) {
     for (const FrameRef& frame : holdback_.at(number).frames) session.peer.send(frame);
   }
-  session.outlet = &session.peer;
-  holdback_.outlets_.erase(session.id);
+  holdback_.remove_outlet(session);  // destroys this
   session.peer.close(std::move(farewell));
 }
 

@@ -52,7 +52,7 @@ class Holdback final : private realm::Observer, private Links::Observer, private
     std::vector<FrameRef> frames;
   };
 
-  void on_leave(realm::Session& session) override;
+  void on_leave(realm::Session& session) override { remove_outlet(session); }
   void on_link_heard() override { review(); }
   void on_applied(Ticket ticket, Position position) override;
   void on_progress(const std::set<MemberId>& /*authors*/) override { review(); }
@@ -60,6 +60,7 @@ class Holdback final : private realm::Observer, private Links::Observer, private
   Hold& at(std::uint64_t number) { return holds_.at(number - first_number_); }
   void review();
   void release_first(bool missed);
+  void remove_outlet(realm::Session& session);
   void tell_of_gap(realm::Session& session, SubscriptionId subscription);
 
   const Environment& environment_;
@@ -69,7 +70,7 @@ class Holdback final : private realm::Observer, private Links::Observer, private
   std::unordered_map<SessionId, Outlet> outlets_;
   std::deque<Hold> holds_;  // of all sessions, numbered in the order of their entries
   std::uint64_t first_number_ = 0;
-  std::uint64_t next_unplaced_ = 0;
+  std::uint64_t next_unplaced_ = 0;  // the first hold whose entry may yet be applied
   Deferred reviewer_;
   Timer deadline_;
 };
