@@ -1,10 +1,10 @@
-// The binary form of what nodes send each other: big-endian numbers, and texts behind their
-// lengths. Any thread may use it.
+// The binary form of what nodes send each other, and of the shared state's entries and keys:
+// big-endian numbers, and texts behind their lengths. Unlike in packing.hpp numbers have a fixed
+// width, so a record's size is known before it is written, and keys sort. Any thread may use it.
 #pragma once
 
 #include <boost/endian/conversion.hpp>
 #include <cstdint>
-#include <cstring>
 #include <spillway/value.hpp>
 #include <string>
 #include <string_view>

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "cluster/log/packing.hpp"
+#include "cluster/packing.hpp"
 
 namespace spillway::cluster::replicated {
 
@@ -56,27 +56,18 @@ bool Ledger::offer(Era era, WriterId writer, const Batch& batch, const Apply& ap
 
 std::string Ledger::snapshot(std::string_view state) const {
   Packer out;
-  out.numbers(kFormat, era_, sequence_, position_, forgotten_, writers_.size());
-  for (const auto& [id, writer] : writers_) {
-    out.numbers(id, writer.next, writer.last);
-    out.text(writer.partial);
-  }
-  out.text(state);
+  out.put_all(kFormat, era_, sequence_, position_, forgotten_, writers_, state);
   return std::move(out.bytes);
 }
 
 std::optional<std::pair<Ledger, std::string_view>> Ledger::restore(std::string_view snapshot) {
-  Unpacker in{snapshot};
-  if (in.number() != kFormat) return {};
+  Unpacker in(snapshot);
+  if (in.next<std::uint64_t>() != kFormat) return {};
   Ledger ledger;
-  in.numbers(ledger.era_, ledger.sequence_, ledger.position_, ledger.forgotten_);
-  for (auto left = in.number(); left > 0 && in.intact; --left) {
-    Writer& writer = ledger.writers_[in.number()];
-    in.numbers(writer.next, writer.last);
-    writer.partial = in.text();
-  }
-  const std::string_view state = in.text();
-  if (!in.intact) return {};
+  std::string_view state;
+  in.get_all(ledger.era_, ledger.sequence_, ledger.position_, ledger.forgotten_, ledger.writers_,
+             state);
+  if (!in.is_intact()) return {};
   return std::pair{std::move(ledger), state};
 }
 

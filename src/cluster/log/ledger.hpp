@@ -34,6 +34,8 @@ class Ledger {
     std::uint64_t next = 0;
     Sequence last = 0;
     std::string partial;  // of an entry that spans batches
+
+    auto fields() { return std::tie(next, last, partial); }
   };
 
   bool is_due(WriterId writer, const Batch& batch) const;

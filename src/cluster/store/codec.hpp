@@ -1,23 +1,13 @@
-// The bytes of all that the store keeps in NATS: a version, then a record's fields in the order of
-// its fields_of(). Numbers are base-128, the least significant part first. Text and collections
-// follow their size, and a variant its index. Any thread may call these.
+// The bytes of all that the store keeps in NATS: a version, and then a packed value. Any thread may
+// call these.
 #pragma once
 
-#include <tuple>
-#include <type_traits>
-#include <variant>
-
+#include "cluster/packing.hpp"
 #include "cluster/store/vocabulary.hpp"
-#include "wamp/serializer.hpp"
 
-namespace spillway::cluster::jetstore {
+// The order of these fields is part of the stored format.
+namespace spillway::store::streams {
 
-inline constexpr std::uint64_t kFormat = 1;
-
-// A record of this folder has a method fields(). Those of other folders are listed here.
-template <class T>
-requires requires(T& record) { record.fields(); }
-auto fields_of(T& record) { return record.fields(); }
 inline auto fields_of(Span& it) { return std::tie(it.first, it.last); }
 inline auto fields_of(Portion& it) { return std::tie(it.count, it.bytes); }
 inline auto fields_of(Retention& it) { return std::tie(it.max_age, it.max_bytes, it.max_events); }
@@ -29,156 +19,12 @@ inline auto fields_of(ScheduleName& it) { return std::tie(it.id, it.key, it.revi
 inline auto fields_of(Schedule& it) {
   return std::tie(it.id, it.revision, it.key, it.due, it.is_delay, it.topic, it.payload);
 }
-template <class A, class B>
-auto fields_of(std::pair<A, B>& it) {
-  return std::tie(it.first, it.second);
-}
 
-template <class T>
-concept Number = std::is_integral_v<T> || std::is_enum_v<T>;
-template <class T>
-concept Record = requires(T& record) {
-  fields_of(record);
-};
+}  // namespace spillway::store::streams
 
-class Packer {
- public:
-  template <Number T>
-  void put(T value) {
-    auto rest = static_cast<std::uint64_t>(value);
-    for (; rest >= 0x80; rest >>= 7) bytes.push_back(static_cast<char>(rest | 0x80));
-    bytes.push_back(static_cast<char>(rest));
-  }
-  template <class Rep, class Period>
-  void put(std::chrono::duration<Rep, Period> duration) {
-    put(duration.count());
-  }
-  void put(Time time) { put(time.time_since_epoch()); }
-  void put(std::string_view text) {
-    put(text.size());
-    bytes += text;
-  }
-  void put(const std::string& text) { put(std::string_view(text)); }
-  void put(const wamp::OwnedPayload& payload) {
-    put_all(payload.view().serializer, payload.view().args, payload.view().kwargs);
-  }
-  template <class T>
-  void put(const std::optional<T>& value) {
-    put(value.has_value());
-    if (value) put(*value);
-  }
-  template <class... Ts>
-  void put(const std::variant<Ts...>& value) {
-    put(value.index());
-    std::visit([this](const auto& one) { this->put(one); }, value);
-  }
-  template <class A, class B>
-  void put(const std::pair<const A, B>& item) {
-    put_all(item.first, item.second);
-  }
-  template <class T>
-  requires requires(const T& items) { items.begin(); }
-  void put(const T& items) {
-    put(items.size());
-    for (const auto& item : items) put(item);
-  }
-  // One list of fields serves for reading and writing.
-  template <Record T>
-  void put(const T& record) {
-    std::apply([this](const auto&... fields) { this->put_all(fields...); },
-               fields_of(const_cast<T&>(record)));
-  }
-  template <class... Ts>
-  void put_all(const Ts&... values) {
-    (put(values), ...);
-  }
+namespace spillway::cluster::jetstore {
 
-  std::string bytes;
-};
-
-// Past the first fault it yields zeros.
-class Unpacker {
- public:
-  explicit Unpacker(std::string_view bytes) : rest_(bytes) {}
-
-  bool is_whole() const { return !failed_ && rest_.empty(); }
-
-  template <Number T>
-  void get(T& value) {
-    value = static_cast<T>(next_number());
-  }
-  template <class Rep, class Period>
-  void get(std::chrono::duration<Rep, Period>& duration) {
-    duration = std::chrono::duration<Rep, Period>{static_cast<Rep>(next_number())};
-  }
-  void get(Time& time) { time = Time{next<Time::duration>()}; }
-  void get(std::string& text) { text = next_text(); }
-  void get(wamp::OwnedPayload& payload) {
-    const std::uint64_t serializer = next_number();
-    if (serializer >= wamp::kSerializers.size()) return fail();
-    const std::string_view args = next_text();
-    payload = wamp::OwnedPayload({wamp::kSerializers[serializer], args, next_text()});
-  }
-  template <class T>
-  void get(std::optional<T>& value) {
-    if (next<bool>()) get(value.emplace());
-  }
-  template <class... Ts>
-  void get(std::variant<Ts...>& value) {
-    std::uint64_t index = next_number();
-    if (!((index-- == 0 && (get(value.template emplace<Ts>()), true)) || ...)) fail();
-  }
-  template <class T>
-  requires requires(T& items) { items.begin(); }
-  void get(T& items) {
-    for (std::uint64_t count = next_number(); count > 0 && !failed_; --count) {
-      if constexpr (requires { typename T::mapped_type; }) {
-        auto key = next<typename T::key_type>();
-        get(items[std::move(key)]);
-      } else {
-        items.insert(items.end(), next<typename T::value_type>());
-      }
-    }
-  }
-  template <Record T>
-  void get(T& record) {
-    std::apply([this](auto&... fields) { (this->get(fields), ...); }, fields_of(record));
-  }
-
-  template <class T>
-  T next() {
-    T value{};
-    get(value);
-    return value;
-  }
-
- private:
-  void fail() {
-    failed_ = true;
-    rest_ = {};
-  }
-  std::uint64_t next_number() {
-    std::uint64_t value = 0;
-    for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
-      const auto byte = static_cast<unsigned char>(rest_.front());
-      rest_.remove_prefix(1);
-      value |= std::uint64_t{byte & 0x7fU} << shift;
-      if (byte < 0x80) return value;
-    }
-    fail();
-    return 0;
-  }
-  std::string_view next_text() {
-    const std::uint64_t size = next_number();
-    if (size > rest_.size()) fail();
-    const std::string_view text = rest_.substr(0, size);
-    rest_.remove_prefix(text.size());
-    return text;
-  }
-
-  std::string_view rest_;
-  bool failed_ = false;
-};
+inline constexpr std::uint64_t kFormat = 1;
 
 template <class T>
 std::string pack(const T& value) {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "cluster/log/packing.hpp"
+#include "cluster/packing.hpp"
 #include "policy/log.hpp"
 #include "support/nats_rig.hpp"
 
@@ -23,12 +23,11 @@ struct Diary : Machine {
   }
   std::string snapshot() const override {
     Packer out;
-    for (const std::string& entry : entries) out.text(entry);
+    out.put(entries);
     return out.bytes;
   }
   void restore(std::string_view snapshot) override {
-    entries.clear();
-    for (Unpacker in{snapshot}; !in.rest.empty();) entries.emplace_back(in.text());
+    entries = Unpacker(snapshot).next<std::vector<std::string>>();
     restored.push_back(entries.size());
   }
   std::uint64_t checksum() const override { return std::hash<std::string>{}(snapshot()) + quirk; }

@@ -136,5 +136,25 @@ TEST_CASE("the stored format stays as it is, and nothing cut short is taken for 
   CHECK_FALSE(Ledger::restore(snapshot.substr(0, 11)).has_value());
 }
 
+TEST_CASE("every other kind of message keeps its stored form too") {
+  const auto is_stored_as = [](const Message& message, const std::string& body) {
+    const std::string bytes = "SWL\1\11\2" + body;
+    const auto decoded = decode(bytes);
+    return encode(message) == bytes && decoded && encode(*decoded) == bytes;
+  };
+  CHECK(is_stored_as({kEra, 2, Origin{5}}, std::string("\0\5", 2)));
+  CHECK(is_stored_as({kEra, 2, Call{}}, "\2"));
+  CHECK(is_stored_as({kEra, 2, Vote{4, 5}}, "\3\4\5"));
+  CHECK(is_stored_as({kEra, 2, Plea{}}, "\4"));
+  CHECK(is_stored_as({kEra, 2, Chunk{"xy"}}, "\5\2xy"));
+  CHECK(is_stored_as({kEra, 2, Manifest{3, 4, "z", {5, 7}}}, "\6\1z\3\4\2\5\7"));
+}
+
+TEST_CASE_FIXTURE(LedgerRig, "a snapshot keeps its stored form with a writer amid an entry") {
+  CHECK(store(
+      encode({kEra, 7, Batch{.number = 3, .floor = 3, .unfinished = true, .pieces = {"xy"}}})));
+  CHECK(ledger.snapshot("s") == std::string("\1\11\1\0\0\1\7\4\1\2xy\1s", 14));
+}
+
 }  // namespace
 }  // namespace spillway::cluster::replicated
