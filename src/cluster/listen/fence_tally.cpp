@@ -4,6 +4,17 @@
 
 namespace spillway::cluster {
 
+FenceReport FenceReport::from(const wamp::Message& letter) {
+  const Value& details = std::get<wamp::Event>(letter).details;
+  return {details.at("listener").get<ListenerId>(), details.at("fenced").get<std::uint64_t>()};
+}
+
+FrameRef FenceReport::to_letter() const {
+  const wamp::Event letter{
+      SubscriptionId{1}, PublicationId{1}, {{"listener", listener}, {"fenced", total}}};
+  return wamp::encode(Serializer::msgpack, letter);
+}
+
 FenceTally::FenceTally(const Environment& environment, Membership& membership, Mail& mail)
     : membership_(membership), mail_(mail), reporter_(environment, [this] { report(); }) {
   membership.add_part(*this);
@@ -33,11 +44,9 @@ void FenceTally::report() {
   const Leader* leader = membership_.state().find(Leader{});
   if (leader == nullptr || !membership_.is_member()) return;
   for (const Key& key : std::exchange(unreported_, {})) {
-    const wamp::Event letter{SubscriptionId{1},
-                             PublicationId{1},
-                             {{"listener", key.second}, {"fenced", totals_.at(key)}}};
-    mail_.send(leader->member, Record::fenced, key.first,
-               wamp::encode(Serializer::msgpack, letter));
+    const auto [session, listener] = key;
+    mail_.send(leader->member, Record::fenced, session,
+               FenceReport{listener, totals_.at(key)}.to_letter());
   }
 }
 

@@ -9,6 +9,16 @@
 
 namespace spillway::cluster {
 
+// What the leader is told of one listener. Mail carries only WAMP messages, so on a link this is
+// the details of an EVENT, whose ids mean nothing.
+struct FenceReport {
+  static FenceReport from(const wamp::Message& letter);
+  FrameRef to_letter() const;
+
+  ListenerId listener{};
+  std::uint64_t total = 0;
+};
+
 class FenceTally final : private Part {
  public:
   FenceTally(const Environment& environment, Membership& membership, Mail& mail);

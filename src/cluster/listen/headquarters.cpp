@@ -1,5 +1,7 @@
 #include "cluster/listen/headquarters.hpp"
 
+#include "cluster/listen/fence_tally.hpp"
+
 namespace spillway::cluster {
 
 Headquarters::Headquarters(const Environment& environment, Membership& membership, Mail& mail,
@@ -11,9 +13,8 @@ Headquarters::Headquarters(const Environment& environment, Membership& membershi
     if (Office* office = open_office()) office->on_call(session, call);
   });
   mail.read(Record::fenced, [this](SessionId session, wamp::Message& letter) {
-    const Value& tally = std::get<wamp::Event>(letter).details;
-    if (Office* office = open_office())
-      office->on_fenced(session, tally.at("listener"), tally.at("fenced"));
+    const auto [listener, total] = FenceReport::from(letter);
+    if (Office* office = open_office()) office->on_fenced(session, listener, total);
   });
 }
 
