@@ -1,0 +1,171 @@
+// Logs on real NATS servers, each with a machine that keeps its entries and a bus that a test can
+// have lose messages.
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <deque>
+#include <random>
+
+#include "cluster/log/jetstream_log.hpp"
+#include "cluster/packing.hpp"
+#include "policy/log.hpp"
+#include "support/nats_rig.hpp"
+
+namespace spillway::cluster::replicated {
+
+// Keeps every entry.
+struct Diary : Machine {
+  void apply(std::string_view entry, Position position, Ticket own) override {
+    entries.emplace_back(entry);
+    last_position = position;
+    if (own != 0) tickets.push_back(own);
+  }
+  std::string snapshot() const override {
+    Packer out;
+    out.put(entries);
+    return out.bytes;
+  }
+  void restore(std::string_view snapshot) override {
+    entries = Unpacker(snapshot).next<std::vector<std::string>>();
+    restored.push_back(entries.size());
+  }
+  std::uint64_t checksum() const override { return std::hash<std::string>{}(snapshot()) + quirk; }
+  void on_progress() override { ++progress; }
+
+  std::vector<std::string> entries;
+  std::vector<Ticket> tickets;
+  std::vector<std::size_t> restored;  // the size of each snapshot
+  Position last_position = 0;
+  std::uint64_t quirk = 0;  // a difference that no rebuild mends
+  int progress = 0;
+};
+
+// Passes everything on to a real bus, except what a test has it lose.
+struct LossyBus : Bus {
+  std::optional<Trouble> trouble() const override { return real->trouble(); }
+  std::size_t max_payload() const override { return real->max_payload(); }
+  std::string new_inbox() override { return real->new_inbox(); }
+  void publish(const std::string& subject, std::string_view data,
+               const std::string& reply) override {
+    real->publish(subject, data, reply);
+  }
+  std::unique_ptr<Subscription> subscribe(const std::string& subject, Handler handler) override {
+    return real->subscribe(subject, [this, handler](const BusMessage& message) {
+      if (!loses()) handler(message);
+    });
+  }
+  void request(const std::string& subject, std::string_view data, const Headers& headers,
+               Duration timeout, Answer answer) override {
+    real->request(loses() ? "nowhere" : subject, data, headers, timeout,
+                  [this, answer](Expected<const BusMessage*, Trouble> reply) {
+                    answer(loses() ? Trouble{Trouble::Kind::timeout, "lost"} : std::move(reply));
+                  });
+  }
+  bool flush(const std::function<bool()>& done, Duration patience) override {
+    return real->flush(done, patience);
+  }
+  bool loses() { return random() % 100 < percent_lost; }
+
+  std::unique_ptr<Bus> real;
+  unsigned percent_lost = 0;
+  std::minstd_rand random{7};
+};
+
+struct Member {
+  LossyBus bus;
+  Diary diary;
+  std::unique_ptr<Log> log;
+};
+
+struct LogRig : test::RealLoop {
+  static test::NatsServers& lone_server() {
+    static test::NatsServers servers;
+    return servers;
+  }
+
+  Member& open(const Settings& settings) {
+    Member& member = members.emplace_back();
+    member.bus.real = nats::connect(settings, "test", timers, poster());
+    member.log = open_log(member.bus, timers, settings, "realm", name, member.diary, tuning);
+    return member;
+  }
+
+  void open_three(const test::NatsServers& servers) {
+    for (std::size_t i = 0; i < 3; ++i) open(servers.settings(i));
+    settle();
+  }
+
+  void settle() {
+    run_until([&] {
+      return std::ranges::all_of(members, [&](const Member& member) {
+        const Log& log = *member.log;
+        return log.caught_up() && log.settled() == log.proposed() &&
+               log.applied() == members[0].log->applied();
+      });
+    });
+  }
+
+  // One from each member, as "member:ticket".
+  void propose_round(std::size_t padding = 0) {
+    for (std::size_t i = 0; i < members.size(); ++i) {
+      Log& log = *members[i].log;
+      log.propose(fmt::format("{}:{} ", i, log.proposed() + 1) + std::string(padding, 'x'));
+    }
+  }
+
+  void chat_until(const std::function<bool()>& condition) {
+    Timer chatter(timers, [&] {
+      propose_round();
+      chatter.start(std::chrono::milliseconds(5));
+    });
+    chatter.start({});
+    run_until(condition);
+  }
+
+  void check_each_once_and_in_order() {
+    settle();
+    std::vector<Ticket> counts(members.size());
+    int misplaced = 0;
+    for (const std::string& entry : members[0].diary.entries) {
+      const std::size_t writer = std::stoul(entry);
+      misplaced += entry.starts_with(fmt::format("{}:{} ", writer, ++counts.at(writer))) ? 0 : 1;
+    }
+    CHECK(misplaced == 0);
+    for (std::size_t i = 0; i < members.size(); ++i) {
+      CHECK(counts[i] == members[i].log->proposed());
+      CHECK((members[i].diary.entries == members[0].diary.entries));
+      CHECK(members[i].log->unsettled_bytes() == 0);
+    }
+  }
+
+  std::string stream() const { return "spillway_realm_log_" + name; }
+  Value info() {
+    Value found;
+    run_until([&] {
+      const auto reply = call(*members[0].bus.real, "STREAM.INFO." + stream());
+      if (reply) found = *reply;
+      return !found.is_null();
+    });
+    return found;
+  }
+  bool is_compacted() { return info()["state"]["first_seq"] > 1; }
+  std::size_t leader() {
+    return std::stoul(info()["cluster"]["leader"].get<std::string>().substr(1));
+  }
+
+  std::string refusal(const Settings& settings) {
+    const Log& log = *open(settings).log;
+    run_until([&] { return log.trouble() && log.trouble()->kind == Trouble::Kind::refused; });
+    CHECK_FALSE(log.caught_up());
+    return log.trouble()->message;
+  }
+
+  static inline int logs = 0;
+  std::string name = "log" + std::to_string(++logs);
+  LogTuning tuning{.hearing = std::chrono::milliseconds(200)};
+  std::deque<Member> members;
+};
+
+}  // namespace spillway::cluster::replicated
