@@ -71,7 +71,8 @@ Granted QueueState::fetch(MemberId member, FetchId fetch, std::size_t count, Tim
 
 void QueueState::undo(FetchId fetch) {
   if (last_told_.first == fetch) missed_ += std::exchange(last_told_, {}).second;
-  for (const auto& [sequence, item] : std::map(items_)) {
+  for (auto next = items_.begin(); next != items_.end();) {
+    const auto& [sequence, item] = *next++;
     if (item.stage == Stage::leased && item.fetch == fetch)
       set(sequence, {Stage::waiting, item.attempts - 1});
   }
