@@ -61,8 +61,9 @@ class Membership final : public Standing, private Machine, private State::Watche
     return propose({Entry::Verb::remove, std::move(fact), why});
   }
 
-  // The first gives up topics and leadership for good, and the second the membership.
+  // Gives up topics and leadership for good.
   void resign();
+  // Gives up the membership. Unless all was delivered, the others' subscribers get a gap notice.
   void leave(bool all_delivered);
 
  private:
@@ -109,10 +110,10 @@ class Membership final : public Standing, private Machine, private State::Watche
   bool leased_ = false;
   std::uint64_t leases_ = 0;
   Instant lease_ends_;
-  Ticket joining_ = 0;  // these four name own entries
-  Ticket renewing_ = 0;
-  Ticket resigning_ = 0;
-  Ticket applying_ = 0;
+  Ticket joining_ = 0;    // the attempt to join, or to expel a former self, that is under way
+  Ticket renewing_ = 0;   // the renewal that is under way
+  Ticket resigning_ = 0;  // the resignation after the last lapse
+  Ticket applying_ = 0;   // the entry that is being applied, if it is this node's
   Instant renewal_sent_;
   std::map<MemberId, Silence> silences_;
   std::set<MemberId> authors_;

@@ -20,13 +20,13 @@ FrontDesk::FrontDesk(const Environment& environment, const Parts& parts)
   parts.mail.read(Record::from_leader, std::bind_front(&FrontDesk::on_mail, this));
 }
 
-bool FrontDesk::is_open(const realm::Reply& reply) const {
+bool FrontDesk::refuse_if_cut_off(const realm::Reply& reply) const {
   const auto trouble = parts_.membership.trouble();
   if (trouble) {
     reply.refuse(
         {realm::error::kClusterUnavailable, "listen needs the cluster: " + trouble->message});
   }
-  return !trouble;
+  return trouble.has_value();
 }
 
 void FrontDesk::start(const ProcedureCall& call, listen::Pattern pattern, const std::string& group,
@@ -35,7 +35,7 @@ void FrontDesk::start(const ProcedureCall& call, listen::Pattern pattern, const 
                                        terms, parts_.holdings.patterns_of(call.caller.id))) {
     return call.reply.refuse(*refusal);
   }
-  if (!is_open(call.reply)) return;
+  if (refuse_if_cut_off(call.reply)) return;
   // The time orders the listeners of all nodes by age, and the member keeps their ids apart.
   constexpr std::uint64_t kSpread = 1000;
   last_listener_ = std::max(last_listener_ + 1, environment_.time_of_day() / kSpread);
@@ -55,14 +55,14 @@ void FrontDesk::start(const ProcedureCall& call, listen::Pattern pattern, const 
 }
 
 void FrontDesk::delete_topic(const ProcedureCall& call, const std::string& topic) {
-  if (!is_open(call.reply)) return;
+  if (refuse_if_cut_off(call.reply)) return;
   parts_.holdback.hold(call.caller);
   parts_.holdback.propose(call.caller, {Entry::Verb::add, Deleted{topic}});
   call.reply.done();
 }
 
 void FrontDesk::pass_on(std::string_view uri, const ProcedureCall& call, Handler /*handler*/) {
-  if (!is_open(call.reply)) return;
+  if (refuse_if_cut_off(call.reply)) return;
   const RequestId request = ask(call.caller.id, uri, call.arguments, call.reply);
   if (uri != kAccept) return;
   const auto offer = call.get<OfferId>("offer");
@@ -140,7 +140,7 @@ void FrontDesk::on_removed(const Fact& fact, Removal /*removal*/) {
 void FrontDesk::on_lease() {
   if (parts_.membership.holds_lease()) return;
   while (!pending_.empty()) {
-    if (const auto reply = conclude(pending_.begin()->first)) is_open(*reply);
+    if (const auto reply = conclude(pending_.begin()->first)) refuse_if_cut_off(*reply);
   }
 }
 

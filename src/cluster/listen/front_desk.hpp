@@ -45,8 +45,8 @@ class FrontDesk final : public realm::listen::Desk, private Part, private Links:
   void on_lease() override;
   void on_link_broken(Link& link, Links::Break how) override;
 
-  // False, with the call refused, if the node cannot take part in any agreement now.
-  bool is_open(const realm::Reply& reply) const;
+  // Whether it has refused the call, because the node is not a member with a lease.
+  bool refuse_if_cut_off(const realm::Reply& reply) const;
   RequestId ask(SessionId session, std::string_view uri, const Value& arguments,
                 std::optional<realm::Reply> reply);
   void send_to_leader(const Pending& pending);

@@ -59,7 +59,7 @@ void Office::on_added(const Fact& fact) {
   } else if (const auto* deleted = std::get_if<Deleted>(&fact)) {
     coordinator_.delete_topic(deleted->topic);
   } else {
-    on_changed(fact);
+    on_slow_or_resigned(fact);
   }
 }
 
@@ -78,7 +78,7 @@ void Office::on_removed(const Fact& fact, Removal removal) {
   } else if (const auto* deleted = std::get_if<Deleted>(&fact)) {
     if (removal.why != Ending::unwanted) coordinator_.undelete(deleted->topic);
   } else {
-    on_changed(fact);
+    on_slow_or_resigned(fact);
   }
 }
 
@@ -87,7 +87,7 @@ void Office::on_fenced(SessionId session, ListenerId id, std::uint64_t total) {
   if (listen::Listener* listener = find_listener(session, id)) listener->fenced = total;
 }
 
-void Office::on_changed(const Fact& fact) {
+void Office::on_slow_or_resigned(const Fact& fact) {
   if (const auto* slow = std::get_if<Slow>(&fact)) {
     review_availability(*realm_.find(slow->session));
   } else if (const auto* resigned = std::get_if<Resigned>(&fact)) {

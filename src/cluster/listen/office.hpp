@@ -36,7 +36,7 @@ class Office {
   realm::listen::Listener* find_listener(SessionId session, ListenerId id);
   void copy_rights(realm::Session& session);
   void review_availability(realm::Session& session);
-  void on_changed(const Fact& fact);
+  void on_slow_or_resigned(const Fact& fact);
 
   realm::Realm& served_realm_;
   const State& state_;

@@ -21,6 +21,9 @@ WriterId new_writer_id() {
   return id | 1U;
 }
 
+// It learns the stream's extent, restores the newest snapshot, and then applies what the feed
+// yields. When the stream was wiped, or the state was outvoted, it begins again with the first
+// step.
 class JetStreamLog final : public Log {
  public:
   JetStreamLog(Bus& bus, Timers& timers, const Stream& stream, Machine& machine, LogTuning tuning)
@@ -51,7 +54,12 @@ class JetStreamLog final : public Log {
   }
 
  private:
-  enum class Phase : std::uint8_t { opening, restoring, reading, halted };
+  enum class Phase : std::uint8_t {
+    opening,    // it waits to hear the stream's extent
+    restoring,  // it reads the snapshot
+    reading,    // it follows the stream
+    halted,     // for good, at a newer format
+  };
 
   // Whatever failed is tried again from here.
   void beat() {
@@ -71,14 +79,15 @@ class JetStreamLog final : public Log {
     }
   }
 
+  // Asks how far the stream reaches, which reveals live messages that never came.
   void look() {
     looking_ = true;
     stream_.look([this, known = feed_.known()](Expected<Stream::Extent, Trouble> extent) {
       looking_ = false;
-      if (!extent) return suffer(extent.error());
+      if (!extent) return back_off(extent.error());
       if (!missing_since_) trouble_.reset();
       extent_ = *extent;
-      if (extent->last < known) return probe(known);
+      if (extent->last < known) return probe_for_wipe(known);
       look_at_ = timers_.now() + tuning_.look_after;
       feed_.learn_of(extent->last);
       if (phase_ == Phase::opening) {
@@ -89,18 +98,18 @@ class JetStreamLog final : public Log {
     });
   }
 
-  void suffer(const Trouble& trouble) {
+  void back_off(const Trouble& trouble) {
     trouble_ = trouble;
     look_at_ = timers_.now() + (trouble.kind == Trouble::Kind::refused ? kLongPause : kBeat);
   }
 
-  // A new leader may answer before it has applied all that is committed, so only the place of a
-  // new message proves a loss.
-  void probe(Sequence known) {
+  // The stream seems to end before `known`. A new leader may answer before it has applied all that
+  // is committed, so only the place of a new message proves a loss.
+  void probe_for_wipe(Sequence known) {
     looking_ = true;
     stream_.append({ledger_.era(), writer_, Call{}}, [this, known](auto stored) {
       looking_ = false;
-      if (!stored) return suffer(stored.error());
+      if (!stored) return back_off(stored.error());
       if (*stored <= known) on_wiped();
     });
   }
@@ -121,7 +130,7 @@ class JetStreamLog final : public Log {
       reader_.reset();
       if (!snapshot) {
         if (phase_ == Phase::restoring) phase_ = Phase::opening;
-        suffer(snapshot.error());
+        back_off(snapshot.error());
         if (phase_ == Phase::opening) plead();
       } else if (phase_ == Phase::restoring || *snapshot) {
         restore(snapshot->value_or(""));
@@ -202,15 +211,15 @@ class JetStreamLog final : public Log {
     furthest_ = std::max(furthest_, ledger_.position());
     sender_.proposals().settle(ledger_.next_of(writer_));
     if (caught_up_ && !bus_.trouble()) sender_.send(ledger_, furthest_);
-    if (caught_up_ && ledger_.era() != 0 && std::exchange(met_alien_, false)) {
+    if (caught_up_ && ledger_.era() != 0 && std::exchange(met_other_era_, false)) {
       // Any message of this era shows the nodes that are still in another that it is over.
       stream_.append({ledger_.era(), writer_, Call{}}, {});
     }
     if (ever_caught_up_ && std::exchange(changed_, false)) machine_.on_progress();
   }
 
-  // Either its writer or this node is still in an earlier era, and only reading afresh tells which.
-  bool is_alien(const Message& message) const {
+  // Either its writer or this node is in a past era, and only reading afresh tells which.
+  bool is_of_other_era(const Message& message) const {
     return ledger_.era() != 0 && message.era != ledger_.era() &&
            !std::holds_alternative<Origin>(message.body) &&
            !std::holds_alternative<Plea>(message.body);
@@ -228,7 +237,7 @@ class JetStreamLog final : public Log {
     if (phase_ != Phase::reading || !message) return;
     const bool begins_anew =
         again && message->era != ledger_.era() && std::holds_alternative<Origin>(message->body);
-    if (begins_anew || is_alien(*message)) on_wiped();
+    if (begins_anew || is_of_other_era(*message)) on_wiped();
   }
 
   void on_stored(Sequence stored, Sequence seen) {
@@ -240,7 +249,7 @@ class JetStreamLog final : public Log {
   void take(const Stream::Stored& stored) {
     const auto message = decode(stored.bytes);
     if (!message && message.error() == Illegible::newer_format) return halt();
-    if (message && is_alien(*message) && stored.sequence > goal_) return on_wiped();
+    if (message && is_of_other_era(*message) && stored.sequence > goal_) return on_wiped();
     ledger_.reach(stored.sequence);
     look_at_ = timers_.now() + tuning_.look_after;
     trouble_.reset();
@@ -252,8 +261,8 @@ class JetStreamLog final : public Log {
     if (const auto* origin = std::get_if<Origin>(&message->body)) {
       return ledger_.offer(message->era, *origin);
     }
-    if (ledger_.era() == 0 || is_alien(*message)) {
-      met_alien_ = true;
+    if (ledger_.era() == 0 || is_of_other_era(*message)) {
+      met_other_era_ = true;
       return;
     }
     const auto apply = [&](std::string_view entry, Position position, Ticket ticket) {
@@ -274,16 +283,20 @@ class JetStreamLog final : public Log {
 
   Phase phase_ = Phase::opening;
   Ledger ledger_;
-  Sequence goal_ = 0;  // the stream's end at the last restore
-  Position furthest_ = 0;
-  bool caught_up_ = false, ever_caught_up_ = false, changed_ = false, met_alien_ = false;
+  Sequence goal_ = 0;      // the stream's end at the last restore
+  Position furthest_ = 0;  // in any era
+  bool caught_up_ = false;
+  bool ever_caught_up_ = false;
+  bool changed_ = false;  // since the machine last heard of progress
+  bool met_other_era_ = false;
   std::uint64_t rebuilds_ = 0;
   std::optional<Trouble> trouble_;
 
   bool looking_ = false;
   Instant look_at_;
   Stream::Extent extent_{};
-  std::optional<Instant> missing_since_, plea_at_;
+  std::optional<Instant> missing_since_;  // of the next message, which NATS has lost
+  std::optional<Instant> plea_at_;
 
   std::unique_ptr<SnapshotReader> reader_;
   Feed feed_{stream_,
@@ -293,7 +306,7 @@ class JetStreamLog final : public Log {
                   [this] {
                     if (phase_ == Phase::reading && !reader_) read_snapshot(ledger_.sequence());
                   },
-              .trouble = [this](const Trouble& trouble) { suffer(trouble); }}};
+              .trouble = [this](const Trouble& trouble) { back_off(trouble); }}};
   Sender sender_{stream_, timers_, writer_, tuning_.resend_after,
                  [this](Sequence stored, Sequence seen) { on_stored(stored, seen); }};
   Steward steward_{stream_, timers_, writer_, tuning_, ledger_, machine_};

@@ -24,8 +24,9 @@ class Proposals {
   std::optional<Batch> take(std::size_t room);
   // Starts again from the head, and sends nothing else until that is settled.
   void go_back();
-  // These two take Ledger::next_of(). The second is for a ledger that is up to date.
+  // Drops the batches before `next`, which is the writer's Ledger::next_of().
   void settle(std::uint64_t next);
+  // Cuts an entry afresh if the ledger, which must be up to date, has lost its start.
   void recut_if_orphaned(std::uint64_t next);
 
  private:
@@ -49,8 +50,8 @@ class Proposals {
   std::deque<Cut> cuts_;
   Place uncut_;
   std::uint64_t last_number_ = 0;
-  std::size_t sent_ = 0;  // of the cuts
-  bool cautious_ = false;
+  std::size_t sent_ = 0;   // of the cuts
+  bool cautious_ = false;  // after go_back(), until the head is settled
 };
 
 }  // namespace spillway::cluster::replicated

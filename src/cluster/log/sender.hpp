@@ -37,7 +37,7 @@ class Sender {
   std::map<std::uint64_t, Sequence> stored_;  // by batch number
   std::uint64_t head_ = 0;
   Instant resend_at_;
-  Duration allowance_{};
+  Duration allowance_{};  // the extra time that the last batch gets for its size
   Instant origin_at_;
   std::optional<Trouble> trouble_;
 };

@@ -114,10 +114,10 @@ bool Steward::judge() {
     if (rebuilt_from_ != snapshot_covers_) {
       spdlog::error("{}: rebuilding it from the snapshot and the log", difference);
       rebuilt_from_ = snapshot_covers_;
-      despaired_ = false;
+      logged_futile_rebuild_ = false;
       return true;
     }
-    if (!std::exchange(despaired_, true)) {
+    if (!std::exchange(logged_futile_rebuild_, true)) {
       spdlog::error("{}, although it was rebuilt: waiting for a newer snapshot", difference);
     }
     // Among rebuilt states without a majority, one is as good as another, and the log must not

@@ -55,7 +55,7 @@ class Steward {
   // The snapshot of the last rebuild, until the nodes agree again. A second rebuild from it would
   // come to the same.
   std::optional<Sequence> rebuilt_from_;
-  bool despaired_ = false;
+  bool logged_futile_rebuild_ = false;
 };
 
 }  // namespace spillway::cluster::replicated

@@ -1,4 +1,5 @@
-// The entries of the store's log. They are a stored format: add only to the end of Entry.
+// The entries of the store's log. They are a stored format: add only to the end of Entry. Any
+// thread may hold them.
 #pragma once
 
 #include <map>
@@ -44,6 +45,7 @@ struct Release {
   auto fields() { return std::tie(member); }
 };
 
+// The leader's wall clock has jumped.
 struct Shift {
   std::uint64_t term = 0;
   Time::duration jump{};
@@ -73,10 +75,9 @@ struct Inspect {
   auto fields() { return std::tie(name, held); }
 };
 
-// In this and the next but one, `queue` is the id of the queue that is meant, or zero for any.
 struct Fetch {
   QueueName name;
-  std::uint64_t queue = 0;
+  std::uint64_t queue = 0;  // its id, or zero for whichever has the name
   MemberId member{};
   FetchId id{};
   std::uint64_t count = 0;
@@ -95,7 +96,7 @@ struct UndoFetch {
 
 struct Settle {
   QueueName name;
-  std::uint64_t queue = 0;
+  std::uint64_t queue = 0;  // as in Fetch
   MemberId member{};
   std::vector<Settlement> settlements;
 
@@ -135,9 +136,8 @@ struct TakeDue {
   auto fields() { return std::tie(member, term, fired, most, now); }
 };
 
-// In these two, `source` is a digest of the database.
 struct BeginImport {
-  std::string source;
+  std::string source;  // a digest of the database
   std::map<std::string, Sequence> offsets;
 
   auto fields() { return std::tie(source, offsets); }

@@ -71,7 +71,8 @@ class QueueState {
   QueueSettings settings_;
   Sequence cursor_ = 0;  // up to here, an event is finished unless it has an item
   std::uint64_t missed_ = 0;
-  std::pair<FetchId, std::uint64_t> last_told_;  // of missed events
+  std::pair<FetchId, std::uint64_t>
+      last_told_;  // the last fetch to report missed events, and how many
   std::map<Sequence, Item> items_;
 
   std::set<std::pair<Time, Sequence>> waiting_;
