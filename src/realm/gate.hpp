@@ -17,6 +17,7 @@ struct Attempt {
   std::string_view uri;
   wamp::Match match;
   const Value& options;
+  bool for_procedure = false;  // a procedure of the router asks, as for the topic of a testament
 };
 
 struct Allow {

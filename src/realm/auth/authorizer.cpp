@@ -25,11 +25,6 @@ Refusal denial(const Session& session, Action action, std::string_view uri,
                       kActionNames[index_of(action)], quote(uri), why)};
 }
 
-Decision decide(const Session& session, const Rulings::Key& key, const Access& access) {
-  if (access.allow) return Allow{access.disclose};
-  return denial(session, std::get<Action>(key), std::get<std::string>(key));
-}
-
 void forget_pattern(const Session& session, Action action, Match match, std::string_view pattern) {
   Rulings* rulings = rulings_of(session);
   if (rulings == nullptr) return;
@@ -198,7 +193,7 @@ Decision Authorizer::consult(Session& session, const Attempt& attempt) {
     return found->second;
   }
   if (const auto found = rulings.cached.find(key); found != rulings.cached.end()) {
-    return decide(session, key, found->second);
+    return decide(session, key, attempt.for_procedure, found->second);
   }
   if (rulings.question == RequestId{}) ask(session, attempt, std::move(key));
   return Later{};
@@ -219,20 +214,23 @@ void Authorizer::ask(Session& session, const Attempt& attempt, Rulings::Key key)
   rulings_of(session)->question =
       advisors_.ask(*warrant_in(session.rights.get())->role().settings.authorizer, Subject::access,
                     std::move(args), timeout_,
-                    std::bind_front(&Authorizer::on_answer, this, session.id, std::move(key)));
+                    std::bind_front(&Authorizer::on_answer, this, session.id, std::move(key),
+                                    attempt.for_procedure));
 }
 
-void Authorizer::on_answer(SessionId id, const Rulings::Key& key, const Answer& answer) {
+void Authorizer::on_answer(SessionId id, const Rulings::Key& key, bool for_procedure,
+                           const Answer& answer) {
   Session* session = realm_.find(id);
   if (session == nullptr) return;
   Rulings& rulings = *rulings_of(*session);
   rulings.question = {};
   if (session->held.empty()) return;
-  rulings.for_message.insert_or_assign(key, rule(*session, key, answer));
+  rulings.for_message.insert_or_assign(key, rule(*session, key, for_procedure, answer));
   realm_.retry_held(id);
 }
 
-Decision Authorizer::rule(Session& session, const Rulings::Key& key, const Answer& answer) {
+Decision Authorizer::rule(Session& session, const Rulings::Key& key, bool for_procedure,
+                          const Answer& answer) {
   Rulings& rulings = *rulings_of(session);
   const auto access = answer ? policy::auth::read_access(*answer) : Failure{answer.error().cause};
   if (!access) {
@@ -244,28 +242,32 @@ Decision Authorizer::rule(Session& session, const Rulings::Key& key, const Answe
     return Refusal{error::kAuthorizationFailed, "the authorizer gave no usable answer"};
   }
 
+  if (access->cache && std::get<Match>(key) == Match::exact &&
+      rulings.cached.size() < kMostCached) {
+    rulings.cached.insert_or_assign(key, *access);
+  }
+  return decide(session, key, for_procedure, *access);
+}
+
+Decision Authorizer::decide(Session& session, const Rulings::Key& key, bool for_procedure,
+                            const Access& access) {
   const auto& [action, match, uri] = key;
-  const bool for_procedure =
-      action != Action::call && std::holds_alternative<wamp::Call>(session.held.front().get());
-  if (match == Match::exact && access->cache) {
-    // None is evicted, as a testament may rest on it.
-    if (rulings.cached.size() < kMostCached) rulings.cached.insert_or_assign(key, *access);
-  }
-  if (access->allow && (match != Match::exact || for_procedure)) {
-    auto& grants = rulings.grants[index_of(action)];
-    Grant* grant = grants.find(match, uri);
-    if (grant == nullptr) {
-      const policy::Limits& limits = realm_.limits();
-      if (rulings.grant_count >= limits.max_subscriptions + limits.max_registrations) {
-        return Refusal{error::kLimitExceeded,
-                       "this session holds too many grants of its authorizer"};
-      }
-      grant = &grants.insert(match, uri, {uri});
-      ++rulings.grant_count;
+  if (!access.allow) return denial(session, action, uri);
+  if (match == Match::exact && !for_procedure) return Allow{access.disclose};
+
+  Rulings& rulings = *rulings_of(session);
+  auto& grants = rulings.grants[index_of(action)];
+  Grant* grant = grants.find(match, uri);
+  if (grant == nullptr) {
+    const policy::Limits& limits = realm_.limits();
+    if (rulings.grant_count >= limits.max_subscriptions + limits.max_registrations) {
+      return Refusal{error::kLimitExceeded, "this session holds too many grants of its authorizer"};
     }
-    grant->for_procedure = grant->for_procedure || for_procedure;
+    grant = &grants.insert(match, uri, {uri});
+    ++rulings.grant_count;
   }
-  return decide(session, key, *access);
+  grant->for_procedure = grant->for_procedure || for_procedure;
+  return Allow{access.disclose};
 }
 
 }  // namespace spillway::realm::auth

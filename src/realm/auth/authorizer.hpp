@@ -36,8 +36,12 @@ class Authorizer : private Gate, private Observer {
   bool concerns_own_session(const Attempt& attempt) const;
   Decision consult(Session& session, const Attempt& attempt);
   void ask(Session& session, const Attempt& attempt, Rulings::Key key);
-  void on_answer(SessionId id, const Rulings::Key& key, const Answer& answer);
-  Decision rule(Session& session, const Rulings::Key& key, const Answer& answer);
+  void on_answer(SessionId id, const Rulings::Key& key, bool for_procedure, const Answer& answer);
+  Decision rule(Session& session, const Rulings::Key& key, bool for_procedure,
+                const Answer& answer);
+  // Keeps a yes as a grant, if events or calls will rest on it.
+  Decision decide(Session& session, const Rulings::Key& key, bool for_procedure,
+                  const Access& access);
 
   Realm& realm_;
   Advisors& advisors_;

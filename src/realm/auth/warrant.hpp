@@ -24,6 +24,7 @@ struct Grant {
   bool for_procedure = false;  // a testament or a follower rests on it, so it lasts the session
 };
 
+// What the authorizer has said of one session.
 struct Rulings {
   using Key = std::tuple<Action, wamp::Match, std::string>;
 
@@ -32,7 +33,7 @@ struct Rulings {
   std::uint64_t message = 0;  // the session's `released` when they were given
   RequestId question{};       // that is under way
 
-  std::map<Key, Access, std::less<>> cached;
+  std::map<Key, Access, std::less<>> cached;  // until a reload, which the grants outlast
   std::array<wamp::PatternIndex<Grant>, policy::auth::kActionNames.size()> grants;
   std::size_t grant_count = 0;
   bool failure_logged = false;
