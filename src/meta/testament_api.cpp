@@ -41,14 +41,16 @@ TestamentApi::TestamentApi(realm::Realm& realm) : realm_(realm) {
 
 void TestamentApi::add(const realm::ProcedureCall& call) {
   auto topic = call.get<std::string>("topic");
-  if (!call.permits(realm::Action::publish, topic)) return;
+  const auto allow = call.permits(realm::Action::publish, topic);
+  if (!allow) return;
   const auto scope = scope_in(call);
   if (!scope) return;
-  // Now, while there is somebody to tell.
+  // Checked now, while there is somebody to tell.
   Value options = call.get("publish_options", Value());
   if (const auto audience = realm::check_publish_options(options); !audience) {
     return call.reply.refuse(audience.error());
   }
+  if (allow->disclose) options["disclose_me"] = true;
 
   const std::size_t bytes = kTestamentCost + call.payload.args.size() + call.payload.kwargs.size();
   auto& both = buckets_[call.caller.id];

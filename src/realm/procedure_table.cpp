@@ -101,14 +101,16 @@ void Reply::refuse(const Refusal& refusal) const {
   }
 }
 
-bool ProcedureCall::permits(Action action, std::string_view uri, wamp::Match match) const {
+std::optional<Allow> ProcedureCall::permits(Action action, std::string_view uri,
+                                            wamp::Match match) const {
   Value options;
   if (match != wamp::Match::exact) options["match"] = wamp::name_of(match);
   const Decision decision =
       realm.permit(caller, {action, uri, match, options, /*for_procedure=*/true});
-  if (const auto* refusal = std::get_if<Refusal>(&decision)) reply.refuse(*refusal);
   must_wait = std::holds_alternative<Later>(decision);
-  return std::holds_alternative<Allow>(decision);
+  if (const auto* allow = std::get_if<Allow>(&decision)) return *allow;
+  if (const auto* refusal = std::get_if<Refusal>(&decision)) reply.refuse(*refusal);
+  return std::nullopt;
 }
 
 void ProcedureTable::add(Procedure procedure) {

@@ -62,9 +62,11 @@ struct ProcedureCall {
   wamp::Payload payload;  // the arguments as they were sent
   bool& must_wait;
 
-  // Whether the caller may also do this. If not, the handler is to return with nothing changed:
-  // either the call has been refused, or it will be handled again once a gate has its answer.
-  bool permits(Action action, std::string_view uri, wamp::Match match = wamp::Match::exact) const;
+  // The terms on which the caller may also do this. Without any, the handler is to return with
+  // nothing changed: either the call has been refused, or it will be handled again once a gate has
+  // its answer.
+  std::optional<Allow> permits(Action action, std::string_view uri,
+                               wamp::Match match = wamp::Match::exact) const;
 
   bool has(const char* name) const { return arguments.contains(name); }
   template <class T>

@@ -50,5 +50,12 @@ TEST_CASE_FIXTURE(WithTestaments, "a testament that a cached yes allowed outlast
   CHECK(reader.next_event_args()[0] == "gone");
 }
 
+TEST_CASE_FIXTURE(WithTestaments, "a testament names its author where the role discloses it") {
+  FakeClient& reporter = join_as("reporter");
+  reporter.call("wamp.session.add_testament", json(R"(["news"])"));
+  reporter.disconnect();
+  CHECK(reader.next()[3]["publisher"] == reporter.id);
+}
+
 }  // namespace
 }  // namespace spillway::test

@@ -2,6 +2,7 @@
 
 #include "meta/streams/arguments.hpp"
 #include "policy/log.hpp"
+#include "realm/forwarded_options.hpp"
 #include "wamp/random_id.hpp"
 
 namespace spillway::meta::streams {
@@ -56,7 +57,9 @@ void Appends::record(const realm::Publication& publication, Session* publisher,
 
 void Appends::append(const ProcedureCall& call) {
   const auto topic = call.get<std::string>("topic");
-  if (!check_length(call, "key", kLongestKey) || !call.permits(Action::publish, topic)) return;
+  if (!check_length(call, "key", kLongestKey)) return;
+  const auto allow = call.permits(Action::publish, topic);
+  if (!allow) return;
   const StreamSettings* stream = context_.stream_of(topic);
   if (stream == nullptr)
     return call.reply.refuse({kNoSuchStream, "no stream stores " + quote(topic)});
@@ -65,15 +68,18 @@ void Appends::append(const ProcedureCall& call) {
 
   store::streams::Conditions conditions{.expected_last = given<Sequence>(call, "expected_sequence"),
                                         .tenure = tenure_of(call.realm, call.caller.id, topic)};
-  // Fired schedules have keys too.
+  // The prefix keeps a client's keys apart from those of fired schedules.
   if (call.has("key")) conditions.key = "append " + call.get<std::string>("key");
+  Value details;
+  if (allow->disclose) realm::disclose(call.caller, "publisher", details);
   Event event{.publication = wamp::random_id<PublicationId>(),
               .time = context_.stamp(),
               .topic = topic,
-              .payload = std::move(*payload)};
+              .payload = std::move(*payload),
+              .attributes = context_.readers.attributes_of({.details = details})};
 
-  auto answer = [this, reply = call.reply, caller = call.caller.id, stream,
-                 event](const Expected<Appended>& result) {
+  auto answer = [this, reply = call.reply, caller = call.caller.id, stream, event,
+                 details](const Expected<Appended>& result) {
     if (!result) {
       return reply.refuse(context_.report(
           result.error(), {{"stream", stream->name}, {"publication", event.publication}}));
@@ -87,6 +93,7 @@ void Appends::append(const ProcedureCall& call) {
       context_.realm.broker().route({.id = event.publication,
                                      .topic = event.topic,
                                      .payload = event.payload.view(),
+                                     .details = details,
                                      .stream = stream->name,
                                      .publisher = caller});
     }

@@ -70,6 +70,21 @@ TEST_CASE_FIXTURE(StreamsRig,
   CHECK(each("sequence", heard(reader)) == json("[4]"));
 }
 
+TEST_CASE_FIXTURE(StreamsRig, "an appended event names its publisher where a gate discloses it") {
+  struct Discloser : realm::Gate {
+    realm::Decision check(Session& /*session*/, const realm::Attempt& /*attempt*/) override {
+      return realm::Allow{.disclose = true};
+    }
+  } discloser;
+  realm.add_gate(discloser);
+  FakeClient& reader = client();
+  reader.subscribe("order.new");
+  call(publisher, "stream.append", R"(["order.new"])");
+  CHECK(reader.next()[3]["publisher"] == publisher.id);
+  const Value stored = call(reader, "stream.read", R"(["orders"])")["events"][0];
+  CHECK(stored.at("details").at("publisher") == publisher.id);
+}
+
 TEST_CASE_FIXTURE(
     StreamsRig, "a follower gets its next page when the last has left, and is told of retention") {
   FakeClient& follower = client();
