@@ -176,6 +176,19 @@ TEST_CASE_FIXTURE(WithListen,
   CHECK(feed.heard_nothing());
 }
 
+TEST_CASE_FIXTURE(WithListen, "a topic keeps nothing of listeners that did not support it") {
+  auto& steady = provider();
+  want(1);
+  steady.call("spillway.listen.reject", {notice(steady)["offer"], "unsupported"});
+  for (int restarts = 0; restarts < 3; ++restarts) {
+    auto& brief = provider();
+    brief.call("spillway.listen.reject", {notice(brief)["offer"], "unsupported"});
+    brief.disconnect();
+  }
+  CHECK(steady.heard_nothing());
+  CHECK(coordinator.directory().find("px.0")->seats.front().passes.empty());
+}
+
 TEST_CASE_FIXTURE(WithListen, "a listener that refuses at once does not keep another from a turn") {
   auto& quick = provider();
   auto& other = provider();

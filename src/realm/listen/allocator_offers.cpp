@@ -131,8 +131,13 @@ void Allocator::reject_as_busy(Seat& seat, std::optional<Duration> retry) {
 void Allocator::reject_as_unsupported(Seat& seat) {
   Listener& listener = *seat.offer.value().listener;
   ++listener.answers;
-  if (listener.unsupported.size() < kMaxUnsupported) listener.unsupported.insert(seat.topic.name);
-  pass(seat, Instant::max());
+  // Rather with the listener than with the seat, which may outlast any number of listeners.
+  if (listener.unsupported.size() < kMaxUnsupported) {
+    listener.unsupported.insert(seat.topic.name);
+    close_offer(seat);
+  } else {
+    pass(seat, Instant::max());
+  }
   review(seat);
 }
 

@@ -129,7 +129,7 @@ struct Offer {
 struct Pass {
   ListenerId listener{};
   std::uint64_t times_ready = 0;
-  Instant until;  // Instant::max() for `unsupported`
+  Instant until;  // Instant::max() for what the listener's `unsupported` has no room for
 };
 
 // One topic in one group: the thing that has an owner. It is linked while it awaits a review.
