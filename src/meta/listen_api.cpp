@@ -1,7 +1,6 @@
 #include "meta/listen_api.hpp"
 
-#include "meta/vocabulary.hpp"
-#include "policy/log.hpp"
+#include "meta/arguments.hpp"
 
 namespace spillway::meta {
 namespace {
@@ -16,23 +15,12 @@ constexpr std::uint64_t kLongestMs = Milliseconds{std::chrono::days{1}}.count();
 
 // Each of these checks refuses the call where it yields false or null.
 
-bool expect(const ProcedureCall& call, bool holds, std::string_view cause) {
-  if (!holds) call.reply.refuse({realm::error::kInvalidArgument, std::string(cause)});
-  return holds;
-}
-
-bool is_within(const ProcedureCall& call, const char* name, std::uint64_t min, std::uint64_t max) {
-  const auto value = call.get(name, min);
-  return (value >= min && value <= max) ||
-         expect(call, false, fmt::format("{} must be from {} to {}", name, min, max));
-}
-
 bool names_a_topic(const ProcedureCall& call, const std::string& topic) {
   if (const auto failure = wamp::check_uri(topic, call.realm.uri_rules())) {
-    return expect(call, false, "bad topic: " + failure->message);
+    return check_that(call, false, "bad topic: " + failure->message);
   }
-  return expect(call, !wamp::is_reserved(topic),
-                "topics under wamp. and spillway. have no provider");
+  return check_that(call, !wamp::is_reserved(topic),
+                    "topics under wamp. and spillway. have no provider");
 }
 
 template <class T>
@@ -52,11 +40,6 @@ Seat* offer_in(Coordinator& coordinator, const ProcedureCall& call) {
       call, coordinator.allocator().find_offer(call.caller, call.get<listen::OfferId>("offer")));
 }
 
-template <class T>
-std::optional<T> if_given(const ProcedureCall& call, const char* name) {
-  return call.has(name) ? std::optional(call.get<T>(name)) : std::nullopt;
-}
-
 std::optional<Milliseconds> duration_in(const ProcedureCall& call, const char* name) {
   if (!call.has(name)) return std::nullopt;
   return Milliseconds{call.get<Milliseconds::rep>(name)};
@@ -65,8 +48,9 @@ std::optional<Milliseconds> duration_in(const ProcedureCall& call, const char* n
 void start(Desk& desk, const ProcedureCall& call) {
   const wamp::UriRules rules = call.realm.uri_rules();
   const auto group = call.get<std::string>("group", "default");
-  if (!is_within(call, "heartbeat_ms", 1, kLongestMs) || !is_within(call, "capacity", 1, kMaxId) ||
-      !expect(call, group.size() <= rules.max_length, "group is longer than max_uri_length")) {
+  if (!check_range(call, "heartbeat_ms", 1, kLongestMs) ||
+      !check_range(call, "capacity", 1, kMaxId) ||
+      !check_that(call, group.size() <= rules.max_length, "group is longer than max_uri_length")) {
     return;
   }
   auto pattern = listen::Pattern::parse(call.get<std::string>("pattern"),
@@ -74,7 +58,7 @@ void start(Desk& desk, const ProcedureCall& call) {
   if (!pattern) return call.reply.refuse(pattern.error());
   desk.start(call, std::move(*pattern), group,
              {.heartbeat = duration_in(call, "heartbeat_ms"),
-              .capacity = if_given<std::size_t>(call, "capacity"),
+              .capacity = given<std::size_t>(call, "capacity"),
               .standing = call.get("standing", false)});
 }
 
@@ -85,8 +69,8 @@ void accept(Coordinator& coordinator, const ProcedureCall& call) {
 void reject(Coordinator& coordinator, const ProcedureCall& call) {
   const auto reason = call.get<std::string>("reason", "busy");
   const bool is_busy = reason == "busy";
-  if (!expect(call, is_busy || reason == "unsupported", "reason must be busy or unsupported") ||
-      !is_within(call, "retry_ms", 0, kLongestMs)) {
+  if (!check_that(call, is_busy || reason == "unsupported", "reason must be busy or unsupported") ||
+      !check_range(call, "retry_ms", 0, kLongestMs)) {
     return;
   }
   Seat* seat = offer_in(coordinator, call);
@@ -107,8 +91,8 @@ void ready(Coordinator& coordinator, const ProcedureCall& call) {
 }
 
 void heartbeat(Coordinator& coordinator, const ProcedureCall& call) {
-  const auto load = if_given<double>(call, "load");
-  if (!expect(call, !load || (*load >= 0 && *load <= 1), "load must be from 0 to 1")) return;
+  const auto load = given<double>(call, "load");
+  if (!check_that(call, !load || (*load >= 0 && *load <= 1), "load must be from 0 to 1")) return;
   Listener* listener = listener_in(coordinator, call);
   if (listener == nullptr) return;
   coordinator.heartbeat(*listener, load);
