@@ -1,9 +1,8 @@
 #include "meta/routing_api.hpp"
 
-#include <fmt/chrono.h>
-
 #include <algorithm>
 
+#include "meta/timestamps.hpp"
 #include "meta/vocabulary.hpp"
 #include "policy/log.hpp"
 #include "wamp/options.hpp"
@@ -72,18 +71,12 @@ struct RegistrationSide {
   }
 };
 
-std::string iso_8601(std::chrono::system_clock::time_point time) {
-  const auto second = std::chrono::floor<std::chrono::seconds>(time);
-  return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(std::chrono::system_clock::to_time_t(second)),
-                     (time - second) / std::chrono::milliseconds(1));
-}
-
 template <class Side>
 struct Routes {
   static Value describe(const auto& entry) {
     Value details = Side::particulars(entry);
     details["id"] = entry.id;
-    details["created"] = iso_8601(entry.created);
+    details["created"] = to_timestamp(std::chrono::floor<Milliseconds>(entry.created));
     details["match"] = wamp::name_of(entry.match);
     return details;
   }

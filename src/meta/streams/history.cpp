@@ -7,7 +7,7 @@
 #include "meta/streams/arguments.hpp"
 #include "meta/streams/render.hpp"
 #include "meta/streams/scan.hpp"
-#include "meta/streams/timestamps.hpp"
+#include "meta/timestamps.hpp"
 #include "policy/log.hpp"
 
 namespace spillway::meta::streams {

@@ -1,5 +1,5 @@
 #include "meta/streams/rig.hpp"
-#include "meta/streams/timestamps.hpp"
+#include "meta/timestamps.hpp"
 
 namespace spillway::meta::streams {
 namespace {

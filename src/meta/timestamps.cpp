@@ -1,14 +1,13 @@
-#include "meta/streams/timestamps.hpp"
+#include "meta/timestamps.hpp"
+
+#include <fmt/chrono.h>
 
 #include <algorithm>
 
-#include "policy/log.hpp"
-
-namespace spillway::meta::streams {
+namespace spillway::meta {
 namespace {
 
 namespace chrono = std::chrono;
-using store::streams::Time;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
@@ -39,16 +38,13 @@ std::optional<chrono::minutes> parse_offset(std::string_view text) {
 
 }  // namespace
 
-std::string to_timestamp(Time time) {
-  const auto day = chrono::floor<chrono::days>(time);
-  const chrono::year_month_day date{day};
-  const chrono::hh_mm_ss clock{chrono::floor<chrono::milliseconds>(time - day)};
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", int{date.year()},
-                     unsigned{date.month()}, unsigned{date.day()}, clock.hours().count(),
-                     clock.minutes().count(), clock.seconds().count(), clock.subseconds().count());
+std::string to_timestamp(Timestamp time) {
+  const auto second = chrono::floor<chrono::seconds>(time);
+  return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(std::time_t{second.time_since_epoch().count()}),
+                     (time - second) / chrono::milliseconds{1});
 }
 
-std::optional<Time> parse_timestamp(std::string_view text) {
+std::optional<Timestamp> parse_timestamp(std::string_view text) {
   constexpr std::string_view kShape = "0000-00-00T00:00:00";
   if (!begins_like(text, kShape)) return std::nullopt;
   const chrono::year_month_day date =
@@ -57,7 +53,7 @@ std::optional<Time> parse_timestamp(std::string_view text) {
   const int minute = number_at(text, 14);
   const int second = number_at(text, 17);  // 60 is a leap second
   if (!date.ok() || hour > 23 || minute > 59 || second > 60) return std::nullopt;
-  Time time = chrono::sys_days{date} + chrono::seconds{(hour * 60 + minute) * 60 + second};
+  Timestamp time = chrono::sys_days{date} + chrono::seconds{(hour * 60 + minute) * 60 + second};
 
   text.remove_prefix(kShape.size());
   if (begins_like(text, ".0")) {
@@ -71,4 +67,4 @@ std::optional<Time> parse_timestamp(std::string_view text) {
   return time - *offset;
 }
 
-}  // namespace spillway::meta::streams
+}  // namespace spillway::meta
