@@ -7,8 +7,7 @@ namespace {
 
 // The replies to on_gap's SUBSCRIBE and UNSUBSCRIBE tell the outbox when it may send notices.
 FrameLabel reply_label(const Subscription& subscription, FrameKind gap_switch) {
-  const bool is_on_gap = subscription.match == wamp::Match::exact && subscription.pattern == kOnGap;
-  return is_on_gap ? FrameLabel{gap_switch, subscription.id} : FrameLabel{};
+  return subscription.is_exactly(kOnGap) ? FrameLabel{gap_switch, subscription.id} : FrameLabel{};
 }
 
 }  // namespace
@@ -106,6 +105,11 @@ std::vector<const Subscription*> Broker::subscriptions_of(const Session& session
 bool Broker::is_subscribed(const Session& session, const Subscription& subscription) const {
   const auto found = memberships_.find(session.id);
   return found != memberships_.end() && found->second.contains(subscription.id);
+}
+
+bool Broker::is_subscribed(const Session& session, std::string_view topic) const {
+  const Subscription* subscription = find(wamp::Match::exact, topic);
+  return subscription != nullptr && is_subscribed(session, *subscription);
 }
 
 Subscription& Broker::enter(Session& session, wamp::Match match, std::string_view pattern) {

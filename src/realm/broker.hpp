@@ -34,6 +34,9 @@ struct Subscription {
   std::vector<Session*> subscribers;  // this node's come first
   std::size_t local = 0;              // how many those are
 
+  bool is_exactly(std::string_view topic) const {
+    return match == wamp::Match::exact && pattern == topic;
+  }
   std::span<Session* const> local_subscribers() const { return {subscribers.data(), local}; }
 };
 
@@ -68,7 +71,8 @@ class Broker {
   void announce_here(std::string_view topic, const Value& args);
   void announce_privately(Session& to, std::string_view topic, const Value& args);
   void announce_privately(Session& to, std::string_view topic, const wamp::Payload& payload);
-  // Whether an event on the topic would match any subscription.
+  // Whether an event on the topic would match any subscription. Ask before building the arguments
+  // of one that is seldom heard.
   bool is_heard(std::string_view topic) const;
 
   // Null while the realm has no stream, so that publications pay nothing.
@@ -86,6 +90,8 @@ class Broker {
   }
   std::vector<const Subscription*> subscriptions_of(const Session& session) const;
   bool is_subscribed(const Session& session, const Subscription& subscription) const;
+  // To exactly this topic, as a private event needs.
+  bool is_subscribed(const Session& session, std::string_view topic) const;
 
  private:
   struct Membership {

@@ -10,7 +10,6 @@ namespace spillway::realm {
 namespace {
 
 constexpr std::string_view kFeatureNotSupported = "wamp.error.feature_not_supported";
-constexpr std::string_view kNoAvailableCallee = "wamp.error.no_available_callee";
 constexpr std::string_view kCallTimedOut = "wamp.error.timeout";
 
 // Of one caller's pending calls. Past it, a further call cannot be rerouted.
@@ -252,7 +251,7 @@ void Dealer::reroute(Call& call) {
     call.reroute->declined.push_back(call.callee->id);
     next = registry_.choose(call.registration, call.reroute->procedure, call.reroute->declined);
   }
-  if (next == nullptr) return refuse(call, {kNoAvailableCallee, "no callee is available"});
+  if (next == nullptr) return refuse(call, {error::kNoAvailableCallee, "no callee is available"});
   parties_[std::exchange(call.callee, nullptr)->id].invocations.erase(call.invocation);
   if (const auto refusal = invoke(call, *next, call.reroute->payload.view()))
     refuse(call, *refusal);

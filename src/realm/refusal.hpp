@@ -18,6 +18,7 @@ inline constexpr std::string_view kAuthorizationFailed = "wamp.error.authorizati
 inline constexpr std::string_view kCanceled = "wamp.error.canceled";
 inline constexpr std::string_view kInvalidArgument = "wamp.error.invalid_argument";
 inline constexpr std::string_view kInvalidUri = "wamp.error.invalid_uri";
+inline constexpr std::string_view kNoAvailableCallee = "wamp.error.no_available_callee";
 inline constexpr std::string_view kNoMatchingAuthMethod = "wamp.error.no_matching_auth_method";
 inline constexpr std::string_view kNoSuchProcedure = "wamp.error.no_such_procedure";
 inline constexpr std::string_view kNoSuchRealm = "wamp.error.no_such_realm";
@@ -32,6 +33,7 @@ inline constexpr std::string_view kProtocolViolation = "wamp.error.protocol_viol
 inline constexpr std::string_view kUnavailable = "wamp.error.unavailable";
 inline constexpr std::string_view kClusterUnavailable = "spillway.error.cluster_unavailable";
 inline constexpr std::string_view kLimitExceeded = "spillway.error.limit_exceeded";
+inline constexpr std::string_view kNotSubscribed = "spillway.error.not_subscribed";
 inline constexpr std::string_view kTooManyFailures = "spillway.error.too_many_failures";
 inline constexpr std::string_view kUnrepresentable = "spillway.error.unrepresentable";
 }  // namespace error

@@ -93,8 +93,8 @@ bool Context::is_barred(const realm::IsLost& is_lost, std::string_view procedure
 
 bool Context::check_subscribed(const Session& caller, const Reply& reply,
                                std::string_view topic) const {
-  if (readers.is_subscribed(caller, topic)) return true;
-  reply.refuse({kNotSubscribed, fmt::format("subscribe to {} first", topic)});
+  if (realm.broker().is_subscribed(caller, topic)) return true;
+  reply.refuse({realm::error::kNotSubscribed, fmt::format("subscribe to {} first", topic)});
   return false;
 }
 

@@ -67,7 +67,7 @@ void FollowApi::unfollow(const ProcedureCall& call) {
 }
 
 void FollowApi::on_unsubscribe(Session& session, const realm::Subscription& subscription) {
-  if (subscription.match != wamp::Match::exact || subscription.pattern != kOnEvent) return;
+  if (!subscription.is_exactly(kOnEvent)) return;
   for (auto& [stream, follows] : follows_) follows.erase(session.id);
 }
 

@@ -284,14 +284,14 @@ Queue* QueueApi::queue_of(DeliveryId delivery, const Session& caller) const {
 }
 
 void QueueApi::on_unsubscribe(Session& session, const realm::Subscription& subscription) {
-  if (subscription.match != wamp::Match::exact || subscription.pattern != kOnMessage) return;
+  if (!subscription.is_exactly(kOnMessage)) return;
   // An event that brings down each of its workers must run out of attempts.
   const Kind how = session.state == Session::State::closed ? Kind::retry : Kind::release;
   for (const auto& [name, queue] : queues_) queue->leave(session, how);
 }
 
 void QueueApi::on_new_rights(Session& session, const realm::IsLost& is_lost) {
-  if (!context_.readers.is_subscribed(session, kOnMessage)) return;
+  if (!context_.realm.broker().is_subscribed(session, kOnMessage)) return;
   for (const auto& [name, queue] : queues_) {
     if (context_.is_barred(is_lost, "spillway.queue.join", name.stream) &&
         queue->leave(session, Kind::release)) {
@@ -302,7 +302,7 @@ void QueueApi::on_new_rights(Session& session, const realm::IsLost& is_lost) {
 }
 
 void QueueApi::on_recovered(Session& session, std::uint64_t /*dropped*/) {
-  if (!context_.readers.is_subscribed(session, kOnMessage)) return;
+  if (!context_.realm.broker().is_subscribed(session, kOnMessage)) return;
   for (const auto& [name, queue] : queues_) queue->pump();
 }
 

@@ -57,13 +57,8 @@ bool Readers::admits(const Session& session, const Event& event) const {
   return audience && audience->admits(session);
 }
 
-bool Readers::is_subscribed(const Session& session, std::string_view topic) const {
-  const auto* subscription = realm_.broker().find(wamp::Match::exact, topic);
-  return subscription != nullptr && realm_.broker().is_subscribed(session, *subscription);
-}
-
 void Readers::tell(Session& session, const Missed& missed) {
-  if (!is_subscribed(session, realm::kOnGap)) {
+  if (!realm_.broker().is_subscribed(session, realm::kOnGap)) {
     auto& untold = untold_[session.id];
     const auto same = std::find_if(untold.begin(), untold.end(), [&](const Missed& earlier) {
       return earlier.stream == missed.stream && earlier.queue == missed.queue &&
@@ -92,7 +87,7 @@ void Readers::on_leave(Session& session) {
 }
 
 void Readers::on_subscribe(Session& session, const realm::Subscription& subscription) {
-  if (subscription.match != wamp::Match::exact || subscription.pattern != realm::kOnGap) return;
+  if (!subscription.is_exactly(realm::kOnGap)) return;
   const auto untold = untold_.extract(session.id);
   if (untold.empty()) return;
   for (const Missed& missed : untold.mapped()) tell(session, missed);

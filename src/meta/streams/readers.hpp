@@ -33,7 +33,6 @@ class Readers : public realm::Observer {
   // session that joined later, which may be an excluded client come back: that one is not admitted.
   bool admits(const Session& session, const Event& event) const;
 
-  bool is_subscribed(const Session& session, std::string_view topic) const;
   // Sends a gap notice, now or when the session subscribes to them.
   void tell(Session& session, const Missed& missed);
 

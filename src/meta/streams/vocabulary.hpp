@@ -28,7 +28,6 @@ inline constexpr std::string_view kDeliveryExpired = "spillway.error.delivery_ex
 inline constexpr std::string_view kNoSuchPublication = "spillway.error.no_such_publication";
 inline constexpr std::string_view kNoSuchQueue = "spillway.error.no_such_queue";
 inline constexpr std::string_view kNoSuchStream = "spillway.error.no_such_stream";
-inline constexpr std::string_view kNotSubscribed = "spillway.error.not_subscribed";
 inline constexpr std::string_view kStorageFailed = "spillway.error.storage_failed";
 
 // How long after the store has failed it is asked again.

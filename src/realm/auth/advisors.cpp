@@ -16,7 +16,7 @@ Answer answer_in(const wamp::Result& result) {
 Answer answer_in(const wamp::Error& failure) {
   const bool absent =
       failure.error == error::kNoSuchProcedure || failure.error == error::kCanceled ||
-      failure.error == "wamp.error.no_available_callee" || failure.error == error::kLimitExceeded ||
+      failure.error == error::kNoAvailableCallee || failure.error == error::kLimitExceeded ||
       failure.error == error::kClusterUnavailable;
   return NoAnswer{"the call failed with " + quote(failure.error), !absent};
 }

@@ -12,6 +12,37 @@ void expect_beat(Listener& listener) {
 
 }  // namespace
 
+std::optional<Refusal> check_start(const Broker& broker, const Settings& settings,
+                                   const Session& session, const Pattern& pattern,
+                                   const Terms& terms, std::span<const Pattern* const> others) {
+  const bool is_exact = pattern.match() == wamp::Match::exact;
+  if (terms.standing && !is_exact) {
+    return Refusal{error::kInvalidArgument, "standing needs match to be exact"};
+  }
+  if (is_exact && !session.may(Action::publish, pattern.text())) {
+    return Refusal{error::kNotAuthorized,
+                   "providing " + quote(pattern.text()) + " needs the right to publish to it"};
+  }
+  if (!broker.is_subscribed(session, kOnOffer)) {
+    return Refusal{error::kNotSubscribed, fmt::format("subscribe to {} first", kOnOffer)};
+  }
+
+  if (others.size() >= settings.max_listeners) {
+    return Refusal{
+        error::kLimitExceeded,
+        fmt::format("a session may have {} listeners (max_listeners)", settings.max_listeners)};
+  }
+  std::size_t regex_size = pattern.regex_size();
+  for (const Pattern* other : others) regex_size += other->regex_size();
+  if (regex_size > kMaxRegexSize) {
+    return Refusal{error::kLimitExceeded,
+                   fmt::format("a session's regular expressions may have {} instructions "
+                               "together, and these would have {}",
+                               kMaxRegexSize, regex_size)};
+  }
+  return std::nullopt;
+}
+
 Coordinator::Coordinator(Realm& realm, const Settings& settings,
                          std::shared_ptr<Scheduler> scheduler, Ledger& ledger)
     : realm_(realm),
@@ -68,38 +99,6 @@ void Coordinator::adopt(Session& session, ListenerId id, Pattern pattern, const 
     listener.pulse.emplace(realm_.timers(), [this, &listener] { on_silence(listener); });
     expect_beat(listener);
   }
-}
-
-std::optional<Refusal> check_start(const Broker& broker, const Settings& settings,
-                                   const Session& session, const Pattern& pattern,
-                                   const Terms& terms, std::span<const Pattern* const> others) {
-  const bool is_exact = pattern.match() == wamp::Match::exact;
-  if (terms.standing && !is_exact) {
-    return Refusal{error::kInvalidArgument, "standing needs match to be exact"};
-  }
-  if (is_exact && !session.may(Action::publish, pattern.text())) {
-    return Refusal{error::kNotAuthorized,
-                   "providing " + quote(pattern.text()) + " needs the right to publish to it"};
-  }
-  const Subscription* offers = broker.find(wamp::Match::exact, kOnOffer);
-  if (offers == nullptr || !broker.is_subscribed(session, *offers)) {
-    return Refusal{kNotSubscribed, fmt::format("subscribe to {} first", kOnOffer)};
-  }
-
-  if (others.size() >= settings.max_listeners) {
-    return Refusal{
-        error::kLimitExceeded,
-        fmt::format("a session may have {} listeners (max_listeners)", settings.max_listeners)};
-  }
-  std::size_t regex_size = pattern.regex_size();
-  for (const Pattern* other : others) regex_size += other->regex_size();
-  if (regex_size > kMaxRegexSize) {
-    return Refusal{error::kLimitExceeded,
-                   fmt::format("a session's regular expressions may have {} instructions "
-                               "together, and these would have {}",
-                               kMaxRegexSize, regex_size)};
-  }
-  return std::nullopt;
 }
 
 Expected<Listener*, Refusal> Coordinator::find_listener(const Session& session,

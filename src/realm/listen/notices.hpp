@@ -14,7 +14,6 @@ inline constexpr std::string_view kOnProvider = "spillway.listen.on_provider";
 inline constexpr std::string_view kOnOwner = "spillway.listen.on_owner";
 
 inline constexpr std::string_view kNotOwner = "spillway.error.not_owner";
-inline constexpr std::string_view kNotSubscribed = "spillway.error.not_subscribed";
 inline constexpr std::string_view kOfferExpired = "spillway.error.offer_expired";
 
 // The arguments of three of those events.
