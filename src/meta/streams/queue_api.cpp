@@ -1,12 +1,11 @@
 #include "meta/streams/queue_api.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "meta/streams/arguments.hpp"
+#include "meta/streams/delivery_api.hpp"
 #include "meta/streams/render.hpp"
 #include "policy/log.hpp"
-#include "wamp/options.hpp"
 
 namespace spillway::meta::streams {
 namespace {
@@ -24,26 +23,6 @@ constexpr std::uint64_t kLongestTimeoutMs = Milliseconds{std::chrono::days{30}}.
 Refusal no_such_queue(const QueueName& name) {
   return {kNoSuchQueue,
           fmt::format("stream {} has no queue {}", quote(name.stream), quote(name.queue))};
-}
-
-Refusal expired(DeliveryId delivery) {
-  return {kDeliveryExpired,
-          fmt::format("this session does not hold delivery {}: it was settled, or it timed out",
-                      number(delivery))};
-}
-
-// The first argument may itself be a list of them.
-std::optional<std::set<DeliveryId>> deliveries_in(const ProcedureCall& call) {
-  Value given = call.get("rest", Value::array());
-  const Value& first = call.arguments.at("delivery");
-  for (const Value& item : first.is_array() ? first : Value::array({first})) given.push_back(item);
-  std::set<DeliveryId> deliveries;
-  for (const Value& item : given) {
-    const auto id = wamp::as_count(item);
-    if (!id) return std::nullopt;
-    deliveries.insert(DeliveryId{*id});
-  }
-  return deliveries;
 }
 
 // Answers with the first dead events after `after` that the reader may see.
@@ -82,7 +61,6 @@ QueueApi::QueueApi(Context& context) : context_(context) {
   };
   const auto stream = required("stream", Type::text);
   const auto queue = required("queue", Type::text);
-  const auto delivery = required("delivery", Type::count);
   const auto sequence = required("sequence", Type::count);
   const auto count = [](std::string_view name) { return optional(name, Type::count); };
 
@@ -91,8 +69,6 @@ QueueApi::QueueApi(Context& context) : context_(context) {
       &QueueApi::join);
   add("spillway.queue.leave", Scope::own_session, {stream, queue}, &QueueApi::leave);
   add("spillway.queue.delete", Scope::realm, {stream, queue}, &QueueApi::remove);
-  add("spillway.queue.retry", Scope::own_session, {delivery, count("delay_ms")}, &QueueApi::retry);
-  add("spillway.queue.touch", Scope::own_session, {delivery}, &QueueApi::touch);
   add("spillway.queue.stats", Scope::realm, {stream, queue}, &QueueApi::stats);
   context.add_reading_procedure({"spillway.queue.dead",
                                  Scope::realm,
@@ -102,11 +78,7 @@ QueueApi::QueueApi(Context& context) : context_(context) {
       true);
   add("spillway.queue.discard", Scope::realm, {stream, queue, sequence}, &QueueApi::settle_dead,
       false);
-  context.add_procedure({.uri = "spillway.queue.ack",
-                         .scope = Scope::own_session,
-                         .parameters = {required("delivery", Type::any)},
-                         .handler = std::bind_front(&QueueApi::ack, this),
-                         .variadic = true});
+  add_delivery_api(context, deliveries_);
   context.realm.procedures().add_topic(kOnMessage, Scope::own_session);
   context.realm.add_observer(*this);
 }
@@ -171,64 +143,16 @@ void QueueApi::remove(const ProcedureCall& call) {
   if (!name) return;
   ++deletions_[*name];
   if (Queue* queue = find(*name)) queue->suspend(true);
-  context_.store.delete_queue(*name,
-                              [this, name = *name, reply = call.reply](Expected<bool> existed) {
-                                if (--deletions_[name] == 0) deletions_.erase(name);
-                                if (existed) {
-                                  queues_.erase(name);
-                                  return reply.result(*existed);
-                                }
-                                if (Queue* queue = find(name))
-                                  queue->suspend(deletions_.contains(name));
-                                reply.refuse(context_.report(existed.error()));
-                              });
-}
-
-void QueueApi::ack(const ProcedureCall& call) {
-  const auto deliveries = deliveries_in(call);
-  if (!deliveries || deliveries->empty()) {
-    return call.reply.refuse(
-        {realm::error::kInvalidArgument, "ack takes one or more delivery ids"});
-  }
-  // One that is too late does not undo the others.
-  const auto refusal = std::make_shared<std::optional<Refusal>>();
-  std::map<Queue*, std::vector<DeliveryId>> held;
-  for (const DeliveryId delivery : *deliveries) {
-    if (Queue* queue = queue_of(delivery, call.caller)) {
-      held[queue].push_back(delivery);
-    } else {
-      *refusal = expired(delivery);
+  const auto conclude = [this, name = *name, reply = call.reply](const Expected<bool>& result) {
+    if (--deletions_[name] == 0) deletions_.erase(name);
+    if (!result) {
+      if (Queue* queue = find(name)) queue->suspend(deletions_.contains(name));
+      return reply.refuse(context_.report(result.error()));
     }
-  }
-  if (held.empty()) return call.reply.refuse(refusal->value());
-  std::size_t remaining = held.size();
-  for (const auto& [queue, ids] : held) {
-    queue->settle(
-        ids, Kind::finish, {},
-        [this, refusal, reply = call.reply, is_last = --remaining == 0](const auto& result) {
-          if (!result) *refusal = context_.report(result.error());
-          if (is_last) *refusal ? reply.refuse(**refusal) : reply.done();
-        });
-  }
-}
-
-void QueueApi::retry(const ProcedureCall& call) {
-  if (!check_range(call, "delay_ms", 0, kLongestDelayMs)) return;
-  const auto delivery = call.get<DeliveryId>("delivery");
-  Queue* queue = queue_of(delivery, call.caller);
-  if (queue == nullptr) return call.reply.refuse(expired(delivery));
-  const Milliseconds delay{call.get<std::int64_t>("delay_ms", 0)};
-  queue->settle({delivery}, Kind::retry, delay == Milliseconds{} ? Time{} : context_.now() + delay,
-                context_.answering<std::monostate>(
-                    call.reply, [reply = call.reply](std::monostate) { reply.done(); }));
-}
-
-void QueueApi::touch(const ProcedureCall& call) {
-  const auto delivery = call.get<DeliveryId>("delivery");
-  Queue* queue = queue_of(delivery, call.caller);
-  if (queue == nullptr) return call.reply.refuse(expired(delivery));
-  queue->touch(delivery);
-  call.reply.done();
+    queues_.erase(name);
+    reply.result(*result);
+  };
+  context_.store.delete_queue(*name, conclude);
 }
 
 void QueueApi::stats(const ProcedureCall& call) {
@@ -238,6 +162,7 @@ void QueueApi::stats(const ProcedureCall& call) {
                      reply = call.reply](const std::optional<QueueStats>& stats) {
     if (!stats) return reply.refuse(no_such_queue(name));
     const Queue* queue = find(name);
+    // The store has leased these, but no member has them yet.
     const auto kept =
         std::min<std::uint64_t>(stats->leased, queue != nullptr ? queue->undelivered() : 0);
     reply.result({{"pending", stats->pending + kept},
@@ -275,12 +200,6 @@ std::optional<QueueName> QueueApi::permitted_queue(const ProcedureCall& call) co
 Queue* QueueApi::find(const QueueName& name) const {
   const auto found = queues_.find(name);
   return found != queues_.end() ? found->second.get() : nullptr;
-}
-
-Queue* QueueApi::queue_of(DeliveryId delivery, const Session& caller) const {
-  const auto found = deliveries_.find(delivery);
-  if (found == deliveries_.end()) return nullptr;
-  return found->second->is_held_by(delivery, caller.id) ? found->second : nullptr;
 }
 
 void QueueApi::on_unsubscribe(Session& session, const realm::Subscription& subscription) {

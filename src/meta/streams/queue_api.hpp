@@ -1,4 +1,5 @@
-// The procedures under spillway.queue. It belongs to the realm's thread.
+// A realm's queues, and the procedures that name one: to join, leave, inspect or delete it. It
+// belongs to the realm's thread.
 #pragma once
 
 #include <map>
@@ -21,9 +22,6 @@ class QueueApi : public realm::Observer {
   void join(const ProcedureCall& call);
   void leave(const ProcedureCall& call);
   void remove(const ProcedureCall& call);
-  void ack(const ProcedureCall& call);
-  void retry(const ProcedureCall& call);
-  void touch(const ProcedureCall& call);
   void stats(const ProcedureCall& call);
   void dead(const ProcedureCall& call);
   void settle_dead(bool requeue, const ProcedureCall& call);
@@ -31,8 +29,6 @@ class QueueApi : public realm::Observer {
   // Nothing where the handler is to return.
   std::optional<QueueName> permitted_queue(const ProcedureCall& call) const;
   Queue* find(const QueueName& name) const;
-  // Null unless the caller holds the delivery.
-  Queue* queue_of(DeliveryId delivery, const Session& caller) const;
 
   void on_unsubscribe(Session& session, const realm::Subscription& subscription) override;
   void on_new_rights(Session& session, const realm::IsLost& is_lost) override;
