@@ -1,4 +1,4 @@
-// Who may receive a publication: the black- and whitelists in its options.
+// Who may receive a publication: the black- and whitelists in its options. It never changes.
 #pragma once
 
 #include <algorithm>

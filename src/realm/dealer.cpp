@@ -177,6 +177,7 @@ std::optional<Refusal> Dealer::start(Call& call, const wamp::Call& request, bool
     return Refusal{error::kNoSuchProcedure, "nobody has registered " + quote(request.procedure)};
   }
   Party& party = parties_[call.caller->id];
+  // This call is among them already.
   if (party.calls.size() > limits_.max_pending_calls) {
     return Refusal{error::kLimitExceeded,
                    fmt::format("a session may have {} pending calls (max_pending_calls)",

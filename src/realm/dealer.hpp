@@ -66,6 +66,7 @@ class Dealer {
     std::unique_ptr<Reroute> reroute;
   };
 
+  // One session's part in calls, as their caller and as their callee.
   struct Party {
     std::unordered_map<RequestId, Call> calls;
     std::unordered_map<RequestId, Call*> invocations;

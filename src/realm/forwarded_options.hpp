@@ -1,4 +1,5 @@
-// What the router copies from a sender's options and identity into its recipient's details.
+// Checks a sender's options, and copies from them and from its identity into its recipient's
+// details. These are called on the realm's thread.
 #pragma once
 
 #include <optional>

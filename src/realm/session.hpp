@@ -78,10 +78,9 @@ struct Session {
 
   std::vector<SessionId> paced_senders;  // paused until this session's congestion ends
   std::uint64_t times_paced = 0;
-  // Of results from the router and of retained events, since its outbox was last known to be
-  // coping.
+  // The router's results and retained events that it was sent since its outbox last reported.
   std::size_t answered_bytes = 0;
-  bool awaits_outbox = false;
+  bool awaits_outbox = false;  // it is to report, because those bytes have grown too many
   std::uint64_t unanswered_refusals = 0;  // of publications that asked for no acknowledgement
   std::list<wamp::HeldMessage> held;      // the first waits for a gate, and the rest for the first
   std::uint64_t released = 0;             // how many held messages have been handled

@@ -1,4 +1,5 @@
-// The opening of a session: what HELLO asks for, and what WELCOME answers.
+// The opening of a session: what HELLO asks for, what WELCOME answers, and the slow-client policy
+// that a client may choose then or later. These are called on the realm's thread.
 #pragma once
 
 #include <optional>

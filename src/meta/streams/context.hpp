@@ -77,9 +77,9 @@ class Context {
   wamp::PatternIndex<const StreamSettings*> index_;
   std::set<SessionId> paced_;
   std::map<SessionId, std::size_t> reads_;  // that are with the store
-  std::map<std::string, Value> failures_;
+  std::map<std::string, Value> failures_;   // by stream, and not yet announced
   Timer announcement_;
-  Instant quiet_until_;
+  Instant quiet_until_;  // in the log
 };
 
 }  // namespace spillway::meta::streams

@@ -24,10 +24,10 @@ class Firing {
 
   Context& context_;
   std::optional<Time> next_due_;
-  std::uint64_t clock_jumps_ = 0;
-  bool busy_ = false;  // with the store, or resting after its failure
-  std::size_t unstored_ = 0;
-  bool failed_ = false;
+  std::uint64_t clock_jumps_ = 0;     // when the store was last asked
+  bool busy_ = false;                 // with the store, or resting after its failure
+  std::size_t unstored_ = 0;          // appends of this batch that are with the store
+  bool failed_ = false;               // one of them
   std::vector<PublicationId> fired_;  // and still in the store
   std::set<PublicationId> routed_;    // to live subscribers, but not yet stored
   Timer timer_;

@@ -27,8 +27,8 @@ class Follow : public std::enable_shared_from_this<Follow> {
   Sequence after_;
   Sequence last_ = 0;
   bool busy_ = false;  // from asking for a page until it has left the outbox
-  std::optional<std::uint64_t> sent_when_out_;
-  Milliseconds pause_{};
+  std::optional<std::uint64_t> sent_when_out_;  // the outbox's `sent` once that page has left
+  Milliseconds pause_{};                        // until the outbox is asked again
   Timer poll_;
 };
 

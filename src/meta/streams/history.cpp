@@ -49,7 +49,8 @@ struct Source {
   }
 };
 
-// Each step asks the store one thing, and its answer takes the next.
+// Locates the publications that the call names as edges, narrows each stream by time, gathers its
+// events, and sends them merged. Each step asks the store one thing, and its answer takes the next.
 class Search : public std::enable_shared_from_this<Search> {
  public:
   Search(Context& context, const ProcedureCall& call, const realm::Subscription& subscription)
@@ -185,7 +186,7 @@ class Search : public std::enable_shared_from_this<Search> {
   std::optional<std::string> topic_;
   std::size_t limit_;
   bool reverse_;
-  std::vector<std::pair<Edge, PublicationId>> anchors_;
+  std::vector<std::pair<Edge, PublicationId>> anchors_;  // yet to be located
   std::vector<Source> sources_;
   bool has_more_ = false;
 };

@@ -14,6 +14,8 @@ class ScheduleApi {
 
  private:
   void publish(const ProcedureCall& call);
+  // With `only_over`, it replaces only a schedule of that topic. Meeting another, it checks the
+  // caller's right to that one and tries again.
   void put(store::streams::Schedule schedule, std::optional<std::string> only_over,
            SessionId caller, Reply reply);
   void cancel(const ProcedureCall& call);

@@ -27,7 +27,8 @@ class FailureLimiter {
   void count(const std::string& origin, std::string_view authid, Instant now);
 
  private:
-  using Debts = std::unordered_map<std::string, Instant>;  // when all failures are forgotten
+  // Each failure puts off the time when a key's debt is paid. A window ahead, the key is blocked.
+  using Debts = std::unordered_map<std::string, Instant>;
 
   Instant paid_off(const std::string& key) const;
   void charge(std::string key, Duration cost, Instant now);

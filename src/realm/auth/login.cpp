@@ -84,6 +84,7 @@ void Guard::greet(Session& session, const Value& hello) {
   login.candidate = directory_->find(login.claim, session.peer.info());
   const auto* authenticator = directory_->authenticator(login.claim.method);
   if (!login.candidate && authenticator != nullptr) login.authenticator = *authenticator;
+  // An authenticator judges a ticket, so that comes first. For other methods it supplies the key.
   if (login.authenticator && login.claim.method != Method::ticket) return consult(login, {});
   has_challenge(login.claim.method) ? challenge(login) : conclude(login, "");
 }
@@ -93,6 +94,7 @@ std::optional<Claim> Guard::choose_method(const Session& session, const Value& h
   Claim claim{
       .authid = text_in(hello, "authid"),
       .public_key = policy::auth::canonical_hex(key, policy::auth::kPublicKeySize).value_or("")};
+  // A method that will find no user is the last resort, so that the client is denied by it.
   std::optional<Claim> hopeless;
   for (const Method method : methods_offered(hello)) {
     claim.method = method;

@@ -126,6 +126,7 @@ void Allocator::begin_round(Seat& seat) const {
   std::erase_if(seat.passes, [lapsed = now()](const Pass& pass) { return pass.until <= lapsed; });
 }
 
+// Only a listener that was full until now can have kept a seat waiting.
 void Allocator::on_room_made(Listener& listener) {
   if (listener.terms.capacity == listener.commitments() + 1) offer_starved(listener);
 }

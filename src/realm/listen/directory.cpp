@@ -57,6 +57,8 @@ void Directory::match(const Subscription& subscription) {
     for (const auto& pool : pools) seat_in(*pool, topic);
   });
 
+  // A pool that is still scanning will come to this subscription, as its id is the highest.
+  // Expressions that cost more than a slice are left to a scan too.
   Effort budget = kSlice;
   for (const auto& pool : regex_pools_) {
     if (pool->scanned_to) continue;

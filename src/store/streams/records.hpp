@@ -17,9 +17,9 @@ namespace spillway::store::streams {
 using Sequence = std::uint64_t;  // from 1, without holes, and never used twice
 using Time = std::chrono::sys_time<std::chrono::microseconds>;
 
-inline constexpr std::chrono::minutes kKeyWindow{2};
-inline constexpr std::chrono::minutes kFiredWindow{10};
-inline constexpr std::uint64_t kMaxQueues = 1024;  // of one stream
+inline constexpr std::chrono::minutes kKeyWindow{2};     // in which an append's key is remembered
+inline constexpr std::chrono::minutes kFiredWindow{10};  // the same for a schedule that has fired
+inline constexpr std::uint64_t kMaxQueues = 1024;        // of one stream
 
 inline std::size_t size_of(const wamp::OwnedPayload& payload) {
   return payload.view().args.size() + payload.view().kwargs.size();
@@ -78,7 +78,7 @@ struct Appended {
   Sequence sequence = 0;  // of the event, of its earlier copy, or of the stream's last
 };
 
-// `bytes` is passed by one item at most.
+// The most to take at once. The last item may go past `bytes`.
 struct Portion {
   std::size_t count = 0;
   std::size_t bytes = std::size_t{1} << 20;

@@ -29,7 +29,7 @@ class Tables {
  private:
   bool has_spare_pages();
 
-  bool shrunk_ = false;
+  bool shrunk_ = false;  // in this transaction
 };
 
 }  // namespace spillway::store::streams::sqlite
