@@ -80,6 +80,20 @@ void require_utf8(std::string_view text, const std::string& origin) {
   }
 }
 
+// toml++ quotes what it could not parse, which on some lines is a secret.
+std::string_view describe_without_secrets(const toml::parse_error& error, std::string_view text) {
+  for (auto number = error.source().begin.line; number > 1 && !text.empty(); --number) {
+    text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
+  }
+  const std::string_view line = text.substr(0, text.find('\n'));
+  for (const char* key : {"ticket", "secret", "derived_key", "password", "token"}) {
+    if (line.find(key) != std::string_view::npos) {
+      return "bad TOML: is every string in quotes, and every key given once?";
+    }
+  }
+  return error.description();
+}
+
 }  // namespace
 
 Expected<std::string> read_config_file(const std::filesystem::path& path) {
@@ -109,7 +123,7 @@ Expected<Config> parse_config(std::string_view text, const std::string& origin,
     const toml::table root = toml::parse(text, std::string_view{origin});
     return read_sections(ConfigTable{root}, overrides);
   } catch (const toml::parse_error& error) {
-    const auto cause = without_values(error.description(), text, error.source().begin.line);
+    const auto cause = describe_without_secrets(error, text);
     return Failure{fmt::format("{}: {}", place_of(error.source()), cause)};
   } catch (const ConfigError& error) {
     return Failure{error.what()};

@@ -47,17 +47,6 @@ std::string place_of(const toml::source_region& source) {
                      source.begin.column);
 }
 
-std::string_view without_values(std::string_view description, std::string_view text,
-                                std::size_t line) {
-  for (; line > 1; --line) text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
-  text = text.substr(0, text.find('\n'));
-  for (const char* key : {"ticket", "secret", "derived_key"}) {
-    if (text.find(key) != std::string_view::npos)
-      return "bad TOML: is every string in quotes, and every key given once?";
-  }
-  return description;
-}
-
 std::optional<bool> ConfigTable::boolean(std::string_view key) {
   const toml::node* node = ask_for(key);
   if (node == nullptr) return std::nullopt;
@@ -90,7 +79,10 @@ std::optional<std::string> ConfigTable::secret(std::string_view key) {
 std::optional<std::vector<std::string>> ConfigTable::texts(std::string_view key) {
   const toml::node* node = ask_for(key);
   if (node == nullptr) return std::nullopt;
-  if (!node->is_array()) refuse(key, *node, "a list of strings");
+  // The value is not shown: it may be a URL with a password, or a private key given by mistake.
+  if (!node->is_array()) {
+    throw ConfigError(place(key), full_name(key) + R"(: expected a list, as in ["a", "b"])");
+  }
   std::vector<std::string> values;
   for (const toml::node& item : *node->as_array()) {
     if (!item.is_string()) refuse(key, item, "a string in quotes");

@@ -27,10 +27,6 @@ class ConfigError : public std::runtime_error {
 
 std::string place_of(const toml::source_region& source);
 
-// A syntax error's description, without what it quotes if the line may hold a secret.
-std::string_view without_values(std::string_view description, std::string_view text,
-                                std::size_t line);
-
 class ConfigTable {
  public:
   using Milliseconds = std::chrono::milliseconds;

@@ -179,6 +179,19 @@ TEST_CASE("a wrong value is an error with its line, and with what was expected")
   CHECK(failure_in("\n\nthreads = = 1") == Contains("config:3:"));
 }
 
+TEST_CASE("an error shows no login to NATS, and no key that should have been in a list") {
+  for (const char* key : {"password", "token"}) {
+    CHECK(failure_in("[cluster]\n" + std::string(key) + " = 24680246802468024680246") ==
+          Contains("is every string in quotes"));
+  }
+  CHECK(failure_in("[[realm]]\n[[realm.user]]\npublic_keys = '24680'") ==
+        R"(config:3:15: realm.user.public_keys: expected a list, as in ["a", "b"])");
+#ifdef SPILLWAY_CLUSTER
+  CHECK(failure_in("[cluster]\nnats = 'nats://ada:24680@127.0.0.1:1'") ==
+        R"(config:2:8: cluster.nats: expected a list, as in ["a", "b"])");
+#endif
+}
+
 TEST_CASE("flags override the file, which still describes a realm or listener that they name") {
   const Config config = loaded({.config = R"(
     data_dir = "file"
