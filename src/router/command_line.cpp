@@ -121,8 +121,7 @@ void occupy_standard_descriptors() {
 }
 
 // `read` is called once: the file may be a pipe, or change meanwhile.
-Expected<Config> configure(const Flags& flags,
-                           Expected<std::string> (&read)(const std::filesystem::path&)) {
+Expected<Config> configure(const Flags& flags, ReadText& read) {
   RouterOptions options = flags.overrides;
   options.data_dir = flags.data_dir;
   const auto text = flags.config_file.empty() ? std::string() : read(flags.config_file);
@@ -160,10 +159,10 @@ tools::Run define_serve(CLI::App& command, Flags& flags) {
       ->type_name("FORMAT")
       ->check(CLI::IsMember({"text", "json"}).description(""));
   return [&flags] {
-    auto config = configure(flags, read_config_file);
+    auto config = configure(flags, read_text_file);
     if (!config) return fail(Status::bad_usage, config.error().message, flags.log);
     try {
-      const auto reread = [&flags] { return configure(flags, reread_config_file); };
+      const auto reread = [&flags] { return configure(flags, reread_text_file); };
       serve(std::move(*config), reread, flags.log);
     } catch (const std::exception& error) {
       return fail(Status::failed, error.what(), flags.log);
@@ -177,7 +176,7 @@ tools::Run define_check(CLI::App& command, Flags& flags) {
   add_router_flags(command, flags);
   command.get_option("--config")->required();
   return [&flags] {
-    const auto config = configure(flags, read_config_file);
+    const auto config = configure(flags, read_text_file);
     if (!config) return fail(Status::bad_usage, config.error().message);
     report_valid(flags.config_file, *config);
     return Status::success;

@@ -1,23 +1,15 @@
 #include "router/config.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
-#include <cstdio>
-#include <memory>
-#include <system_error>
 
 #include "policy/log.hpp"
 #include "router/config_sections.hpp"
-#include "router/config_units.hpp"
 #include "wamp/text.hpp"
 
 namespace spillway::router {
 namespace {
 
 using std::chrono::milliseconds;
-
-constexpr std::size_t kMaxFileSize = std::size_t{16} << 20;
 
 void read_process(ConfigTable& root, const RouterOptions& options, Config& config) {
   const auto data_dir = root.text("data_dir");
@@ -96,26 +88,6 @@ std::string_view describe_without_secrets(const toml::parse_error& error, std::s
 
 }  // namespace
 
-Expected<std::string> read_config_file(const std::filesystem::path& path) {
-  const auto failure = [&](const std::string& cause) {
-    return Failure{fmt::format("cannot read {}: {}", path.string(), cause)};
-  };
-  const auto close = [](std::FILE* file) { std::fclose(file); };
-  const std::unique_ptr<std::FILE, decltype(close)> file{std::fopen(path.c_str(), "rbe")};
-  if (!file) return failure(std::generic_category().message(errno));
-
-  std::string text;
-  std::array<char, 4096> block{};
-  while (const std::size_t size = std::fread(block.data(), 1, block.size(), file.get())) {
-    text.append(block.data(), size);
-    if (text.size() > kMaxFileSize) {
-      return failure("it is larger than the limit of " + format_size(kMaxFileSize));
-    }
-  }
-  if (std::ferror(file.get()) != 0) return failure(std::generic_category().message(errno));
-  return text;
-}
-
 Expected<Config> parse_config(std::string_view text, const std::string& origin,
                               const RouterOptions& overrides) {
   try {
@@ -130,10 +102,10 @@ Expected<Config> parse_config(std::string_view text, const std::string& origin,
   }
 }
 
-Expected<Config> load_config(const RouterOptions& options) {
+Expected<Config> load_config(const RouterOptions& options, ReadText& read) {
   if (options.config_file.empty()) return parse_config(options.config, "config", options);
   if (!options.config.empty()) return Failure{"give either config_file or config, not both"};
-  const auto text = read_config_file(options.config_file);
+  const auto text = read(options.config_file);
   if (!text) return text.error();
   return parse_config(*text, options.config_file.string(), options);
 }

@@ -16,6 +16,7 @@
 #include "policy/limits.hpp"
 #include "realm/listen/settings.hpp"
 #include "realm/settings.hpp"
+#include "router/text_file.hpp"
 #include "transports/listener.hpp"
 #include "wamp/expected.hpp"
 
@@ -48,10 +49,9 @@ struct Config {
 
 // Reads the file or the text that `options` gives, and applies its overrides. A failure gives the
 // file, the line and what was expected.
-Expected<Config> load_config(const RouterOptions& options);
+Expected<Config> load_config(const RouterOptions& options, ReadText& read = read_text_file);
 
-// The two halves of load_config, for a caller that keeps the text. `origin` names it in a failure.
-Expected<std::string> read_config_file(const std::filesystem::path& path);
+// The same for a caller that has the text. `origin` names it in a failure.
 Expected<Config> parse_config(std::string_view text, const std::string& origin,
                               const RouterOptions& overrides);
 

@@ -3,6 +3,7 @@
 
 #include "policy/log.hpp"
 #include "router/config_sections.hpp"
+#include "router/text_file.hpp"
 
 namespace spillway::router {
 
@@ -21,9 +22,8 @@ std::string read_secret(ConfigTable& table, const std::string& key) {
   }
   if (!file) return secret.value_or("");
 
-  auto text = read_config_file(*file);
+  auto text = read_secret_file(*file);
   if (!text) throw ConfigError(table.place(key + "_file"), text.error().message);
-  text->erase(text->find_last_not_of("\r\n") + 1);
   if (text->empty()) throw ConfigError(table.place(key + "_file"), quote(*file) + " is empty");
   return std::move(*text);
 }

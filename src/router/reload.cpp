@@ -6,17 +6,6 @@
 
 namespace spillway::router {
 
-Expected<std::string> reread_config_file(const std::filesystem::path& path) {
-  // A drained pipe or a file that is being written would pass for the defaults, which admit anyone.
-  std::error_code ignored;
-  if (std::filesystem::is_other(path, ignored)) {
-    return Failure{fmt::format("cannot read {} again: it is not a regular file", path.string())};
-  }
-  auto text = read_config_file(path);
-  if (text && text->empty()) return Failure{path.string() + " is empty"};
-  return text;
-}
-
 std::optional<Failure> check_reload(const Config& running, const Config& next) {
   for (const RealmConfig& realm : next.realms) {
     if (realm.open || !realm.auth.admits_anyone()) continue;

@@ -9,9 +9,6 @@
 
 namespace spillway::router {
 
-// The text of a file that is read for the second time.
-Expected<std::string> reread_config_file(const std::filesystem::path& path);
-
 // Why `next` is unsafe beside the listeners that are bound, if it is.
 std::optional<Failure> check_reload(const Config& running, const Config& next);
 

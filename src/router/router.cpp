@@ -3,7 +3,6 @@
 
 #include "client/connect.hpp"
 #include "policy/slow_client_policy.hpp"
-#include "router/reload.hpp"
 #include "router/server.hpp"
 
 namespace spillway {
@@ -20,21 +19,15 @@ class Router::Impl : public router::Server {
       source.config = std::move(*text);
       source.config_file.clear();
     }
-    auto keys = reload(source.config_file.empty() ? router::load_config(source) : reread(source));
+    auto keys = reload(router::load_config(source, router::reread_text_file));
     if (!keys) throw std::runtime_error(keys.error().message);
     source_ = std::move(source);
     return std::move(*keys);
   }
 
  private:
-  static Expected<router::Config> reread(const RouterOptions& source) {
-    const auto text = router::reread_config_file(source.config_file);
-    if (!text) return text.error();
-    return router::parse_config(*text, source.config_file.string(), source);
-  }
-
   std::mutex source_mutex_;
-  RouterOptions source_;
+  RouterOptions source_;  // where the next reload finds the configuration
 };
 
 Router::Router(RouterOptions options) {

@@ -249,5 +249,17 @@ TEST_CASE("a file is read as Windows saves it, and named in a failure") {
   CHECK(failure_of({.config_file = path, .config = "threads = 1"}) == Contains("not both"));
 }
 
+TEST_CASE("a secret's file is read as Windows saves it") {
+  const test::ScratchDirectory directory;
+  const auto path = directory.path() / "ticket";
+  const std::string text =
+      "[[realm]]\n[[realm.user]]\nauthid = 'ada'\nrole = 'trusted'\nticket_file = '" +
+      path.string() + "'";
+  std::ofstream{path, std::ios::binary} << "\xef\xbb\xbfsesame\r\n";
+  CHECK(loaded({.config = text}).realms.at(0).auth.users.at("ada").ticket == "sesame");
+  std::ofstream{path, std::ios::binary} << "\xef\xbb\xbf\r\n";
+  CHECK(failure_in(text) == Contains("is empty"));
+}
+
 }  // namespace
 }  // namespace spillway::router

@@ -13,17 +13,16 @@
 #include "client/errors.hpp"
 #include "policy/log.hpp"
 #include "router/config_units.hpp"
-#include "router/tools/input.hpp"
+#include "router/text_file.hpp"
 
 namespace spillway::router::tools {
 namespace {
 
 std::string secret_from(const ConnectionFlags& flags) {
   if (!flags.secret_file.empty()) {
-    const auto text = read_config_file(flags.secret_file);
-    if (!text) throw Stop(Status::bad_usage, text.error().message);
-    const std::string_view lines = without_byte_order_mark(*text);
-    return std::string(lines.substr(0, lines.find_last_not_of("\r\n") + 1));
+    auto secret = read_secret_file(flags.secret_file);
+    if (!secret) throw Stop(Status::bad_usage, secret.error().message);
+    return std::move(*secret);
   }
   const std::string& method = flags.client.authmethod;
   const bool is_needed = method == "ticket" || method == "wampcra" || method == "cryptosign";

@@ -9,6 +9,7 @@
 
 #include "policy/log.hpp"
 #include "router/config_units.hpp"
+#include "router/text_file.hpp"
 #include "router/tools/output.hpp"
 #include "wamp/transcode.hpp"
 
@@ -85,11 +86,6 @@ void send_one(Connection& connection, const std::function<void(const Request&)>&
 }
 
 }  // namespace
-
-std::string_view without_byte_order_mark(std::string_view text) {
-  constexpr std::string_view kMark = "\xEF\xBB\xBF";
-  return text.starts_with(kMark) ? text.substr(kMark.size()) : text;
-}
 
 CLI::Option* add_words(CLI::App& command, const std::string& name, std::vector<std::string>& words,
                        const std::string& description) {

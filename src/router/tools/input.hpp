@@ -56,6 +56,4 @@ class Requests {
   bool reads_lines_;
 };
 
-std::string_view without_byte_order_mark(std::string_view text);
-
 }  // namespace spillway::router::tools
