@@ -17,6 +17,7 @@
 #include "router/reload.hpp"
 #include "router/serve.hpp"
 #include "router/tools/commands.hpp"
+#include "router/tools/flags.hpp"
 
 namespace spillway::router {
 namespace {
@@ -65,12 +66,9 @@ struct Flags {
 };
 
 void add_router_flags(CLI::App& command, Flags& flags) {
-  // An unset shell variable must not pass for an absent flag.
-  const CLI::Validator not_empty{
-      [](const std::string& value) { return value.empty() ? "the value is empty" : ""; }, ""};
   command.add_option("--config", flags.config_file, "A configuration, in TOML")
       ->type_name("FILE")
-      ->check(not_empty);
+      ->check(tools::refuse_empty);
   command
       .add_option("--listen", flags.overrides.listen,
                   "ws://HOST:PORT, tcp://HOST:PORT or unix:///PATH; may be repeated")
@@ -81,7 +79,7 @@ void add_router_flags(CLI::App& command, Flags& flags) {
       ->allow_extra_args(false);
   command.add_option("--data-dir", flags.data_dir, "Where backlogs spill (default: spillway-data)")
       ->type_name("DIR")
-      ->check(not_empty);
+      ->check(tools::refuse_empty);
   command
       .add_option_function<unsigned>(
           "--threads", [&flags](unsigned count) { flags.overrides.threads = count; },

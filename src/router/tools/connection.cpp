@@ -6,14 +6,13 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstdlib>
 #include <limits>
 
 #include "client/errors.hpp"
 #include "policy/log.hpp"
-#include "router/config_units.hpp"
 #include "router/text_file.hpp"
+#include "router/tools/flags.hpp"
 
 namespace spillway::router::tools {
 namespace {
@@ -43,39 +42,11 @@ Status status_of_joining(const Error& error) {
 
 }  // namespace
 
-CLI::Option* add_duration_flag(CLI::App& command, const std::string& name,
-                               std::function<void(std::chrono::milliseconds)> set,
-                               const std::string& description) {
-  const auto parse = [name, set = std::move(set)](const std::string& text) {
-    const auto duration = parse_duration(text);
-    if (!duration || duration->count() <= 0) {
-      throw CLI::ValidationError(name, "expected a duration above zero, such as 500ms or 2s");
-    }
-    set(*duration);
-  };
-  return command.add_option_function<std::string>(name, parse, description)->type_name("DURATION");
-}
-
-CLI::Option* add_count_flag(CLI::App& command, const std::string& name, std::uint64_t& count,
-                            const std::string& description) {
-  const auto parse = [name, &count](const std::string& text) {
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-    if (error != std::errc{} || end != text.data() + text.size() || count == 0) {
-      throw CLI::ValidationError(name, "expected a whole number above zero");
-    }
-  };
-  return command.add_option_function<std::string>(name, parse, description)->type_name("N");
-}
-
 void add_connection_flags(CLI::App& command, ConnectionFlags& flags) {
   const auto add = [&](const char* name, const char* type, std::string& value, const char* help) {
-    // An unset shell variable must not pass for an absent flag.
-    const auto not_empty = [](const std::string& text) -> std::string {
-      return text.empty() ? "the value is empty" : "";
-    };
     return command.add_option(name, value, help)
         ->type_name(type)
-        ->check(not_empty)
+        ->check(refuse_empty)
         ->group("Connection");
   };
   ClientOptions& client = flags.client;

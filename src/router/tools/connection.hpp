@@ -5,7 +5,6 @@
 #include <CLI/CLI.hpp>
 #include <atomic>
 #include <chrono>
-#include <functional>
 #include <mutex>
 #include <optional>
 #include <spillway/client.hpp>
@@ -25,11 +24,6 @@ struct ConnectionFlags {
 };
 
 void add_connection_flags(CLI::App& command, ConnectionFlags& flags);
-CLI::Option* add_duration_flag(CLI::App& command, const std::string& name,
-                               std::function<void(std::chrono::milliseconds)> set,
-                               const std::string& description);
-CLI::Option* add_count_flag(CLI::App& command, const std::string& name, std::uint64_t& count,
-                            const std::string& description);
 
 class Connection {
  public:

@@ -7,7 +7,9 @@
 
 #include "policy/log.hpp"
 #include "router/config.hpp"
+#include "router/process_log.hpp"
 #include "router/tools/commands.hpp"
+#include "router/tools/flags.hpp"
 
 namespace spillway::router::tools {
 namespace {
@@ -51,11 +53,13 @@ Run define_import(CLI::App& command) {
   command
       .add_option("--config", options->config_file, "A node's configuration, with its [cluster]")
       ->type_name("FILE")
+      ->check(refuse_empty)
       ->required();
   command
       .add_option("--data-dir", options->data_dir,
                   "The single router's (default: the file's data_dir)")
-      ->type_name("DIR");
+      ->type_name("DIR")
+      ->check(refuse_empty);
   return [options] { return import_realms(*options); };
 }
 

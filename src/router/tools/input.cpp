@@ -10,6 +10,7 @@
 #include "policy/log.hpp"
 #include "router/config_units.hpp"
 #include "router/text_file.hpp"
+#include "router/tools/flags.hpp"
 #include "router/tools/output.hpp"
 #include "wamp/transcode.hpp"
 
@@ -86,17 +87,6 @@ void send_one(Connection& connection, const std::function<void(const Request&)>&
 }
 
 }  // namespace
-
-CLI::Option* add_words(CLI::App& command, const std::string& name, std::vector<std::string>& words,
-                       const std::string& description) {
-  // It splits only "extra" words, so it is told to expect more than there can be.
-  constexpr int kMoreThanAny = 1 << 24;
-  return command.add_option(name, words, description)
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
-      ->expected(kMoreThanAny, -1)
-      ->allow_extra_args(false)
-      ->option_text("...");
-}
 
 void add_request_flags(CLI::App& command, const std::string& uri_name, RequestFlags& flags) {
   command

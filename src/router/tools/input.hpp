@@ -34,10 +34,6 @@ struct RequestKind {
 
 void add_request_flags(CLI::App& command, const std::string& uri_name, RequestFlags& flags);
 
-// A list of words, which CLI11 would otherwise split where one looks like `[1,2]`.
-CLI::Option* add_words(CLI::App& command, const std::string& name, std::vector<std::string>& words,
-                       const std::string& description);
-
 class Requests {
  public:
   // Throws Stop if the command line is wrong.

@@ -6,7 +6,7 @@
 #include "policy/log.hpp"
 #include "router/tools/commands.hpp"
 #include "router/tools/connection.hpp"
-#include "router/tools/input.hpp"
+#include "router/tools/flags.hpp"
 #include "router/tools/output.hpp"
 
 namespace spillway::router::tools {

@@ -8,6 +8,7 @@
 #include "policy/log.hpp"
 #include "router/tools/commands.hpp"
 #include "router/tools/connection.hpp"
+#include "router/tools/flags.hpp"
 #include "router/tools/output.hpp"
 #include "router/tools/top_screen.hpp"
 
