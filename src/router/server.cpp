@@ -3,6 +3,8 @@
 #include <sched.h>
 #include <sys/resource.h>
 
+#include <system_error>
+
 #include "policy/log.hpp"
 #include "router/link.hpp"
 #include "router/reload.hpp"
@@ -53,9 +55,7 @@ Server::Server(Config config, RouterOptions host)
   for (const RealmConfig& settings : config_.realms) create_realm(settings);
   serve_realms(config_);
   create_listeners();
-  for (const auto& worker : crew_.workers) {
-    threads_.emplace_back([&loop = worker->loop()] { loop.run(); });
-  }
+  start_threads();
   if (config_.cluster) join_cluster(*config_.cluster);
   for (const std::string& url : urls_) spdlog::info("listening on {}", url);
 }
@@ -72,8 +72,7 @@ ShutdownReport Server::shutdown() {
   const std::scoped_lock lock(change_mutex_);
   if (std::exchange(stopped_, true)) return census_.report();
   drain();
-  for (const auto& worker : crew_.workers) worker->loop().stop();
-  for (std::thread& thread : threads_) thread.join();
+  stop_threads();
 
   const ShutdownReport report = census_.report();
   if (report.sessions_cut_short == 0) {
@@ -135,6 +134,24 @@ void Server::apply(const Config& next) {
       if (matches[index] != nullptr) listeners_[index]->reconfigure(*matches[index]);
     }
   });
+}
+
+void Server::start_threads() {
+  try {
+    // The listeners' thread comes last, so that a start that fails has admitted nobody.
+    for (auto worker = crew_.workers.rbegin(); worker != crew_.workers.rend(); ++worker) {
+      threads_.emplace_back([&loop = (*worker)->loop()] { loop.run(); });
+    }
+  } catch (const std::system_error& error) {
+    stop_threads();
+    throw std::runtime_error(fmt::format("cannot start {} threads, so set `threads` lower: {}",
+                                         config_.threads, error.code().message()));
+  }
+}
+
+void Server::stop_threads() {
+  for (const auto& worker : crew_.workers) worker->loop().stop();
+  for (std::thread& thread : threads_) thread.join();
 }
 
 void Server::join_cluster(const cluster::Settings& settings) {

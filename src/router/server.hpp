@@ -35,6 +35,8 @@ class Server {
   ShutdownReport shutdown();
 
  private:
+  void start_threads();
+  void stop_threads();
   void join_cluster(const cluster::Settings& settings);
   void create_realm(const RealmConfig& settings);
   Worker& next_home() { return *crew_.workers[realms_.size() % crew_.workers.size()]; }
