@@ -14,7 +14,6 @@
 
 #include "policy/log.hpp"
 #include "router/config.hpp"
-#include "router/reload.hpp"
 #include "router/serve.hpp"
 #include "router/tools/commands.hpp"
 #include "router/tools/flags.hpp"

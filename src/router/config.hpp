@@ -55,4 +55,11 @@ Expected<Config> load_config(const RouterOptions& options, ReadText& read = read
 Expected<Config> parse_config(std::string_view text, const std::string& origin,
                               const RouterOptions& overrides);
 
+// A listener of `config` through which other machines would get every right in `realm`, which does
+// not say that it is open.
+std::optional<std::string> exposing_url(const RealmConfig& realm, const Config& config);
+
+// Why the host's callbacks and the configuration do not fit, if they do not.
+std::optional<Failure> check_callbacks(const Config& config, const RouterOptions& host);
+
 }  // namespace spillway::router

@@ -10,11 +10,6 @@ namespace {
 namespace auth = policy::auth;
 using std::chrono::milliseconds;
 
-Expected<wamp::Match> permission_match_named(std::string_view name) {
-  if (const auto match = wamp::match_named(name)) return *match;
-  return Failure{"match: expected exact, prefix or wildcard, not " + quote(name)};
-}
-
 // The positions among `known` of the names in a list that must be there.
 template <std::size_t N>
 std::bitset<N> positions_among(const ConfigTable& table, std::string_view key,
@@ -59,7 +54,7 @@ std::optional<auth::Advisor> read_advisor(ConfigTable& table, std::string_view p
 void read_permission(ConfigTable& table, auth::Role& role) {
   auth::Permission permission;
   const auto uri = table.text_or_empty("uri");
-  assign(permission.match, table.parsed("match", permission_match_named));
+  assign(permission.match, table.parsed("match", parse_match));
   assign(permission.disclose, table.boolean("disclose"));
   const auto allow = table.texts("allow");
   table.refuse_unknown_keys();
@@ -170,6 +165,31 @@ void read_auth(ConfigTable& table, RealmConfig& realm) {
   read_users(table, settings);
   table.tables("authenticator", [&](ConfigTable& inner) { read_authenticator(inner, settings); });
   table.table("auth", [&](ConfigTable& inner) { read_auth_options(inner, settings); });
+}
+
+std::optional<Failure> check_callbacks(const Config& config, const RouterOptions& host) {
+  bool authenticates = false;
+  bool authorizes = false;
+  for (const RealmConfig& realm : config.realms) {
+    for (const auto& [method, authenticator] : realm.auth.authenticators) {
+      authenticates = authenticates || authenticator.advisor.is_host();
+    }
+    for (const auto& [name, role] : realm.auth.roles) {
+      authorizes = authorizes || (role.authorizer && role.authorizer->is_host());
+    }
+  }
+  // A callback that nothing asks would leave its author believing that the router is guarded.
+  if (authenticates != static_cast<bool>(host.authenticate)) {
+    return Failure{
+        "RouterOptions::authenticate and a [[realm.authenticator]] with `callback = true` need "
+        "each other"};
+  }
+  if (authorizes != static_cast<bool>(host.authorize)) {
+    return Failure{
+        "RouterOptions::authorize and a [[realm.role]] with `authorizer_callback = true` need "
+        "each other"};
+  }
+  return std::nullopt;
 }
 
 }  // namespace spillway::router

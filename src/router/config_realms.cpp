@@ -55,20 +55,30 @@ void check_name(const std::vector<PlacedRealm>& earlier, const std::string& name
 }
 
 void check_exposure(const PlacedRealm& realm, const Config& config) {
-  if (realm.settings.open || !realm.settings.auth.admits_anyone()) return;
-  for (const auto& listener : config.listeners) {
-    if (is_local(listener.url)) continue;
-    throw ConfigError(
-        realm.place,
-        fmt::format("realm {0} would admit anyone who can reach {1}, with every right: listen on "
-                    "127.0.0.1, give it users and roles, or set `open = true` in the "
-                    "configuration's [[realm]] with "
-                    "`name = {0}`",
-                    quote(realm.settings.name), to_string(listener.url)));
-  }
+  const auto url = exposing_url(realm.settings, config);
+  if (!url) return;
+  throw ConfigError(
+      realm.place,
+      fmt::format("realm {0} would admit anyone who can reach {1}, with every right: listen on "
+                  "127.0.0.1, give it users and roles, or set `open = true` in the "
+                  "configuration's [[realm]] with `name = {0}`",
+                  quote(realm.settings.name), *url));
 }
 
 }  // namespace
+
+std::optional<std::string> exposing_url(const RealmConfig& realm, const Config& config) {
+  if (realm.open || !realm.auth.admits_anyone()) return std::nullopt;
+  for (const auto& listener : config.listeners) {
+    if (!is_local(listener.url)) return to_string(listener.url);
+  }
+  return std::nullopt;
+}
+
+Expected<wamp::Match> parse_match(std::string_view name) {
+  if (const auto match = wamp::match_named(name)) return *match;
+  return Failure{R"(match: expected "exact", "prefix" or "wildcard", not )" + quote(name)};
+}
 
 void read_slow_client(ConfigTable& table, SlowClientPolicy& slow_client, bool& client_may_choose) {
   assign(slow_client.policy, table.parsed("policy", policy::policy_named));

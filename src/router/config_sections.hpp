@@ -6,6 +6,7 @@
 
 #include "router/config.hpp"
 #include "router/config_table.hpp"
+#include "wamp/uri.hpp"
 
 namespace spillway::router {
 
@@ -22,6 +23,9 @@ void read_streams(ConfigTable& table, RealmConfig& realm);
 
 // From KEY, KEY_env or KEY_file. Empty where there is none.
 std::string read_secret(ConfigTable& table, const std::string& key);
+
+// The key `match` of a permission or a stream.
+Expected<wamp::Match> parse_match(std::string_view name);
 
 // A realm's or a role's slow_client table.
 void read_slow_client(ConfigTable& table, SlowClientPolicy& slow_client, bool& client_may_choose);

@@ -9,16 +9,11 @@ using meta::streams::StreamSettings;
 
 constexpr std::size_t kLongestStreamName = 128;
 
-Expected<wamp::Match> stream_match_named(std::string_view name) {
-  if (const auto match = wamp::match_named(name)) return *match;
-  return Failure{R"(match: expected "exact", "prefix" or "wildcard", not )" + quote(name)};
-}
-
 StreamSettings read_stream(ConfigTable& table, const RealmConfig& realm) {
   StreamSettings stream;
   const auto name = table.text("name");
   const auto topic = table.text("topic");
-  assign(stream.match, table.parsed("match", stream_match_named));
+  assign(stream.match, table.parsed("match", parse_match));
   stream.retention.max_age = table.duration("max_age", std::chrono::milliseconds{1});
   stream.retention.max_bytes = table.size("max_bytes", 1);
   stream.retention.max_events = table.integer("max_events", 1);

@@ -8,12 +8,10 @@ namespace spillway::router {
 
 std::optional<Failure> check_reload(const Config& running, const Config& next) {
   for (const RealmConfig& realm : next.realms) {
-    if (realm.open || !realm.auth.admits_anyone()) continue;
-    for (const auto& listener : running.listeners) {
-      if (is_local(listener.url)) continue;
+    if (const auto url = exposing_url(realm, running)) {
       return Failure{fmt::format(
           "realm {} would admit anyone who can reach {}, which stays bound until a restart",
-          quote(realm.name), to_string(listener.url))};
+          quote(realm.name), *url)};
     }
   }
   return std::nullopt;
@@ -67,31 +65,6 @@ std::vector<const transports::ListenerSettings*> match_listeners(const Config& r
     matches.push_back(same == next.listeners.end() ? nullptr : &*same);
   }
   return matches;
-}
-
-std::optional<Failure> check_callbacks(const Config& config, const RouterOptions& host) {
-  bool authenticates = false;
-  bool authorizes = false;
-  for (const RealmConfig& realm : config.realms) {
-    for (const auto& [method, authenticator] : realm.auth.authenticators) {
-      authenticates = authenticates || authenticator.advisor.is_host();
-    }
-    for (const auto& [name, role] : realm.auth.roles) {
-      authorizes = authorizes || (role.authorizer && role.authorizer->is_host());
-    }
-  }
-  // A callback that nothing asks would leave its author believing that the router is guarded.
-  if (authenticates != static_cast<bool>(host.authenticate)) {
-    return Failure{
-        "RouterOptions::authenticate and a [[realm.authenticator]] with `callback = true` need "
-        "each other"};
-  }
-  if (authorizes != static_cast<bool>(host.authorize)) {
-    return Failure{
-        "RouterOptions::authorize and a [[realm.role]] with `authorizer_callback = true` need "
-        "each other"};
-  }
-  return std::nullopt;
 }
 
 }  // namespace spillway::router

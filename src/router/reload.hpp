@@ -19,7 +19,4 @@ std::vector<std::string> keys_needing_restart(const Config& running, const Confi
 std::vector<const transports::ListenerSettings*> match_listeners(const Config& running,
                                                                  const Config& next);
 
-// Why the host's callbacks and the configuration do not fit, if they do not.
-std::optional<Failure> check_callbacks(const Config& config, const RouterOptions& host);
-
 }  // namespace spillway::router

@@ -46,9 +46,6 @@ void exit_on_next_signal() {
 
 void serve(Config config, const std::function<Expected<Config>()>& reread,
            const LogSettings& log_settings) {
-  // A closed pipe and a file at its size limit are errors for the write that meets them.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
   // The router's threads inherit the mask, which leaves these signals to this one.
   const sigset_t awaited = set_of({SIGTERM, SIGINT, SIGHUP});
   ::pthread_sigmask(SIG_BLOCK, &awaited, nullptr);

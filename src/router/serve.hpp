@@ -1,5 +1,5 @@
 // Runs a router as the whole process: its log, its limits and its signals. For the main thread,
-// before any other exists.
+// before any other exists, and under tools::conclude(), which ignores SIGPIPE and SIGXFSZ.
 #pragma once
 
 #include <functional>
