@@ -1,3 +1,4 @@
+// Plugs logins and rights into a realm.
 #include "realm/auth/guard.hpp"
 #include "router/feature.hpp"
 #include "router/host_advisor.hpp"

@@ -26,7 +26,7 @@ class ClusterFeature final : public Feature {
                                     loop_.timers(), poster())),
         node_({context.realm, *bus_, settings_, log_opener(), context.worker.outbox_context(),
                poster(), [&worker = context.worker] { return worker.crew_is_behind(); },
-               microseconds_of_day},
+               microseconds_since_1970},
               {context.config.listen, schedulers_.for_config(context.config),
                [](realm::ProcedureTable& table, realm::listen::Coordinator& coordinator) {
                  meta::add_listen_api(table, coordinator);

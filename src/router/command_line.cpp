@@ -110,7 +110,8 @@ Status fail(Status status, std::string_view cause, const LogSettings& settings =
   return status;
 }
 
-// Else the first socket would take the place of a closed one, and be sent the output or the log.
+// If one of the three is closed, the first socket would get its number, and with it the output or
+// the log.
 void occupy_standard_descriptors() {
   for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(descriptor, F_GETFD) < 0 && errno == EBADF) ::open("/dev/null", O_RDONLY);

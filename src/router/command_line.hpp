@@ -1,4 +1,4 @@
-// The `spillway` program.
+// The `spillway` program: its commands and their flags. For the main thread.
 #pragma once
 
 namespace spillway::router {

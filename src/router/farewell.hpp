@@ -1,4 +1,4 @@
-// Ends a connection with its last message.
+// Ends a connection with its last message. For the connection's thread.
 #pragma once
 
 #include <cstdint>

@@ -30,7 +30,7 @@ struct FeatureContext {
   const cluster::Settings* cluster;  // null for a router on its own
 };
 
-inline std::uint64_t microseconds_of_day() {
+inline std::uint64_t microseconds_since_1970() {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   return static_cast<std::uint64_t>(now / std::chrono::microseconds(1));
 }
@@ -47,7 +47,7 @@ class Feature {
 
   // Why the realm should get no new clients now, if it should not: a line of /readyz.
   virtual std::optional<std::string> unready() const { return std::nullopt; }
-  // The same, where waiting will not help. It ends a start.
+  // The same, where waiting will not help. A router that is starting then fails.
   virtual std::optional<std::string> refusal() const { return std::nullopt; }
   // Whether it is unready because what it needs is out of reach.
   virtual bool is_cut_off() const { return false; }
@@ -62,6 +62,7 @@ std::unique_ptr<Feature> make_auth(const FeatureContext& context);
 std::unique_ptr<Feature> make_meta_api(const FeatureContext& context);
 std::unique_ptr<Feature> make_listen(const FeatureContext& context);
 std::unique_ptr<Feature> make_streams(const FeatureContext& context);
+// The same on a store that outlives it, in place of a database of its own.
 std::unique_ptr<Feature> make_streams_on(const FeatureContext& context,
                                          store::streams::Store& store);
 // In place of listen and streams. It exists only in a build with the cluster.

@@ -1,4 +1,5 @@
-// A realm with its features plugged in, and the thread that owns it.
+// A realm with its features plugged in, and the thread that owns it. Other threads may touch only
+// `name`, `home` and what says so.
 #pragma once
 
 #include <atomic>

@@ -37,8 +37,8 @@ class ListenFeature final : public Feature {
 
  private:
   SchedulerChoice schedulers_;
-  // Epochs start from the time of day, so that they also grow across a restart.
-  listen::LocalLedger ledger_{listen::Epoch{microseconds_of_day()}};
+  // Epochs start from the wall clock, so that they also grow across a restart.
+  listen::LocalLedger ledger_{listen::Epoch{microseconds_since_1970()}};
   listen::Coordinator coordinator_;
 };
 

@@ -1,3 +1,4 @@
+// Plugs the specification's wamp.* procedures and topics into a realm.
 #include "meta/routing_api.hpp"
 #include "meta/session_api.hpp"
 #include "meta/testament_api.hpp"

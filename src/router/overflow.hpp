@@ -1,4 +1,5 @@
 // Where all backlogs of a router live: the memory budget, and the spill log with its thread.
+// Any thread may use both.
 #pragma once
 
 #include <thread>

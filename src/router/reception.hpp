@@ -28,7 +28,7 @@ class Reception {
   // For a socket, whose first message names the realm. `decoder` is the calling thread's.
   void admit(std::unique_ptr<transports::Arrival> arrival, wamp::Decoder& decoder);
 
-  // False if the router is shutting down.
+  // For a client in this process. False if the router is shutting down.
   bool admit(std::unique_ptr<transports::Arrival> arrival, std::string_view realm_name,
              const std::optional<SlowClientPolicy>& host_policy);
 

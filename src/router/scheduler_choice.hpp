@@ -12,16 +12,16 @@ namespace spillway::router {
 class SchedulerChoice {
  public:
   explicit SchedulerChoice(const FeatureContext& context)
-      : hosts_(context.host.make_scheduler ? context.host.make_scheduler(context.config.name)
-                                           : nullptr) {}
+      : from_host_(context.host.make_scheduler ? context.host.make_scheduler(context.config.name)
+                                               : nullptr) {}
 
   std::shared_ptr<Scheduler> for_config(const RealmConfig& config) const {
-    if (hosts_) return hosts_;
+    if (from_host_) return from_host_;
     return policy::make_scheduler(config.listen.scheduler, std::random_device{}());
   }
 
  private:
-  std::shared_ptr<Scheduler> hosts_;
+  std::shared_ptr<Scheduler> from_host_;
 };
 
 }  // namespace spillway::router

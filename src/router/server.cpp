@@ -97,7 +97,7 @@ Expected<std::vector<std::string>> Server::reload(const Expected<Config>& next) 
   return keys;
 }
 
-// All that can fail, with nothing changed for any client.
+// Does every step of a reload that can fail. No client sees a change yet.
 std::optional<Failure> Server::prepare(const Config& next) {
   if (stopped_) return Failure{"the router has stopped"};
   if (auto failure = check_reload(as_given_, next)) return failure;

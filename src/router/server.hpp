@@ -55,9 +55,10 @@ class Server {
   Census census_;
   transports::ConnectionCount connections_{0};
   Crew crew_;
-  // One that a reload removes is kept, empty, for whatever still refers to it, and for its return.
+  // A realm that a reload removes stays here, empty: links may still refer to it, and a later
+  // reload may bring it back.
   std::map<std::string, HostedRealm> realms_;
-  std::set<std::string> served_;
+  std::set<std::string> served_;  // the names of those that take clients
   Reception reception_;
   std::optional<HttpRoutes> routes_;  // on the first worker
   Listeners listeners_;               // the same

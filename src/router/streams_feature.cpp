@@ -1,3 +1,4 @@
+// Plugs streams, queues and schedules into a realm.
 #include "meta/stream_inventory.hpp"
 #include "meta/streams/service.hpp"
 #include "router/feature.hpp"

@@ -37,7 +37,7 @@ CLI::Option* add_count_flag(CLI::App& command, const std::string& name, std::uin
 
 CLI::Option* add_words(CLI::App& command, const std::string& name, std::vector<std::string>& words,
                        const std::string& description) {
-  // It splits only "extra" words, so it is told to expect more than there can be.
+  // CLI11 splits only words past the expected number, so it is told to expect more than can come.
   constexpr int kMoreThanAny = 1 << 24;
   return command.add_option(name, words, description)
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)

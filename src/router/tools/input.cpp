@@ -29,7 +29,8 @@ Value parse_json(std::string_view text) {
   throw bad_input("too deep, or an integer past 64 bits, or a NUL without base64: " + quote(text));
 }
 
-// A word needs no quotes, but one that sets out to be JSON must be.
+// Plain text needs no quotes, but a word that begins like a list, a dictionary or a string must be
+// valid JSON.
 Value parse_word(const std::string& word) {
   return word.find_first_of("{[\"") == 0 || Value::accept(word) ? parse_json(word) : Value(word);
 }

@@ -27,8 +27,8 @@ struct RequestFlags {
 };
 
 struct RequestKind {
-  std::string uri_key;                   // in a line that names its own URI
-  bool reads_without_arguments = false;  // else it takes `-`
+  std::string uri_key;                   // "topic" or "procedure", in a line of input
+  bool reads_without_arguments = false;  // or else it reads lines only for the argument `-`
   bool prints = false;                   // so it ends when its output is closed
 };
 

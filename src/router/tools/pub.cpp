@@ -27,7 +27,7 @@ struct PubFlags {
 Status run_pub(const PubFlags& flags) {
   const Requests requests(flags.request, {.uri_key = "topic", .reads_without_arguments = true});
   Connection connection(flags.connection);
-  // The first always is, which shows a login that lacks the right.
+  // The first event is acknowledged even with --no-ack, to show a login that lacks the right.
   PublishOptions options{.acknowledge = true};
   const Status status = requests.for_each(connection, [&](const Request& request) {
     connection.client().publish(request.uri, request.args, request.kwargs, options);

@@ -35,7 +35,7 @@ struct TopFlags {
   std::uint64_t count = 0;  // zero: no end
 };
 
-// Null where the session has just left, or the login may see backlogs alone.
+// Null where the session has just left, or the login has no right to this call.
 Value value_if_granted(const PendingCall& call) {
   try {
     return call.get().value();
