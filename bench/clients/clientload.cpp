@@ -4,13 +4,13 @@
 //   clientload inprocess|URL EVENTS --serializer json|msgpack
 #include <chrono>
 #include <condition_variable>
-#include <iostream>
 #include <mutex>
 #include <optional>
 #include <spillway/router.hpp>
 #include <stdexcept>
 #include <string>
-#include <vector>
+
+#include "report.hpp"
 
 namespace {
 
@@ -77,15 +77,6 @@ Value measure(const std::string& url, long events, const spillway::ClientOptions
 
 }  // namespace
 
-int main(int argc, char** argv) try {
-  const std::vector<std::string> args(argv + 1, argv + argc);
-  if (args.size() != 4 || args[2] != "--serializer") {
-    throw std::runtime_error("usage: clientload inprocess|URL EVENTS --serializer json|msgpack");
-  }
-  using spillway::Serializer;
-  const auto serializer = args[3] == "json" ? Serializer::json : Serializer::msgpack;
-  std::cout << measure(args[0], std::stol(args[1]), {.serializer = serializer}) << '\n';
-} catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
-  return 1;
+int main(int argc, char** argv) {
+  return bench::report(measure, "clientload inprocess|URL EVENTS", {argv + 1, argv + argc});
 }

@@ -11,12 +11,13 @@
 #include <array>
 #include <atomic>
 #include <csignal>
-#include <iostream>
 #include <numeric>
 #include <span>
 #include <spillway/client.hpp>
 #include <thread>
 #include <vector>
+
+#include "report.hpp"
 
 namespace {
 
@@ -99,15 +100,6 @@ spillway::Value measure(const std::string& url, long topics,
 
 }  // namespace
 
-int main(int argc, char** argv) try {
-  const std::vector<std::string> args(argv + 1, argv + argc);
-  if (args.size() < 4 || args[2] != "--serializer") {
-    throw std::runtime_error("usage: listenload URL TOPICS --serializer json|msgpack");
-  }
-  using spillway::Serializer;
-  const auto serializer = args[3] == "json" ? Serializer::json : Serializer::msgpack;
-  std::cout << measure(args[0], std::stol(args[1]), {.serializer = serializer}) << '\n';
-} catch (const std::exception& error) {
-  std::cerr << error.what() << '\n';
-  return 1;
+int main(int argc, char** argv) {
+  return bench::report(measure, "listenload URL TOPICS", {argv + 1, argv + argc});
 }
