@@ -71,6 +71,11 @@ def nats(transport: str) -> Iterator[Server]:
         yield Server(f"{scheme}://{server.url}", server.pid, server.data_dir)
 
 
+def lone_jetstream() -> contextlib.AbstractContextManager[Server]:
+    """One nats-server with JetStream, on the servers' core."""
+    return _jetstream_server("", SERVER_CORE)
+
+
 @contextlib.contextmanager
 def jetstream(count: int) -> Iterator[list[Server]]:
     """A cluster of nats-servers, on every core."""
@@ -78,17 +83,20 @@ def jetstream(count: int) -> Iterator[list[Server]]:
         probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         addresses = [f"127.0.0.1:{probe.getsockname()[1]}" for probe in probes]
     routes = json.dumps([f"nats://{address}" for address in addresses])
-    ready = r"client connections on (\S+).*Server is ready"
+    configs = (
+        f'server_name: n{index}\ncluster {{ name: bench, listen: "{address}", routes: {routes} }}\n'
+        for index, address in enumerate(addresses)
+    )
     with contextlib.ExitStack() as stack:
-        members = []
-        for index, address in enumerate(addresses):
-            config = (
-                f'server_name: n{index}\nlisten: "127.0.0.1:-1"\njetstream {{ store_dir: data }}\n'
-                f'cluster {{ name: bench, listen: "{address}", routes: {routes} }}\n'
-            )
-            server = stack.enter_context(_running([str(find_nats_server())], config, ready, None))
-            members.append(Server(f"nats://{server.url}", server.pid, server.data_dir))
-        yield members
+        yield [stack.enter_context(_jetstream_server(config, None)) for config in configs]
+
+
+@contextlib.contextmanager
+def _jetstream_server(config: str, core: int | None) -> Iterator[Server]:
+    config += 'listen: "127.0.0.1:-1"\njetstream { store_dir: data }\n'
+    ready = r"client connections on (\S+).*Server is ready"
+    with _running([str(find_nats_server())], config, ready, core) as server:
+        yield Server(f"nats://{server.url}", server.pid, server.data_dir)
 
 
 @contextlib.contextmanager

@@ -14,7 +14,6 @@ from bench.model import Benchmark, Figures, Subject, Target
 
 PROGRAM = "streamload/streamload"
 STREAM = '[[realm]]\nname = "realm1"\n[[realm.stream]]\nname = "bench"\ntopic = "bench.stream"\n'
-JETSTREAM = 'listen: "127.0.0.1:-1"\njetstream { store_dir: "data" }\n'
 APPENDS = 500_000
 APPENDS_PER_SYNC = 128
 SCHEDULES = 1_000_000
@@ -37,9 +36,8 @@ def append(subject: Subject) -> Figures:
     arguments = f"append --events {APPENDS} --window 256"
     with replace(subject, transport="tcp").start(STREAM) as server:
         ours = subject.drive(server, PROGRAM, arguments)
-    ready = r"client connections on (\S+).*Server is ready"
-    with servers._running([str(servers.find_nats_server())], JETSTREAM, ready) as server:
-        peer = subject.drive(replace(server, url=f"nats://{server.url}"), PROGRAM, arguments)
+    with servers.lone_jetstream() as server:
+        peer = subject.drive(server, PROGRAM, arguments)
     sync = sync_seconds()
     return ours | {
         "jetstream_per_second": peer["per_second"],
