@@ -139,17 +139,16 @@ struct Routes {
   }
 
   static void added(realm::Broker& broker, const Session& session, const auto& entry) {
-    if (Side::members(entry).size() == 1 && broker.is_heard(Side::kOnCreate)) {
-      broker.announce(Side::kOnCreate, {session.id, describe(entry)});
+    if (Side::members(entry).size() == 1) {
+      broker.announce_lazily(Side::kOnCreate, [&] { return Value{session.id, describe(entry)}; });
     }
-    if (broker.is_heard(Side::kOnAdd)) broker.announce(Side::kOnAdd, {session.id, entry.id});
+    broker.announce_lazily(Side::kOnAdd, [&] { return Value{session.id, entry.id}; });
   }
 
   static void removed(realm::Broker& broker, const Session& session, const auto& entry) {
-    if (broker.is_heard(Side::kOnRemove)) broker.announce(Side::kOnRemove, {session.id, entry.id});
-    if (Side::members(entry).empty() && broker.is_heard(Side::kOnDelete)) {
-      broker.announce(Side::kOnDelete, {session.id, entry.id});
-    }
+    const auto ids = [&] { return Value{session.id, entry.id}; };
+    broker.announce_lazily(Side::kOnRemove, ids);
+    if (Side::members(entry).empty()) broker.announce_lazily(Side::kOnDelete, ids);
   }
 };
 

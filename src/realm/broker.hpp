@@ -68,6 +68,10 @@ class Broker {
   // The router's own events, which no policy drops. A private one goes to one session, if that has
   // subscribed to exactly this topic.
   void announce(std::string_view topic, const Value& args);
+  // Makes the arguments only if somebody listens.
+  void announce_lazily(std::string_view topic, const auto& make_args) {
+    if (is_heard(topic)) route_announcement(topic, make_args());
+  }
   void announce_here(std::string_view topic, const Value& args);
   void announce_privately(Session& to, std::string_view topic, const Value& args);
   void announce_privately(Session& to, std::string_view topic, const wamp::Payload& payload);
@@ -105,6 +109,7 @@ class Broker {
   void dispatch(Publication& publication, Session& publisher, std::optional<RequestId> acknowledge);
   void deliver(const Publication& publication, const Subscription& subscription,
                std::span<Session* const> recipients);
+  void route_announcement(std::string_view topic, const Value& args);
   void send_retained(Session& session, const Subscription& subscription, const Value& options);
   Subscription& enter(Session& session, wamp::Match match, std::string_view pattern);
   void leave(Session& session, const Membership& membership);

@@ -88,7 +88,11 @@ void Broker::route_here(const Publication& publication) {
 }
 
 void Broker::announce(std::string_view topic, const Value& args) {
-  if (is_heard(topic)) route(meta_event(topic, wamp::OwnedPayload::from(args).value().view()));
+  if (is_heard(topic)) route_announcement(topic, args);
+}
+
+void Broker::route_announcement(std::string_view topic, const Value& args) {
+  route(meta_event(topic, wamp::OwnedPayload::from(args).value().view()));
 }
 
 void Broker::announce_here(std::string_view topic, const Value& args) {

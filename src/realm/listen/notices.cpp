@@ -72,10 +72,10 @@ void Notices::revoke(const Listener& listener, const Topic& topic, Ending why) {
 
 void Notices::owner_changed(Seat& seat) {
   Topic& topic = seat.topic;
-  if (broker_.is_heard(kOnOwner)) {
+  broker_.announce_lazily(kOnOwner, [&] {
     const SessionId owner = seat.owner != nullptr ? seat.owner->session.id : SessionId{};
-    broker_.announce(kOnOwner, change_of_owner(topic.name, seat.group, owner, seat.epoch));
-  }
+    return change_of_owner(topic.name, seat.group, owner, seat.epoch);
+  });
   const bool provided = !topic.deleted && topic.has_owner();
   if (std::exchange(topic.provided, provided) != provided) tell_status(topic);
 }
