@@ -10,6 +10,12 @@ namespace {
 // A node that has shown no sign of its snapshot for this long is taken to have given up.
 constexpr std::chrono::seconds kSnapshotSilence{2};
 
+std::string difference_in(const Stream& stream, const Audit::Verdict& verdict) {
+  return fmt::format(
+      "this node's state of {} differs at position {} from that of {} of {} other nodes",
+      stream.name(), verdict.position, verdict.unlike, verdict.unlike + verdict.alike);
+}
+
 }  // namespace
 
 Steward::Steward(const Stream& stream, Timers& timers, WriterId writer, const LogTuning& tuning,
@@ -35,6 +41,7 @@ void Steward::on_restored(std::size_t snapshot_size) {
   snapshot_size_ = snapshot_size;
   bytes_since_ = 0;
   pleaded_ = false;
+  unchecked_ = true;
 }
 
 // A large state is stored less often, so that snapshots stay a fraction of the traffic.
@@ -67,7 +74,8 @@ void Steward::on(const Message& message, std::size_t size, bool current) {
 void Steward::on_batch(bool own) {
   const Instant now = timers_.now();
   const bool for_snapshot = snapshot_due() && now >= next_snapshot_;
-  if (!for_snapshot && now < next_call_) return;
+  const bool for_own_state = own && std::exchange(unchecked_, false);
+  if (!for_snapshot && !for_own_state && now < next_call_) return;
   next_call_ = now + tuning_.check_every;
   if (for_snapshot) next_snapshot_ = now + tuning_.hearing + kSnapshotSilence;
   if (own) stream_.append({ledger_.era(), self_, Call{}}, {});
@@ -102,30 +110,42 @@ void Steward::publish_draft(Sequence call) {
 
 bool Steward::judge() {
   if (writer_ && writer_->done()) writer_.reset();
+  if (dissent_ && dissent_->is_futile && dissent_->rebuilt_from != snapshot_covers_) {
+    spdlog::warn("rebuilding this node's state of {} from a newer snapshot", stream_.name());
+    return begin_rebuild();
+  }
   while (const auto verdict = audit_.next_verdict(timers_.now())) {
     if (verdict->outcome == Audit::Outcome::agreed) {
-      if (verdict->alike > 0) rebuilt_from_.reset();
+      if (verdict->alike > 0) dissent_.reset();
       publish_draft(verdict->call);
-      continue;
+    } else if (dissent_ && dissent_->rebuilt_from == snapshot_covers_) {
+      on_futile_rebuild(*verdict);
+    } else {
+      spdlog::error("{}: rebuilding it from the snapshot and the log",
+                    difference_in(stream_, *verdict));
+      return begin_rebuild();
     }
-    const std::string difference = fmt::format(
-        "this node's state of {} differs at position {} from that of {} of {} other nodes",
-        stream_.name(), verdict->position, verdict->unlike, verdict->unlike + verdict->alike);
-    if (rebuilt_from_ != snapshot_covers_) {
-      spdlog::error("{}: rebuilding it from the snapshot and the log", difference);
-      rebuilt_from_ = snapshot_covers_;
-      logged_futile_rebuild_ = false;
-      return true;
-    }
-    if (!std::exchange(logged_futile_rebuild_, true)) {
-      spdlog::error("{}, although it was rebuilt: waiting for a newer snapshot", difference);
-    }
-    // Among rebuilt states without a majority, one is as good as another, and the log must not
-    // grow for ever.
-    if (verdict->outcome == Audit::Outcome::tied) publish_draft(verdict->call);
-    if (draft_ && draft_->covers == verdict->call) draft_.reset();
   }
   return false;
+}
+
+bool Steward::begin_rebuild() {
+  dissent_ = Dissent{snapshot_covers_, /*may_plead=*/!dissent_};
+  return true;
+}
+
+// What the stream holds now is not what the others applied, as after a change to a drifted replica.
+void Steward::on_futile_rebuild(const Audit::Verdict& verdict) {
+  Dissent& dissent = dissent_.value();
+  if (!std::exchange(dissent.is_futile, true)) {
+    spdlog::error("{}, although it was rebuilt: it needs a newer snapshot",
+                  difference_in(stream_, verdict));
+  }
+  if (dissent.may_plead) stream_.append({ledger_.era(), self_, Plea{}}, {});
+  // Among rebuilt states without a majority, one is as good as another, and the log must not grow
+  // for ever.
+  if (verdict.outcome == Audit::Outcome::tied) publish_draft(verdict.call);
+  if (draft_ && draft_->covers == verdict.call) draft_.reset();
 }
 
 }  // namespace spillway::cluster::replicated

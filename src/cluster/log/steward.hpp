@@ -34,6 +34,8 @@ class Steward {
   void on_batch(bool own);
   void on_call(bool own);
   void on_manifest(const Manifest& manifest);
+  void on_futile_rebuild(const Audit::Verdict& verdict);
+  bool begin_rebuild();
   void publish_draft(Sequence call);
 
   Stream stream_;
@@ -52,10 +54,15 @@ class Steward {
   std::optional<Draft> draft_;  // awaits its vote
   std::unique_ptr<SnapshotWriter> writer_;
 
-  // The snapshot of the last rebuild, until the nodes agree again. A second rebuild from it would
-  // come to the same.
-  std::optional<Sequence> rebuilt_from_;
-  bool logged_futile_rebuild_ = false;
+  bool unchecked_ = false;  // the state was restored, and no vote has been called since
+
+  // From a rebuild until the nodes agree again.
+  struct Dissent {
+    Sequence rebuilt_from;  // the snapshot: a second rebuild from it would come to the same
+    bool may_plead;         // for another. Once only, as the fault may be in this node's program
+    bool is_futile = false;
+  };
+  std::optional<Dissent> dissent_;
 };
 
 }  // namespace spillway::cluster::replicated

@@ -1,5 +1,6 @@
 // How the log recovers from lost messages, lost servers and states that differ.
 #include "cluster/log/log_rig.hpp"
+#include "wamp/ids.hpp"
 
 namespace spillway::cluster::replicated {
 namespace {
@@ -54,14 +55,34 @@ TEST_CASE_FIXTURE(LogRig, "a node that differs rebuilds itself, and its state is
   CHECK(members[2].log->rebuilds() == 0);
 }
 
-TEST_CASE_FIXTURE(LogRig, "a difference that a rebuild does not mend is not rebuilt again") {
+TEST_CASE_FIXTURE(LogRig, "a difference that even a fresh snapshot does not mend is left alone") {
   tuning.check_every = 20ms;
   open_three(lone_server());
   members[2].diary.quirk = 1;
-  chat_until([&] { return members[2].log->rebuilds() > 0; });
+  chat_until([&] { return members[2].log->rebuilds() > 1; });
   const Instant enough = now() + 5 * tuning.hearing;
   chat_until([&] { return now() > enough; });
-  CHECK(members[2].log->rebuilds() == 1);
+  CHECK(members[2].log->rebuilds() == 2);
+}
+
+TEST_CASE_FIXTURE(LogRig, "a newcomer whose log is not what the others applied takes their state") {
+  tuning.check_every = 1h;
+  tuning.snapshot_after = kMaxId;
+  tuning.snapshot_after_bytes = kMaxId;
+  open(lone_server().settings());
+  open(lone_server().settings());
+  propose_round();
+  settle();
+  // Their own first votes are over once both have written again, and a hearing has passed.
+  const Instant heard = now() + 2 * tuning.hearing;
+  chat_until([&] { return now() > heard; });
+  settle();
+  for (Member& member : members) member.diary.entries[0] = "from another replica";
+  Member& newcomer = open(lone_server().settings());
+  chat_until([&] { return newcomer.log->rebuilds() > 1 && newcomer.log->caught_up(); });
+  settle();
+  CHECK((newcomer.diary.entries == members[0].diary.entries));
+  CHECK(members[0].log->rebuilds() == 0);
 }
 
 TEST_CASE_FIXTURE(LogRig, "after a wipe the log starts again, and positions keep growing") {
