@@ -164,7 +164,10 @@ class JetStreamStore final : public ClusterStore {
   }
 
   void poll() {
-    for (auto& [name, stream] : hub_.streams) stream.site.poll(hub_.term() != 0);
+    for (auto& [name, stream] : hub_.streams) {
+      stream.leader_check.look();
+      stream.site.poll(hub_.term() != 0);
+    }
     on_change();
     next_poll_.start(kPollEvery);
   }

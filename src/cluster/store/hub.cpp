@@ -27,7 +27,10 @@ OpenStream& Hub::stream(const std::string& name) {
       if (watcher) watcher(name, last);
     });
   };
-  return streams.try_emplace(name, around_, name, on_growth).first->second;
+  const auto on_damage = [this, name](const Failure& damage) {
+    if (news.stream_damaged) news.stream_damaged(name, damage);
+  };
+  return streams.try_emplace(name, around_, name, on_growth, on_damage).first->second;
 }
 
 std::uint64_t Hub::term() const {

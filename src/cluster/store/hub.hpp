@@ -6,13 +6,16 @@
 #include "cluster/store/cluster_store.hpp"
 #include "cluster/store/in_order.hpp"
 #include "cluster/store/janitor.hpp"
+#include "cluster/store/leader_check.hpp"
 
 namespace spillway::cluster::jetstore {
 
 struct OpenStream {
   OpenStream(const Site::Surroundings& around, std::string name,
-             std::function<void(Sequence)> on_growth)
-      : site(around, std::move(name), std::move(on_growth)), janitor(site, reader, around.ledger) {}
+             std::function<void(Sequence)> on_growth, std::function<void(const Failure&)> on_damage)
+      : site(around, std::move(name), std::move(on_growth)),
+        janitor(site, reader, around.ledger),
+        leader_check(site, std::move(on_damage)) {}
 
   // What it holds once this node's earlier appends are settled.
   void ask_held(const Answer<Span>& answer);
@@ -21,6 +24,7 @@ struct OpenStream {
   Appender appender{site};
   Reader reader{site};
   Janitor janitor;
+  LeaderCheck leader_check;
 };
 
 class Hub {

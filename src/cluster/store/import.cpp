@@ -104,7 +104,7 @@ class Importer {
   }
 
   OpenStream& stream(const std::string& name) {
-    return streams_.try_emplace(name, around_, name, nullptr).first->second;
+    return streams_.try_emplace(name, around_, name, nullptr, nullptr).first->second;
   }
 
   Span held_by(const std::string& name) {

@@ -158,6 +158,7 @@ void Site::announce(std::uint64_t message) {
 
 void Site::learn(const Value& info) {
   config_ = nats::object_at(info, "config");
+  leader_ = nats::object_at(info, "cluster").value("leader", leader_);
   const Value& state = nats::object_at(info, "state");
   const std::uint64_t count = std::max<std::uint64_t>(nats::number_at(state, "messages"), 1);
   average_size_ = std::max<std::uint64_t>(nats::number_at(state, "bytes") / count, 1);

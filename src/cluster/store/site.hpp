@@ -39,6 +39,8 @@ class Site {
   std::uint64_t average_size() const { return average_size_; }
   // What was last heard. Neither end ever goes back.
   Span known() const;
+  // The name of the NATS server that was last heard to lead the events.
+  const std::string& leader() const { return leader_; }
   std::uint64_t last_message() const { return messages_.last; }
   const std::optional<Trouble>& trouble() const { return trouble_; }
 
@@ -75,6 +77,7 @@ class Site {
   std::vector<Done> opening_;
   bool asking_ = false;
   std::vector<Answer<Span>> to_ask_;
+  std::string leader_;
   Span messages_;
   std::uint64_t average_size_ = 1;
   Value config_;

@@ -108,6 +108,12 @@ void Context::pace(Session& session, std::size_t most) {
   });
 }
 
+void Context::report_damage(const std::string& stream, const Failure& damage) {
+  spdlog::error("realm {}: {}", realm.settings().name, damage.message);
+  const Value notice{{"stream", stream}, {"error", damage.message}, {"count", 1}};
+  realm.broker().announce(kOnError, Value::array({notice}));
+}
+
 Refusal Context::report(const Failure& failure, Value about) {
   Value& notice = failures_[about.value("stream", "")];
   if (notice.is_null()) {

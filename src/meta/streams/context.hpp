@@ -61,6 +61,8 @@ class Context {
   // Logs a failure and announces it on on_error, with the fields of `about`. Those of one stream
   // that come together are told as one. Returns what to tell a caller.
   Refusal report(const Failure& failure, Value about = Value::object());
+  // The same for what no request ran into. It is always logged, and told by itself.
+  void report_damage(const std::string& stream, const Failure& damage);
 
   realm::Realm& realm;
   Store& store;

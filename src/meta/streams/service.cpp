@@ -23,7 +23,10 @@ Service::Service(realm::Realm& realm, Store& store, const Settings& settings, Wa
   });
   store.follow_news({std::bind_front(&QueueApi::on_more, &queues_),
                      std::bind_front(&QueueApi::on_deletion, &queues_),
-                     std::bind_front(&ScheduleApi::expect, &schedules_)});
+                     std::bind_front(&ScheduleApi::expect, &schedules_),
+                     [this](const std::string& stream, const Failure& damage) {
+                       context_.report_damage(stream, damage);
+                     }});
   realm.add_observer(*this);
   reconfigure(settings);
   sweep();

@@ -29,6 +29,7 @@ class Store {
     std::function<void(const QueueName&)> queue_has_more;
     std::function<void(const QueueName&)> queue_deleted;  // one that was opened here
     std::function<void(Time due)> schedule_expected;
+    std::function<void(const std::string& stream, const Failure&)> stream_damaged;
   };
 
   // Carries out what was requested, without answering.

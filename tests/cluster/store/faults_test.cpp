@@ -103,7 +103,12 @@ class LossyBus final : public Bus {
     }
     if (headers.contains("Nats-Msg-Id")) ++appends;
     const bool is_sent = fate == Fate::arrives || fate == Fate::answer_lost;
-    real_.request(is_sent ? subject : "nowhere", data, headers, timeout,
+    if (subject.starts_with("$JS.API.STREAM.INFO.")) ++polls;
+    std::string query(data);
+    if (is_one_off && subject.starts_with("$JS.API.STREAM.MSG.GET.")) {
+      query = Value{{"seq", Value::parse(data).at("seq").get<int>() - 1}}.dump();
+    }
+    real_.request(is_sent ? subject : "nowhere", query, headers, timeout,
                   [fate, answer = std::move(answer)](Expected<const BusMessage*, Trouble> reply) {
                     if (fate == Fate::arrives) return answer(std::move(reply));
                     if (fate != Fate::id_taken)
@@ -115,6 +120,8 @@ class LossyBus final : public Bus {
 
   std::list<Fate> fates;
   std::size_t appends = 0;
+  std::size_t polls = 0;
+  bool is_one_off = false;  // as a replica that has drifted
 
  private:
   Bus& real_;
@@ -170,6 +177,41 @@ TEST_CASE_FIXTURE(LossyStore, "a duplicate of what NATS has not stored is no ack
   CHECK(wave(1, {Fate::id_taken}, {"k"}) == "2 ");
   CHECK(wave(1, std::list(100, Fate::id_taken), {"stuck"}) == "! ");
   CHECK(node.read().events.size() == 2);
+}
+
+TEST_CASE_FIXTURE(LossyStore, "a new leader is reported if it numbers the events otherwise") {
+  std::vector<std::string> damage;
+  store->follow_news({.stream_damaged = [&](const std::string& stream, const Failure& failure) {
+    CHECK(stream == "s");
+    damage.push_back(failure.message);
+  }});
+  const auto poll = [&](std::size_t times) {
+    const std::size_t enough = bus.polls + times;
+    loop.run_until([&] { return bus.polls >= enough; });
+  };
+  const std::string events = prefix_of(settings, realm) + "_events_s";
+  const auto change_leader = [&] {
+    const auto leader = [&] {
+      const auto info = loop.call(*node.bus, "STREAM.INFO." + events);
+      return info ? info->at("cluster").value("leader", "") : "";
+    };
+    const std::string former = leader();
+    REQUIRE(loop.call(*node.bus, "STREAM.LEADER.STEPDOWN." + events));
+    loop.run_until([&] {
+      const std::string now = leader();
+      return !now.empty() && now != former;
+    });
+  };
+  wave({Fate::arrives, Fate::arrives});
+  poll(4);
+  change_leader();
+  poll(3);
+  CHECK(damage.empty());
+
+  bus.is_one_off = true;
+  change_leader();
+  loop.run_until([&] { return !damage.empty(); });
+  CHECK(doctest::String(damage[0].c_str()) == doctest::Contains("as number 2 of stream \"s\""));
 }
 
 TEST_CASE_FIXTURE(LossyStore, "a key whose id a conflict has spoilt still keeps an append single") {
