@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "wamp/match_cache.hpp"
 #include "wamp/pattern_trie.hpp"
 #include "wamp/uri.hpp"
 
@@ -30,12 +31,15 @@ class PatternIndex {
     if (match == Match::exact) {
       return exact_.emplace(std::move(key), std::move(value)).first->second;
     }
+    if (++patterns_inserted_ == kFewestWorthCaching) cache_ = std::make_unique<MatchCache<T>>();
+    if (cache_) cache_->forget_all();
     return trie_of(*this, match).insert(key, std::make_unique<T>(std::move(value)));
   }
 
   // `pattern` may view into the value that is erased.
   void erase(Match match, std::string_view pattern) {
     if (match != Match::exact) {
+      if (cache_) cache_->forget_all();
       trie_of(*this, match).erase(pattern);
     } else if (const auto found = exact_.find(pattern); found != exact_.end()) {
       last_exact_ = nullptr;
@@ -52,7 +56,9 @@ class PatternIndex {
       last_exact_ = found == exact_.end() ? nullptr : &*found;
     }
     if (last_exact_ != nullptr) visit(last_exact_->second);
-    visit_patterns(uri, visit);
+    if (!cache_ || (prefixes_.empty() && wildcards_.empty())) return visit_patterns(uri, visit);
+    cache_->for_each_match(
+        uri, [&](auto& visitor) { visit_patterns(uri, visitor); }, visit);
   }
   template <class F>
   void for_each_match(std::string_view uri, F&& visit) const {
@@ -64,6 +70,9 @@ class PatternIndex {
   bool empty() const { return exact_.empty() && prefixes_.empty() && wildcards_.empty(); }
 
  private:
+  // The cache takes 128 KiB, which is about what so many patterns do.
+  static constexpr std::size_t kFewestWorthCaching = 1024;
+
   struct Hash {
     using is_transparent = void;
     std::size_t operator()(std::string_view text) const {
@@ -95,6 +104,8 @@ class PatternIndex {
   std::pair<const std::string, T>* last_exact_ = nullptr;
   PatternTrie<T> prefixes_;
   PatternTrie<T> wildcards_;
+  std::size_t patterns_inserted_ = 0;
+  std::unique_ptr<MatchCache<T>> cache_;
 };
 
 }  // namespace spillway::wamp

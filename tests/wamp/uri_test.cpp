@@ -112,6 +112,9 @@ TEST_CASE("the index finds what a scan of every pattern finds") {
     index.for_each_match(uri, [&](Pattern& stored) { found.push_back(&stored); });
     REQUIRE(std::ranges::is_sorted(found, {}, &Pattern::first));
     REQUIRE(std::ranges::is_permutation(found, expected));
+    std::vector<const Pattern*> again;
+    index.for_each_match(uri, [&](Pattern& stored) { again.push_back(&stored); });
+    REQUIRE(again == found);
   }
   while (!model.empty()) erase(model.begin()->second);
   CHECK(index.empty());
@@ -137,6 +140,10 @@ TEST_CASE("a topic that is matched again sees what was erased and inserted in be
     index.for_each_match(topic, [&sum](int value) { sum += value; });
     return sum;
   };
+  SUBCASE("alone") {}
+  SUBCASE("among enough patterns for matches to be cached") {
+    for (int n = 0; n < 2000; ++n) index.insert(Match::prefix, "other." + std::to_string(n), 0);
+  }
   CHECK(sum_for("a.b") == 0);
   index.insert(Match::exact, "a.b", 1);
   CHECK(sum_for("a.b") == 1);
@@ -147,6 +154,8 @@ TEST_CASE("a topic that is matched again sees what was erased and inserted in be
   index.insert(Match::exact, "a.b", 2);
   CHECK(sum_for("a.b") == 12);
   CHECK(sum_for("a.c") == 10);
+  index.erase(Match::prefix, "a.");
+  CHECK(sum_for("a.c") == 0);
 }
 
 TEST_CASE("a URI's fault is found wherever it stands") {
