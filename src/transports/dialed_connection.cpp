@@ -165,7 +165,7 @@ void DialedConnection::flush() {
   writing_.swap(staged_);
   asio::async_write(socket_, asio::buffer(writing_), [this](const ErrorCode& error, std::size_t) {
     writing_.clear();
-    if (writing_.capacity() > 4 * Link::kWindowBytes) writing_.shrink_to_fit();
+    if (writing_.capacity() > 2 * Link::kWindowBytes) writing_.shrink_to_fit();
     if (error) {
       // Reading goes on: the router's last messages say why.
       cannot_write_ = true;

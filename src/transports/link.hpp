@@ -17,8 +17,8 @@ namespace spillway::transports {
 class Link {
  public:
   // A window is full once it holds this much, so one frame of any size fits.
-  static constexpr std::size_t kWindowFrames = 1024;
-  static constexpr std::size_t kWindowBytes = std::size_t{256} << 10;
+  static constexpr std::size_t kWindowFrames = 4096;
+  static constexpr std::size_t kWindowBytes = std::size_t{1} << 20;
 
   // The client's side: see Channel.
   bool send(FrameRef frame);

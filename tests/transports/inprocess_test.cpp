@@ -89,14 +89,14 @@ TEST_CASE("in process, what was sent before the client went arrives before the e
 }
 
 TEST_CASE("in process, the window is bounded by frames and by bytes, and takes any one frame") {
-  CHECK(Pair().write(5000, 1) == Link::kWindowFrames);
+  CHECK(Pair().write(2 * Link::kWindowFrames, 1) == Link::kWindowFrames);
   CHECK(Pair().write(100, Link::kWindowBytes / 4) == 4);
   CHECK(Pair().write(2, Link::kWindowBytes * 4) == 1);
 }
 
 TEST_CASE("in process, a blocked transport hears when the client has read") {
   Pair pair;
-  pair.write(5000, 1);
+  pair.write(2 * Link::kWindowFrames, 1);
   CHECK(pair.write(1, 1) == 0);
   CHECK(pair.heard.size() == 0);
   std::vector<FrameRef> frames;
@@ -121,7 +121,7 @@ TEST_CASE("in process, a paused transport holds up the sender and loses nothing"
 
 TEST_CASE("in process, the farewell fits a full window, and is read after the router is gone") {
   Pair pair;
-  pair.write(5000, 1);
+  pair.write(2 * Link::kWindowFrames, 1);
   pair.on_loop([&] { pair.transport->close(Frame::copy_of("bye"), CloseReason::normal); });
   CHECK(pair.heard.first() == "(closed)");
   pair.destroy_router();
