@@ -110,9 +110,13 @@ class PlainJsonScanner {
     if (last_ - first_ < kStep) return nullptr;
     const char* const last_step = last_ - kStep;
     unsigned stops = 0;
-    for (++at; at < last_step; at += kStep) {
-      stops = stops_in(at);
+    for (++at; last_step - at > kStep; at += 2 * kStep) {
+      stops = stops_in(at) | stops_in(at + kStep) << kLanes;
       if (stops != 0) break;
+    }
+    if (stops == 0 && at < last_step) {
+      stops = stops_in(at);
+      if (stops == 0) at += kStep;
     }
     if (stops == 0) stops = stops_in(last_step) >> (at - last_step);
     if (stops == 0) return nullptr;
@@ -124,7 +128,7 @@ class PlainJsonScanner {
   static unsigned stops_in(const char* bytes) {
     const Lanes lanes = load_lanes(bytes);
     // Flipping this bit puts the quote just above the controls, and the space above that.
-    return high_bits(((lanes ^ 2) > ' ') & (lanes != '\\')) ^ 0xffffU;
+    return high_bits(((lanes ^ 2) < '!') | (lanes == '\\'));
   }
 
   const char* first_;
