@@ -118,7 +118,7 @@ TEST_CASE_FIXTURE(LogRig, "a message that nobody can make up for does not stop t
   Member& first = open(lone_server().settings());
   first.log->propose("lost");
   settle();
-  const std::uint64_t lost = info()["state"]["last_seq"];
+  const std::uint64_t lost = 2;  // the first is the stream's origin
   first.log->propose("kept");
   settle();
   REQUIRE(bool(call(first.bus, "STREAM.MSG.DELETE." + stream(), {{"seq", lost}})));
