@@ -11,7 +11,7 @@
 namespace spillway::realm {
 namespace {
 
-FrameRef loss(FrameLabel label, FrameKind why) {
+[[gnu::cold, gnu::noinline]] FrameRef loss(FrameLabel label, FrameKind why) {
   label.kind = why;
   return Frame::allocate(0, label);
 }
@@ -38,9 +38,9 @@ std::optional<Refusal> Broker::publish(Session& publisher, const wamp::Publish& 
   return std::nullopt;
 }
 
-std::optional<Refusal> Broker::publish_with_options(Session& publisher,
-                                                    const wamp::Publish& request,
-                                                    Publication& publication) {
+[[gnu::noinline]] std::optional<Refusal> Broker::publish_with_options(Session& publisher,
+                                                                      const wamp::Publish& request,
+                                                                      Publication& publication) {
   const Value& options = request.options;
   const auto audience = check_publish_options(options);
   if (!audience) return audience.error();
@@ -61,8 +61,8 @@ std::optional<Refusal> Broker::publish_with_options(Session& publisher,
   return std::nullopt;
 }
 
-[[gnu::always_inline]] inline void Broker::dispatch(Publication& publication, Session& publisher,
-                                                    std::optional<RequestId> acknowledge) {
+void Broker::dispatch(Publication& publication, Session& publisher,
+                      std::optional<RequestId> acknowledge) {
   if (recorder_ != nullptr) publication.stream = recorder_->stream_of(publication.topic);
   route(publication);
   if (!publication.stream.empty()) {

@@ -8,8 +8,8 @@
 
 namespace spillway::realm {
 
-std::optional<Refusal> Courier::send(Session& to, const wamp::Message& message,
-                                     const FrameLabel& label) {
+[[gnu::noinline]] std::optional<Refusal> Courier::send(Session& to, const wamp::Message& message,
+                                                       const FrameLabel& label) {
   if (to.state == Session::State::closed) return std::nullopt;
   const FrameRef frame = wamp::encode(to.serializer, message, label);
   if (!frame) {
@@ -33,7 +33,7 @@ void Courier::refuse(Session& to, wamp::MessageType type, RequestId request,
   send(to, wamp::Error{type, request, {}, refusal.uri, {}});
 }
 
-void Courier::pace_sender(Session& congested) {
+[[gnu::noinline]] void Courier::pace_sender(Session& congested) {
   if (sender_ == nullptr || sender_->state == Session::State::closed) return;
   auto& paced = congested.paced_senders;
   if (std::find(paced.rbegin(), paced.rend(), sender_->id) != paced.rend()) return;

@@ -5,6 +5,13 @@
 #include "wamp/options.hpp"
 
 namespace spillway::realm {
+namespace {
+
+[[gnu::cold, gnu::noinline]] Refusal refusal_of_reserved(std::string_view uri) {
+  return {error::kInvalidUri, quote(uri) + " is reserved: wamp. and spillway. are the router's"};
+}
+
+}  // namespace
 
 // Visits one message of a session that has joined.
 class Realm::Dispatcher {
@@ -13,7 +20,9 @@ class Realm::Dispatcher {
 
   bool must_wait() const { return must_wait_; }
 
-  [[gnu::always_inline]] void operator()(const wamp::Publish& request) {
+  [[gnu::noinline]] void visit(const wamp::Message& message) { std::visit(*this, message); }
+
+  void operator()(const wamp::Publish& request) {
     if (uses_passthru(request.options) && !session_.features.publisher_passthru) {
       return violation(passthru_not_announced("PUBLISH"));
     }
@@ -88,7 +97,7 @@ class Realm::Dispatcher {
   }
 
  private:
-  void violation(std::string cause) {
+  [[gnu::cold, gnu::noinline]] void violation(std::string cause) {
     realm_.abort(session_.id, {error::kProtocolViolation, std::move(cause)});
   }
 
@@ -124,7 +133,7 @@ class Realm::Dispatcher {
   }
 
   template <class Request>
-  void refuse(const Request& request, const Refusal& refusal) {
+  [[gnu::cold, gnu::noinline]] void refuse(const Request& request, const Refusal& refusal) {
     if (Request::kType == wamp::Publish::kType) {
       ++realm_.courier_.counters().refused_publications[std::string(refusal.uri)];
     }
@@ -157,7 +166,9 @@ class Realm::Dispatcher {
   bool must_disclose_ = false;
 };
 
-bool Realm::dispatch(Session& session, wamp::Message& message) {
+// A publication's whole way to the encoder is inlined here, as the calls would cost as much as the
+// work. What is rare is marked noinline.
+[[gnu::flatten]] bool Realm::dispatch(Session& session, wamp::Message& message) {
   if (session.state == Session::State::establishing) [[unlikely]] {
     establish(session, message);
     return true;
@@ -169,11 +180,10 @@ bool Realm::dispatch(Session& session, wamp::Message& message) {
   Dispatcher dispatcher(*this, session);
   const RequestId last_request = session.last_request;
   courier_.set_sender(&session);
-  // Named, so that the commonest message is handled inline.
   if (const auto* publish = std::get_if<wamp::Publish>(&message)) [[likely]] {
     dispatcher(*publish);
   } else {
-    std::visit(dispatcher, std::as_const(message));
+    dispatcher.visit(message);
   }
   courier_.set_sender(nullptr);
   if (dispatcher.must_wait()) session.last_request = last_request;
@@ -181,13 +191,12 @@ bool Realm::dispatch(Session& session, wamp::Message& message) {
 }
 
 Decision Realm::permit(Session& session, const Attempt& attempt) {
-  if (const auto failure = wamp::check_uri(attempt.uri, uri_rules(), attempt.match)) {
+  if (const auto failure = wamp::check_uri(attempt.uri, uri_rules(), attempt.match)) [[unlikely]] {
     return Refusal{error::kInvalidUri, failure->message};
   }
   const bool provides = attempt.action == Action::publish || attempt.action == Action::register_;
   if (provides && wamp::is_reserved(attempt.uri)) {
-    return Refusal{error::kInvalidUri,
-                   quote(attempt.uri) + " is reserved: wamp. and spillway. are the router's"};
+    return refusal_of_reserved(attempt.uri);
   }
   Allow allow;
   for (Gate* gate : gates_) {

@@ -24,7 +24,7 @@ Expected<Audience, Refusal> check_publish_options(const Value& options) {
   return std::move(*audience);
 }
 
-void disclose(const Session& sender, const std::string& as, Value& details) {
+[[gnu::noinline]] void disclose(const Session& sender, const std::string& as, Value& details) {
   details[as] = sender.id;
   details[as + "_authid"] = sender.identity.authid;
   details[as + "_authrole"] = sender.identity.authrole;

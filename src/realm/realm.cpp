@@ -90,7 +90,7 @@ void Realm::on_congested(SessionId id, bool congested) {
 }
 
 // A report comes behind the news of any congestion that the answers have caused.
-void Realm::await_outbox(Session& session) {
+[[gnu::noinline]] void Realm::await_outbox(Session& session) {
   if (std::exchange(session.awaits_outbox, true)) return;
   session.peer.report_backlog([this, id = session.id](const policy::BacklogReport& /*report*/) {
     if (Session* waiting = find(id)) {
@@ -185,7 +185,7 @@ Session* Realm::find_any(SessionId id) {
   return found == sessions_.end() ? nullptr : found->second.get();
 }
 
-void Realm::establish(Session& session, const wamp::Message& message) {
+[[gnu::noinline]] void Realm::establish(Session& session, const wamp::Message& message) {
   if (doorkeeper_ != nullptr) return doorkeeper_->receive(session, message);
   const auto* hello = std::get_if<wamp::Hello>(&message);
   if (hello == nullptr) return abort(session.id, expected_hello(message));

@@ -5,6 +5,7 @@
 #include "wamp/binary_writer.hpp"
 #include "wamp/json_writer.hpp"
 #include "wamp/layout.hpp"
+#include "wamp/short_text.hpp"
 #include "wamp/transcode.hpp"
 
 namespace spillway::wamp {
@@ -85,11 +86,10 @@ class Encoder {
     if (size > UINT32_MAX) return {};
 
     FrameRef frame = Frame::allocate(size, label);
-    char* end = frame->data();
+    char* end = copy_short(frame->data(), head_.view());
     const auto put = [&end](std::string_view bytes) {
       end = std::copy(bytes.begin(), bytes.end(), end);
     };
-    put(head_.view());
     for (const std::string_view part : {args, kwargs}) {
       if (part.empty()) continue;
       put(Writer::kSeparator);

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "wamp/frame_pool.hpp"
+#include "wamp/short_text.hpp"
 
 namespace spillway {
 namespace {
@@ -19,9 +20,9 @@ Frame::Frame(std::size_t size, const FrameLabel& label)
       topic_size_(static_cast<std::uint16_t>(label.topic.size())),
       stream_size_(static_cast<std::uint16_t>(label.stream.size())),
       kind_(label.kind) {
-  label.pattern.copy(data() + size_, pattern_size_);
-  label.topic.copy(data() + size_ + pattern_size_, topic_size_);
-  label.stream.copy(data() + size_ + pattern_size_ + topic_size_, stream_size_);
+  char* out = wamp::copy_short(data() + size_, {label.pattern.data(), pattern_size_});
+  if (topic_size_ != 0) out = wamp::copy_short(out, {label.topic.data(), topic_size_});
+  if (stream_size_ != 0) wamp::copy_short(out, {label.stream.data(), stream_size_});
 }
 
 FrameRef Frame::allocate(std::size_t size, const FrameLabel& label) {

@@ -12,6 +12,7 @@
 
 #include "wamp/match_cache.hpp"
 #include "wamp/pattern_trie.hpp"
+#include "wamp/short_text.hpp"
 #include "wamp/uri.hpp"
 
 namespace spillway::wamp {
@@ -51,7 +52,7 @@ class PatternIndex {
   // from the most specific. It allocates nothing. `visit` must not insert or erase.
   template <class F>
   void for_each_match(std::string_view uri, F&& visit) {
-    if (last_exact_ == nullptr || last_exact_->first != uri) {
+    if (last_exact_ == nullptr || !equal_short(last_exact_->first, uri)) {
       const auto found = exact_.find(uri);
       last_exact_ = found == exact_.end() ? nullptr : &*found;
     }

@@ -111,8 +111,11 @@ class PlainJsonScanner {
     const char* const last_step = last_ - kStep;
     unsigned stops = 0;
     for (++at; last_step - at > kStep; at += 2 * kStep) {
-      stops = stops_in(at) | stops_in(at + kStep) << kLanes;
-      if (stops != 0) break;
+      const Lanes first = plain_lanes(at);
+      const Lanes second = plain_lanes(at + kStep);
+      if (stops_among(first & second) == 0) continue;
+      stops = stops_among(first) | stops_among(second) << kLanes;
+      break;
     }
     if (stops == 0 && at < last_step) {
       stops = stops_in(at);
@@ -124,12 +127,14 @@ class PlainJsonScanner {
     return *at == '"' ? at + 1 : nullptr;
   }
 
-  // A bit for each byte that is a quote, a backslash, a control or not ASCII.
-  static unsigned stops_in(const char* bytes) {
+  // Fills each lane but those of a quote, a backslash, a control or a byte that is not ASCII.
+  static Lanes plain_lanes(const char* bytes) {
     const Lanes lanes = load_lanes(bytes);
     // Flipping this bit puts the quote just above the controls, and the space above that.
-    return high_bits(((lanes ^ 2) < '!') | (lanes == '\\'));
+    return ((lanes ^ 2) > ' ') ^ (lanes == '\\');
   }
+  static unsigned stops_among(Lanes plain) { return high_bits(plain) ^ 0xffffU; }
+  static unsigned stops_in(const char* bytes) { return stops_among(plain_lanes(bytes)); }
 
   const char* first_;
   const char* last_;

@@ -132,12 +132,6 @@ std::optional<Failure> check_uri(std::string_view uri, const UriRules& rules, Ma
   return find_fault(uri, rules, match);
 }
 
-bool is_reserved(std::string_view uri) {
-  if (!uri.starts_with('w') && !uri.starts_with('s')) return false;
-  const std::string_view first = first_component(uri);
-  return first == "wamp" || first == "spillway";
-}
-
 bool matches(Match match, std::string_view pattern, std::string_view uri) {
   if (match == Match::exact) return uri == pattern;
   return match == Match::prefix ? uri.starts_with(pattern) : matches_wildcard(pattern, uri);

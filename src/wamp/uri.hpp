@@ -26,7 +26,11 @@ std::optional<Failure> check_uri(std::string_view uri, const UriRules& rules,
                                  Match match = Match::exact);
 
 // Whether the first component is `wamp` or `spillway`.
-bool is_reserved(std::string_view uri);
+inline bool is_reserved(std::string_view uri) {
+  if (!uri.starts_with('w') && !uri.starts_with('s')) return false;
+  const std::string_view first = uri.substr(0, uri.find('.'));
+  return first == "wamp" || first == "spillway";
+}
 
 bool matches(Match match, std::string_view pattern, std::string_view uri);
 

@@ -183,6 +183,15 @@ TEST_CASE("any value comes through any chain of serializers unchanged") {
   }
 }
 
+TEST_CASE("JSON text is escaped wherever a character needs it") {
+  for (const std::string odd : {"\"", "\\", "\n", "\x1f", " ", "\u00e9"}) {
+    for (std::size_t at = 0; at < 40; ++at) {
+      const Value text = std::string(40, 'x').replace(at, 1, odd);
+      CHECK(to_bytes(Serializer::json, text) == text.dump());
+    }
+  }
+}
+
 TEST_CASE("an integer of any length is written to JSON as std::to_string writes it") {
   std::vector<std::uint64_t> values{UINT64_MAX};
   std::mt19937_64 random(1);
