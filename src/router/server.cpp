@@ -35,6 +35,14 @@ Config fit_to_process(Config config) {
   return config;
 }
 
+// glibc gives a heap's free end back to the kernel from 128 KiB on, so each turn's large frames
+// would be made of fresh pages. Freeing one mapped block raises that bound to twice its size, as
+// mallopt(3) describes. Setting it there would override the host, and stop it from adapting.
+void keep_a_turns_memory() {
+  void* volatile block = ::operator new(std::size_t{512} << 10);
+  ::operator delete(block);
+}
+
 }  // namespace
 
 Server::Server(Config config, RouterOptions host)
@@ -48,6 +56,7 @@ Server::Server(Config config, RouterOptions host)
       reception_(crew_, census_, config_.spread_after) {
   if (const auto failure = check_callbacks(config_, host_))
     throw std::runtime_error(failure->message);
+  keep_a_turns_memory();
   while (crew_.workers.size() < config_.threads) {
     crew_.workers.push_back(std::make_unique<Worker>(crew_, config_.threads, config_.limits,
                                                      overflow_.budget(), overflow_.spill()));
