@@ -68,6 +68,7 @@ class Client:
 @contextlib.asynccontextmanager
 async def dialed(router, transport, serializer):
     wire = Bare(router.urls[transport], serializer)
+    wire.fix_receive_buffer(128 << 10)
     try:
         await wire.connect()
         yield wire

@@ -79,6 +79,10 @@ class Bare:
 
     # Bytes
 
+    def fix_receive_buffer(self, size):
+        """Else TCP can grow it until it takes in all that a stalled client is sent."""
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, size)
+
     async def connect(self):
         address = self._address
         target = address.path if address.scheme == "unix" else (address.hostname, address.port)
