@@ -46,8 +46,9 @@ ApiResult compared_with(const StreamSpec& spec, ApiResult info) {
     if (error.code == 0) return error;
     error.trouble.message = fmt::format("cannot have the stream {} with replicas = {}: {}",
                                         spec.name, spec.replicas, error.trouble.message);
-    // Another node has just made it.
-    if (error.code == kStreamNameInUse) error.trouble.kind = Trouble::Kind::timeout;
+    // Another node has just made it, or is making it.
+    if (error.code == kStreamNameInUse || error.code == kNoSuchStream)
+      error.trouble.kind = Trouble::Kind::timeout;
     return error;
   }
   const Value& config = object_at(*info, "config");
