@@ -39,7 +39,7 @@ Config fit_to_process(Config config) {
 // would be made of fresh pages. Freeing one mapped block raises that bound to twice its size, as
 // mallopt(3) describes. Setting it there would override the host, and stop it from adapting.
 void keep_a_turns_memory() {
-  void* volatile block = ::operator new(std::size_t{512} << 10);
+  void* volatile block = ::operator new (std::size_t{512} << 10);
   ::operator delete(block);
 }
 
