@@ -61,7 +61,9 @@ TEST_CASE("a server's death loses no event, and below quorum requests fail until
   const std::size_t before = acknowledged.size();
   append_until([&] { return acknowledged.size() > before; });
   cluster.loop.run_until([&] {
-    return static_cast<bool>(node.attempt<std::vector<Schedule>>(&Store::list_schedules, 1U));
+    // Each stream elects a leader, and so does JetStream as a whole, which a read needs.
+    return node.attempt<std::vector<Schedule>>(&Store::list_schedules, 1U) &&
+           node.attempt<Page>(&Store::read, "s", Query{});
   });
 
   const Page page = node.read();
