@@ -10,6 +10,8 @@ namespace {
 
 // With the largest messages, half of what NATS lets wait for one client.
 constexpr std::size_t kMostAskedAtOnce = 128;
+// Each answer must come, and be parsed, within one attempt's time.
+constexpr std::size_t kMostChunksAtOnce = 2;
 constexpr std::size_t kMostRecentBytes = std::size_t{2} << 20;
 constexpr std::size_t kRecentOverhead = 256;
 // A new leader may not yet show all that it has.
@@ -116,14 +118,18 @@ void Reader::ask_messages(Job& job) {
 
 void Reader::ask_chunks(Job& job, Envelope envelope) {
   std::vector<Value> queries;
-  for (const std::uint64_t chunk : envelope.chunks) queries.push_back(Value{{"seq", chunk}});
+  while (!envelope.chunks.empty() && queries.size() < kMostChunksAtOnce) {
+    queries.push_back(Value{{"seq", envelope.chunks.front()}});
+    envelope.chunks.erase(envelope.chunks.begin());
+  }
   auto join = [this, &job,
                envelope = std::move(envelope)](const std::vector<Found>& found) mutable {
     for (const Found& chunk : found) {
       if (!chunk) return skip(job);
       envelope.body += chunk->data;
     }
-    accept(job, envelope);
+    if (envelope.chunks.empty()) return accept(job, envelope);
+    ask_chunks(job, std::move(envelope));
   };
   site_.caller.get_all(site_.bodies(), queries, awaited<std::vector<Found>>(std::move(join)));
 }
