@@ -86,7 +86,12 @@ TEST_CASE_FIXTURE(ThreeStores,
 }
 
 TEST_CASE_FIXTURE(ThreeStores, "an event of 16 MiB crosses, and its body goes with retention") {
-  std::string args(std::size_t{16} << 20, ' ');
+#ifdef __SANITIZE_THREAD__
+  constexpr std::size_t kMiB = 5;  // parsing NATS's answers takes it two seconds for each
+#else
+  constexpr std::size_t kMiB = 16;
+#endif
+  std::string args(kMiB << 20, ' ');
   for (std::size_t i = 0; i < args.size(); i += 1000) args[i] = static_cast<char>(i / 1000);
   const Event large{0, PublicationId{1}, kNoon, "t", wamp::OwnedPayload({Serializer::json, args})};
   a.ask<Appended>(&Store::append, "s", large, Conditions{});
