@@ -42,6 +42,7 @@ void Steward::on_restored(std::size_t snapshot_size) {
   bytes_since_ = 0;
   pleaded_ = false;
   unchecked_ = true;
+  dissent_.on_restored(snapshot_covers_);
 }
 
 // A large state is stored less often, so that snapshots stay a fraction of the traffic.
@@ -110,42 +111,46 @@ void Steward::publish_draft(Sequence call) {
 
 bool Steward::judge() {
   if (writer_ && writer_->done()) writer_.reset();
-  if (dissent_ && dissent_->is_futile && dissent_->rebuilt_from != snapshot_covers_) {
+  if (!needs_rebuild()) return false;
+  dissent_.on_rebuild();
+  return true;
+}
+
+bool Steward::needs_rebuild() {
+  if (dissent_.has_awaited(snapshot_covers_)) {
     spdlog::warn("rebuilding this node's state of {} from a newer snapshot", stream_.name());
-    return begin_rebuild();
+    return true;
   }
   while (const auto verdict = audit_.next_verdict(timers_.now())) {
     if (verdict->outcome == Audit::Outcome::agreed) {
-      if (verdict->alike > 0) dissent_.reset();
+      if (verdict->alike > 0) dissent_.on_agreed();
       publish_draft(verdict->call);
-    } else if (dissent_ && dissent_->rebuilt_from == snapshot_covers_) {
-      on_futile_rebuild(*verdict);
-    } else {
-      spdlog::error("{}: rebuilding it from the snapshot and the log",
-                    difference_in(stream_, *verdict));
-      return begin_rebuild();
+    } else if (on_outvoted(*verdict)) {
+      return true;
     }
   }
   return false;
 }
 
-bool Steward::begin_rebuild() {
-  dissent_ = Dissent{snapshot_covers_, /*may_plead=*/!dissent_};
-  return true;
-}
-
-// What the stream holds now is not what the others applied, as after a change to a drifted replica.
-void Steward::on_futile_rebuild(const Audit::Verdict& verdict) {
-  Dissent& dissent = dissent_.value();
-  if (!std::exchange(dissent.is_futile, true)) {
+// Or tied. Whether the state has to be rebuilt.
+bool Steward::on_outvoted(const Audit::Verdict& verdict) {
+  const bool is_reported = dissent_.is_futile();
+  const Dissent::Remedy remedy = dissent_.on_outvoted(snapshot_covers_);
+  if (remedy == Dissent::Remedy::rebuild) {
+    spdlog::error("{}: rebuilding it from the snapshot and the log",
+                  difference_in(stream_, verdict));
+    return true;
+  }
+  if (!is_reported) {
     spdlog::error("{}, although it was rebuilt: it needs a newer snapshot",
                   difference_in(stream_, verdict));
   }
-  if (dissent.may_plead) stream_.append({ledger_.era(), self_, Plea{}}, {});
+  if (remedy == Dissent::Remedy::plead) stream_.append({ledger_.era(), self_, Plea{}}, {});
   // Among rebuilt states without a majority, one is as good as another, and the log must not grow
   // for ever.
   if (verdict.outcome == Audit::Outcome::tied) publish_draft(verdict.call);
   if (draft_ && draft_->covers == verdict.call) draft_.reset();
+  return false;
 }
 
 }  // namespace spillway::cluster::replicated

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "cluster/log/audit.hpp"
+#include "cluster/log/dissent.hpp"
 #include "cluster/log/ledger.hpp"
 #include "cluster/log/snapshots.hpp"
 #include "cluster/log/tuning.hpp"
@@ -34,8 +35,8 @@ class Steward {
   void on_batch(bool own);
   void on_call(bool own);
   void on_manifest(const Manifest& manifest);
-  void on_futile_rebuild(const Audit::Verdict& verdict);
-  bool begin_rebuild();
+  bool needs_rebuild();
+  bool on_outvoted(const Audit::Verdict& verdict);
   void publish_draft(Sequence call);
 
   Stream stream_;
@@ -55,14 +56,7 @@ class Steward {
   std::unique_ptr<SnapshotWriter> writer_;
 
   bool unchecked_ = false;  // the state was restored, and no vote has been called since
-
-  // From a rebuild until the nodes agree again.
-  struct Dissent {
-    Sequence rebuilt_from;  // the snapshot: a second rebuild from it would come to the same
-    bool may_plead;         // for another. Once only, as the fault may be in this node's program
-    bool is_futile = false;
-  };
-  std::optional<Dissent> dissent_;
+  Dissent dissent_;
 };
 
 }  // namespace spillway::cluster::replicated

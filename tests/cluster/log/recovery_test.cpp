@@ -57,12 +57,22 @@ TEST_CASE_FIXTURE(LogRig, "a node that differs rebuilds itself, and its state is
 
 TEST_CASE_FIXTURE(LogRig, "a difference that even a fresh snapshot does not mend is left alone") {
   tuning.check_every = 20ms;
+  tuning.snapshot_after = kMaxId;
   open_three(lone_server());
   members[2].diary.quirk = 1;
-  chat_until([&] { return members[2].log->rebuilds() > 1; });
-  const Instant enough = now() + 5 * tuning.hearing;
-  chat_until([&] { return now() > enough; });
-  CHECK(members[2].log->rebuilds() == 2);
+  const Log& odd = *members[2].log;
+  chat_until([&] { return odd.rebuilds() > 1; });
+  // Each other node answers a plea, so how many snapshots it tries depends on timing. A node that
+  // went on pleading would never come to rest.
+  std::uint64_t rebuilds = 0;
+  Instant at_rest;
+  chat_until([&] {
+    if (rebuilds != odd.rebuilds()) at_rest = now() + 5 * tuning.hearing;
+    rebuilds = odd.rebuilds();
+    return now() > at_rest;
+  });
+  CHECK(members[0].log->rebuilds() == 0);
+  CHECK(members[1].log->rebuilds() == 0);
 }
 
 TEST_CASE_FIXTURE(LogRig, "a newcomer whose log is not what the others applied takes their state") {
