@@ -12,16 +12,11 @@ namespace {
 
 constexpr std::string_view kFileHeader = "SPWSPL01";
 constexpr std::string_view kDamaged = "a record is damaged";
-// Small enough to stay in the processor's cache between the copy and the write.
-constexpr std::size_t kWriteBlock = std::size_t{256} << 10;
 
-// Repeats pread or pwrite until all is transferred.
-template <class Byte, class Transfer>
-bool transfer_all(Transfer transfer, const Descriptor& file, Byte* data, std::size_t size,
-                  std::uint64_t position) {
+bool read_records(const Descriptor& file, char* data, std::size_t size, std::uint64_t offset) {
   for (std::size_t done = 0; done < size;) {
-    const auto count =
-        transfer(file.get(), data + done, size - done, static_cast<off_t>(position + done));
+    const ssize_t count = ::pread(file.get(), data + done, size - done,
+                                  static_cast<off_t>(kFileHeader.size() + offset + done));
     if (count == 0) errno = ENODATA;
     if (count <= 0 && errno != EINTR) return false;
     done += static_cast<std::size_t>(std::max<ssize_t>(count, 0));
@@ -29,14 +24,18 @@ bool transfer_all(Transfer transfer, const Descriptor& file, Byte* data, std::si
   return true;
 }
 
-bool read_records(const Descriptor& file, char* data, std::size_t size, std::uint64_t offset) {
-  return transfer_all(::pread, file, data, size, kFileHeader.size() + offset);
+bool put_record(BlockWriter& writer, const Frame& frame) {
+  const auto size = static_cast<std::uint32_t>(frame.size());
+  std::array<char, kRecordHeader> header{};
+  std::memcpy(header.data(), &size, sizeof size);
+  header.back() = static_cast<char>(frame.kind());
+  return writer.put({header.data(), header.size()}) && writer.put(frame.bytes());
 }
 
 }  // namespace
 
 std::optional<Failure> DiskSegmentFiles::write(std::uint64_t segment, std::uint64_t offset,
-                                               std::span<const FrameRef> frames) {
+                                               std::span<const FrameRef> frames, WritePath path) {
   const bool is_new = offset == 0;
   if (is_new) {
     if (auto refusal = directory_.claim()) return refusal;
@@ -47,25 +46,13 @@ std::optional<Failure> DiskSegmentFiles::write(std::uint64_t segment, std::uint6
   const Descriptor file(::open(path_of(segment).c_str(), flags, 0600));
   if (!file) return failure("open", segment, last_error());
 
-  std::uint64_t position = is_new ? 0 : kFileHeader.size() + offset;
-  const auto put = [&](std::string_view bytes) {
-    return transfer_all(::pwrite, file, bytes.data(), bytes.size(),
-                        std::exchange(position, position + bytes.size()));
-  };
-  buffer_ = is_new ? kFileHeader : "";
-  for (const FrameRef& frame : frames) {
-    const auto size = static_cast<std::uint32_t>(frame->size());
-    buffer_.append(reinterpret_cast<const char*>(&size), sizeof size);
-    buffer_.push_back(static_cast<char>(frame->kind()));
-    const bool goes_alone = size >= kWriteBlock;
-    if (!goes_alone) buffer_ += frame->bytes();
-    if (!goes_alone && buffer_.size() < kWriteBlock && &frame != &frames.back()) continue;
-    if (!put(buffer_) || (goes_alone && !put(frame->bytes()))) {
-      return failure("write", segment, last_error());
-    }
-    buffer_.clear();
+  if (!block_) block_ = std::make_unique_for_overwrite<BlockWriter::Block>();
+  BlockWriter writer(file, is_new ? 0 : kFileHeader.size() + offset, path, *block_);
+  const auto put = [&](const FrameRef& frame) { return put_record(writer, *frame); };
+  if (writer.put(is_new ? kFileHeader : "") && std::ranges::all_of(frames, put) && writer.flush()) {
+    return std::nullopt;
   }
-  return std::nullopt;
+  return failure("write", segment, last_error());
 }
 
 Expected<std::vector<FrameRef>> DiskSegmentFiles::read(std::uint64_t segment,

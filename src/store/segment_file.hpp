@@ -6,12 +6,14 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "store/block_writer.hpp"
 #include "store/data_directory.hpp"
 #include "wamp/expected.hpp"
 #include "wamp/frame.hpp"
@@ -34,7 +36,7 @@ class SegmentFiles {
  public:
   virtual ~SegmentFiles() = default;
   virtual std::optional<Failure> write(std::uint64_t segment, std::uint64_t offset,
-                                       std::span<const FrameRef> frames) = 0;
+                                       std::span<const FrameRef> frames, WritePath path) = 0;
   // Reads from the start of `runs` until it has about `bytes`, and at least one frame.
   virtual Expected<std::vector<FrameRef>> read(std::uint64_t segment, std::span<const Run> runs,
                                                std::size_t bytes) = 0;
@@ -47,7 +49,7 @@ class DiskSegmentFiles : public SegmentFiles {
   explicit DiskSegmentFiles(DataDirectory& directory) : directory_(directory) {}
 
   std::optional<Failure> write(std::uint64_t segment, std::uint64_t offset,
-                               std::span<const FrameRef> frames) override;
+                               std::span<const FrameRef> frames, WritePath path) override;
   Expected<std::vector<FrameRef>> read(std::uint64_t segment, std::span<const Run> runs,
                                        std::size_t bytes) override;
   void remove(std::uint64_t segment) override;
@@ -57,7 +59,8 @@ class DiskSegmentFiles : public SegmentFiles {
   Failure failure(std::string_view action, std::uint64_t segment, std::string_view cause) const;
 
   DataDirectory& directory_;
-  std::string buffer_;
+  std::unique_ptr<BlockWriter::Block> block_;  // for writing
+  std::string buffer_;                         // for reading
 };
 
 }  // namespace spillway::store

@@ -109,6 +109,11 @@ void SpillLog::unpin(SegmentRef segment) {
   work_arrived_.notify_one();
 }
 
+// A backlog waits for the disk, and the memory budget has no room for what comes meanwhile.
+bool SpillLog::holds_up_senders() const {
+  return !waiting_for_room_.empty() && memory_.used() > memory_.limit();
+}
+
 // Time in which there was nothing to do is no stall.
 void SpillLog::expect_progress() {
   if (!working_ && !has_work()) last_progress_ = clock_.now();
@@ -120,12 +125,13 @@ void SpillLog::write_waiting(std::unique_lock<std::mutex>& lock) {
     const bool needed = segment != segments_.end() && !segment->second.failed;
     lock.unlock();
     const auto failure =
-        needed ? files_.write(write.segment, write.offset, write.frames) : std::nullopt;
+        needed ? files_.write(write.segment, write.offset, write.frames, path_) : std::nullopt;
     std::uint64_t freed = 0;
     for (const FrameRef& frame : std::exchange(write.frames, {})) freed += frame->footprint();
     if (failure) spdlog::error("spilling failed: {}", failure->message);
     lock.lock();
 
+    if (holds_up_senders()) path_ = WritePath::cached;
     unwritten_bytes_ -= freed;
     last_progress_ = clock_.now();
     segment = segments_.find(write.segment);
@@ -172,6 +178,7 @@ void SpillLog::remove_unneeded(std::unique_lock<std::mutex>& lock) {
     lock.lock();
     disk_bytes_ -= size;
     removal_bytes_ -= size;
+    if (disk_bytes_ == 0) path_ = WritePath::direct;
     last_progress_ = clock_.now();
   }
 }

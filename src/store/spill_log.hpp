@@ -61,6 +61,7 @@ class SpillLog : public policy::SpillStore {
   void unpin(SegmentRef segment);
   bool over_budget() const { return disk_bytes_ > disk_budget_; }
   bool has_work() const { return !writes_.empty() || !readers_.empty() || !removals_.empty(); }
+  bool holds_up_senders() const;
   void expect_progress();
   void write_waiting(std::unique_lock<std::mutex>& lock);
   void read_next(std::unique_lock<std::mutex>& lock);
@@ -89,6 +90,8 @@ class SpillLog : public policy::SpillStore {
   std::unordered_set<Queue*> waiting_for_room_;
   Instant last_progress_;
   bool working_ = false;
+  // Direct until that proves too slow, and again once all has drained. Only work() uses it.
+  WritePath path_ = WritePath::direct;
 };
 
 }  // namespace spillway::store

@@ -9,6 +9,18 @@
 
 namespace spillway::test {
 
+struct WatchedFiles : store::DiskSegmentFiles {
+  using DiskSegmentFiles::DiskSegmentFiles;
+
+  std::optional<Failure> write(std::uint64_t segment, std::uint64_t offset,
+                               std::span<const FrameRef> frames, store::WritePath path) override {
+    last_path = path;
+    return DiskSegmentFiles::write(segment, offset, frames, path);
+  }
+
+  std::optional<store::WritePath> last_path;
+};
+
 struct SpillRig {
   SpillRig(std::uint64_t memory, std::uint64_t disk)
       : budget(memory), log(files, disk, budget, clock) {}
@@ -33,7 +45,7 @@ struct SpillRig {
 
   ScratchDirectory scratch;
   store::DataDirectory directory{scratch.path() / "data", false};
-  store::DiskSegmentFiles files{directory};
+  WatchedFiles files{directory};
   ManualClock clock;
   policy::MemoryBudget budget;
   store::SpillLog log;

@@ -91,6 +91,27 @@ TEST_CASE("a disk that is behind congests a spilling backlog") {
   }
 }
 
+TEST_CASE("once the disk has held up a sender, the page cache takes the rest of that spill") {
+  SpillRig spill(1000, 64 * kMiB);
+  OutboxRig& rig = spill.add_outbox();
+  std::uint64_t count = 0;
+  const auto push = [&] { rig.push(OutboxRig::event(1, ++count, "", kMiB / 2)); };
+  const auto path_of_next = [&] {
+    push();
+    spill.settle();
+    return spill.files.last_path;
+  };
+  CHECK(path_of_next() == store::WritePath::direct);
+  CHECK(path_of_next() == store::WritePath::direct);
+
+  while (!rig.congested && count < 100) push();
+  spill.settle();
+  CHECK(path_of_next() == store::WritePath::cached);
+
+  check_receives_all(spill, rig, count);
+  CHECK(path_of_next() == store::WritePath::direct);
+}
+
 TEST_CASE("a disk error costs the spilling session, and the next one can spill again") {
   SpillRig spill(1000, 64 * kMiB);
   OutboxRig& rig = spill.add_outbox();
@@ -117,7 +138,8 @@ TEST_CASE("a damaged size that leaves a stub of its run is an error, and no endl
   const ScratchDirectory scratch;
   store::DataDirectory directory(scratch.path(), false);
   store::DiskSegmentFiles files(directory);
-  REQUIRE_FALSE(files.write(0, 0, std::array{Frame::copy_of("0123456789")}));
+  REQUIRE_FALSE(
+      files.write(0, 0, std::array{Frame::copy_of("0123456789")}, store::WritePath::direct));
   std::fstream(std::filesystem::directory_iterator(directory.spill_path())->path())
       .seekp(8)
       .put(8)

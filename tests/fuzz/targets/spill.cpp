@@ -30,7 +30,7 @@ Backlog write_records(store::SegmentFiles& files, Input& input) {
   std::uint32_t written = 0;
   std::uint32_t end = 0;
   for (std::size_t left = 1 + input.below(16); left-- > 0;) {
-    // The largest is written by itself, and is rare because it is slow.
+    // The largest goes past the page cache, and is rare because it is slow.
     const std::size_t length = input.byte();
     const std::size_t size = length == 0xa7 ? std::size_t{256} << 10 : 1 + length;
     const auto kind = static_cast<FrameKind>(input.below(5));
@@ -44,7 +44,9 @@ Backlog write_records(store::SegmentFiles& files, Input& input) {
       backlog.runs.back().end = end;
     }
     if (input.flag() || left == 0) {
-      require(!files.write(kSegment, std::exchange(written, end), unwritten), "a write succeeds");
+      require(
+          !files.write(kSegment, std::exchange(written, end), unwritten, store::WritePath::direct),
+          "a write succeeds");
       unwritten.clear();
     }
   }
