@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "client/errors.hpp"
-#include "client/replies.hpp"
 #include "client/session.hpp"
 #include "wamp/options.hpp"
 #include "wamp/uri.hpp"
@@ -20,8 +19,7 @@ Value options_from(const Value& extra) {
 }
 
 Gap gap_from(const Value& notice) {
-  Gap gap{.topic = client::text_or_empty(notice, "topic"),
-          .reason = client::text_or_empty(notice, "reason")};
+  Gap gap{.topic = wamp::text_at(notice, "topic"), .reason = wamp::text_at(notice, "reason")};
   gap.details = notice;
   if (const Value* dropped = wamp::find(notice, "dropped")) gap.dropped = wamp::as_count(*dropped);
   return gap;

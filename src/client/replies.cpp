@@ -26,7 +26,7 @@ Outcome outcome_of(const wamp::Error& error) {
 }
 
 SessionEnd end_from(std::string_view reason, const Value& details) {
-  SessionEnd end{.reason = std::string(reason), .message = text_or_empty(details, "message")};
+  SessionEnd end{.reason = std::string(reason), .message = wamp::text_at(details, "message")};
   if (const Value* dropped = wamp::find(details, "dropped")) {
     end.dropped = wamp::as_count(*dropped).value_or(0);
   }
@@ -34,11 +34,6 @@ SessionEnd end_from(std::string_view reason, const Value& details) {
 }
 
 }  // namespace
-
-std::string text_or_empty(const Value& dictionary, std::string_view key) {
-  const Value* text = wamp::find(dictionary, key);
-  return text != nullptr && text->is_string() ? text->get<std::string>() : "";
-}
 
 std::optional<RequestId> request_answered_by(const wamp::Message& message) {
   return std::visit(

@@ -9,9 +9,6 @@
 
 namespace spillway::client {
 
-// Empty where the key is absent, or holds anything but text.
-std::string text_or_empty(const Value& dictionary, std::string_view key);
-
 // The request that `message` answers, if it is a reply.
 std::optional<RequestId> request_answered_by(const wamp::Message& message);
 

@@ -4,7 +4,6 @@
 
 #include "client/deliveries.hpp"
 #include "client/errors.hpp"
-#include "client/replies.hpp"
 #include "client/session.hpp"
 #include "policy/log.hpp"
 #include "wamp/options.hpp"
@@ -206,7 +205,7 @@ void Client::Impl::revoke_registration(const Value& details, std::uint64_t posit
 void Client::Impl::tell_revoked(const OnRevoked& handler, std::string_view uri,
                                 const Value& details) {
   if (leaving_) return;
-  const std::string reason = client::text_or_empty(details, "reason");
+  const std::string reason = wamp::text_at(details, "reason");
   try {
     if (handler) return handler(reason);
     spdlog::warn("the router took {} from session {}: {}", quote(uri), number(id_), quote(reason));

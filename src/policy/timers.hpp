@@ -17,6 +17,11 @@ class Clock {
   virtual Instant now() const = 0;
 };
 
+class SteadyClock : public Clock {
+ public:
+  Instant now() const override { return std::chrono::steady_clock::now(); }
+};
+
 class Timers;
 
 // Destroying or restarting a timer cancels it. Its action may do either.

@@ -25,10 +25,6 @@ class Overflow {
   policy::SpillStore* spill() { return thread_.joinable() ? &log_ : nullptr; }
 
  private:
-  struct SteadyClock : Clock {
-    Instant now() const override { return std::chrono::steady_clock::now(); }
-  };
-
   SteadyClock clock_;
   policy::MemoryBudget budget_;
   store::DiskSegmentFiles files_;

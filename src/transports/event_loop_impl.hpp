@@ -14,14 +14,13 @@
 
 namespace spillway::transports {
 
-struct EventLoop::Impl final : Clock {
+struct EventLoop::Impl final : SteadyClock {
  public:
   Impl();
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
   ~Impl() override;
 
-  Instant now() const override { return std::chrono::steady_clock::now(); }
   Timers& timers() { return timers_; }
   boost::asio::io_context& io() { return io_; }
   std::span<char> read_buffer() { return *read_buffer_; }

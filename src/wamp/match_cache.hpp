@@ -9,6 +9,8 @@
 #include <span>
 #include <string_view>
 
+#include "wamp/short_text.hpp"
+
 namespace spillway::wamp {
 
 template <class T>
@@ -24,7 +26,7 @@ class MatchCache {
     if (uri.size() > kLongestUri) return walk(visit);
     Entry& entry = entries_[std::hash<std::string_view>{}(uri) % entries_.size()];
     Matches matches;
-    if (entry.generation == generation_ && uri == std::string_view(entry.uri.data(), entry.size)) {
+    if (entry.generation == generation_ && equal_short(uri, {entry.uri.data(), entry.size})) {
       matches = entry.matches;
       for (T* match : std::span(matches.values).first(matches.count)) visit(*match);
       return;

@@ -13,6 +13,11 @@ const Value* find(const Value& dictionary, std::string_view key) {
   return found == entries.end() || found->second.is_null() ? nullptr : &found->second;
 }
 
+std::string text_at(const Value& dictionary, std::string_view key) {
+  const Value* text = find(dictionary, key);
+  return text != nullptr && text->is_string() ? text->get<std::string>() : "";
+}
+
 std::optional<std::uint64_t> as_count(const Value& value) {
   if (value.is_number_integer()) {
     // A negative one wraps to far past the limit.

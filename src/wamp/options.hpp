@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <spillway/value.hpp>
+#include <string>
 #include <string_view>
 
 #include "wamp/uri.hpp"
@@ -12,6 +13,9 @@ namespace spillway::wamp {
 
 // Null where `dictionary` is not one, or where the key is absent or holds null.
 const Value* find(const Value& dictionary, std::string_view key);
+
+// Empty where the key is absent, or holds anything but text.
+std::string text_at(const Value& dictionary, std::string_view key);
 
 // A non-negative integer, or a whole-valued float, up to 2^53.
 std::optional<std::uint64_t> as_count(const Value& value);

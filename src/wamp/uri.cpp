@@ -101,8 +101,6 @@ bool is_plainly_valid(std::string_view uri) {
   return check_characters(uri, traits, rules.strict);
 }
 
-std::string_view first_component(std::string_view uri) { return uri.substr(0, uri.find('.')); }
-
 bool matches_wildcard(std::string_view pattern, std::string_view uri) {
   while (true) {
     const std::string_view wanted = first_component(pattern);

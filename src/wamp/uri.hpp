@@ -25,10 +25,14 @@ struct UriRules {
 std::optional<Failure> check_uri(std::string_view uri, const UriRules& rules,
                                  Match match = Match::exact);
 
+inline std::string_view first_component(std::string_view uri) {
+  return uri.substr(0, uri.find('.'));
+}
+
 // Whether the first component is `wamp` or `spillway`.
 inline bool is_reserved(std::string_view uri) {
   if (!uri.starts_with('w') && !uri.starts_with('s')) return false;
-  const std::string_view first = uri.substr(0, uri.find('.'));
+  const std::string_view first = first_component(uri);
   return first == "wamp" || first == "spillway";
 }
 

@@ -21,10 +21,8 @@
 
 namespace spillway::test {
 
-class RealLoop : public Clock {
+class RealLoop : public SteadyClock {
  public:
-  Instant now() const override { return std::chrono::steady_clock::now(); }
-
   cluster::nats::Post poster() {
     return [this](std::function<void()> task) {
       const std::lock_guard lock(mutex_);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "policy/log.hpp"
+#include "wamp/options.hpp"
 #include "wamp/text.hpp"
 
 namespace spillway::cluster::nats {
@@ -11,11 +12,6 @@ namespace {
 
 // Servers that are starting or stopping have no listener for a moment either.
 constexpr std::chrono::seconds kAbsentForGood{4};
-
-std::string text_at(const Value& object, std::string_view key) {
-  const auto found = object.find(key);
-  return found != object.end() && found->is_string() ? found->get<std::string>() : "";
-}
 
 Trouble::Kind kind_of_api_error(std::uint64_t status, int code) {
   constexpr int kTooFewPeers = 10005;
@@ -52,7 +48,8 @@ ApiResult compared_with(const StreamSpec& spec, ApiResult info) {
     return error;
   }
   const Value& config = object_at(*info, "config");
-  if (const std::string found = text_at(config, "description"); found != description_of(spec)) {
+  if (const std::string found = wamp::text_at(config, "description");
+      found != description_of(spec)) {
     return ApiError{{Trouble::Kind::refused,
                      fmt::format("the stream {} holds {}, but this version knows {}", spec.name,
                                  quote(found), quote(description_of(spec)))}};
@@ -79,13 +76,13 @@ const Value& object_at(const Value& object, std::string_view key) {
 }
 
 std::optional<std::string> stored_data(const Value& reply) {
-  return wamp::from_base64(text_at(object_at(reply, "message"), "data"));
+  return wamp::from_base64(wamp::text_at(object_at(reply, "message"), "data"));
 }
 
 std::string stored_id(const Value& reply) {
   constexpr std::string_view kName = "\r\nNats-Msg-Id:";
   const std::string headers =
-      wamp::from_base64(text_at(object_at(reply, "message"), "hdrs")).value_or("");
+      wamp::from_base64(wamp::text_at(object_at(reply, "message"), "hdrs")).value_or("");
   const std::size_t name = headers.find(kName);
   if (name == std::string::npos) return {};
   const std::size_t start =
@@ -102,7 +99,7 @@ ApiResult parse_api_reply(std::string_view json) {
   const Value& error = object_at(reply, "error");
   const int code = static_cast<int>(number_at(error, "err_code"));
   return ApiError{{kind_of_api_error(number_at(error, "code"), code),
-                   "JetStream says: " + text_at(error, "description")},
+                   "JetStream says: " + wamp::text_at(error, "description")},
                   code};
 }
 

@@ -16,10 +16,6 @@ using store::streams::Archive;
 
 constexpr Portion kImportedAtOnce{2048, std::size_t{4} << 20};
 
-struct ImportClock final : Clock {
-  Instant now() const override { return std::chrono::steady_clock::now(); }
-};
-
 SharedState state_in(Archive& archive, Imported& counts) {
   using Stage = QueueState::Stage;
   SharedState state;
@@ -165,7 +161,7 @@ class Importer {
   }
 
   Archive& archive_;
-  ImportClock clock_;
+  SteadyClock clock_;
   Timers timers_{clock_};
   std::unique_ptr<Bus> bus_;
   Ledger ledger_;

@@ -10,6 +10,7 @@
 
 #include "cluster/log/jetstream_log.hpp"
 #include "cluster/packing.hpp"
+#include "cluster/relay_bus.hpp"
 #include "policy/log.hpp"
 #include "support/nats_rig.hpp"
 
@@ -42,39 +43,33 @@ struct Diary : Machine {
   int progress = 0;
 };
 
-// Passes everything on to a real bus, except what a test has it lose.
-struct LossyBus : Bus {
-  std::optional<Trouble> trouble() const override { return real->trouble(); }
-  std::size_t max_payload() const override { return real->max_payload(); }
-  std::string new_inbox() override { return real->new_inbox(); }
-  void publish(const std::string& subject, std::string_view data,
-               const std::string& reply) override {
-    real->publish(subject, data, reply);
-  }
+// Loses a share of what it carries.
+struct LossyBus : RelayBus {
+  using RelayBus::RelayBus;
+
   std::unique_ptr<Subscription> subscribe(const std::string& subject, Handler handler) override {
-    return real->subscribe(subject, [this, handler](const BusMessage& message) {
+    return real.subscribe(subject, [this, handler](const BusMessage& message) {
       if (!loses()) handler(message);
     });
   }
   void request(const std::string& subject, std::string_view data, const Headers& headers,
                Duration timeout, Answer answer) override {
-    real->request(loses() ? "nowhere" : subject, data, headers, timeout,
-                  [this, answer](Expected<const BusMessage*, Trouble> reply) {
-                    answer(loses() ? Trouble{Trouble::Kind::timeout, "lost"} : std::move(reply));
-                  });
-  }
-  bool flush(const std::function<bool()>& done, Duration patience) override {
-    return real->flush(done, patience);
+    real.request(loses() ? "nowhere" : subject, data, headers, timeout,
+                 [this, answer](Expected<const BusMessage*, Trouble> reply) {
+                   answer(loses() ? Trouble{Trouble::Kind::timeout, "lost"} : std::move(reply));
+                 });
   }
   bool loses() { return random() % 100 < percent_lost; }
 
-  std::unique_ptr<Bus> real;
   unsigned percent_lost = 0;
   std::minstd_rand random{7};
 };
 
 struct Member {
-  LossyBus bus;
+  explicit Member(std::unique_ptr<Bus> real) : connection(std::move(real)) {}
+
+  std::unique_ptr<Bus> connection;
+  LossyBus bus{*connection};
   Diary diary;
   std::unique_ptr<Log> log;
 };
@@ -86,8 +81,7 @@ struct LogRig : test::RealLoop {
   }
 
   Member& open(const Settings& settings) {
-    Member& member = members.emplace_back();
-    member.bus.real = nats::connect(settings, "test", timers, poster());
+    Member& member = members.emplace_back(nats::connect(settings, "test", timers, poster()));
     member.log = open_log(member.bus, timers, settings, "realm", name, member.diary, tuning);
     return member;
   }
@@ -144,7 +138,7 @@ struct LogRig : test::RealLoop {
   Value info() {
     Value found;
     run_until([&] {
-      const auto reply = call(*members[0].bus.real, "STREAM.INFO." + stream());
+      const auto reply = call(*members[0].connection, "STREAM.INFO." + stream());
       if (reply) found = *reply;
       return !found.is_null();
     });

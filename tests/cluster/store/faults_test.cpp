@@ -1,5 +1,6 @@
 // The store while nats-servers die, and while messages to them are lost.
 #include "cluster/names.hpp"
+#include "cluster/relay_bus.hpp"
 #include "cluster/store/rig.hpp"
 
 namespace spillway::cluster::jetstore {
@@ -77,25 +78,12 @@ TEST_CASE("a server's death loses no event, and below quorum requests fail until
 
 // Loses chosen appends, or their answers. It can also answer as nats-server 2.10 does for an id
 // that a message has taken without being stored.
-class LossyBus final : public Bus {
+class AppendLosingBus final : public RelayBus {
  public:
   enum class Fate : std::uint8_t { arrives, lost, answer_lost, id_taken };
 
-  explicit LossyBus(Bus& real) : real_(real) {}
+  using RelayBus::RelayBus;
 
-  std::optional<Trouble> trouble() const override { return real_.trouble(); }
-  std::size_t max_payload() const override { return real_.max_payload(); }
-  std::string new_inbox() override { return real_.new_inbox(); }
-  void publish(const std::string& subject, std::string_view data,
-               const std::string& reply) override {
-    real_.publish(subject, data, reply);
-  }
-  std::unique_ptr<Subscription> subscribe(const std::string& subject, Handler handler) override {
-    return real_.subscribe(subject, std::move(handler));
-  }
-  bool flush(const std::function<bool()>& done, Duration patience) override {
-    return real_.flush(done, patience);
-  }
   void request(const std::string& subject, std::string_view data, const Headers& headers,
                Duration timeout, Answer answer) override {
     Fate fate = Fate::arrives;
@@ -110,26 +98,23 @@ class LossyBus final : public Bus {
     if (is_one_off && subject.starts_with("$JS.API.STREAM.MSG.GET.")) {
       query = Value{{"seq", Value::parse(data).at("seq").get<int>() - 1}}.dump();
     }
-    real_.request(is_sent ? subject : "nowhere", query, headers, timeout,
-                  [fate, answer = std::move(answer)](Expected<const BusMessage*, Trouble> reply) {
-                    if (fate == Fate::arrives) return answer(std::move(reply));
-                    if (fate != Fate::id_taken)
-                      return answer(Trouble{Trouble::Kind::timeout, "lost"});
-                    const BusMessage receipt{.data = R"({"seq": 0, "duplicate": true})"};
-                    answer(&receipt);
-                  });
+    real.request(is_sent ? subject : "nowhere", query, headers, timeout,
+                 [fate, answer = std::move(answer)](Expected<const BusMessage*, Trouble> reply) {
+                   if (fate == Fate::arrives) return answer(std::move(reply));
+                   if (fate != Fate::id_taken)
+                     return answer(Trouble{Trouble::Kind::timeout, "lost"});
+                   const BusMessage receipt{.data = R"({"seq": 0, "duplicate": true})"};
+                   answer(&receipt);
+                 });
   }
 
   std::list<Fate> fates;
   std::size_t appends = 0;
   std::size_t polls = 0;
   bool is_one_off = false;  // as a replica that has drifted
-
- private:
-  Bus& real_;
 };
 
-using Fate = LossyBus::Fate;
+using Fate = AppendLosingBus::Fate;
 
 struct LossyStore : StoreCluster {
   // What becomes of one wave: the sequences, with "=" for a duplicate and "!" for a failure.
@@ -150,7 +135,7 @@ struct LossyStore : StoreCluster {
   }
 
   StoreNode& node = join();
-  LossyBus bus{*node.bus};
+  AppendLosingBus bus{*node.bus};
   std::unique_ptr<ClusterStore> store =
       open_cluster_store({bus, loop.timers, settings, realm,
                           [this](std::string_view name, Machine& machine) {
