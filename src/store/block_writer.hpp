@@ -10,7 +10,7 @@
 namespace spillway::store {
 
 enum class WritePath : std::uint8_t {
-  direct,  // waits for the disk, and costs the processor neither a copy nor fresh pages
+  direct,  // waits for the disk, and spares the kernel a copy into fresh pages
   cached,  // through the page cache, which takes a burst that the disk cannot
 };
 

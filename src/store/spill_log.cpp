@@ -13,6 +13,8 @@ constexpr std::uint64_t kMiB = kKiB * kKiB;
 
 // How long a small write waits for more, to make one big block with it.
 constexpr auto kGatherTime = std::chrono::milliseconds(10);
+// Only a very large event makes more wait. A slow disk would take so long as to seem stalled.
+constexpr std::uint64_t kMostDirect = 16 * kMiB;
 
 }  // namespace
 
@@ -123,9 +125,10 @@ void SpillLog::write_waiting(std::unique_lock<std::mutex>& lock) {
   for (Write& write : std::exchange(writes_, {})) {
     auto segment = segments_.find(write.segment);
     const bool needed = segment != segments_.end() && !segment->second.failed;
+    const WritePath path = unwritten_bytes_ > kMostDirect ? WritePath::cached : path_;
     lock.unlock();
     const auto failure =
-        needed ? files_.write(write.segment, write.offset, write.frames, path_) : std::nullopt;
+        needed ? files_.write(write.segment, write.offset, write.frames, path) : std::nullopt;
     std::uint64_t freed = 0;
     for (const FrameRef& frame : std::exchange(write.frames, {})) freed += frame->footprint();
     if (failure) spdlog::error("spilling failed: {}", failure->message);

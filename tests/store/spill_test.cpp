@@ -112,6 +112,13 @@ TEST_CASE("once the disk has held up a sender, the page cache takes the rest of 
   CHECK(path_of_next() == store::WritePath::direct);
 }
 
+TEST_CASE("an event that would keep a slow disk busy for long goes through the page cache") {
+  SpillRig spill(1000, 64 * kMiB);
+  spill.add_outbox().push(Frame::copy_of(std::string(17 * kMiB, 'x'), {FrameKind::event}));
+  spill.settle();
+  CHECK(spill.files.last_path == store::WritePath::cached);
+}
+
 TEST_CASE("a disk error costs the spilling session, and the next one can spill again") {
   SpillRig spill(1000, 64 * kMiB);
   OutboxRig& rig = spill.add_outbox();

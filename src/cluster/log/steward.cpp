@@ -132,7 +132,7 @@ bool Steward::needs_rebuild() {
   return false;
 }
 
-// Or tied. Whether the state has to be rebuilt.
+// A tie counts as a lost vote. Returns whether the state has to be rebuilt.
 bool Steward::on_outvoted(const Audit::Verdict& verdict) {
   const bool is_reported = dissent_.is_futile();
   const Dissent::Remedy remedy = dissent_.on_outvoted(snapshot_covers_);
