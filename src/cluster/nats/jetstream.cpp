@@ -36,6 +36,10 @@ Value config_of(const StreamSpec& spec) {
   return config;
 }
 
+// A lone nats-server 2.9.10 shows a stream before it has its files, and crashes if it is read then.
+// The time of creation is set together with them.
+bool is_half_made(const Value& info) { return wamp::text_at(info, "created").starts_with("0001-"); }
+
 ApiResult compared_with(const StreamSpec& spec, ApiResult info) {
   if (!info) {
     ApiError error = info.error();
@@ -46,6 +50,9 @@ ApiResult compared_with(const StreamSpec& spec, ApiResult info) {
     if (error.code == kStreamNameInUse || error.code == kNoSuchStream)
       error.trouble.kind = Trouble::Kind::timeout;
     return error;
+  }
+  if (is_half_made(*info)) {
+    return ApiError{{Trouble::Kind::timeout, "the stream " + spec.name + " is still being made"}};
   }
   const Value& config = object_at(*info, "config");
   if (const std::string found = wamp::text_at(config, "description");
@@ -141,7 +148,19 @@ void JetStream::ensure_stream(const StreamSpec& spec, Duration timeout, ApiAnswe
   };
   call("STREAM.INFO." + spec.name, {}, timeout, [this, spec, timeout, check](ApiResult info) {
     if (info || info.error().code != kNoSuchStream) return check(std::move(info));
-    call("STREAM.CREATE." + spec.name, config_of(spec), timeout, check);
+    create_stream(spec, timeout, check);
+  });
+}
+
+void JetStream::create_stream(const StreamSpec& spec, Duration timeout, const ApiAnswer& answer) {
+  constexpr int kSubjectsOverlap = 10065;
+  const std::string ask_for_it = "STREAM.INFO." + spec.name;
+  call("STREAM.CREATE." + spec.name, config_of(spec), timeout, [=, this](const ApiResult& made) {
+    if (made || made.error().code != kSubjectsOverlap) return answer(made);
+    // Its rival may be the same stream, as another node has just made it.
+    call(ask_for_it, {}, timeout, [answer, made](const ApiResult& info) {
+      answer(!info && info.error().code == kNoSuchStream ? made : info);
+    });
   });
 }
 

@@ -67,6 +67,7 @@ class JetStream {
   void forget_calls() { calls_ = std::make_shared<char>(); }
 
  private:
+  void create_stream(const StreamSpec& spec, Duration timeout, const ApiAnswer& answer);
   void judge_absence(ApiResult& result);
 
   Bus& bus_;
