@@ -15,7 +15,6 @@ using Kind = Element::Kind;
 
 // Options and details become a tree, which takes many times the memory of their bytes.
 constexpr std::size_t kMaxDictionaryBytes = std::size_t{1} << 20;
-constexpr std::size_t kMaxIdleText = std::size_t{64} << 10;
 
 bool is_message_type(const Element& element);
 std::string name_of_element(const Envelope& envelope, std::size_t index);
@@ -185,7 +184,7 @@ std::string name_of_element(const Envelope& envelope, std::size_t index) {
 
 Fault split(Serializer serializer, std::string_view bytes, Envelope& envelope) {
   envelope.size = 0;
-  if (envelope.unescaped.capacity() > kMaxIdleText) std::string{}.swap(envelope.unescaped);
+  envelope.unescaped.clear();
   if (serializer == Serializer::json) {
     return split_plain_json(bytes, envelope) ? Fault::none : split_json(bytes, envelope);
   }

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <forward_list>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -33,8 +34,8 @@ struct Envelope {
   std::array<Element, kMaxElements> elements;
   // After a fault, the index of the element that has it.
   std::size_t size = 0;
-  // Text that is not in the message as it stands. No valid message has two text elements.
-  std::string unescaped;
+  // Text that is not in the message as it stands, which elements view into.
+  std::forward_list<std::string> unescaped;
 };
 
 // Checks one element for depth and UTF-8, and notes what it is.
@@ -100,7 +101,7 @@ class ElementProbe final : public Sink {
         before(value.data(), message_.data() + message_.size())) {
       return value;
     }
-    return envelope_.unescaped = value;
+    return envelope_.unescaped.emplace_front(value);
   }
 
   Envelope& envelope_;

@@ -121,6 +121,7 @@ Seeds seeds() {
           R"([8,68,7,{"a":"\u0000AQID"},"app.error",[18446744073709551616],{"a":[[[]]]}])",
           R"([35,0,{"subscription":3,"reason":"x"}])",
           R"([6,{},"wamp.close.close_realm"])",
+          R"([18446744073789550000066,"a\n","a text that is too long to be held in place\n",""])",
           R"([70,1,{"progress":true},[]])",
       },
       "\1");
