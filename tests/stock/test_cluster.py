@@ -111,7 +111,8 @@ async def test_what_a_dead_node_held_goes_on_elsewhere(start_cluster):
     await ask(doomed, "schedule.publish", "shop.order.late", ["scheduled"], delay_ms=1000)
     await cluster.nodes[0].crash()
 
-    assert await news.values(2) == [doomed.id, "farewell"]
+    # One comes through the log and the other from the leader, so either may be first.
+    assert set(await news.values(2)) == {doomed.id, "farewell"}
     assert {message["args"][0] for message in await deliveries.values(2)} == {
         "unfinished",
         "scheduled",

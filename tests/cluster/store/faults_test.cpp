@@ -61,13 +61,14 @@ TEST_CASE("a server's death loses no event, and below quorum requests fail until
   servers.restart(leader);
   const std::size_t before = acknowledged.size();
   append_until([&] { return acknowledged.size() > before; });
+  // Each stream elects a leader, and so does JetStream as a whole. Until all have, any request may
+  // fail, even after one has succeeded.
+  Page page;
   cluster.loop.run_until([&] {
-    // Each stream elects a leader, and so does JetStream as a whole, which a read needs.
-    return node.attempt<std::vector<Schedule>>(&Store::list_schedules, 1U) &&
-           node.attempt<Page>(&Store::read, "s", Query{});
+    auto read = node.attempt<Page>(&Store::read, "s", Query{{1, kMaxId}, {100'000}});
+    if (read) page = std::move(*read);
+    return read && node.attempt<std::vector<Schedule>>(&Store::list_schedules, 1U);
   });
-
-  const Page page = node.read();
   REQUIRE(page.events.size() == page.held.last);
   CHECK(std::ranges::adjacent_find(page.events, std::greater_equal{}, &Event::publication) ==
         page.events.end());
