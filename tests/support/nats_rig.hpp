@@ -49,8 +49,9 @@ class RealLoop : public SteadyClock {
     return true;
   }
 
+  // With time for a dozen rounds of an election.
   void run_until(const std::function<bool()>& condition) {
-    if (!runs_until(condition, 2 * kPatience)) throw std::runtime_error("gave up waiting");
+    if (!runs_until(condition, 4 * kPatience)) throw std::runtime_error("gave up waiting");
   }
 
   // A bus that is connected.

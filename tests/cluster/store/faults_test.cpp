@@ -63,6 +63,7 @@ TEST_CASE("a server's death loses no event, and below quorum requests fail until
   append_until([&] { return acknowledged.size() > before; });
   // Each stream elects a leader, and so does JetStream as a whole. Until all have, any request may
   // fail, even after one has succeeded.
+  servers.restart((leader + 1) % 3);
   Page page;
   cluster.loop.run_until([&] {
     auto read = node.attempt<Page>(&Store::read, "s", Query{{1, kMaxId}, {100'000}});
