@@ -6,7 +6,7 @@ from datetime import datetime
 from autobahn.wamp.exception import ApplicationError
 from autobahn.wamp.types import CallOptions, PublishOptions, RegisterOptions, SubscribeOptions
 
-from harness import fails_with
+from harness import eventually, fails_with
 from harness.waiting import soon
 
 
@@ -73,7 +73,10 @@ async def test_progressive_results_wait_for_a_slow_caller(start_router):
     caller.stall()
     result = caller.call("produce", options=CallOptions(on_progress=lambda n, _: parts.append(n)))
     await soon(produced.wait())
-    assert (await callee.call("spillway.session.backlog", caller.id))["spilled_bytes"] > 0
+    await eventually(
+        lambda: callee.call("spillway.session.backlog", caller.id),
+        lambda backlog: backlog["spilled_bytes"] > 0,
+    )
     caller.resume()
     assert await soon(result) == "done"
     assert parts == list(range(300))
@@ -179,11 +182,18 @@ async def test_the_registration_meta_api(router):
 async def test_each_kill_variant_spares_its_caller(router):
     admin, twin = await router.join(authid="ann"), await router.join(authid="ann")
     other = await router.join(authid="bob")
+
+    async def only_remain(*sessions):
+        """In a cluster, the admin's node hears of a leave a moment after the victim."""
+        ids = {session.id for session in sessions}
+        await eventually(lambda: admin.call("wamp.session.list"), lambda found: set(found) == ids)
+
     assert await admin.call("wamp.session.kill_by_authid", "ann", reason="app.bye") == [twin.id]
     assert (await twin.ended()).reason == "app.bye"
+    await only_remain(admin, other)
     assert await admin.call("wamp.session.kill_by_authrole", "nobody") == 0
     assert await admin.call("wamp.session.kill_by_authrole", "anonymous") == 1
     assert (await other.ended()).reason == "wamp.close.killed"
-    await router.join()
+    await only_remain(admin, await router.join())
     assert await admin.call("wamp.session.kill_all") == 1
-    assert await admin.call("wamp.session.list") == [admin.id]
+    await only_remain(admin)
