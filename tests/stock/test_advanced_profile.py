@@ -185,8 +185,10 @@ async def test_each_kill_variant_spares_its_caller(router):
 
     async def only_remain(*sessions):
         """In a cluster, the admin's node hears of a leave a moment after the victim."""
-        ids = {session.id for session in sessions}
-        await eventually(lambda: admin.call("wamp.session.list"), lambda found: set(found) == ids)
+        ids = sorted(session.id for session in sessions)
+        await eventually(
+            lambda: admin.call("wamp.session.list"), lambda found: sorted(found) == ids
+        )
 
     assert await admin.call("wamp.session.kill_by_authid", "ann", reason="app.bye") == [twin.id]
     assert (await twin.ended()).reason == "app.bye"
