@@ -96,7 +96,6 @@ void Broker::route_announcement(std::string_view topic, const Value& args) {
 }
 
 void Broker::announce_here(std::string_view topic, const Value& args) {
-  if (!is_heard(topic)) return;
   route_here(meta_event(topic, wamp::OwnedPayload::from(args).value().view()));
 }
 

@@ -5,12 +5,11 @@
 #include <mutex>
 #include <thread>
 
-#include "policy/auth/answers.hpp"
+#include "wamp/options.hpp"
 
 namespace spillway::router {
 namespace {
 
-using policy::auth::text_in;
 using realm::auth::Answer;
 using realm::auth::NoAnswer;
 using realm::auth::Subject;
@@ -84,17 +83,17 @@ Answer HostAdvisor::answer(Subject subject, const Value& args) const {
   try {
     if (subject == Subject::login) {
       const Value& details = args.at(2);
-      const auto principal =
-          host_.authenticate({realm_, text_in(details, "authmethod"), text_in(details, "authid"),
-                              text_in(details, "ticket"), details});
+      const auto principal = host_.authenticate({realm_, wamp::text_at(details, "authmethod"),
+                                                 wamp::text_at(details, "authid"),
+                                                 wamp::text_at(details, "ticket"), details});
       if (!principal) return NoAnswer{"the host refused", true};
       return to_value(*principal);
     }
     const Value& who = args.at(0);
-    const Access access =
-        host_.authorize({realm_, who.at("session").get<std::uint64_t>(), text_in(who, "authid"),
-                         text_in(who, "authrole"), args.at(2).get<std::string>(),
-                         args.at(1).get<std::string>(), args.at(3), who});
+    const Access access = host_.authorize(
+        {realm_, who.at("session").get<std::uint64_t>(), wamp::text_at(who, "authid"),
+         wamp::text_at(who, "authrole"), args.at(2).get<std::string>(),
+         args.at(1).get<std::string>(), args.at(3), who});
     return Value{{"allow", access.allow}, {"disclose", access.disclose}, {"cache", access.cache}};
   } catch (...) {
     // What it says may repeat a ticket.

@@ -19,13 +19,13 @@ std::optional<std::uint32_t> count_in(const Value& answer, std::string_view key,
 }
 
 std::optional<Failure> read_cra_key(const Value& answer, Candidate& candidate) {
-  candidate.secret = text_in(answer, "secret");
+  candidate.secret = wamp::text_at(answer, "secret");
   if (candidate.secret.empty()) return Failure{"it has no secret"};
   if (wamp::find(answer, "salt") == nullptr) return std::nullopt;
 
   const auto iterations = count_in(answer, "iterations", Salting::kMostIterations);
   const auto keylen = count_in(answer, "keylen", Salting::kLongestKey);
-  const std::string salt = text_in(answer, "salt");
+  const std::string salt = wamp::text_at(answer, "salt");
   if (salt.empty() || !iterations || !keylen) {
     return Failure{"salt must be a string, and come with iterations and keylen"};
   }
@@ -40,27 +40,23 @@ std::optional<Failure> read_cra_key(const Value& answer, Candidate& candidate) {
 
 }  // namespace
 
-std::string text_in(const Value& dictionary, std::string_view key) {
-  const Value* value = wamp::find(dictionary, key);
-  return value != nullptr && value->is_string() ? value->get<std::string>() : std::string();
-}
-
 Expected<Candidate> read_principal(const Value& answer, const Claim& claim, std::string_view realm,
                                    const Authenticator& authenticator) {
   if (!answer.is_string() && !answer.is_object()) {
     return Failure{fmt::format("it is {}, not a role or a dictionary", answer.type_name())};
   }
   for (const char* key : {"role", "authid", "realm"}) {
-    if (answer.contains(key) && text_in(answer, key).empty()) {
+    if (answer.contains(key) && wamp::text_at(answer, key).empty()) {
       return Failure{fmt::format("{} must be a string that is not empty", key)};
     }
   }
-  if (answer.contains("realm") && text_in(answer, "realm") != realm) {
+  if (answer.contains("realm") && wamp::text_at(answer, "realm") != realm) {
     return Failure{"it names another realm"};
   }
 
-  Candidate candidate{text_in(answer, "authid"),
-                      answer.is_string() ? answer.get<std::string>() : text_in(answer, "role")};
+  Candidate candidate{wamp::text_at(answer, "authid"), answer.is_string()
+                                                           ? answer.get<std::string>()
+                                                           : wamp::text_at(answer, "role")};
   if (answer.is_object() && candidate.role.empty()) candidate.role = authenticator.default_role;
   if (candidate.role.empty()) return Failure{"it has no role"};
   if (candidate.authid.empty() && claim.method != Method::anonymous) {
@@ -75,7 +71,7 @@ Expected<Candidate> read_principal(const Value& answer, const Claim& claim, std:
   if (claim.method == Method::wampcra) {
     if (auto failure = read_cra_key(answer, candidate)) return std::move(*failure);
   } else if (claim.method == Method::cryptosign) {
-    auto key = canonical_hex(text_in(answer, "pubkey"), kPublicKeySize);
+    auto key = canonical_hex(wamp::text_at(answer, "pubkey"), kPublicKeySize);
     if (!key) return Failure{"pubkey must be 64 hex digits"};
     if (candidate.authid.empty()) candidate.authid = *key;
     candidate.public_keys.push_back(std::move(*key));

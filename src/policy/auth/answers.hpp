@@ -11,9 +11,6 @@
 
 namespace spillway::policy::auth {
 
-// Empty unless the key holds a string.
-std::string text_in(const Value& dictionary, std::string_view key);
-
 // A role's name, or {role, authid, realm, extra, secret, salt, iterations, keylen, pubkey}.
 Expected<Candidate> read_principal(const Value& answer, const Claim& claim, std::string_view realm,
                                    const Authenticator& authenticator);

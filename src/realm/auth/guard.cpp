@@ -5,6 +5,7 @@
 #include "policy/auth/crypto.hpp"
 #include "policy/log.hpp"
 #include "realm/welcome.hpp"
+#include "wamp/options.hpp"
 
 namespace spillway::realm::auth {
 namespace {
@@ -12,7 +13,6 @@ namespace {
 using policy::auth::Candidate;
 using policy::auth::kTrusted;
 using policy::auth::Method;
-using policy::auth::text_in;
 
 constexpr const char* kStatic = "static";
 constexpr const char* kDynamic = "dynamic";
@@ -96,7 +96,7 @@ bool Guard::confirm(Session& session) const {
 void Guard::admit_without_login(Session& session, const Value& hello) {
   session.identity = anonymous_identity(session, hello);
   if (session.peer.info().transport == "inprocess") {
-    const std::string role = text_in(hello, "authrole");
+    const std::string role = wamp::text_at(hello, "authrole");
     session.identity = {session.identity.authid, role.empty() ? std::string(kTrusted) : role,
                         "inprocess", kHost};
     if (!confirm(session)) {

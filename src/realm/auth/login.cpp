@@ -12,7 +12,6 @@ namespace {
 using policy::Farewell;
 using policy::auth::Claim;
 using policy::auth::Method;
-using policy::auth::text_in;
 
 bool has_challenge(Method method) {
   return method == Method::ticket || method == Method::wampcra || method == Method::cryptosign;
@@ -90,9 +89,9 @@ void Guard::greet(Session& session, const Value& hello) {
 }
 
 std::optional<Claim> Guard::choose_method(const Session& session, const Value& hello) const {
-  const std::string key = text_in(member(hello, "authextra"), "pubkey");
+  const std::string key = wamp::text_at(member(hello, "authextra"), "pubkey");
   Claim claim{
-      .authid = text_in(hello, "authid"),
+      .authid = wamp::text_at(hello, "authid"),
       .public_key = policy::auth::canonical_hex(key, policy::auth::kPublicKeySize).value_or("")};
   // A method that will find no user is the last resort, so that the client is denied by it.
   std::optional<Claim> hopeless;
@@ -152,7 +151,7 @@ void Guard::challenge(Login& login) {
   }
   const auto& proof = login.proof.emplace(
       login.claim, session.id, salting,
-      text_in(member(login.hello, "authextra"), "channel_binding"), session.peer.info());
+      wamp::text_at(member(login.hello, "authextra"), "channel_binding"), session.peer.info());
   if (const auto refusal = realm_.courier().send(
           session, wamp::Challenge{name_of(login.claim.method), proof.challenge()})) {
     realm_.abort(session.id, *refusal);

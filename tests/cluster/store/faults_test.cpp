@@ -66,7 +66,7 @@ TEST_CASE("a server's death loses no event, and below quorum requests fail until
   servers.restart((leader + 1) % 3);
   Page page;
   cluster.loop.run_until([&] {
-    auto read = node.attempt<Page>(&Store::read, "s", Query{{1, kMaxId}, {100'000}});
+    auto read = node.attempt<Page>(&Store::read, "s", StoreNode::all_from(1));
     if (read) page = std::move(*read);
     return read && node.attempt<std::vector<Schedule>>(&Store::list_schedules, 1U);
   });

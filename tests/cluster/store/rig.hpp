@@ -56,8 +56,9 @@ struct StoreNode {
     REQUIRE(failure == "");
     return std::move(*result);
   }
+  static Query all_from(Sequence first) { return {{first, kMaxId}, {100'000}}; }
   Page read(const std::string& stream = "s", Sequence first = 1) {
-    return ask<Page>(&Store::read, stream, Query{{first, kMaxId}, {100'000}});
+    return ask<Page>(&Store::read, stream, all_from(first));
   }
 
   test::RealLoop& loop;
