@@ -1,7 +1,6 @@
 // Who is allowed in the realm: at the end of a login, and again after each reload.
 #include "realm/auth/guard.hpp"
 
-#include "policy/auth/answers.hpp"
 #include "policy/auth/crypto.hpp"
 #include "policy/log.hpp"
 #include "realm/welcome.hpp"
