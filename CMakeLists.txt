@@ -17,9 +17,10 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-set(spillway_folders wamp policy realm store meta transports client router)
+set(spillway_folders base wamp policy realm auth listen store meta streams transports client config
+                     console router cli)
 if(SPILLWAY_CLUSTER)
-  list(APPEND spillway_folders cluster)
+  list(PREPEND spillway_folders cluster) # it takes longest to compile, so it starts first
 endif()
 foreach(folder IN LISTS spillway_folders)
   add_subdirectory(src/${folder})
@@ -32,7 +33,7 @@ if(SPILLWAY_INSTALL)
   endif()
 elseif(NOT PROJECT_IS_TOP_LEVEL AND NOT SPILLWAY_TESTS)
   # An embedding project gets the program only if it asks for that target.
-  set_target_properties(spillway PROPERTIES EXCLUDE_FROM_ALL ON)
+  set_target_properties(spillway spillway_cli PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
 
 if(SPILLWAY_TESTS)

@@ -8,6 +8,6 @@ export default [
     languageOptions: { ecmaVersion: 2022 },
     rules: { eqeqeq: "error", "no-shadow": "error", "no-var": "error", "prefer-const": "error" },
   },
-  { ignores: ["src/router/console/*.js"], languageOptions: { globals: globals.node } },
-  { files: ["src/router/console/*.js"], languageOptions: { globals: globals.browser } },
+  { ignores: ["src/console/*.js"], languageOptions: { globals: globals.node } },
+  { files: ["src/console/*.js"], languageOptions: { globals: globals.browser } },
 ];

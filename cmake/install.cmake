@@ -9,10 +9,11 @@ install(DIRECTORY docs examples TYPE DOC COMPONENT runtime PATTERN __pycache__ E
 # The libraries are static, so a program links what they link. It needs none of what is only
 # headers, which no public header includes.
 list(TRANSFORM spillway_folders PREPEND spillway_ OUTPUT_VARIABLE spillway_libraries)
+list(REMOVE_ITEM spillway_libraries spillway_cli)
 foreach(library IN LISTS spillway_libraries)
-  get_target_property(links ${library} INTERFACE_LINK_LIBRARIES)
+  get_property(links TARGET ${library} PROPERTY INTERFACE_LINK_LIBRARIES)
   list(TRANSFORM links REPLACE "^(.+)$" "$<BUILD_INTERFACE:\\1>"
-       REGEX "Boost::headers|CLI11::CLI11|msgpackc-cxx")
+       REGEX "Boost::headers|msgpackc-cxx")
   set_target_properties(${library} PROPERTIES INTERFACE_LINK_LIBRARIES "${links}")
 endforeach()
 set_target_properties(spillway_public PROPERTIES EXPORT_NAME spillway

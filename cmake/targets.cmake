@@ -20,6 +20,17 @@ function(spillway_folder name)
   target_include_directories(spillway_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                      $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
   target_link_libraries(spillway_${name} ${ARGN})
+  # One translation unit compiles several times sooner, also as part of another project.
+  if(NOT DEFINED CMAKE_UNITY_BUILD)
+    set_target_properties(spillway_${name} PROPERTIES UNITY_BUILD ON)
+  endif()
+  # OPTIMIZE_DEPENDENCIES lets make compile a folder before those that it links have finished.
+  set_target_properties(spillway_${name} PROPERTIES UNITY_BUILD_BATCH_SIZE 0 OPTIMIZE_DEPENDENCIES ON)
+endfunction()
+
+# For code that no message passes through. More optimisation would only lengthen the build.
+function(spillway_optimise_lightly target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endfunction()
 
 # Adds each folder below this one that has a CMakeLists.txt.

@@ -19,6 +19,12 @@ groups:
         annotations:
           summary: "{{ $labels.realm }} drops events: {{ $labels.reason }}."
 
+      - alert: SpillwayNotRetainingEvents
+        expr: increase(spillway_retained_dropped_total[5m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Late subscribers in {{ $labels.realm }} miss retained events: {{ $labels.reason }}."
+
       - alert: SpillwayEvictingSessions
         expr: increase(spillway_evictions_total[5m]) > 0
         labels: { severity: critical }

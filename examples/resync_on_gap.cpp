@@ -67,7 +67,8 @@ int main() try {
     replica = {.version = version, .total = replica.total + event.args().at(1).get<int>()};
   });
 
-  for (int amount = 1; amount <= 5000; ++amount) source.deposit(amount);
+  // More than the 8,192 messages that a client may read ahead of its handlers.
+  for (int amount = 1; amount <= 10'000; ++amount) source.deposit(amount);
   source.flush();
   busy.count_down();
 

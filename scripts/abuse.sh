@@ -42,7 +42,7 @@ fuzz() {
     [[ " ${known[*]} " == *" $target "* ]] || die "unknown target '$target': expected ${known[*]}"
   done
 
-  install_packages "${build_packages[@]}" "${fuzz_packages[@]}"
+  install_packages "${build_packages[@]}" "${sanitizer_packages[@]}"
   build fuzz "${@/#/fuzz_}"
   # A script's background jobs ignore Ctrl-C, but libFuzzer sets a handler of its own.
   for target; do
@@ -73,5 +73,6 @@ soak() {
 # faults [COUNT] [SEED]
 faults() {
   prepare_program
+  choose_nats_server
   PYTHONPATH=$root/tests:$root/tests/stock exec "$python" -B -m faults "$@"
 }

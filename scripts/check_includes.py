@@ -6,18 +6,30 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-# What each folder of src/ may include, beside itself and the public headers.
-MAY_INCLUDE: dict[str, set[str]] = {
-    "wamp": set(),
+# The folders of src/ that each one builds on. It may include those, and all that they may.
+BUILDS_ON: dict[str, set[str]] = {
+    "base": set(),
+    "wamp": {"base"},
     "policy": {"wamp"},
-    "realm": {"wamp", "policy"},
-    "store": {"wamp", "policy"},
-    "meta": {"wamp", "policy", "realm", "store"},
-    "transports": {"wamp", "policy"},
-    "client": {"wamp", "policy", "transports"},
-    "cluster": {"wamp", "policy", "realm", "store"},
-    "router": {"wamp", "policy", "realm", "store", "meta", "transports", "client", "cluster"},
+    "realm": {"policy"},
+    "auth": {"realm"},
+    "listen": {"realm"},
+    "store": {"policy"},
+    "meta": {"listen"},
+    "streams": {"meta", "store"},
+    "transports": {"policy"},
+    "client": {"transports"},
+    "cluster": {"listen", "store", "transports"},
+    "config": {"auth", "streams", "transports", "cluster"},
+    "console": set(),
+    "router": {"client", "config", "console"},
+    "cli": {"router"},
 }
+
+
+def layers_of(folder: str) -> set[str]:
+    return {folder}.union(*map(layers_of, BUILDS_ON[folder]))
+
 
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 # The standard library, the public API, and the library behind spillway::Value.
@@ -36,10 +48,10 @@ def objection(path: Path, header: str) -> str | None:
     if top == "examples" and not (PUBLIC.fullmatch(header) or SYSTEM.fullmatch(header)):
         return None if (path.parent / header).is_file() else "an example uses only the public API"
     if top == "src":
-        if folder not in MAY_INCLUDE:
+        if folder not in BUILDS_ON:
             return f"src/{folder} has no row in scripts/check_includes.py"
         used = posixpath.normpath(header).split("/")[0]
-        if used in MAY_INCLUDE and used != folder and used not in MAY_INCLUDE[folder]:
+        if used in BUILDS_ON and used not in layers_of(folder):
             return f"{folder}/ may not include {used}/"
     return None
 

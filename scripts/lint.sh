@@ -67,7 +67,7 @@ lint() {
   if ((${#typed_files[@]})); then check mypy "$python" -m mypy "${typed_files[@]}"; fi
   if ((${#javascript_files[@]})); then
     check eslint node_modules/.bin/eslint --max-warnings 0 "${javascript_files[@]}"
-    check tsc node_modules/.bin/tsc --project src/router/console
+    check tsc node_modules/.bin/tsc --project src/console
   fi
   if ((${#cpp_files[@]})); then
     check includes "$python" scripts/check_includes.py "${cpp_files[@]}"

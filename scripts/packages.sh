@@ -14,8 +14,8 @@ test_packages=(
 )
 deb_packages=(dpkg-dev file)
 bench_packages=(nats-server python3)
-fuzz_packages=(clang libclang-rt-dev llvm)
-lint_packages=(clang-format clang-tidy git mypy nodejs npm python3 shellcheck)
+sanitizer_packages=(clang libclang-rt-dev llvm)
+lint_packages=(clang clang-format clang-tidy git libclang-rt-dev mypy nodejs npm python3 shellcheck)
 format_packages=(clang-format git nodejs npm)
 
 # Debian's Python modules are invisible to any other python3 on the PATH.
@@ -63,6 +63,20 @@ install_node_modules() {
   cp "$root/package-lock.json" "$installed"
 }
 
+# unpack_program PREFIX PACKAGE FILE [APT OPTION...]: takes one file from a package, and installs
+# nothing. With package lists of its own, it needs no root, and cannot be misled by stale ones.
+unpack_program() {
+  local prefix=$1 package=$2 file=$3 lists=$1/lists
+  local apt=(apt-get -q -o "Dir::State::Lists=$lists" -o "Dir::Cache=$lists" "${@:4}")
+  rm -rf "$lists"
+  mkdir -p "$lists/partial" "$prefix/$(dirname "$file")"
+  "${apt[@]}" update >&2 </dev/null || say "apt-get update failed; trying the lists at hand"
+  (cd "$lists" && "${apt[@]}" download "$package" >&2 </dev/null)
+  dpkg-deb --fsys-tarfile "$lists/$package"_*.deb | tar -x -C "$lists" "./$file"
+  mv "$lists/$file" "$prefix/$file" # last, so that an interrupted run leaves no program
+  rm -r "$lists"
+}
+
 # Installing Debian's prometheus would start its server, so only this program is taken from it.
 install_promtool() {
   local prefix=$root/.cache/promtool
@@ -70,13 +84,45 @@ install_promtool() {
   have promtool && return
   have apt-get || die "Prometheus's promtool is needed: put it on the PATH"
   say "unpacking from Debian's prometheus, into .cache/promtool/: promtool"
-  mkdir -p "$prefix/lists/partial"
-  # With package lists of its own, it needs no root, and cannot be misled by stale ones.
-  local apt=(apt-get -q -o "Dir::State::Lists=$prefix/lists" -o "Dir::Cache=$prefix/lists")
-  "${apt[@]}" update >&2 </dev/null || say "apt-get update failed; trying the lists at hand"
-  (cd "$prefix/lists" && "${apt[@]}" download prometheus >&2 </dev/null)
-  dpkg-deb --fsys-tarfile "$prefix"/lists/prometheus_*.deb | tar -x -C "$prefix" ./usr/bin/promtool
-  rm -r "$prefix/lists"
+  unpack_program "$prefix" prometheus usr/bin/promtool
+}
+
+# The mirror from which apt takes this system's own release of Debian.
+debian_mirror() {
+  local release
+  release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+  # shellcheck disable=SC2016 # apt expands it
+  apt-get indextargets --no-release-info --format '$(REPO_URI)' \
+    'Identifier: Packages' 'Component: main' "Release: $release" | sed -n 1p
+}
+
+# install_nats_server SUITE: the nats-server of another Debian, such as trixie or unstable, as
+# .cache/nats-server/SUITE/usr/sbin/nats-server. Deleting the folder takes a newer one.
+install_nats_server() {
+  local suite=$1 prefix=$root/.cache/nats-server/$1 mirror=
+  local keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+  [[ -x $prefix/usr/sbin/nats-server ]] && return
+  if have apt-get && [[ -f $keyring ]]; then mirror=$(debian_mirror); fi
+  [[ -n $mirror ]] || die "apt has no mirror of Debian: set NATS_SERVER to a nats-server's path"
+  say "unpacking from Debian $suite, into .cache/nats-server/$suite/: nats-server"
+  mkdir -p "$prefix"
+  echo "deb [signed-by=$keyring] $mirror $suite main" >"$prefix/sources.list"
+  unpack_program "$prefix" nats-server usr/sbin/nats-server -o Acquire::Languages=none \
+    -o "Dir::Etc::SourceList=$prefix/sources.list" -o Dir::Etc::SourceParts=/dev/null
+}
+
+# Leaves $NATS_SERVER naming the program that tests start. It may come as a path or as a suite of
+# Debian. The default is Debian 13's, whose replicas do not drift as Debian 12's can.
+choose_nats_server() {
+  local choice=${NATS_SERVER:-trixie}
+  if [[ $choice != */* ]]; then
+    install_nats_server "$choice"
+    choice=$root/.cache/nats-server/$choice/usr/sbin/nats-server
+  fi
+  [[ -f $choice && -x $choice ]] || die "NATS_SERVER is '$choice', which is not a program"
+  NATS_SERVER=$(realpath "$choice")
+  export NATS_SERVER
+  say "testing with $("$NATS_SERVER" --version)"
 }
 
 # Debian 12 has no ruff.

@@ -11,15 +11,19 @@ target_compile_options(test_main PUBLIC -O0)
 # One program for each folder of src/, which links that folder alone.
 foreach(folder IN LISTS spillway_folders)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    continue()
+  endif()
   add_executable(${folder}_test ${sources})
   spillway_defaults(${folder}_test)
   target_link_libraries(${folder}_test PRIVATE test_main spillway_${folder})
   add_test(NAME ${folder} COMMAND ${folder}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${folder} PROPERTIES TIMEOUT 900)
 endforeach()
+target_link_libraries(meta_test PRIVATE spillway_auth) # testaments follow a role's permissions
 if(SPILLWAY_CLUSTER)
   # Its nodes and its store are tested under the procedures that use them.
-  target_link_libraries(cluster_test PRIVATE spillway_meta)
+  target_link_libraries(cluster_test PRIVATE spillway_streams)
 endif()
 
 # Unmodified WAMP clients against the built program. Debian's modules need Debian's Python.
@@ -42,18 +46,18 @@ if(SPILLWAY_CLUSTER)
 
   # Each of these starts whole clusters, so one preset is enough.
   if(CMAKE_BUILD_TYPE STREQUAL "Release")
-    # One fault of each kind. It runs alone, as its nodes must keep a lease of three seconds. With
-    # this seed no server fails after the frozen one, whose replica may have drifted: see
-    # docs/cluster.md.
-    add_test(NAME faults COMMAND ${SPILLWAY_PYTHON} -B -m faults 7 100
+    # One fault of each kind. It runs alone, as its nodes must keep a lease of three seconds. Each
+    # run prints a new seed, and any must pass on a nats-server whose replicas do not drift.
+    add_test(NAME faults COMMAND ${SPILLWAY_PYTHON} -B -m faults 7
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(faults PROPERTIES TIMEOUT 1200 RUN_SERIAL ON
                          ENVIRONMENT "${stock_environment}")
 
     # The stock clients, spread over three nodes.
-    set(spread_tests advanced_profile auth autobahn batched listen queues schedules session_meta
-                     slow_clients streams)
-    list(TRANSFORM spread_tests REPLACE ".+" "tests/stock/test_\\0.py")
+    set(spread_tests test_advanced_profile auth/test_auth test_autobahn test_batched test_listen
+                     streams/test_queues streams/test_schedules test_session_meta test_slow_clients
+                     streams/test_streams)
+    list(TRANSFORM spread_tests REPLACE ".+" "tests/stock/\\0.py")
     add_test(NAME stock_cluster COMMAND ${SPILLWAY_PYTHON} -B -m pytest -q --cluster ${spread_tests}
              WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(stock_cluster PROPERTIES TIMEOUT 1800 COST 400

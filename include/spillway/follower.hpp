@@ -31,7 +31,8 @@ struct FollowerOptions {
 
   // If it throws, the follower connects again and the same event comes again.
   std::function<void(const StoredEvent&)> on_event;
-  // Events that will never come, as when retention has overtaken the follower. Logged by default.
+  // Events that will never come, as when retention has overtaken the follower. After the reason
+  // `rewound`, sequences that were handled come again for other events. Logged by default.
   std::function<void(const Gap&)> on_gap;
   // Why a connection failed or ended, before the next try. Logged by default.
   std::function<void(std::exception_ptr)> on_error;
@@ -42,6 +43,10 @@ struct FollowerOptions {
 
   // For each connection. The follower sets `on_end` and `on_handler_error` itself.
   ClientOptions client;
+
+  // The publication id of the event whose sequence is `after`. If the stream has another there, as
+  // after a restore from a backup, `on_error` gets spillway.error.rewound, and no event comes.
+  std::optional<std::uint64_t> after_publication;
 };
 
 class Follower {

@@ -5,8 +5,8 @@
 
 #include "client/errors.hpp"
 #include "client/session.hpp"
-#include "wamp/options.hpp"
-#include "wamp/uri.hpp"
+#include "wamp/match/uri.hpp"
+#include "wamp/messages/options.hpp"
 
 namespace spillway {
 namespace {
@@ -19,10 +19,10 @@ Value options_from(const Value& extra) {
 }
 
 Gap gap_from(const Value& notice) {
-  Gap gap{.topic = wamp::text_at(notice, "topic"), .reason = wamp::text_at(notice, "reason")};
-  gap.details = notice;
-  if (const Value* dropped = wamp::find(notice, "dropped")) gap.dropped = wamp::as_count(*dropped);
-  return gap;
+  return {.topic = wamp::text_at(notice, "topic"),
+          .dropped = wamp::as_uint(wamp::member(notice, "dropped")),
+          .reason = wamp::text_at(notice, "reason"),
+          .details = notice};
 }
 
 }  // namespace
@@ -32,7 +32,7 @@ Client::Client(Client&&) noexcept = default;
 
 Client& Client::operator=(Client&& other) noexcept {
   if (this != &other) {
-    // Handlers may use this object until they have ended.
+    // Leave first: handlers may use this object until they have returned.
     leave();
     const Client former(std::exchange(impl_, std::move(other.impl_)));
   }
@@ -52,7 +52,7 @@ std::uint64_t Client::session_id() const { return impl_ ? number(impl_->id()) : 
 bool Client::is_joined() const { return impl_ && impl_->is_joined(); }
 
 void Client::leave() noexcept {
-  // A handler that runs meanwhile may destroy this object.
+  // Hold a reference, because a handler that runs meanwhile may destroy this object.
   if (const auto session = impl_) session->leave();
 }
 
@@ -77,7 +77,7 @@ void Client::unsubscribe(Subscription subscription) {
 
 std::uint64_t Client::publish(std::string_view topic, const Value& args, const Value& kwargs,
                               const PublishOptions& options) {
-  // The router would not say why it ignored a publication that asks for no answer.
+  // Check the topic here: a router silently ignores an invalid, unacknowledged publication.
   constexpr wamp::UriRules kAnyRouter{.max_length = std::numeric_limits<std::size_t>::max()};
   if (const auto fault = wamp::check_uri(topic, kAnyRouter)) {
     throw Error(client::kInvalidUri, fault->message);
@@ -95,8 +95,7 @@ std::uint64_t Client::publish(std::string_view topic, const Value& args, const V
   const auto session = impl_;
   const auto request = session->new_request();
   sender.send(std::move(message), request);
-  session->await(*request);
-  return request->answer().id;
+  return session->await(*request).id;
 }
 
 Registration Client::register_procedure(std::string_view procedure,

@@ -7,17 +7,15 @@
 #include "client/session.hpp"
 #include "policy/slow_client_policy.hpp"
 #include "transports/dial.hpp"
+#include "wamp/messages/options.hpp"
 
 namespace spillway {
 namespace {
 
-Value role_with(std::initializer_list<const char*> features) {
-  Value role;
-  for (const char* feature : features) role["features"][feature] = true;
-  return role;
-}
+using wamp::role_with;
 
-// Those without a field of their own are used through `extra` and details().
+// The roles announced in HELLO. Features that have no field in the public API are used through
+// `extra` and details().
 Value roles() {
   return {{"caller", role_with({"call_canceling", "call_timeout", "caller_identification",
                                 "progressive_call_results"})},
@@ -30,7 +28,7 @@ Value roles() {
                                     "subscription_revocation"})}};
 }
 
-// Null for a plain URL.
+// Returns null for a URL without TLS.
 std::shared_ptr<const transports::TlsContext> tls_for(const transports::Url& url,
                                                       const TlsOptions& tls) {
   if (!is_secure(url.scheme)) {
@@ -45,12 +43,12 @@ std::shared_ptr<const transports::TlsContext> tls_for(const transports::Url& url
 
 }  // namespace
 
-Client client::connect(std::unique_ptr<transports::Channel> channel, ClientOptions options,
+Client client::connect(std::unique_ptr<transports::ClientChannel> channel, ClientOptions options,
                        bool send_policy) {
   Value details{{"agent", "spillway"}, {"roles", roles()}};
   if (!options.authid.empty()) details["authid"] = options.authid;
   if (!options.authrole.empty()) details["authrole"] = options.authrole;
-  if (send_policy) announce_login(options, details);
+  if (send_policy) add_login_details(options, details);
   if (send_policy && options.slow_client) {
     details["authextra"]["slow_client"] = policy::to_value(*options.slow_client);
   }

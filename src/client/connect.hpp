@@ -1,17 +1,17 @@
-// Makes a Client of a channel. Any thread may call it.
+// Creates a Client on top of an open ClientChannel. Any thread may call it.
 #pragma once
 
 #include <memory>
 #include <spillway/client.hpp>
 
-#include "transports/channel.hpp"
+#include "transports/client_channel.hpp"
 
 namespace spillway::client {
 
-// Sends HELLO and waits for WELCOME, or throws Error. With `send_policy`, options.slow_client goes
-// to the router as authextra.slow_client; a router in this process applies it by itself. Only
-// then does the client log in, too.
-Client connect(std::unique_ptr<transports::Channel> channel, ClientOptions options,
+// Sends HELLO and waits for WELCOME, or throws Error. With `send_policy`, the client logs in and
+// sends options.slow_client as authextra.slow_client. An in-process client does neither, because
+// its router applies the policy directly.
+Client connect(std::unique_ptr<transports::ClientChannel> channel, ClientOptions options,
                bool send_policy);
 
 }  // namespace spillway::client

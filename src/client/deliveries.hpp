@@ -1,4 +1,4 @@
-// What stands behind the public Event and Invocation.
+// The private implementations of the public Event and Invocation.
 #pragma once
 
 #include <atomic>
@@ -9,15 +9,16 @@
 #include <string_view>
 #include <utility>
 
-#include "wamp/messages.hpp"
+#include "wamp/messages/messages.hpp"
 
 namespace spillway {
 
-// It belongs to the client's thread.
+// Owned by the client's thread.
 struct Event::Impl {
   const wamp::Event& message;
   std::string_view subscribed_topic;
-  // An earlier event's until `is_decoded`. Events that look alike then cost no allocation.
+  // Holds an earlier event's arguments until `is_decoded` is set. Reusing that memory lets events
+  // of the same shape decode without allocating.
   wamp::Arguments& decoded;
   bool is_decoded = false;
 
@@ -29,33 +30,31 @@ class Invocation::Impl {
  public:
   Impl(std::weak_ptr<Client::Impl> session, RequestId request)
       : session_(std::move(session)), request_(request) {}
-  Impl(const Impl&) = delete;
-  Impl& operator=(const Impl&) = delete;
   ~Impl();
 
   void reply(const Value& args, const Value& kwargs);
-  // False if the call had its answer already.
+  // Returns false if the call was already answered.
   bool fail(const Error& error);
   bool progress(const Value& args, const Value& kwargs);
 
   RequestId request() const { return request_; }
   bool interrupted() const;
   void on_interrupt(std::function<void()> handler);
-  // On the session's thread. It runs the handler.
+  // Marks the call as interrupted and runs the interrupt handler. Called on the session's thread.
   void interrupt();
 
   wamp::Arguments arguments;
   Value details = Value::object();
 
  private:
-  // True for the first caller alone.
+  // Returns true only the first time, so that a call is answered once.
   bool claim_answer();
 
   std::weak_ptr<Client::Impl> session_;
   RequestId request_;
   std::atomic<bool> answered_ = false;
   std::atomic<bool> interrupted_ = false;
-  std::mutex mutex_;  // guards the handler, and the changes of the two flags
+  std::mutex mutex_;  // guards on_interrupt_ and writes to the two flags
   std::function<void()> on_interrupt_;
 };
 

@@ -1,4 +1,4 @@
-// The errors that the client raises by itself. Any thread may use them.
+// The errors that the client raises locally. Any thread may use them.
 #pragma once
 
 #include <spillway/error.hpp>

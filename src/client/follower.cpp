@@ -4,16 +4,16 @@
 #include <spillway/follower.hpp>
 #include <thread>
 
+#include "base/log.hpp"
 #include "client/errors.hpp"
-#include "policy/log.hpp"
 
 namespace spillway {
 namespace {
 
 constexpr std::string_view kOnEvent = "spillway.stream.on_event";
 
-// The follower whose handler this thread is in.
-thread_local const void* handling_for = nullptr;
+// The follower whose handler the current thread is running.
+thread_local const void* current_follower = nullptr;
 
 StoredEvent stored_event_in(const Value& fields) {
   const std::chrono::milliseconds time{fields.at("time_ms").get<std::int64_t>()};
@@ -28,22 +28,21 @@ StoredEvent stored_event_in(const Value& fields) {
 
 }  // namespace
 
-// Its own thread makes one connection after another. Events are handled on the client's thread.
+// Reconnects in a loop on its own thread. Events are handled on the client's thread.
 class Follower::Impl : public std::enable_shared_from_this<Impl> {
  public:
   Impl(Connect connect, FollowerOptions options)
       : connect_(std::move(connect)),
         options_(std::move(options)),
         position_(options_.after),
-        pause_(options_.first_pause) {}
+        publication_(options_.after_publication),
+        backoff_(options_.first_pause) {}
 
   void start() {
-    const std::scoped_lock lock(joining_);
+    const std::scoped_lock lock(thread_mutex_);
     thread_ = std::thread([self = shared_from_this()] { self->run(); });
   }
-  Impl(const Impl&) = delete;
-  Impl& operator=(const Impl&) = delete;
-  // Only after a stop from inside a handler is the thread still there.
+  // The thread is still joinable only if stop() was called from inside a handler.
   ~Impl() {
     if (thread_.joinable()) thread_.detach();
   }
@@ -59,14 +58,14 @@ class Follower::Impl : public std::enable_shared_from_this<Impl> {
       stopped_ = true;
     }
     changed_.notify_all();
-    if (handling_for == this) return;
-    const std::scoped_lock lock(joining_);
+    if (current_follower == this) return;
+    const std::scoped_lock lock(thread_mutex_);
     if (thread_.joinable()) thread_.join();
   }
 
  private:
   void run() {
-    handling_for = this;
+    current_follower = this;
     while (true) {
       follow();
       std::unique_lock lock(mutex_);
@@ -75,8 +74,9 @@ class Follower::Impl : public std::enable_shared_from_this<Impl> {
       lock.unlock();
       report(failure);
       lock.lock();
-      if (changed_.wait_for(lock, pause_, [this] { return stopped_; })) return;
-      pause_ = std::min(std::max(2 * pause_, std::chrono::milliseconds{1}), options_.longest_pause);
+      if (changed_.wait_for(lock, backoff_, [this] { return stopped_; })) return;
+      backoff_ =
+          std::min(std::max(2 * backoff_, std::chrono::milliseconds{1}), options_.longest_pause);
       failure_ = nullptr;
       ++connection_;
     }
@@ -90,7 +90,7 @@ class Follower::Impl : public std::enable_shared_from_this<Impl> {
     options.on_end = [fail](const SessionEnd& end) {
       fail(std::make_exception_ptr(Error(end.reason, end.message)));
     };
-    // It outlives the try, or its own leaving would be reported in place of the failure.
+    // Outside the try block, or its GOODBYE would be reported instead of the failure.
     std::optional<Client> connection;
     try {
       Client& client = connection.emplace(connect_(std::move(options)));
@@ -110,21 +110,26 @@ class Follower::Impl : public std::enable_shared_from_this<Impl> {
   void resume(Client& client) {
     const Value stream = Value::array({options_.stream});
     const CallOptions call{.timeout = options_.client.timeout};
-    // Where the stream is behind the position it is not the same one, and following would skip
-    // events in silence. That is an error from the router.
-    const Value from = client
-                           .call("spillway.stream.read", stream,
-                                 {{"limit", 0}, {"min_sequence", position().value_or(0)}}, call)
-                           .value();
-    if (!position()) advance(from.at("first_sequence").get<std::uint64_t>() - 1);
-    client.call("spillway.stream.follow", stream, {{"after", position().value_or(0)}}, call);
+    if (!position()) {
+      const Value held = client.call("spillway.stream.read", stream, {{"limit", 0}}, call).value();
+      advance(held.at("first_sequence").get<std::uint64_t>() - 1);
+    }
+    client.call("spillway.stream.follow", stream, position_arguments(), call);
+  }
+
+  // The router rejects a position that the stream lacks, because following would skip events.
+  Value position_arguments() const {
+    const std::scoped_lock lock(mutex_);
+    Value arguments{{"after", position_.value_or(0)}};
+    if (publication_) arguments["after_publication"] = *publication_;
+    return arguments;
   }
 
   void on_event(const Event& event) {
     if (!enter_handler()) return;
     const StoredEvent stored = stored_event_in(event.args().at(0));
     options_.on_event(stored);
-    advance(stored.sequence);
+    advance(stored.sequence, stored.publication);
   }
 
   void on_gap(const Gap& gap) {
@@ -133,24 +138,30 @@ class Follower::Impl : public std::enable_shared_from_this<Impl> {
       options_.on_gap(gap);
     } else {
       spdlog::warn("the follower of stream {} missed {} events: {}", quote(options_.stream),
-                   gap.dropped.value_or(0), quote(gap.reason));
+                   gap.dropped ? std::to_string(*gap.dropped) : "some", quote(gap.reason));
     }
-    if (gap.dropped && gap.details.contains("sequence")) {
-      advance(gap.details["sequence"].get<std::uint64_t>() + *gap.dropped - 1);
+    if (!gap.details.contains("sequence")) return;
+    std::optional<std::uint64_t> publication;
+    if (gap.dropped == 1U && gap.details.contains("first_publication")) {
+      publication = gap.details["first_publication"].get<std::uint64_t>();
     }
+    // The gap of a rewound stream has no count, and the stream continues at that sequence.
+    advance(gap.details["sequence"].get<std::uint64_t>() + gap.dropped.value_or(0) - 1,
+            publication);
   }
 
-  // What comes behind a failure comes again on the next connection.
+  // Returns false after a stop or a failure. The next connection redelivers the skipped events.
   bool enter_handler() {
-    handling_for = this;
+    current_follower = this;
     const std::scoped_lock lock(mutex_);
     return !stopped_ && failure_ == nullptr;
   }
 
-  void advance(std::uint64_t sequence) {
+  void advance(std::uint64_t sequence, std::optional<std::uint64_t> publication = {}) {
     const std::scoped_lock lock(mutex_);
     position_ = sequence;
-    pause_ = options_.first_pause;
+    publication_ = publication;
+    backoff_ = options_.first_pause;
   }
 
   void fail_with(std::uint64_t connection, const std::exception_ptr& failure) {
@@ -177,12 +188,13 @@ class Follower::Impl : public std::enable_shared_from_this<Impl> {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::optional<std::uint64_t> position_;
-  std::chrono::milliseconds pause_;
+  std::optional<std::uint64_t> publication_;  // of the event at position_, if known
+  std::chrono::milliseconds backoff_;
   std::uint64_t connection_ = 0;
-  std::exception_ptr failure_;  // of that connection
+  std::exception_ptr failure_;  // of the current connection
   bool stopped_ = false;
 
-  std::mutex joining_;
+  std::mutex thread_mutex_;
   std::thread thread_;
 };
 
@@ -195,6 +207,9 @@ Follower::Follower(Connect connect, FollowerOptions options) {
   if (!connect || options.stream.empty() || !options.on_event) {
     throw Error(client::kInvalidArgument,
                 "a follower needs a way to connect, a stream and on_event");
+  }
+  if (options.after_publication && options.after.value_or(0) == 0) {
+    throw Error(client::kInvalidArgument, "after_publication needs after");
   }
   impl_ = std::make_shared<Impl>(std::move(connect), std::move(options));
   impl_->start();
@@ -215,7 +230,7 @@ Follower::~Follower() { stop(); }
 std::uint64_t Follower::position() const { return impl_ ? impl_->position().value_or(0) : 0; }
 
 void Follower::stop() noexcept {
-  // A handler that runs meanwhile may destroy this object.
+  // Hold a reference, because a handler that runs meanwhile may destroy this object.
   if (const auto impl = impl_) impl->stop();
 }
 

@@ -1,6 +1,6 @@
-// The messages that have been received and not yet handled, in order. A handler that waits for a
-// reply takes that one out of turn, and the others keep their places. It belongs to the client's
-// thread.
+// The client's queue of received messages that are not yet handled. A handler that waits for a
+// reply takes that reply out of order, and the other messages keep their order. Owned by the
+// client's thread.
 #pragma once
 
 #include <compare>
@@ -11,19 +11,19 @@
 #include <vector>
 
 #include "client/request.hpp"
-#include "transports/channel.hpp"
-#include "wamp/decoder.hpp"
+#include "transports/client_channel.hpp"
+#include "wamp/codec/decoder.hpp"
 
 namespace spillway::client {
 
-// Far past the default of a router, which has checked every message against its own limit.
+// Far above a router's default. The router has already checked each message against its own limit.
 inline constexpr std::size_t kMaxNesting = 1000;
 
 class Inbox {
  public:
-  // A position counts the messages that the session received before that one.
+  // A message's position is the number of messages that the session received before it.
   struct Entry {
-    FrameRef frame;  // null for a reply that was taken out of turn
+    FrameRef frame;  // null if take_reply() has removed it
     std::uint64_t position = 0;
   };
   struct Reply {
@@ -31,45 +31,45 @@ class Inbox {
     std::uint64_t position = 0;
   };
 
-  explicit Inbox(transports::Channel& channel) : channel_(channel) {}
+  explicit Inbox(transports::ClientChannel& channel) : channel_(channel) {}
 
   // Waits for more messages, a wake() or the deadline.
   void fill(Instant deadline);
-  // Whether nothing will be added.
+  // Whether the input has ended, so that no more messages will be added.
   bool complete() const { return complete_; }
   std::size_t size() const { return frames_.size(); }
   bool empty() const { return frames_.empty(); }
 
   Entry pop();
-  // Leaves the views of the message that is being handled valid.
+  // Removes the next reply to `request`. Views into the message being handled stay valid.
   std::optional<Reply> take_reply(RequestId request);
-  bool holds_interrupt(RequestId invocation);
+  bool has_interrupt(RequestId invocation);
 
  private:
-  // Where a reply or an INTERRUPT lies. A call may have many replies.
-  struct Mark {
+  // The position of a reply or an INTERRUPT. A call may have many replies.
+  struct IndexEntry {
     bool is_interrupt = false;
     RequestId request{};
     std::uint64_t position = 0;
     // NOLINTNEXTLINE(modernize-use-nullptr): it sees the 0 that the comparison is made with.
-    auto operator<=>(const Mark&) const = default;
+    auto operator<=>(const IndexEntry&) const = default;
   };
 
   void look_ahead();
-  std::optional<Mark> first_mark(bool is_interrupt, RequestId request);
-  void mark(bool is_interrupt, RequestId request);
+  std::optional<IndexEntry> find_first(bool is_interrupt, RequestId request);
+  void add_to_index(bool is_interrupt, RequestId request);
 
-  transports::Channel& channel_;
+  transports::ClientChannel& channel_;
   std::vector<FrameRef> batch_;
   std::deque<FrameRef> frames_;
   std::uint64_t first_position_ = 0;
   bool complete_ = false;
 
-  // Each message is looked at once, however many replies are waited for.
-  wamp::Decoder scout_{kMaxNesting};
-  std::uint64_t scouted_to_ = 0;
-  std::set<Mark> marks_;
-  std::deque<Mark> marks_in_order_;
+  // Each message is indexed once, however many replies are awaited.
+  wamp::Decoder lookahead_decoder_{kMaxNesting};
+  std::uint64_t indexed_to_ = 0;
+  std::set<IndexEntry> index_;
+  std::deque<IndexEntry> index_in_order_;
 };
 
 }  // namespace spillway::client

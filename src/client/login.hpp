@@ -1,17 +1,17 @@
-// The client's part in logging in. Any thread may call these, and both throw Error.
+// Client-side authentication. Any thread may call these functions, and both throw Error.
 #pragma once
 
 #include <spillway/client.hpp>
 #include <string>
 
-#include "wamp/messages.hpp"
+#include "wamp/messages/messages.hpp"
 
 namespace spillway::client {
 
-// Adds the method, and what it needs the router to know, to HELLO's details.
-void announce_login(const ClientOptions& options, Value& details);
+// Adds the authmethod, and any authextra that it needs, to HELLO's details.
+void add_login_details(const ClientOptions& options, Value& details);
 
-// The signature for AUTHENTICATE.
+// Returns the signature for AUTHENTICATE.
 std::string answer_challenge(const ClientOptions& options, const wamp::Challenge& challenge);
 
 }  // namespace spillway::client

@@ -1,19 +1,20 @@
 #include <spillway/message.hpp>
 #include <utility>
 
+#include "base/log.hpp"
 #include "client/deliveries.hpp"
 #include "client/errors.hpp"
 #include "client/session.hpp"
-#include "policy/log.hpp"
-#include "wamp/options.hpp"
-#include "wamp/transcode.hpp"
+#include "wamp/codec/transcode.hpp"
+#include "wamp/messages/options.hpp"
 
 namespace spillway {
 
 const wamp::Arguments& Event::Impl::arguments() {
   const auto read = [this](Value& part, std::string_view bytes) {
     if (bytes.empty()) return part.clear();
-    if (!wamp::overwrite(part, message.payload.serializer, bytes)) throw client::unrepresentable();
+    if (!wamp::decode_into(part, message.payload.serializer, bytes))
+      throw client::unrepresentable();
   };
   if (!is_decoded) {
     read(decoded.args, message.payload.args);
@@ -72,7 +73,7 @@ bool Invocation::Impl::fail(const Error& error) {
 }
 
 bool Invocation::Impl::claim_answer() {
-  std::function<void()> unneeded;  // may hold a copy of the invocation, and so goes after the lock
+  std::function<void()> unneeded;  // may own the invocation, so it is destroyed after unlocking
   const std::lock_guard lock(mutex_);
   unneeded.swap(on_interrupt_);
   return !answered_.exchange(true);
@@ -115,7 +116,7 @@ const Value& Invocation::args() const { return impl_->arguments.args; }
 const Value& Invocation::kwargs() const { return impl_->arguments.kwargs; }
 const Value& Invocation::details() const { return impl_->details; }
 
-// These two hold on to the call, as answering destroys a handler that may own this object.
+// reply() and fail() hold a reference, because answering destroys a handler that may own this.
 void Invocation::reply(const Value& args, const Value& kwargs) const {
   std::shared_ptr(impl_)->reply(args, kwargs);
 }
@@ -136,9 +137,9 @@ void PendingCall::cancel(CancelMode mode) const {
 }
 
 Result PendingCall::get() const {
-  // A session settles every request before it goes.
+  // A session settles every request before it is destroyed.
   if (const auto session = impl_->session.lock()) session->await(*impl_);
-  return impl_->answer().result;
+  return impl_->response().result;
 }
 
 void PendingCall::then(std::function<void(const PendingCall&)> handler) const {

@@ -3,22 +3,22 @@
 #include <array>
 #include <utility>
 
+#include "base/log.hpp"
 #include "client/errors.hpp"
-#include "policy/log.hpp"
 
 namespace spillway {
 namespace {
 
 constexpr std::array kMatchNames{"prefix", "exact", "wildcard", "regex"};
-constexpr int kBeatsPerPeriod = 3;
+constexpr int kHeartbeatsPerPeriod = 3;
 
-Value terms_of(const ProvideOptions& options) {
-  Value terms{{"match", kMatchNames.at(static_cast<std::size_t>(options.match))},
-              {"group", options.group},
-              {"standing", options.standing}};
-  if (options.heartbeat.count() != 0) terms["heartbeat_ms"] = options.heartbeat.count();
-  if (options.capacity) terms["capacity"] = *options.capacity;
-  return terms;
+Value listen_kwargs_of(const ProvideOptions& options) {
+  Value kwargs{{"match", kMatchNames.at(static_cast<std::size_t>(options.match))},
+               {"group", options.group},
+               {"standing", options.standing}};
+  if (options.heartbeat.count() != 0) kwargs["heartbeat_ms"] = options.heartbeat.count();
+  if (options.capacity) kwargs["capacity"] = *options.capacity;
+  return kwargs;
 }
 
 }  // namespace
@@ -51,13 +51,14 @@ class Offer::Impl {
   std::atomic<bool> answered_ = false;
 };
 
-// Held by a task that never falls due, and so destroyed as the session ends.
-class Provider::Impl::Watch {
+// Stops all of the provider's topics when the session ends. It is held by a task that never becomes
+// due, and the session destroys that task as it ends.
+class Provider::Impl::SessionEndGuard {
  public:
-  explicit Watch(std::weak_ptr<Impl> provider) : provider_(std::move(provider)) {}
-  Watch(const Watch&) = delete;
-  Watch& operator=(const Watch&) = delete;
-  ~Watch() {
+  explicit SessionEndGuard(std::weak_ptr<Impl> provider) : provider_(std::move(provider)) {}
+  SessionEndGuard(const SessionEndGuard&) = delete;
+  SessionEndGuard& operator=(const SessionEndGuard&) = delete;
+  ~SessionEndGuard() {
     if (const auto provider = provider_.lock()) provider->end_all("session_ended");
   }
 
@@ -72,8 +73,9 @@ void Provider::Impl::start(std::string_view pattern, std::function<void(const Of
     if (!outcome) return;
     self->id_ = outcome->result.value().get<std::uint64_t>();
     self->client_thread_ = std::this_thread::get_id();
-    self->live_session()->post_at(Instant::max(), [watch = std::make_shared<Watch>(self)] {});
-    if (self->options_.heartbeat.count() != 0) self->post([self] { self->beat(); });
+    self->live_session()->post_at(Instant::max(),
+                                  [guard = std::make_shared<SessionEndGuard>(self)] {});
+    if (self->options_.heartbeat.count() != 0) self->post([self] { self->send_heartbeat(); });
   };
   try {
     subscribe("spillway.listen.on_revoke", [self](const Value& notice) {
@@ -83,8 +85,8 @@ void Provider::Impl::start(std::string_view pattern, std::function<void(const Of
               [self, handler = std::move(handler)](const Value& notice) {
                 handler(Offer(std::make_shared<Offer::Impl>(self, notice)));
               });
-    send(request, "spillway.listen.start", Value::array({pattern}), terms_of(options_));
-    await(request);
+    send(request, "spillway.listen.start", Value::array({pattern}), listen_kwargs_of(options_));
+    live_session()->await(*request);
   } catch (const Error&) {
     unsubscribe();
     throw;
@@ -94,17 +96,18 @@ void Provider::Impl::start(std::string_view pattern, std::function<void(const Of
 void Provider::Impl::ready() {
   const Pending request = prepare();
   send(request, "spillway.listen.ready", id_);
-  await(request);
+  live_session()->await(*request);
 }
 
 void Provider::Impl::release(std::string_view topic) {
   const Pending request = prepare([self = shared_from_this(), name = std::string(topic)](
                                       const Value& /*result*/) { self->end(name, "released"); });
   send(request, "spillway.listen.release", Value::array({id_, topic}));
-  await(request);
+  live_session()->await(*request);
 }
 
-// The router fences only a session that listens, so the application must stop publishing first.
+// The router fences only sessions that are listening, so the application must stop publishing
+// before the listener is removed.
 void Provider::Impl::stop() {
   const Pending request = prepare();
   const auto stop_now = [self = shared_from_this(), request] {
@@ -112,7 +115,7 @@ void Provider::Impl::stop() {
     try {
       self->send(request, "spillway.listen.stop", self->id_);
     } catch (const Error& error) {
-      static_cast<void>(request->settle(error));  // nothing continues from it
+      static_cast<void>(request->settle(error));  // it has no continuations
     }
   };
   if (std::this_thread::get_id() == client_thread_) {
@@ -120,7 +123,7 @@ void Provider::Impl::stop() {
   } else if (!live_session()->post(stop_now)) {
     throw client::session_ended();
   }
-  await(request);
+  live_session()->await(*request);
   unsubscribe();
 }
 
@@ -128,7 +131,7 @@ void Provider::Impl::drain() {
   const Pending request =
       prepare([self = shared_from_this()](const Value& /*result*/) { self->end_all("drain"); });
   send(request, "spillway.listen.stop", id_, {{"drain", true}});
-  await(request);
+  live_session()->await(*request);
   unsubscribe();
 }
 
@@ -152,17 +155,17 @@ void Provider::Impl::reject(std::uint64_t offer, Value how) {
   });
 }
 
-// On the thread that runs the handlers, so that one which hangs silences it.
-void Provider::Impl::beat() {
+// Runs on the handlers' thread, so that a hung handler stops the heartbeats.
+void Provider::Impl::send_heartbeat() {
   const auto session = live_session();
   if (stopped_ || !session->is_joined()) return;
   const auto self = shared_from_this();
   session->post_at(
-      std::chrono::steady_clock::now() + Duration(options_.heartbeat) / kBeatsPerPeriod,
-      [self] { self->beat(); });
+      std::chrono::steady_clock::now() + Duration(options_.heartbeat) / kHeartbeatsPerPeriod,
+      [self] { self->send_heartbeat(); });
   Value report;
   if (options_.load) {
-    // The router would refuse the whole beat for a load out of range. NaN counts as full.
+    // Clamp the load, or the router would reject the whole heartbeat. NaN counts as full.
     const double load = options_.load();
     report["load"] = load < 1 ? std::max(load, 0.0) : 1.0;
   }
@@ -212,11 +215,6 @@ void Provider::Impl::send(const Pending& request, std::string_view procedure, co
   const auto payload = session->sender().pack(args, kwargs);
   request->procedure = procedure;
   session->sender().send(wamp::Call{.procedure = procedure, .payload = payload.view()}, request);
-}
-
-void Provider::Impl::await(const Pending& request) const {
-  live_session()->await(*request);
-  request->answer();
 }
 
 void Provider::Impl::post(client::Task task) const {

@@ -1,5 +1,5 @@
-// One listener and the topics that it owns. Any thread may call what is public; the rest, and all
-// state that changes, belongs to the client's thread.
+// The client side of provider listen: one listener and the topics that it owns. Any thread may call
+// the public methods. The private methods and all mutable state belong to the client's thread.
 #pragma once
 
 #include <functional>
@@ -22,14 +22,14 @@ class Provider::Impl : public std::enable_shared_from_this<Impl> {
   Impl(std::weak_ptr<Client::Impl> session, ProvideOptions options)
       : session_(std::move(session)), options_(std::move(options)) {}
 
-  // These wait for the router, and throw Error.
+  // These block until the router replies, and throw Error.
   void start(std::string_view pattern, std::function<void(const Offer&)> handler);
   void ready();
   void release(std::string_view topic);
   void stop();
   void drain();
 
-  // These do not.
+  // These return without waiting.
   void accept(std::uint64_t offer, std::string topic, OnStart on_start, OnStop on_stop);
   void reject(std::uint64_t offer, Value how);
 
@@ -37,20 +37,19 @@ class Provider::Impl : public std::enable_shared_from_this<Impl> {
 
  private:
   using Pending = std::shared_ptr<client::Request>;
-  class Watch;
+  class SessionEndGuard;
 
   std::shared_ptr<Client::Impl> live_session() const;
-  // `on_result` runs as a task, ahead of the messages that follow the result.
+  // Creates a request. `on_result` runs as a task, before the messages that follow the result.
   Pending prepare(std::function<void(const Value&)> on_result = {}) const;
   void send(const Pending& request, std::string_view procedure, const Value& args,
             const Value& kwargs = {}) const;
-  void await(const Pending& request) const;
   // Runs the task on the client's thread, unless the session has ended.
   void post(client::Task task) const;
   void subscribe(const char* topic, std::function<void(const Value&)> handler);
   void unsubscribe();
 
-  void beat();
+  void send_heartbeat();
   void end(const std::string& topic, std::string_view reason);
   void end_all(std::string_view reason);
 

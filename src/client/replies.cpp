@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "client/errors.hpp"
-#include "wamp/options.hpp"
+#include "wamp/messages/options.hpp"
 
 namespace spillway::client {
 namespace {
@@ -16,8 +16,8 @@ constexpr bool kIsOneOf = (std::is_same_v<T, Others> || ...);
 Outcome outcome_of(const wamp::Result& result) {
   auto arguments = wamp::to_arguments(result.payload);
   if (!arguments) return unrepresentable();
-  return Answer{.result = {std::move(arguments->args), std::move(arguments->kwargs),
-                           result.details.is_null() ? Value::object() : result.details}};
+  return Response{.result = {std::move(arguments->args), std::move(arguments->kwargs),
+                             result.details.is_null() ? Value::object() : result.details}};
 }
 
 Outcome outcome_of(const wamp::Error& error) {
@@ -26,16 +26,14 @@ Outcome outcome_of(const wamp::Error& error) {
 }
 
 SessionEnd end_from(std::string_view reason, const Value& details) {
-  SessionEnd end{.reason = std::string(reason), .message = wamp::text_at(details, "message")};
-  if (const Value* dropped = wamp::find(details, "dropped")) {
-    end.dropped = wamp::as_count(*dropped).value_or(0);
-  }
-  return end;
+  return {.reason = std::string(reason),
+          .message = wamp::text_at(details, "message"),
+          .dropped = wamp::uint_at(details, "dropped")};
 }
 
 }  // namespace
 
-std::optional<RequestId> request_answered_by(const wamp::Message& message) {
+std::optional<RequestId> request_id_of_reply(const wamp::Message& message) {
   return std::visit(
       []<class T>(const T& content) -> std::optional<RequestId> {
         if constexpr (kIsOneOf<T, wamp::Result, wamp::Error, wamp::Published, wamp::Subscribed,
@@ -51,18 +49,18 @@ std::optional<RequestId> request_answered_by(const wamp::Message& message) {
 Outcome outcome_of(const wamp::Message& reply) {
   if (const auto* result = std::get_if<wamp::Result>(&reply)) return outcome_of(*result);
   if (const auto* error = std::get_if<wamp::Error>(&reply)) return outcome_of(*error);
-  Answer answer;
+  Response response;
   if (const auto* published = std::get_if<wamp::Published>(&reply)) {
-    answer.id = number(published->publication);
+    response.id = number(published->publication);
   } else if (const auto* subscribed = std::get_if<wamp::Subscribed>(&reply)) {
-    answer.id = number(subscribed->subscription);
+    response.id = number(subscribed->subscription);
   } else if (const auto* registered = std::get_if<wamp::Registered>(&reply)) {
-    answer.id = number(registered->registration);
+    response.id = number(registered->registration);
   }
-  return answer;
+  return response;
 }
 
-std::optional<SessionEnd> end_announced_by(const wamp::Message& message) {
+std::optional<SessionEnd> session_end_of(const wamp::Message& message) {
   if (const auto* goodbye = std::get_if<wamp::Goodbye>(&message)) {
     return end_from(goodbye->reason, goodbye->details);
   }

@@ -1,20 +1,20 @@
-// Reads the router's answers and farewells. Any thread may call it.
+// Interprets the router's replies, GOODBYE and ABORT. Any thread may call these.
 #pragma once
 
 #include <optional>
 #include <spillway/message.hpp>
 
 #include "client/request.hpp"
-#include "wamp/messages.hpp"
+#include "wamp/messages/messages.hpp"
 
 namespace spillway::client {
 
-// The request that `message` answers, if it is a reply.
-std::optional<RequestId> request_answered_by(const wamp::Message& message);
+// Returns the id of the request that `message` answers, if it is a reply.
+std::optional<RequestId> request_id_of_reply(const wamp::Message& message);
 
 Outcome outcome_of(const wamp::Message& reply);
 
-// Nothing unless `message` is a GOODBYE or an ABORT.
-std::optional<SessionEnd> end_announced_by(const wamp::Message& message);
+// Returns nullopt unless `message` is a GOODBYE or an ABORT.
+std::optional<SessionEnd> session_end_of(const wamp::Message& message);
 
 }  // namespace spillway::client

@@ -31,7 +31,7 @@ bool PendingCall::Impl::continue_with(const client::Task& continuation) {
   return true;
 }
 
-const client::Answer& PendingCall::Impl::answer() const {
+const client::Response& PendingCall::Impl::response() const {
   const std::lock_guard lock(mutex_);
   const client::Outcome& outcome = outcome_.value();
   if (!outcome) throw Error(outcome.error());

@@ -1,5 +1,5 @@
-// A request that awaits the router's answer. Its sender fills in the public fields before it
-// shares it; after that any thread may settle it or wait for it.
+// A request that awaits the router's reply. The sender fills in the public fields before sharing
+// it. After that, any thread may settle it (set its outcome) or wait for it.
 #pragma once
 
 #include <atomic>
@@ -12,21 +12,21 @@
 #include <string>
 #include <vector>
 
+#include "base/expected.hpp"
+#include "base/timers.hpp"
 #include "client/task_queue.hpp"
-#include "policy/timers.hpp"
-#include "wamp/expected.hpp"
-#include "wamp/ids.hpp"
+#include "wamp/messages/ids.hpp"
 
 namespace spillway {
 namespace client {
 
-// What a reply that is not an ERROR holds.
-struct Answer {
+// The content of a successful reply.
+struct Response {
   std::uint64_t id = 0;  // of the publication, subscription or registration
   Result result;
 };
 
-using Outcome = Expected<Answer, Error>;
+using Outcome = Expected<Response, Error>;
 using Request = PendingCall::Impl;
 
 }  // namespace client
@@ -37,21 +37,22 @@ struct PendingCall::Impl {
   RequestId id{};
   std::string procedure;  // of a call
   std::optional<std::chrono::milliseconds> timeout;
-  std::atomic<Instant> deadline = Instant::max();  // each progressive result moves it on
+  std::atomic<Instant> deadline = Instant::max();  // extended by each progressive result
   // Only the client's thread touches it once the request is sent.
   std::shared_ptr<const std::function<void(const Result&)>> on_progress;
-  // Runs on the client's thread, before anyone learns the outcome. `position` is the reply's.
+  // Runs on the client's thread before the request is settled. `position` is the reply's position
+  // in the Inbox.
   std::function<void(const client::Outcome&, std::uint64_t position)> on_reply;
 
-  // Only the first outcome counts. Returns the continuations that are now due.
+  // Sets the outcome, unless it is already set. Returns the continuations to run now.
   [[nodiscard]] std::vector<client::Task> settle(client::Outcome outcome);
   bool settled() const;
-  // False if the deadline came first.
+  // Waits for the outcome. Returns false if the deadline passes first.
   bool wait() const;
-  // Keeps the continuation for settle(), or returns false if that has happened.
+  // Stores the continuation for settle(). Returns false if the request is already settled.
   bool continue_with(const client::Task& continuation);
-  // Once settled. Throws the Error, if that is the outcome.
-  const client::Answer& answer() const;
+  // Returns the response, or throws the Error. The request must be settled.
+  const client::Response& response() const;
 
  private:
   mutable std::mutex mutex_;

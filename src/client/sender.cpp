@@ -37,7 +37,7 @@ void Sender::remember(const std::shared_ptr<Request>& request) {
   if (entry == deadlines_.begin()) channel_.wake();
 }
 
-std::shared_ptr<Request> Sender::renew(RequestId id) {
+std::shared_ptr<Request> Sender::restart_timeout(RequestId id) {
   const std::lock_guard lock(table_mutex_);
   const auto found = awaiting_.find(id);
   if (found == awaiting_.end()) return nullptr;

@@ -1,5 +1,5 @@
-// A session's way out: encodes messages, numbers requests in the order that they reach the wire,
-// and remembers those that await an answer. Any thread may call it.
+// A session's outgoing side. It encodes messages, numbers requests in wire order, and tracks those
+// that await a reply. Any thread may call it.
 #pragma once
 
 #include <memory>
@@ -11,16 +11,16 @@
 
 #include "client/packed_arguments.hpp"
 #include "client/request.hpp"
-#include "transports/channel.hpp"
-#include "wamp/encoder.hpp"
+#include "transports/client_channel.hpp"
+#include "wamp/codec/encoder.hpp"
 
 namespace spillway::client {
 
 class Sender {
  public:
-  explicit Sender(transports::Channel& channel) : channel_(channel) {}
+  explicit Sender(transports::ClientChannel& channel) : channel_(channel) {}
 
-  // Both throw Error for what the connection cannot carry.
+  // Both throw Error for a message that cannot be encoded or is too large.
   PackedArguments pack(const Value& args, const Value& kwargs) const {
     return {channel_.serializer(), args, kwargs};
   }
@@ -28,8 +28,8 @@ class Sender {
     return checked(wamp::encode(channel_.serializer(), message));
   }
 
-  // Gives the message the next request id and sends it, or throws Error. `awaiting` is null where
-  // no answer is due.
+  // Gives the message the next request id and sends it, or throws Error. `awaiting` is null if no
+  // reply is expected.
   template <class RequestMessage>
   void send(RequestMessage message, const std::shared_ptr<Request>& awaiting) {
     const std::lock_guard lock(wire_mutex_);
@@ -37,13 +37,13 @@ class Sender {
     send_next(checked(wamp::encode(channel_.serializer(), std::move(message))), awaiting);
   }
 
-  // Starts the timeout of a request anew, and returns it. Null for an unknown id.
-  std::shared_ptr<Request> renew(RequestId id);
+  // Restarts a request's timeout and returns the request, or null for an unknown id.
+  std::shared_ptr<Request> restart_timeout(RequestId id);
 
-  // Each of these forgets what it returns. The first returns null for an unknown id.
+  // These remove the requests that they return. take() returns null for an unknown id.
   std::shared_ptr<Request> take(RequestId id);
   std::vector<std::shared_ptr<Request>> take_overdue(Instant now);
-  // The channel must be closed by then, so that no request follows.
+  // The channel must already be closed, so that no request is added afterwards.
   std::vector<std::shared_ptr<Request>> take_all();
 
   Instant next_deadline() const;
@@ -53,9 +53,9 @@ class Sender {
   void send_next(FrameRef frame, const std::shared_ptr<Request>& awaiting);
   void remember(const std::shared_ptr<Request>& request);
 
-  transports::Channel& channel_;
+  transports::ClientChannel& channel_;
 
-  // Held while waiting for the router to read, which is why the table has a lock of its own.
+  // Held while a send blocks on the router, which is why the table has a separate lock.
   std::mutex wire_mutex_;
   RequestId last_id_{};
 

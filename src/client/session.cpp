@@ -1,14 +1,14 @@
-// A session's life: joining, the loop of its thread, waiting for replies, and the end.
+// A session's life cycle: joining, the thread's main loop, waiting for replies, and ending.
 #include "client/session.hpp"
 
 #include <algorithm>
 #include <utility>
 
+#include "base/log.hpp"
 #include "client/errors.hpp"
 #include "client/login.hpp"
 #include "client/replies.hpp"
-#include "policy/log.hpp"
-#include "wamp/options.hpp"
+#include "wamp/messages/options.hpp"
 
 namespace spillway {
 namespace {
@@ -24,15 +24,6 @@ std::string unexpected(const wamp::Message& message) {
   return "the router sent an unexpected " + std::string(wamp::name_of(wamp::type_of(message)));
 }
 
-bool dealer_announces(const wamp::Welcome& welcome, std::string_view feature) {
-  const Value* value = &welcome.details;
-  for (const char* key : {"roles", "dealer", "features"}) {
-    value = wamp::find(*value, key);
-    if (value == nullptr) return false;
-  }
-  return wamp::is_set(*value, feature);
-}
-
 }  // namespace
 
 Instant client::deadline_after(std::chrono::milliseconds timeout) {
@@ -41,41 +32,42 @@ Instant client::deadline_after(std::chrono::milliseconds timeout) {
   return timeout < longest ? start + timeout : Instant::max();
 }
 
-Client::Impl::Impl(std::unique_ptr<transports::Channel> channel, ClientOptions options)
+Client::Impl::Impl(std::unique_ptr<transports::ClientChannel> channel, ClientOptions options)
     : channel_(std::move(channel)), options_(std::move(options)) {}
 
 void Client::Impl::join(Value hello_details) {
-  // If this fails, the inbox learns why.
+  // A failed send is reported through the inbox.
   channel_->send(sender_.encode(wamp::Hello{options_.realm, std::move(hello_details)}));
   const Instant deadline = client::deadline_after(options_.timeout);
   FrameRef frame;
-  wamp::Message answer = await_greeting(frame, deadline);
-  if (const auto* challenge = std::get_if<wamp::Challenge>(&answer)) {
+  wamp::Message response = await_login_reply(frame, deadline);
+  if (const auto* challenge = std::get_if<wamp::Challenge>(&response)) {
     const std::string signature = client::answer_challenge(options_, *challenge);
     channel_->send(sender_.encode(wamp::Authenticate{.signature = signature}));
-    answer = await_greeting(frame, deadline);
+    response = await_login_reply(frame, deadline);
   }
-  const auto* welcome = std::get_if<wamp::Welcome>(&answer);
-  if (welcome == nullptr) throw Error(client::kProtocolViolation, unexpected(answer));
+  const auto* welcome = std::get_if<wamp::Welcome>(&response);
+  if (welcome == nullptr) throw Error(client::kProtocolViolation, unexpected(response));
 
   id_ = welcome->session;
-  dealer_cancels_ = dealer_announces(*welcome, "call_canceling");
-  dealer_times_out_ = dealer_announces(*welcome, "call_timeout");
+  const Value& roles = wamp::member(welcome->details, "roles");
+  dealer_cancels_ = wamp::announces(roles, "dealer", "call_canceling");
+  dealer_times_out_ = wamp::announces(roles, "dealer", "call_timeout");
   joined_ = true;
   thread_ = std::thread([self = shared_from_this()] { self->run(); });
 }
 
-wamp::Message Client::Impl::await_greeting(FrameRef& frame, Instant deadline) {
+wamp::Message Client::Impl::await_login_reply(FrameRef& frame, Instant deadline) {
   while (inbox_.empty()) {
     if (inbox_.complete()) throw Error(client::kNetworkFailure, channel_->close_cause());
     if (now() >= deadline) throw Error(client::kTimeout, "the router did not answer HELLO in time");
     inbox_.fill(deadline);
   }
   frame = inbox_.pop().frame;
-  auto answer = decoder_.decode(channel_->serializer(), frame->bytes());
-  if (!answer) throw Error(client::kProtocolViolation, answer.error().message);
-  if (const auto end = client::end_announced_by(*answer)) throw Error(end->reason, end->message);
-  return std::move(*answer);
+  auto response = decoder_.decode(channel_->serializer(), frame->bytes());
+  if (!response) throw Error(client::kProtocolViolation, response.error().message);
+  if (const auto end = client::session_end_of(*response)) throw Error(end->reason, end->message);
+  return std::move(*response);
 }
 
 void Client::Impl::leave() {
@@ -117,7 +109,7 @@ void Client::Impl::run() {
   }
   finish();
   {
-    // What the handlers captured goes now, and may include the Client itself.
+    // Destroy the handlers now. What they captured may include the Client itself.
     const auto subscriptions = std::exchange(subscriptions_, {});
     const auto procedures = std::exchange(procedures_, {});
     const auto on_handler_error = std::exchange(options_.on_handler_error, nullptr);
@@ -127,15 +119,10 @@ void Client::Impl::run() {
   has_finished_.notify_all();
 }
 
-// One at a time, because a task that leaves comes back here for the rest.
+// Takes one task at a time, because a task that calls leave() re-enters here to run the rest.
 void Client::Impl::run_tasks() {
   while (tasks_.has_ready()) {
-    const client::Task task = tasks_.take_ready();
-    try {
-      task();
-    } catch (...) {
-      report_handler_error();
-    }
+    run_handler(tasks_.take_ready());
   }
 }
 
@@ -157,9 +144,9 @@ void Client::Impl::handle_next(wamp::Decoder& decoder) {
   } else if (const auto* unregistered = std::get_if<wamp::Unregistered>(&*message);
              unregistered != nullptr && unregistered->request == RequestId{}) {
     revoke_registration(unregistered->details, position);
-  } else if (const auto request = client::request_answered_by(*message)) {
+  } else if (const auto request = client::request_id_of_reply(*message)) {
     handle_reply(*request, client::outcome_of(*message), position);
-  } else if (auto end = client::end_announced_by(*message)) {
+  } else if (auto end = client::session_end_of(*message)) {
     end_ = std::move(end);
     if (std::holds_alternative<wamp::Goodbye>(*message)) {
       channel_->send_last(sender_.encode(wamp::Goodbye{.reason = kGoodbyeAndOut}));
@@ -174,7 +161,7 @@ void Client::Impl::handle_reply(RequestId id, client::Outcome outcome, std::uint
     return handle_progress(id, outcome->result);
   }
   const auto request = sender_.take(id);
-  if (!request) return;  // it timed out, or nobody waits for it
+  if (!request) return;  // it timed out, or no reply was wanted
   if (request->on_reply) std::exchange(request->on_reply, nullptr)(outcome, position);
   settle(*request, std::move(outcome));
 }
@@ -186,18 +173,19 @@ std::shared_ptr<client::Request> Client::Impl::new_request() {
 }
 
 void Client::Impl::settle(client::Request& request, client::Outcome outcome) {
-  if (on_own_thread()) request.on_progress = nullptr;  // it may hold its own call
+  if (on_own_thread()) request.on_progress = nullptr;  // it may own its call
   for (const client::Task& continuation : request.settle(std::move(outcome))) {
     if (!post(continuation)) continuation();
   }
 }
 
-void Client::Impl::await(client::Request& request) {
+const client::Response& Client::Impl::await(client::Request& request) {
   if (on_own_thread()) {
     pump_until_settled(request);
   } else if (!request.wait()) {
     settle(request, client::timed_out());
   }
+  return request.response();
 }
 
 void Client::Impl::pump_until_settled(client::Request& request) {
@@ -220,10 +208,10 @@ void Client::Impl::abort(const std::string& cause) {
   channel_->send_last(sender_.encode(wamp::Abort{.reason = client::kProtocolViolation}));
 }
 
-// The router's GOODBYE shows that it has handled all that came before ours.
-void Client::Impl::await_farewell() {
+// The router's GOODBYE confirms that it has handled everything sent before ours.
+void Client::Impl::await_goodbye() {
   const Instant deadline = client::deadline_after(options_.timeout);
-  wamp::Decoder decoder(client::kMaxNesting);  // a handler that leaves still has its event
+  wamp::Decoder decoder(client::kMaxNesting);  // keeps a leaving handler's event valid
   while (!end_) {
     if (!inbox_.empty()) {
       handle_next(decoder);
@@ -238,10 +226,10 @@ void Client::Impl::await_farewell() {
   }
 }
 
-// Any handler that this runs may leave and so call it again: each step happens once regardless.
+// Re-entrant, because any handler that this runs may call leave(). Each step still happens once.
 void Client::Impl::finish() {
   joined_ = false;
-  await_farewell();
+  await_goodbye();
   SessionEnd end = end_.value_or(SessionEnd{});
   end.dropped += events_discarded_;
   channel_->close();
@@ -249,13 +237,11 @@ void Client::Impl::finish() {
     settle(*request, client::session_ended(end.reason));
   }
   interrupt_all();
-  tasks_.shut();  // before on_end, which may rely on what the tasks captured being gone
+  tasks_.close();  // before on_end, which may rely on the tasks' captures being destroyed
   run_tasks();
-  try {
+  run_handler([&] {
     if (options_.on_end) std::exchange(options_.on_end, nullptr)(end);
-  } catch (...) {
-    report_handler_error();
-  }
+  });
 }
 
 void Client::Impl::report_handler_error() const {

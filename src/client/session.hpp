@@ -1,5 +1,5 @@
-// One WAMP session and the thread that runs its handlers. Any thread may call the public methods;
-// the private ones belong to the session's own, and so does the state that no lock guards.
+// The client's WAMP session and the thread that runs its handlers. Any thread may call the public
+// methods. The private methods, and state that no lock guards, belong to the session's thread.
 #pragma once
 
 #include <atomic>
@@ -17,41 +17,43 @@
 #include "client/sender.hpp"
 #include "client/subscriptions.hpp"
 #include "client/task_queue.hpp"
-#include "transports/channel.hpp"
-#include "wamp/decoder.hpp"
-#include "wamp/uri.hpp"
+#include "transports/client_channel.hpp"
+#include "wamp/codec/decoder.hpp"
+#include "wamp/match/uri.hpp"
 
 namespace spillway {
 namespace client {
 
-// Saturates, so that a timeout may be as long as its type allows.
+// Saturates instead of overflowing, so that any timeout value is valid.
 Instant deadline_after(std::chrono::milliseconds timeout);
 
 }  // namespace client
 
 class Client::Impl : public std::enable_shared_from_this<Impl> {
  public:
-  Impl(std::unique_ptr<transports::Channel> channel, ClientOptions options);
+  Impl(std::unique_ptr<transports::ClientChannel> channel, ClientOptions options);
 
   // Waits for WELCOME and starts the thread, or throws Error.
   void join(Value hello_details);
   void leave();
-  // Leaves, and lets go of the thread. The owner calls it once, and last.
+  // Leaves the realm, and joins or detaches the thread. The owner calls it once, as its last call.
   void release();
 
   SessionId id() const { return id_; }
   bool is_joined() const { return joined_; }
-  transports::Channel& channel() { return *channel_; }
+  transports::ClientChannel& channel() { return *channel_; }
   client::Sender& sender() { return sender_; }
 
   std::shared_ptr<client::Request> new_request();
-  // Returns once the request is settled. In a handler it reads on, and sets the rest aside.
-  void await(client::Request& request);
+  // Blocks until the request is settled. Inside a handler it keeps reading, and leaves other
+  // messages queued. Throws the request's Error.
+  const client::Response& await(client::Request& request);
   // Throws if a handler is about to wait for a procedure that only its own thread could run.
   void refuse_call_to_self(std::string_view procedure) const;
-  // Runs the task on the session's thread, between handlers. False once the session is over.
+  // Runs the task on the session's thread, between handlers. Returns false once the session has
+  // ended.
   bool post(client::Task task) { return tasks_.add(std::move(task)); }
-  // The same, once `when` has come. A task that the session does not live to run is destroyed.
+  // Like post(), but not before `when`. If the session ends first, the task is destroyed unrun.
   bool post_at(Instant when, client::Task task) { return tasks_.add_at(when, std::move(task)); }
 
   // In session_roles.cpp.
@@ -68,7 +70,7 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   bool dealer_times_out() const { return dealer_times_out_; }
   void cancel(client::Request& request, CancelMode mode);
   void forget_invocation(RequestId id);
-  // In a handler, which keeps the INTERRUPT from being handled, this reads ahead to find it.
+  // Reads ahead for an INTERRUPT, which cannot be handled normally while a handler is running.
   bool has_interrupt_waiting(RequestId id);
 
  private:
@@ -77,12 +79,12 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
     wamp::Match match = wamp::Match::exact;
     std::function<void(const Invocation&)> handler;
     OnRevoked on_revoked;
-    std::uint64_t since = 0;  // the position of its REGISTERED
+    std::uint64_t since = 0;  // the Inbox position of its REGISTERED
   };
 
   bool on_own_thread() const;
-  // The views in the result last as long as `frame`.
-  wamp::Message await_greeting(FrameRef& frame, Instant deadline);
+  // The views in the result are valid as long as `frame` is.
+  wamp::Message await_login_reply(FrameRef& frame, Instant deadline);
   void run();
   void run_tasks();
   void handle_next(wamp::Decoder& decoder);
@@ -90,19 +92,26 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   void pump_until_settled(client::Request& request);
   void settle(client::Request& request, client::Outcome outcome);
   void abort(const std::string& cause);
-  void await_farewell();
+  void await_goodbye();
   void finish();
-  // Tells the application of the exception that is being handled.
+  // Runs the application's code, and reports what it throws.
+  void run_handler(const auto& handler) const {
+    try {
+      handler();
+    } catch (...) {
+      report_handler_error();
+    }
+  }
   void report_handler_error() const;
 
   // In session_roles.cpp.
   void start_on_own_thread(const std::shared_ptr<client::Request>& request, client::Task start);
-  void give_up(SubscriptionId subscription);
+  void send_unsubscribe(SubscriptionId subscription);
   void deliver(const wamp::Event& message, std::uint64_t position);
   void invoke(wamp::Invocation& message);
   void revoke_subscription(const Value& details, std::uint64_t position);
   void revoke_registration(const Value& details, std::uint64_t position);
-  void tell_revoked(const OnRevoked& handler, std::string_view uri, const Value& details);
+  void notify_revoked(const OnRevoked& handler, std::string_view uri, const Value& details);
 
   // In session_calls.cpp.
   void handle_progress(RequestId id, const Result& result);
@@ -112,7 +121,7 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   void interrupt(RequestId id);
   void interrupt_all();
 
-  std::unique_ptr<transports::Channel> channel_;
+  std::unique_ptr<transports::ClientChannel> channel_;
   ClientOptions options_;
   client::Sender sender_{*channel_};
   SessionId id_{};

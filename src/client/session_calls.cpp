@@ -1,16 +1,14 @@
-// What can happen to a call under way: progress, a timeout, cancelling and interruption.
-#include <utility>
+// Calls in progress: progressive results, timeouts, cancellation and interruption.
 
 #include "client/deliveries.hpp"
 #include "client/errors.hpp"
 #include "client/session.hpp"
-#include "wamp/options.hpp"
 
 namespace spillway {
 namespace {
 
-// A handler that asks whether it is interrupted reads no further ahead than this.
-constexpr std::size_t kMostSetAside = 4096;
+// How many messages a handler reads ahead when it checks for an INTERRUPT.
+constexpr std::size_t kMaxReadAhead = 4096;
 
 const char* name_of(CancelMode mode) {
   if (mode == CancelMode::skip) return "skip";
@@ -20,14 +18,12 @@ const char* name_of(CancelMode mode) {
 }  // namespace
 
 void Client::Impl::handle_progress(RequestId id, const Result& result) {
-  const auto request = sender_.renew(id);
+  const auto request = sender_.restart_timeout(id);
   if (!request || request->settled() || leaving_) return;
-  try {
+  run_handler([&] {
     // A copy, because the handler may end the call.
     if (const auto handler = request->on_progress) (*handler)(result);
-  } catch (...) {
-    report_handler_error();
-  }
+  });
 }
 
 void Client::Impl::cancel(client::Request& request, CancelMode mode) {
@@ -41,7 +37,7 @@ void Client::Impl::send_cancel(RequestId id, CancelMode mode) {
   channel_->send(sender_.encode(wamp::Cancel{id, {{"mode", name_of(mode)}}}));
 }
 
-// The router has the timeout too, but may count it in another unit.
+// The router also has the timeout, but may interpret it in another unit.
 void Client::Impl::expire_calls() {
   for (const auto& overdue : sender_.take_overdue(std::chrono::steady_clock::now())) {
     settle(*overdue, client::timed_out());
@@ -61,19 +57,17 @@ void Client::Impl::forget_invocation(RequestId id) {
 
 bool Client::Impl::has_interrupt_waiting(RequestId id) {
   if (!on_own_thread()) return false;
-  if (inbox_.size() < kMostSetAside) inbox_.fill(std::chrono::steady_clock::now());
-  return inbox_.holds_interrupt(id) || inbox_.complete();
+  if (inbox_.size() < kMaxReadAhead) inbox_.fill(std::chrono::steady_clock::now());
+  return inbox_.has_interrupt(id) || inbox_.complete();
 }
 
 void Client::Impl::interrupt(RequestId id) {
   std::unique_lock lock(invocations_mutex_);
   const auto entry = invocations_.extract(id);
   lock.unlock();
-  try {
+  run_handler([&] {
     if (const auto invocation = entry ? entry.mapped().lock() : nullptr) invocation->interrupt();
-  } catch (...) {
-    report_handler_error();
-  }
+  });
 }
 
 void Client::Impl::interrupt_all() {

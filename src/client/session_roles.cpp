@@ -1,32 +1,27 @@
-// A session as subscriber and as callee.
+// A session's subscriber and callee roles.
 #include <algorithm>
 #include <utility>
 
+#include "base/log.hpp"
 #include "client/deliveries.hpp"
 #include "client/errors.hpp"
 #include "client/session.hpp"
-#include "policy/log.hpp"
-#include "wamp/options.hpp"
+#include "wamp/messages/options.hpp"
 
 namespace spillway {
 namespace {
 
-// The memory of larger ones is not worth keeping for the next event.
-constexpr std::size_t kLargestKeptArguments = 2048;
+// The memory of larger arguments is freed instead of being reused for the next event.
+constexpr std::size_t kMaxReusedArgumentsSize = 2048;
 
 wamp::Match match_in(const Value& options) {
   const auto match = wamp::match_of(options);
   return match ? *match : wamp::Match::exact;
 }
 
-std::uint64_t id_in(const Value& details, std::string_view key) {
-  const Value* id = wamp::find(details, key);
-  return id == nullptr ? 0 : wamp::as_count(*id).value_or(0);
-}
-
-// Makes the exception that is being handled the caller's error. Returns whether it was a refusal
-// that the procedure meant, and so is nothing to report.
-bool answer_with_exception(Invocation::Impl& invocation) {
+// Sends the current exception to the caller as an ERROR. Returns true if it was an Error that the
+// procedure threw on purpose, which need not be reported.
+bool fail_with_exception(Invocation::Impl& invocation) {
   constexpr const char* kRuntimeError = "wamp.error.runtime_error";
   try {
     throw;
@@ -59,17 +54,18 @@ Subscription Client::Impl::subscribe(std::string topic, Value options,
                                      std::function<void(const Event&)> handler,
                                      OnRevoked on_revoked) {
   const Subscription handle{++last_handle_};
-  auto listener = std::make_shared<client::Listener>();
-  listener->handle = handle;
-  listener->handler = std::move(handler);
-  listener->on_revoked = std::move(on_revoked);
+  auto subscriber = std::make_shared<client::HandlerEntry>();
+  subscriber->handle = handle;
+  subscriber->handler = std::move(handler);
+  subscriber->on_revoked = std::move(on_revoked);
 
   const auto request = new_request();
-  request->on_reply = [this, topic, listener = std::move(listener)](const client::Outcome& outcome,
-                                                                    std::uint64_t position) {
-    listener->since = position;
-    if (outcome) subscriptions_.add(SubscriptionId{outcome->id}, topic, listener);
-    for (const SubscriptionId unwanted : subscriptions_.end_subscribing(topic)) give_up(unwanted);
+  request->on_reply = [this, topic, subscriber = std::move(subscriber)](
+                          const client::Outcome& outcome, std::uint64_t position) {
+    subscriber->since = position;
+    if (outcome) subscriptions_.add(SubscriptionId{outcome->id}, topic, subscriber);
+    for (const SubscriptionId unwanted : subscriptions_.end_subscribing(topic))
+      send_unsubscribe(unwanted);
   };
   start_on_own_thread(request,
                       [this, request, topic = std::move(topic), options = std::move(options)] {
@@ -77,15 +73,14 @@ Subscription Client::Impl::subscribe(std::string topic, Value options,
                         subscriptions_.begin_subscribing(topic);
                       });
   await(*request);
-  request->answer();
   return handle;
 }
 
-void Client::Impl::give_up(SubscriptionId subscription) {
+void Client::Impl::send_unsubscribe(SubscriptionId subscription) {
   try {
     sender_.send(wamp::Unsubscribe{.subscription = subscription}, nullptr);
   } catch (const Error& error) {
-    // The end of the session gives up the subscription as well.
+    // The session is ending, which removes the subscription anyway.
     spdlog::debug("session {} could not unsubscribe: {}", number(id_), error.what());
   }
 }
@@ -97,33 +92,27 @@ void Client::Impl::unsubscribe(Subscription handle) {
       throw Error("wamp.error.no_such_subscription", "this client has no such subscription");
     }
     const SubscriptionId unwanted = subscriptions_.remove(handle);
-    if (unwanted == SubscriptionId{}) return settle(*request, client::Answer{});
+    if (unwanted == SubscriptionId{}) return settle(*request, client::Response{});
     sender_.send(wamp::Unsubscribe{.subscription = unwanted}, request);
   });
   await(*request);
-  request->answer();
 }
 
 void Client::Impl::deliver(const wamp::Event& message, std::uint64_t position) {
-  const auto audience = subscriptions_.find(message.subscription);
-  if (!audience) return;
+  const auto list = subscriptions_.find(message.subscription);
+  if (!list) return;
   if (leaving_) {
     ++events_discarded_;
     return;
   }
   Event::Impl content{
-      .message = message, .subscribed_topic = audience->topic, .decoded = event_arguments_};
+      .message = message, .subscribed_topic = list->topic, .decoded = event_arguments_};
   const Event event(content);
-  for (const auto& listener : audience->listeners) {
-    if (listener->removed || position < listener->since || end_) continue;
-    try {
-      listener->handler(event);
-    } catch (...) {
-      report_handler_error();
-    }
+  for (const auto& subscriber : list->handlers) {
+    if (subscriber->removed || position < subscriber->since || end_) continue;
+    run_handler([&] { subscriber->handler(event); });
   }
-  if (message.payload.args.size() + message.payload.kwargs.size() > kLargestKeptArguments)
-    event_arguments_ = {};
+  if (message.payload.size() > kMaxReusedArgumentsSize) event_arguments_ = {};
 }
 
 Registration Client::Impl::register_procedure(std::string_view uri, Value options,
@@ -138,8 +127,7 @@ Registration Client::Impl::register_procedure(std::string_view uri, Value option
     if (outcome) procedures_.insert_or_assign(RegistrationId{outcome->id}, procedure);
   };
   sender_.send(wamp::Register{.options = std::move(options), .procedure = uri}, request);
-  await(*request);
-  return Registration{request->answer().id};
+  return Registration{await(*request).id};
 }
 
 void Client::Impl::unregister(Registration registration) {
@@ -149,19 +137,18 @@ void Client::Impl::unregister(Registration registration) {
   }
   const auto request = new_request();
   request->on_reply = [this, id](const client::Outcome& outcome, std::uint64_t /*position*/) {
-    // The handler is destroyed with the node, when the table is whole again.
+    // extract() destroys the handler only after the table is consistent again.
     if (outcome) procedures_.extract(id);
   };
   sender_.send(wamp::Unregister{.registration = id}, request);
   await(*request);
-  request->answer();
 }
 
 void Client::Impl::invoke(wamp::Invocation& message) {
   if (leaving_) return;  // the router fails the call
   const auto invocation = std::make_shared<Invocation::Impl>(weak_from_this(), message.request);
   const auto found = procedures_.find(message.registration);
-  try {
+  run_handler([&] {
     try {
       if (found == procedures_.end()) {
         throw Error("wamp.error.no_such_procedure", "the callee has unregistered the procedure");
@@ -175,43 +162,40 @@ void Client::Impl::invoke(wamp::Invocation& message) {
       const std::shared_ptr<const Procedure> procedure = found->second;
       procedure->handler(Invocation(invocation));
     } catch (...) {
-      if (!answer_with_exception(*invocation)) throw;
+      if (!fail_with_exception(*invocation)) throw;
     }
-  } catch (...) {
-    report_handler_error();
-  }
+  });
 }
 
-// A handler may have subscribed again while the revocation waited its turn. That one stays.
+// Keeps handlers that subscribed again while the revocation was queued.
 void Client::Impl::revoke_subscription(const Value& details, std::uint64_t position) {
-  const auto audience = subscriptions_.find(SubscriptionId{id_in(details, "subscription")});
-  if (!audience) return;
-  std::vector<std::shared_ptr<client::Listener>> revoked;
-  for (const auto& listener : audience->listeners) {
-    if (listener->since > position) continue;
-    subscriptions_.remove(listener->handle);
-    revoked.push_back(listener);
+  const auto list = subscriptions_.find(SubscriptionId{wamp::uint_at(details, "subscription")});
+  if (!list) return;
+  std::vector<std::shared_ptr<client::HandlerEntry>> revoked;
+  for (const auto& subscriber : list->handlers) {
+    if (subscriber->since > position) continue;
+    subscriptions_.remove(subscriber->handle);
+    revoked.push_back(subscriber);
   }
-  for (const auto& listener : revoked) tell_revoked(listener->on_revoked, audience->topic, details);
+  for (const auto& subscriber : revoked)
+    notify_revoked(subscriber->on_revoked, list->topic, details);
 }
 
 void Client::Impl::revoke_registration(const Value& details, std::uint64_t position) {
-  const auto found = procedures_.find(RegistrationId{id_in(details, "registration")});
+  const auto found = procedures_.find(RegistrationId{wamp::uint_at(details, "registration")});
   if (found == procedures_.end() || found->second->since > position) return;
   const auto procedure = std::move(procedures_.extract(found).mapped());
-  tell_revoked(procedure->on_revoked, procedure->uri, details);
+  notify_revoked(procedure->on_revoked, procedure->uri, details);
 }
 
-void Client::Impl::tell_revoked(const OnRevoked& handler, std::string_view uri,
-                                const Value& details) {
+void Client::Impl::notify_revoked(const OnRevoked& handler, std::string_view uri,
+                                  const Value& details) {
   if (leaving_) return;
   const std::string reason = wamp::text_at(details, "reason");
-  try {
+  run_handler([&] {
     if (handler) return handler(reason);
     spdlog::warn("the router took {} from session {}: {}", quote(uri), number(id_), quote(reason));
-  } catch (...) {
-    report_handler_error();
-  }
+  });
 }
 
 void Client::Impl::refuse_call_to_self(std::string_view procedure) const {

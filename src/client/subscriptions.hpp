@@ -1,5 +1,5 @@
-// Which handlers listen to which of a session's subscriptions, and when the router is to be told
-// that one is no longer wanted. It belongs to the client's thread.
+// Maps a session's subscriptions to their handlers, and decides when to send UNSUBSCRIBE. Owned by
+// the client's thread.
 #pragma once
 
 #include <cstdint>
@@ -10,14 +10,14 @@
 #include <unordered_map>
 #include <vector>
 
-#include "wamp/ids.hpp"
+#include "wamp/messages/ids.hpp"
 
 namespace spillway::client {
 
-struct Listener {
+struct HandlerEntry {
   Subscription handle{};
   std::function<void(const Event&)> handler;
-  // The position of its SUBSCRIBED. Events that were set aside before that are not its own.
+  // The Inbox position of its SUBSCRIBED. The handler does not get events queued before that.
   std::uint64_t since = 0;
   bool removed = false;
   std::function<void(const std::string&)> on_revoked;
@@ -25,35 +25,35 @@ struct Listener {
 
 class Subscriptions {
  public:
-  // Replaced and never changed, so that a handler may subscribe and unsubscribe.
-  struct Audience {
+  // Copy-on-write, so that a handler may subscribe and unsubscribe during delivery.
+  struct HandlerList {
     std::string topic;
-    std::vector<std::shared_ptr<Listener>> listeners;
+    std::vector<std::shared_ptr<HandlerEntry>> handlers;
   };
 
-  // Null for a subscription that was given up.
-  std::shared_ptr<const Audience> find(SubscriptionId id) const;
+  // Returns null if the subscription has no handlers.
+  std::shared_ptr<const HandlerList> find(SubscriptionId id) const;
 
-  void add(SubscriptionId id, const std::string& topic, std::shared_ptr<Listener> listener);
+  void add(SubscriptionId id, const std::string& topic, std::shared_ptr<HandlerEntry> subscriber);
   bool contains(Subscription handle) const { return ids_.contains(handle); }
-  // Returns the subscription to give up, or zero if it is still needed.
+  // Returns the subscription to unsubscribe from, or zero if it is still needed.
   SubscriptionId remove(Subscription handle);
 
-  // A SUBSCRIBE under way may be answered with a subscription that the session already has, and an
-  // UNSUBSCRIBE sent behind it would cut off the new handler. So a topic's subscriptions are kept
-  // from the first of these calls to the second, which returns those to give up.
+  // A pending SUBSCRIBE may be answered with a subscription that the session already has, and an
+  // UNSUBSCRIBE sent after it would cut off the new handler. So a topic's subscriptions are kept
+  // between these two calls, and the second returns those to unsubscribe from.
   void begin_subscribing(const std::string& topic);
   std::vector<SubscriptionId> end_subscribing(const std::string& topic);
 
  private:
-  struct UnderWay {
+  struct PendingSubscribes {
     std::size_t requests = 0;
     std::vector<SubscriptionId> kept;
   };
 
-  std::unordered_map<SubscriptionId, std::shared_ptr<const Audience>> audiences_;
+  std::unordered_map<SubscriptionId, std::shared_ptr<const HandlerList>> handler_lists_;
   std::unordered_map<Subscription, SubscriptionId> ids_;
-  std::unordered_map<std::string, UnderWay> under_way_;
+  std::unordered_map<std::string, PendingSubscribes> pending_subscribes_;
 };
 
 }  // namespace spillway::client

@@ -7,7 +7,7 @@ namespace spillway::client {
 bool TaskQueue::add(Task task) {
   {
     const std::lock_guard lock(mutex_);
-    if (is_shut_) return false;
+    if (is_closed_) return false;
     ready_.push_back(std::move(task));
     if (has_ready_.exchange(true)) return true;
   }
@@ -18,7 +18,7 @@ bool TaskQueue::add(Task task) {
 bool TaskQueue::add_at(Instant when, Task task) {
   {
     const std::lock_guard lock(mutex_);
-    if (is_shut_) return false;
+    if (is_closed_) return false;
     timed_.emplace(when, std::move(task));
     if (when >= next_time_.load()) return true;
     next_time_ = when;
@@ -51,10 +51,10 @@ Task TaskQueue::take_ready() {
   return task;
 }
 
-void TaskQueue::shut() {
-  std::multimap<Instant, Task> never_due;  // what they captured goes after the lock is released
+void TaskQueue::close() {
+  std::multimap<Instant, Task> never_due;  // destroyed after the lock is released
   const std::lock_guard lock(mutex_);
-  is_shut_ = true;
+  is_closed_ = true;
   never_due.swap(timed_);
   next_time_ = Instant::max();
 }

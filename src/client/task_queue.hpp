@@ -1,5 +1,5 @@
-// What is to run on a session's thread between its handlers, at once or at a time. Any thread may
-// add; the rest is for the session's own.
+// Immediate and timed tasks that run on a session's thread between handlers. Any thread may add
+// tasks. The other methods are for the session's thread.
 #pragma once
 
 #include <atomic>
@@ -8,7 +8,7 @@
 #include <map>
 #include <mutex>
 
-#include "policy/timers.hpp"
+#include "base/timers.hpp"
 
 namespace spillway::client {
 
@@ -16,33 +16,33 @@ using Task = std::function<void()>;
 
 class TaskQueue {
  public:
-  // `wake` hears that the session's thread may be waiting past the time of a new task.
+  // `wake` is called when the session's thread may be sleeping past a new task's due time.
   explicit TaskQueue(std::function<void()> wake) : wake_(std::move(wake)) {}
 
-  // Both are false once the queue is shut.
+  // Both return false once the queue is closed.
   bool add(Task task);
   bool add_at(Instant when, Task task);
 
   bool has_ready() const { return has_ready_; }
   bool has_due() const;
-  // Instant::max() while no task waits for its time.
+  // Returns Instant::max() if there is no timed task.
   Instant next_time() const { return next_time_; }
 
   void make_due_ready();
-  // One must be ready.
+  // Requires has_ready().
   Task take_ready();
-  // Destroys the tasks that wait for their time. Those that are ready stay.
-  void shut();
+  // Rejects new tasks and destroys the timed ones. Ready tasks stay queued.
+  void close();
 
  private:
   const std::function<void()> wake_;
   std::atomic<bool> has_ready_ = false;
   std::atomic<Instant> next_time_ = Instant::max();
 
-  std::mutex mutex_;  // guards this group, and the changes of the two above
+  std::mutex mutex_;  // guards this group, and writes to the two atomics above
   std::deque<Task> ready_;
   std::multimap<Instant, Task> timed_;
-  bool is_shut_ = false;
+  bool is_closed_ = false;
 };
 
 }  // namespace spillway::client

@@ -1,1 +1,2 @@
-spillway_folder(cluster PUBLIC spillway_realm spillway_store PRIVATE PkgConfig::NATS)
+spillway_folder(cluster PUBLIC spillway_listen spillway_store spillway_transports
+                        PRIVATE OpenSSL::SSL PkgConfig::NATS)

@@ -1,5 +1,6 @@
-// One realm's connection to NATS. It is called, and calls back, on the realm's thread: never from
-// inside a method, and never once it is destroyed. No method but flush() waits.
+// The interface to one realm's NATS connection. Methods and callbacks run on the realm's thread. No
+// callback runs inside a method other than flush(), or after the bus is destroyed. Only flush()
+// blocks.
 #pragma once
 
 #include <cstdint>
@@ -10,28 +11,28 @@
 #include <string>
 #include <string_view>
 
-#include "policy/timers.hpp"
-#include "wamp/expected.hpp"
+#include "base/expected.hpp"
+#include "base/timers.hpp"
 
 namespace spillway::cluster {
 
 using Headers = std::map<std::string, std::string, std::less<>>;
 
-// The views last for the call that it is passed to.
+// The views are valid only during the callback that receives the message.
 struct BusMessage {
   std::string_view subject;
   std::string_view reply;
   std::string_view data;
-  Headers headers;  // a status line is "Status" and "Description"
+  Headers headers;  // a status line appears as "Status" and "Description"
 };
 
-// Why NATS cannot do something.
-struct Trouble {
+// Why an operation on NATS, or on the cluster, cannot be done.
+struct ClusterError {
   enum class Kind : std::uint8_t {
-    unreachable,  // not connected: nothing was sent
-    nobody,       // nothing listens on the subject
-    timeout,      // it may or may not have been done
-    refused,      // for good: credentials, a certificate, permissions or settings
+    unreachable,    // not connected: nothing was sent
+    no_responders,  // nothing is subscribed to the subject
+    timeout,        // the operation may or may not have taken effect
+    refused,        // permanent: credentials, a certificate, permissions or settings
   };
 
   Kind kind;
@@ -41,9 +42,9 @@ struct Trouble {
 class Bus {
  public:
   using Handler = std::function<void(const BusMessage&)>;
-  using Answer = std::function<void(Expected<const BusMessage*, Trouble>)>;
+  using Callback = std::function<void(Expected<const BusMessage*, ClusterError>)>;
 
-  // Destroying it ends the calls of its handler, and the handler may do so.
+  // Destroying it unsubscribes, which is allowed inside its own handler.
   class Subscription {
    public:
     virtual ~Subscription() = default;
@@ -51,25 +52,27 @@ class Bus {
 
   virtual ~Bus() = default;
 
-  // Empty while connected. The bus connects, and reconnects, by itself and for ever.
-  virtual std::optional<Trouble> trouble() const = 0;
-  // Of one message's data and headers together.
+  // Empty while connected. The bus connects and reconnects by itself, and never gives up.
+  virtual std::optional<ClusterError> error() const = 0;
+  // How often it has connected. When this changes, the server may be a new or restarted one.
+  virtual std::uint64_t connections() const = 0;
+  // The limit for one message's data and headers together.
   virtual std::size_t max_payload() const = 0;
-  // A subject that nobody else uses.
+  // Returns a unique subject for replies.
   virtual std::string new_inbox() = 0;
 
-  // At most once, and in order. While disconnected it is dropped, not kept for later.
+  // Delivers at most once, and in order. While disconnected, the message is dropped.
   virtual void publish(const std::string& subject, std::string_view data,
                        const std::string& reply = {}) = 0;
-  // It may be made while disconnected, and outlasts a reconnection.
+  // Works while disconnected, and the subscription survives a reconnection.
   virtual std::unique_ptr<Subscription> subscribe(const std::string& subject, Handler handler) = 0;
-  // Answers exactly once. Any number may be under way, and they are sent in order.
+  // Calls back exactly once. Any number of requests may be in flight, and they are sent in order.
   virtual void request(const std::string& subject, std::string_view data, const Headers& headers,
-                       Duration timeout, Answer answer) = 0;
+                       Duration timeout, Callback callback) = 0;
 
-  // For a shutdown: makes the calls that are due, and runs the realm's timers, until `done` or for
-  // as long as `patience`. Whether it is done.
-  virtual bool flush(const std::function<bool()>& done, Duration patience) = 0;
+  // For shutdown: runs callbacks and the realm's timers until `done` returns true or `timeout`
+  // passes. Returns the last result of `done`.
+  virtual bool flush(const std::function<bool()>& done, Duration timeout) = 0;
 };
 
 }  // namespace spillway::cluster

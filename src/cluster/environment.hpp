@@ -1,7 +1,6 @@
-// What a realm's node needs of the router around it. It belongs to the realm's thread.
+// What a Node needs from the router that hosts it. Owned by the realm's thread.
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <memory>
 
@@ -18,21 +17,22 @@ struct Environment {
   const Settings& settings;
   OpenLog open_log;
   policy::OutboxContext& outboxes;
-  // Runs a task on the realm's thread, after this turn. Any thread may call it.
+  // Runs a task on the realm's thread, after this loop turn. Any thread may call it.
   std::function<void(std::function<void()>)> post;
-  // Whether the router's other threads have too much waiting for more to be read.
+  // Whether so much is queued for the router's other threads that reading should pause.
   std::function<bool()> is_behind;
-  // In microseconds. Numbers that start from it also grow across a restart.
+  // Microseconds since 1970. Ids and epochs start from it, so they keep growing across restarts.
   std::function<std::uint64_t()> time_of_day;
 
   Timers& timers() const { return realm.timers(); }
   const std::string& realm_name() const { return realm.settings().name; }
 };
 
-// A task that runs once after this turn, however often it is asked for, unless it is destroyed.
-class Deferred {
+// A task that runs once after the current loop turn, however often it was requested. Destroying it
+// cancels the run.
+class DeferredTask {
  public:
-  Deferred(const Environment& environment, std::function<void()> task)
+  DeferredTask(const Environment& environment, std::function<void()> task)
       : environment_(environment), shared_(std::make_shared<Shared>(Shared{std::move(task)})) {}
 
   void request() {
@@ -42,7 +42,7 @@ class Deferred {
     }
   }
 
-  // A function that asks for the task from any thread.
+  // Returns a function that requests the task, and that any thread may call.
   std::function<void()> waker() const {
     return [post = environment_.post, weak = std::weak_ptr(shared_)] {
       post([weak] {

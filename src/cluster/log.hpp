@@ -1,5 +1,6 @@
-// A log that every node applies in the same order, and the state that it builds. Both belong to the
-// realm's thread, and the log never calls the machine from inside one of its own methods.
+// The interfaces of a replicated log, which every node applies in the same order, and of the state
+// machine that it drives. Both belong to the realm's thread. The log never calls the state machine
+// from inside one of the log's own methods.
 #pragma once
 
 #include <cstdint>
@@ -13,58 +14,60 @@
 
 namespace spillway::cluster {
 
-// How many entries there have been, up to and with this one. It is the same on every node.
+// An entry's index in the log, from 1. It is the same on every node.
 using Position = std::uint64_t;
-// Numbers one log's own proposals, from 1.
-using Ticket = std::uint64_t;
+// Numbers this node's proposals to one log, from 1.
+using ProposalId = std::uint64_t;
 
-// Its state must depend on the entries alone.
-class Machine {
+// The state must depend only on the entries applied.
+class StateMachine {
  public:
-  virtual ~Machine() = default;
+  virtual ~StateMachine() = default;
 
-  // `own` is zero for another node's entry. It may propose.
-  virtual void apply(std::string_view entry, Position position, Ticket own) = 0;
+  // `own` is zero if another node proposed the entry. Calling Log::propose() here is allowed.
+  virtual void apply(std::string_view entry, Position position, ProposalId own) = 0;
   virtual std::string snapshot() const = 0;
-  // Replaces the state: at the start, after falling behind a compaction, or to mend a difference.
-  // An empty snapshot is the state before the first entry. Entries may be applied a second time
-  // afterwards, and own ones may have been skipped: see Log::settled().
+  // Replaces the state: at start-up, after falling behind a compaction, or to repair a divergence.
+  // An empty snapshot is the state before the first entry. Afterwards entries may be applied a
+  // second time, and this node's proposals may have been skipped: see Log::settled().
   virtual void restore(std::string_view snapshot) = 0;
-  // Cheap. Equal states have equal checksums.
+  // Must be cheap. Equal states have equal checksums.
   virtual std::uint64_t checksum() const = 0;
-  // After each run of entries, and after a restore, once the log has caught up for the first time.
+  // Called after each run of entries and after a restore, once the log has first caught up.
   virtual void on_progress() {}
+  // NATS has lost entries that were already applied. A restore() from what it still holds follows.
+  virtual void on_rewound() {}
 };
 
 class Log {
  public:
   virtual ~Log() = default;
 
-  // An entry of any size. Entries are sent in batches, and again until a quorum has them, however
-  // long that takes. Each is applied exactly once on every node, in the order of the proposals.
-  virtual Ticket propose(std::string entry) = 0;
-  // Gives up every proposal that is not settled. Each may or may not be applied, but none after a
-  // later proposal.
+  // The entry may have any size. Entries are sent in batches, and retried without limit until a
+  // quorum has stored them. Every node applies each entry exactly once, in the order proposed.
+  virtual ProposalId propose(std::string entry) = 0;
+  // Stops retrying every unsettled proposal. Each may still be applied, but never after a later
+  // proposal.
   virtual void abandon() = 0;
 
-  virtual Ticket proposed() const = 0;
-  // Every proposal up to this one is in the state, or was abandoned.
-  virtual Ticket settled() const = 0;
+  virtual ProposalId proposed() const = 0;
+  // Every proposal up to this id has been applied or abandoned.
+  virtual ProposalId settled() const = 0;
   virtual std::size_t unsettled_bytes() const = 0;
 
-  // Whether it has applied all that the log held when it was opened, or last restored.
+  // Whether all that the log held when it was opened, or last restored, has been applied.
   virtual bool caught_up() const = 0;
   virtual Position applied() const = 0;
-  // The stream's messages that are known, and not yet applied.
+  // How many of the stream's messages are known to exist but not yet applied.
   virtual std::uint64_t lag() const = 0;
-  // How often the state differed from the other nodes' and was rebuilt.
+  // How often the state diverged from the other nodes' and was rebuilt.
   virtual std::uint64_t rebuilds() const = 0;
-  // Why the log makes no progress, if it knows. `refused` is for what waiting cannot mend, such as
-  // a server without JetStream, other replicas than the stream has, or a newer format.
-  virtual std::optional<Trouble> trouble() const = 0;
+  // Why the log makes no progress, if known. `refused` means that retrying cannot help: a server
+  // without JetStream, a stream with a different replica count, or a newer format.
+  virtual std::optional<ClusterError> error() const = 0;
 };
 
-// Opens one of the realm's logs by a short name of letters. The machine must outlive it.
-using OpenLog = std::function<std::unique_ptr<Log>(std::string_view name, Machine& machine)>;
+// Opens one of the realm's logs by its name, a few letters. `machine` must outlive the log.
+using OpenLog = std::function<std::unique_ptr<Log>(std::string_view name, StateMachine& machine)>;
 
 }  // namespace spillway::cluster

@@ -2,17 +2,18 @@
 
 #include <algorithm>
 
-#include "policy/log.hpp"
-#include "wamp/random_id.hpp"
+#include "base/log.hpp"
+#include "wamp/messages/random_id.hpp"
 
 namespace spillway::cluster {
 namespace {
 
-// A node gives up one interval before the others may take over, which is its margin for the drift
-// of clocks, and for its providers to hear.
+// A node gives up its lease one interval before the others may take over. That margin covers clock
+// drift, and the time for revocations to reach its providers.
 constexpr unsigned kRenewalsPerLease = 6;
-// While the log is out of reach. Past it the node starts over, which is cheaper than catching up.
-constexpr std::size_t kMostUnsettled = std::size_t{128} << 20;
+// Limits the proposals queued while the log is unreachable. Past it the node drops its membership
+// and rejoins, which is cheaper than catching up.
+constexpr std::size_t kMaxUnsettledBytes = std::size_t{128} << 20;
 
 Duration lease_of(const Member& member) { return std::chrono::milliseconds(member.lease_ms); }
 
@@ -21,12 +22,12 @@ Duration lease_of(const Member& member) { return std::chrono::milliseconds(membe
 Membership::Membership(const Environment& environment)
     : environment_(environment),
       process_(wamp::random_id_number()),
-      tell_watchers_(environment,
-                     [this] {
-                       for (const auto& watcher : watchers_) watcher();
-                     }),
+      notify_watchers_(environment,
+                       [this] {
+                         for (const auto& watcher : watchers_) watcher();
+                       }),
       ticker_(environment.timers(), [this] { tick(); }),
-      lease_timer_(environment.timers(), [this] { lapse(); }),
+      lease_timer_(environment.timers(), [this] { expire_lease(); }),
       log_(environment.open_log("state", *this)) {
   ticker_.start(interval());
 }
@@ -43,18 +44,18 @@ bool Membership::is_gone(MemberId member) const {
          !state_.renewals().contains(member);
 }
 
-std::optional<Trouble> Membership::trouble() const {
-  if (refusal_) return Trouble{Trouble::Kind::refused, *refusal_};
+std::optional<ClusterError> Membership::error() const {
+  if (refusal_) return ClusterError{ClusterError::Kind::refused, *refusal_};
   if (holds_lease()) return std::nullopt;
-  if (auto trouble = environment_.bus.trouble()) return trouble;
-  if (auto trouble = log_->trouble()) return trouble;
+  if (auto error = environment_.bus.error()) return error;
+  if (auto error = log_->error()) return error;
   const char* cause = stopping_     ? "this node is leaving the cluster"
                       : is_member() ? "this node holds no lease in the shared log"
                                     : "this node is joining the cluster";
-  return Trouble{Trouble::Kind::timeout, cause};
+  return ClusterError{ClusterError::Kind::timeout, cause};
 }
 
-Ticket Membership::propose(Entry entry) {
+ProposalId Membership::propose(StateEntry entry) {
   if (!is_member()) return 0;
   entry.author = self_;
   return log_->propose(encode(entry));
@@ -62,30 +63,30 @@ Ticket Membership::propose(Entry entry) {
 
 void Membership::resign() {
   if (std::exchange(stopping_, true)) return;
-  add(Resigned{});
+  add(LeaseLost{});
   set_leased(false);
 }
 
 void Membership::leave(bool all_delivered) {
-  remove(Member{self_}, all_delivered ? Ending::shutdown : Ending::cluster);
+  remove(Member{self_}, all_delivered ? EndReason::shutdown : EndReason::cluster);
 }
 
-void Membership::apply(std::string_view bytes, Position position, Ticket own) {
+void Membership::apply(std::string_view bytes, Position position, ProposalId own) {
   if (unreadable_) return;
   const auto entry = decode_entry(bytes);
   if (!entry) return fail(entry.error());
   applying_ = own;
   state_.apply(*entry, position);
   if (!is_member()) return;
-  if (entry->verb < Entry::Verb::renew) authors_.insert(entry->author);
+  if (entry->verb < StateEntry::Verb::renew) authors_.insert(entry->author);
   if (own == 0) return;
   if (own == renewing_) return on_renewed();
-  for (Part* part : parts_) part->on_applied(own, position);
+  for (MembershipObserver* observer : observers_) observer->on_applied(own, position);
 }
 
 void Membership::restore(std::string_view snapshot) {
-  // An older state would have this node forward less than its peers rely on.
-  exit("its state is being rebuilt");
+  // With an older state, this node would miss subscriptions that its peers expect it to serve.
+  drop_membership("its state is being rebuilt");
   joining_ = 0;
   silences_.clear();
   if (const auto failure = state_.restore(snapshot)) fail(*failure);
@@ -95,42 +96,48 @@ void Membership::fail(const Failure& failure) {
   spdlog::error("realm {}: {}", environment_.realm_name(), failure.message);
   unreadable_ = true;
   refusal_ = failure.message;
-  exit("it cannot read the shared log");
+  drop_membership("it cannot read the shared log");
 }
 
 void Membership::on_progress() {
   if (!is_member()) return try_to_join();
-  // Whoever renews first leads.
+  // The first node to renew becomes the leader.
   if (!stopping_ && state_.find(Leader{}) == nullptr) renew();
   for (const auto& [member, renewal] : state_.renewals()) silence_of(member);
   const std::set<MemberId> authors = std::exchange(authors_, {});
-  for (Part* part : parts_) part->on_progress(authors);
+  for (MembershipObserver* observer : observers_) observer->on_progress(authors);
 }
 
-void Membership::on_added(const Fact& fact) {
+void Membership::on_added(const Record& record) {
   if (!is_member()) {
-    const auto* member = std::get_if<Member>(&fact);
-    if (member != nullptr && joining_ != 0 && applying_ == joining_) enter(member->id);
+    const auto* member = std::get_if<Member>(&record);
+    if (member != nullptr && joining_ != 0 && applying_ == joining_) become_member(member->id);
     return;
   }
-  if (std::holds_alternative<Leader>(fact)) tell_watchers_.request();
-  for (Part* part : parts_) part->on_added(fact);
+  if (std::holds_alternative<Leader>(record)) notify_watchers_.request();
+  for (MembershipObserver* observer : observers_) observer->on_added(record);
 }
 
-void Membership::on_removed(const Fact& fact, Removal removal) {
-  if (const auto* member = std::get_if<Member>(&fact)) {
+void Membership::on_removed(const Record& record, Removal removal) {
+  if (const auto* member = std::get_if<Member>(&record)) {
     silences_.erase(member->id);
-    tell_watchers_.request();
-    if (member->id == self_) return exit(stopping_ ? "" : "the others have taken it for dead");
+    notify_watchers_.request();
+    if (member->id == self_)
+      return drop_membership(stopping_ ? "" : "the others have taken it for dead");
   }
   if (!is_member()) return;
-  for (Part* part : parts_) part->on_removed(fact, removal);
+  for (MembershipObserver* observer : observers_) observer->on_removed(record, removal);
+}
+
+void Membership::on_updated(const SessionRecord& session_record) {
+  if (!is_member()) return;
+  for (MembershipObserver* observer : observers_) observer->on_updated(session_record);
 }
 
 void Membership::tick() {
   ticker_.start(interval());
-  if (!leased_ && log_->unsettled_bytes() > kMostUnsettled)
-    exit("it has been cut off for too long");
+  if (!leased_ && log_->unsettled_bytes() > kMaxUnsettledBytes)
+    drop_membership("it has been cut off for too long");
   if (is_member()) {
     renew();
   } else {
@@ -143,7 +150,7 @@ void Membership::try_to_join() {
   const std::string& name = environment_.settings.node;
   for (const Member* other : state_.all<Member>()) {
     if (other->node != name || other->process == process_) continue;
-    // It is an earlier run of this node, unless it goes on renewing.
+    // A member with this node's name is a previous run of this node, unless it keeps renewing.
     const auto known = silences_.find(other->id);
     if (known != silences_.end() && known->second.renewal != state_.renewals().at(other->id) &&
         !refusal_) {
@@ -159,24 +166,24 @@ void Membership::try_to_join() {
   refusal_.reset();
   log_->abandon();
   const Member self{{}, name, process_, environment_.settings.lease.count()};
-  joining_ = log_->propose(encode({Entry::Verb::add, self}));
+  joining_ = log_->propose(encode({StateEntry::Verb::add, self}));
 }
 
-void Membership::enter(MemberId id) {
+void Membership::become_member(MemberId id) {
   self_ = id;
   was_member_ = true;
   joining_ = renewing_ = 0;
   spdlog::info("realm {}: node {} has joined the cluster", environment_.realm_name(),
                environment_.settings.node);
-  for (const Fact* fact : state_.in_order()) {
-    for (Part* part : parts_) part->on_added(*fact);
+  for (const Record* record : state_.in_order()) {
+    for (MembershipObserver* observer : observers_) observer->on_added(*record);
   }
   renew();
-  for (Part* part : parts_) part->on_entered();
-  tell_watchers_.request();
+  for (MembershipObserver* observer : observers_) observer->on_node_joined();
+  notify_watchers_.request();
 }
 
-void Membership::exit(std::string_view cause) {
+void Membership::drop_membership(std::string_view cause) {
   if (!is_member()) return;
   if (!cause.empty()) {
     spdlog::warn("realm {}: node {} is out of the cluster, because {}", environment_.realm_name(),
@@ -185,38 +192,40 @@ void Membership::exit(std::string_view cause) {
   set_leased(false);
   self_ = {};
   silences_.clear();
-  // The members first, as when one of them goes.
-  std::vector<const Fact*> facts = state_.in_order();
+  // Members are removed first, in the same order as when a single member leaves.
+  std::vector<const Record*> records = state_.in_order();
   std::reverse(
-      std::find_if(facts.begin(), facts.end(),
-                   [](const Fact* fact) { return !std::holds_alternative<Member>(*fact); }),
-      facts.end());
-  for (const Fact* fact : facts) {
-    for (Part* part : parts_) part->on_removed(*fact, {Ending::cluster});
+      std::find_if(records.begin(), records.end(),
+                   [](const Record* record) { return !std::holds_alternative<Member>(*record); }),
+      records.end());
+  for (const Record* record : records) {
+    for (MembershipObserver* observer : observers_)
+      observer->on_removed(*record, {EndReason::cluster});
   }
-  for (Part* part : parts_) part->on_exited();
-  tell_watchers_.request();
+  for (MembershipObserver* observer : observers_) observer->on_node_left();
+  notify_watchers_.request();
 }
 
 void Membership::renew() {
   if (renewing_ != 0) return;
   renewal_sent_ = environment_.timers().now();
-  renewing_ = propose({stopping_ ? Entry::Verb::renew : Entry::Verb::renew_and_lead});
+  renewing_ = propose({stopping_ ? StateEntry::Verb::renew : StateEntry::Verb::renew_and_lead});
 }
 
 void Membership::on_renewed() {
-  const Ticket renewal = std::exchange(renewing_, 0);
+  const ProposalId renewal = std::exchange(renewing_, 0);
   const Instant now = environment_.timers().now();
-  if (leased_ && now >= lease_ends_) lapse();
-  // A renewal that is ahead of the resignation in the log must not bring the lease back.
-  if (renewal > resigning_) {
+  if (leased_ && now >= lease_ends_) expire_lease();
+  // A renewal that precedes the LeaseLost record in the log must not restore the lease.
+  if (renewal > lease_lost_) {
     lease_ends_ = renewal_sent_ + environment_.settings.lease - interval();
     lease_timer_.start_at(lease_ends_);
     set_leased(!stopping_ && now < lease_ends_);
   }
   if (!leased_ && !stopping_) return renew();
 
-  // Counted in renewals too, so that nobody is expelled for a time when the log itself stood still.
+  // Expulsion also requires a lease's worth of this node's own renewals, so that nobody is expelled
+  // because the log itself was down.
   for (const auto& [member, renewal] : state_.renewals()) {
     Silence& silence = silence_of(member);
     const Duration lease = lease_of(*state_.find(Member{member}));
@@ -227,19 +236,19 @@ void Membership::on_renewed() {
   }
 }
 
-void Membership::lapse() {
+void Membership::expire_lease() {
   if (!leased_) return;
   spdlog::warn("realm {}: node {} could not renew its lease, and gives up its topics",
                environment_.realm_name(), environment_.settings.node);
-  resigning_ = add(Resigned{});
+  lease_lost_ = add(LeaseLost{});
   set_leased(false);
 }
 
 void Membership::set_leased(bool leased) {
   if (std::exchange(leased_, leased) == leased) return;
-  if (!stopping_) ++leases_;
-  for (Part* part : parts_) part->on_lease();
-  tell_watchers_.request();
+  if (!stopping_) ++lease_period_;
+  for (MembershipObserver* observer : observers_) observer->on_lease_changed();
+  notify_watchers_.request();
 }
 
 Membership::Silence& Membership::silence_of(MemberId member) {
@@ -249,9 +258,9 @@ Membership::Silence& Membership::silence_of(MemberId member) {
   return silence;
 }
 
-// It has no effect if the member has renewed meanwhile.
+// The entry has no effect if the member has renewed in the meantime.
 void Membership::expel(MemberId member) {
-  log_->propose(encode({Entry::Verb::remove, Member{member}, Ending::heartbeat,
+  log_->propose(encode({StateEntry::Verb::remove, Member{member}, EndReason::heartbeat,
                         state_.renewals().at(member), self_}));
 }
 

@@ -1,5 +1,6 @@
-// A node's life in the cluster: it joins, renews its lease, expels those that do not, and leaves.
-// It holds the shared state, and tells the node's parts of it. It belongs to the realm's thread.
+// This node's membership of the cluster: it joins, renews its lease, expels members that stop
+// renewing, and leaves. It applies the state log to the ClusterState, and notifies the node's other
+// components of each change. Owned by the realm's thread.
 #pragma once
 
 #include <map>
@@ -9,30 +10,32 @@
 #include <vector>
 
 #include "cluster/environment.hpp"
-#include "cluster/state/state.hpp"
+#include "cluster/state/cluster_state.hpp"
 
 namespace spillway::cluster {
 
-// Parts see the state only while the node is a member: on entering they hear of every fact, and on
-// its exit, when is_member() is already false, that every fact is removed.
-class Part : public State::Watcher {
+// Sees the state only while this node is a member. When the node joins, every record is reported as
+// added. When it leaves, every record is reported as removed, with is_member() already false.
+class MembershipObserver : public ClusterState::Watcher {
  public:
-  virtual void on_entered() {}
-  virtual void on_exited() {}
+  virtual void on_node_joined() {}
+  virtual void on_node_left() {}
   // holds_lease() has changed.
-  virtual void on_lease() {}
-  // One of this node's entries has been applied, to whatever effect.
-  virtual void on_applied(Ticket /*ticket*/, Position /*position*/) {}
-  // After a run of entries, with those who wrote any but a renewal.
+  virtual void on_lease_changed() {}
+  // An entry that this node proposed has been applied, whether or not it changed the state.
+  virtual void on_applied(ProposalId /*proposal_id*/, Position /*position*/) {}
+  // After a run of entries. `authors` wrote those entries that were not lease renewals.
   virtual void on_progress(const std::set<MemberId>& /*authors*/) {}
 };
 
-class Membership final : public Standing, private Machine, private State::Watcher {
+class Membership final : public MembershipView,
+                         private StateMachine,
+                         private ClusterState::Watcher {
  public:
   explicit Membership(const Environment& environment);
 
-  // Parts are told in the order that they were added.
-  void add_part(Part& part) { parts_.push_back(&part); }
+  // Observers are notified in the order that they were added.
+  void add_observer(MembershipObserver& observer) { observers_.push_back(&observer); }
 
   MemberId self() const override { return self_; }
   std::uint64_t term() const override;
@@ -41,54 +44,56 @@ class Membership final : public Standing, private Machine, private State::Watche
 
   bool is_member() const { return self_ != MemberId{}; }
   bool is_stopping() const { return stopping_; }
-  // While it does, nobody else has this node's topics or its leadership. It asks the clock, so that
-  // a process that was frozen knows at once.
+  // While true, no other node can have this node's topics or leadership. It reads the clock, so a
+  // process that was frozen sees the expiry before any timer runs.
   bool holds_lease() const { return leased_ && environment_.timers().now() < lease_ends_; }
-  // Numbers the unbroken times with a lease. One that is given up for a shutdown runs to its end.
-  std::uint64_t leases() const { return leases_; }
-  bool still_holds(std::uint64_t lease) const {
-    return lease == leases_ && environment_.timers().now() < lease_ends_;
+  // Identifies the current unbroken lease period. A lease given up for shutdown stays valid for
+  // still_holds_lease() until it expires.
+  std::uint64_t lease_period() const { return lease_period_; }
+  bool still_holds_lease(std::uint64_t lease) const {
+    return lease == lease_period_ && environment_.timers().now() < lease_ends_;
   }
-  const State& state() const { return state_; }
+  const ClusterState& state() const { return state_; }
   const Log& log() const { return *log_; }
-  // Why the node is not a member with a lease, if it is not.
-  std::optional<Trouble> trouble() const;
+  // Empty while the node is a member with a lease. Otherwise says why not.
+  std::optional<ClusterError> error() const;
 
-  // Zero, with nothing proposed, unless the node is a member.
-  Ticket propose(Entry entry);
-  Ticket add(Fact fact) { return propose({Entry::Verb::add, std::move(fact)}); }
-  Ticket remove(Fact fact, Ending why = Ending::given_up) {
-    return propose({Entry::Verb::remove, std::move(fact), why});
+  // Returns zero, and proposes nothing, if the node is not a member.
+  ProposalId propose(StateEntry entry);
+  ProposalId add(Record record) { return propose({StateEntry::Verb::add, std::move(record)}); }
+  ProposalId remove(Record record, EndReason why = EndReason::released) {
+    return propose({StateEntry::Verb::remove, std::move(record), why});
   }
 
-  // Gives up topics and leadership for good.
+  // Permanently gives up this node's topics and leadership.
   void resign();
-  // Gives up the membership. Unless all was delivered, the others' subscribers get a gap notice.
+  // Leaves the cluster. Without `all_delivered`, subscribers on other nodes get a gap notice.
   void leave(bool all_delivered);
 
  private:
-  // How long a member's last renewal has stood, as this node has seen it.
+  // A member's latest renewal, and how long this node has seen no newer one.
   struct Silence {
     Position renewal = 0;
     Instant since;
     unsigned own_renewals = 0;
   };
 
-  void apply(std::string_view bytes, Position position, Ticket own) override;
+  void apply(std::string_view bytes, Position position, ProposalId own) override;
   std::string snapshot() const override { return state_.snapshot(); }
   void restore(std::string_view snapshot) override;
   std::uint64_t checksum() const override { return state_.checksum(); }
   void on_progress() override;
-  void on_added(const Fact& fact) override;
-  void on_removed(const Fact& fact, Removal removal) override;
+  void on_added(const Record& record) override;
+  void on_removed(const Record& record, Removal removal) override;
+  void on_updated(const SessionRecord& session_record) override;
 
   void tick();
   void try_to_join();
-  void enter(MemberId id);
-  void exit(std::string_view cause);
+  void become_member(MemberId id);
+  void drop_membership(std::string_view cause);
   void renew();
   void on_renewed();
-  void lapse();
+  void expire_lease();
   void set_leased(bool leased);
   Silence& silence_of(MemberId member);
   void expel(MemberId member);
@@ -97,10 +102,10 @@ class Membership final : public Standing, private Machine, private State::Watche
 
   const Environment& environment_;
   const std::uint64_t process_;
-  State state_{*this};
-  std::vector<Part*> parts_;
+  ClusterState state_{*this};
+  std::vector<MembershipObserver*> observers_;
   std::vector<std::function<void()>> watchers_;
-  Deferred tell_watchers_;
+  DeferredTask notify_watchers_;
   Timer ticker_;
   Timer lease_timer_;
 
@@ -108,17 +113,17 @@ class Membership final : public Standing, private Machine, private State::Watche
   bool was_member_ = false;
   bool stopping_ = false;
   bool leased_ = false;
-  std::uint64_t leases_ = 0;
+  std::uint64_t lease_period_ = 0;
   Instant lease_ends_;
-  Ticket joining_ = 0;    // the attempt to join, or to expel a former self, that is under way
-  Ticket renewing_ = 0;   // the renewal that is under way
-  Ticket resigning_ = 0;  // the resignation after the last lapse
-  Ticket applying_ = 0;   // the entry that is being applied, if it is this node's
+  ProposalId joining_ = 0;     // in flight: a join, or the expulsion of this node's previous run
+  ProposalId renewing_ = 0;    // in flight: a lease renewal
+  ProposalId lease_lost_ = 0;  // the LeaseLost record proposed at the last expiry
+  ProposalId applying_ = 0;    // the entry being applied, if this node proposed it
   Instant renewal_sent_;
   std::map<MemberId, Silence> silences_;
   std::set<MemberId> authors_;
   std::optional<std::string> refusal_;
-  bool unreadable_ = false;  // the log holds what this release cannot apply
+  bool unreadable_ = false;  // the log holds an entry that this release cannot apply
   std::unique_ptr<Log> log_;
 };
 

@@ -1,56 +1,62 @@
-// One realm's node: the parts that make the realm one with its namesakes on other routers. It
-// belongs to the realm's thread.
+// One realm's part in the cluster. It owns and connects the components that make this realm act as
+// one with the realms of the same name on other routers: see docs/cluster-internals.md. Owned by
+// the realm's thread.
 #pragma once
 
 #include <memory>
-#include <optional>
-#include <string>
 
-#include "cluster/listen/front_desk.hpp"
-#include "cluster/listen/headquarters.hpp"
-#include "cluster/listen/tidings.hpp"
-#include "cluster/sessions/announcer.hpp"
-#include "cluster/sessions/calls.hpp"
-#include "cluster/sessions/events.hpp"
-#include "cluster/sessions/mirror.hpp"
-#include "cluster/sessions/registrar.hpp"
-#include "cluster/sessions/retention.hpp"
-#include "cluster/sessions/testaments.hpp"
+#include "cluster/listen/listen_forwarder.hpp"
+#include "cluster/listen/listen_leader.hpp"
+#include "cluster/listen/ownership_notifier.hpp"
+#include "cluster/sessions/call_relay.hpp"
+#include "cluster/sessions/event_forwarder.hpp"
+#include "cluster/sessions/registration_arbiter.hpp"
+#include "cluster/sessions/remote_sessions.hpp"
+#include "cluster/sessions/retained_event_sync.hpp"
+#include "cluster/sessions/session_publisher.hpp"
+#include "cluster/sessions/testament_sync.hpp"
 
 namespace spillway::cluster {
 
-class Node final : private realm::Federation, private realm::Observer {
+class Node final : private realm::ClusterHooks, private realm::Observer {
  public:
-  // Plugs itself into the realm, which must have no session yet, and starts to join.
+  // Hooks into the realm, which must have no sessions yet, and starts joining the cluster.
   Node(Environment environment, ListenSetup listen);
 
   Membership& membership() { return membership_; }
   const Membership& membership() const { return membership_; }
-  const Links& links() const { return links_; }
-  const Events& events() const { return events_; }
-  const Gaps& gaps() const { return gaps_; }
-  const Holdings& holdings() const { return holdings_; }
-  // For the realm's listen procedures.
-  const std::shared_ptr<FrontDesk>& desk() const { return desk_; }
+  const PeerLinks& links() const { return links_; }
+  const EventForwarder& events() const { return events_; }
+  const GapNotifier& gaps() const { return gaps_; }
+  const LocalOwnership& local_ownership() const { return local_ownership_; }
+  // The back end for the realm's listen procedures.
+  const std::shared_ptr<ListenForwarder>& listen_forwarder() const { return listen_forwarder_; }
 
-  void reconfigure(const realm::listen::Settings& settings, std::shared_ptr<Scheduler> scheduler);
-  // As spillway.cluster.status returns it.
+  // Call it after a reload, once the sessions have their new roles and permissions.
+  void reconfigure(const listen::Settings& settings, std::shared_ptr<Scheduler> scheduler);
+  // The result of spillway.cluster.status.
   Value status() const;
 
-  // After the realm's shutdown, and the last of its sessions. It waits, for at most the lease.
+  // Call it after the realm has shut down and its last session has ended. Blocks for at most one
+  // lease.
   void leave();
 
  private:
   std::string_view node_of(const realm::Session& session) const override;
   void forward(const realm::Publication& publication) override { events_.forward(publication); }
-  void retain(const realm::Publication& publication) override { retention_.retain(publication); }
-  std::function<bool()> tenure_of(SessionId session, std::string_view topic) const override;
-  void before_change(realm::Session& session) override {
-    holdback_.hold(session, registrar_.patience_for(session));
+  void retain(const realm::Publication& publication) override {
+    retained_sync_.retain(publication);
   }
-  bool relay_answer(realm::Session& callee, RequestId invocation,
-                    const wamp::Message& answer) override {
-    return calls_.relay_answer(callee, invocation, answer);
+  void forget_retained(const realm::Publication& publication) override {
+    retained_sync_.forget(publication);
+  }
+  std::function<bool()> lease_check_for(SessionId session, std::string_view topic) const override;
+  void before_change(realm::Session& session) override {
+    barrier_.hold(session, registration_arbiter_.hold_timeout_for(session));
+  }
+  bool relay_response(realm::Session& callee, RequestId invocation,
+                      const wamp::Message& answer) override {
+    return calls_.relay_response(callee, invocation, answer);
   }
   void add_testament(realm::Session& session, const realm::Testament& testament) override {
     testaments_.add(session, testament);
@@ -59,33 +65,34 @@ class Node final : private realm::Federation, private realm::Observer {
     testaments_.flush(session, scope);
   }
 
-  // Once the sessions have ended, and the streams have written down what this leader has fired.
+  // Deferred until the sessions have ended, and the streams have recorded the schedules that this
+  // leader has fired.
   void on_shutdown() override { resign_.request(); }
 
   Environment environment_;
   ListenSetup listen_;
-  // Parts hear of each change in this order.
+  // The components are notified of each change in the order of these declarations.
   Membership membership_{environment_};
-  Links links_{environment_, membership_};
-  Mirror mirror_{environment_, membership_, links_};
-  Calls calls_{environment_, links_, mirror_.proxies()};
-  Gaps gaps_{environment_, membership_, links_};
-  Holdback holdback_{environment_, membership_, links_, gaps_};
-  Announcer announcer_{environment_, membership_, holdback_};
-  Registrar registrar_{environment_, membership_};
-  Testaments testaments_{environment_, membership_, holdback_};
-  Retention retention_{environment_, membership_, holdback_};
+  PeerLinks links_{environment_, membership_};
+  RemoteSessions remote_sessions_{environment_, membership_, links_};
+  CallRelay calls_{environment_, links_, remote_sessions_.proxies()};
+  GapNotifier gaps_{environment_, membership_, links_};
+  ReplicationBarrier barrier_{environment_, membership_, links_, gaps_};
+  SessionPublisher session_publisher_{environment_, membership_, barrier_};
+  RegistrationArbiter registration_arbiter_{environment_, membership_};
+  TestamentSync testaments_{environment_, membership_, barrier_};
+  RetainedEventSync retained_sync_{environment_, membership_, barrier_};
   EpochFilter filter_{environment_, membership_, links_};
-  Mail mail_{environment_, membership_, links_};
-  FenceTally tally_{environment_, membership_, mail_};
-  Holdings holdings_{environment_, membership_, filter_, tally_};
-  Events events_{environment_, {membership_, links_, gaps_, holdings_, filter_}};
-  std::shared_ptr<FrontDesk> desk_ = std::make_shared<FrontDesk>(
-      environment_,
-      FrontDesk::Parts{membership_, links_, mail_, holdback_, holdings_, listen_.settings});
-  Tidings tidings_{environment_, membership_};
-  Headquarters headquarters_{environment_, membership_, mail_, listen_};
-  Deferred resign_{environment_, [this] { membership_.resign(); }};
+  LeaderChannel leader_channel_{environment_, membership_, links_};
+  FencedPublishCounter fenced_counter_{environment_, membership_, leader_channel_};
+  LocalOwnership local_ownership_{environment_, membership_, filter_, fenced_counter_};
+  EventForwarder events_{environment_, {membership_, links_, gaps_, local_ownership_, filter_}};
+  std::shared_ptr<ListenForwarder> listen_forwarder_ = std::make_shared<ListenForwarder>(
+      environment_, ListenForwarder::Dependencies{membership_, links_, leader_channel_, barrier_,
+                                                  local_ownership_, listen_.settings});
+  OwnershipNotifier ownership_notifier_{environment_, membership_};
+  ListenLeader listen_leader_{environment_, membership_, leader_channel_, listen_};
+  DeferredTask resign_{environment_, [this] { membership_.resign(); }};
 };
 
 }  // namespace spillway::cluster

@@ -1,6 +1,6 @@
-// The compact form of what the logs and the store keep in NATS. Numbers are base-128, the least
-// significant part first. Text and collections follow their size, a variant its index, and a record
-// is its fields in the order of its fields_of(). Any thread may use these.
+// The compact encoding of what the logs and the store keep in NATS. Integers are little-endian
+// base-128 varints. Strings and collections are prefixed by their size, and a variant by its index.
+// A struct is its fields, in the order of its fields_of(). Any thread may use these.
 #pragma once
 
 #include <chrono>
@@ -13,12 +13,12 @@
 #include <utility>
 #include <variant>
 
-#include "wamp/payload.hpp"
-#include "wamp/serializer.hpp"
+#include "wamp/messages/payload.hpp"
+#include "wamp/messages/serializer.hpp"
 
 namespace spillway::cluster {
 
-// A record has a method fields(), or a function fields_of() in its own namespace.
+// A struct provides either a method fields(), or a function fields_of() in its own namespace.
 template <class T>
 requires requires(T& record) { record.fields(); }
 auto fields_of(T& record) { return record.fields(); }
@@ -78,7 +78,7 @@ class Packer {
     put(items.size());
     for (const auto& item : items) put(item);
   }
-  // One list of fields serves for reading and writing.
+  // The cast lets one list of fields serve for both reading and writing.
   template <HasFields T>
   void put(const T& record) {
     std::apply([this](const auto&... fields) { this->put_all(fields...); },
@@ -92,13 +92,13 @@ class Packer {
   std::string bytes;
 };
 
-// Past the first fault it yields zeros. A view that it yields is of the bytes that it was given.
+// After the first error it yields zeros. The views that it yields point into the input.
 class Unpacker {
  public:
   explicit Unpacker(std::string_view bytes) : rest_(bytes) {}
 
   bool is_intact() const { return !failed_; }
-  // Intact, and read to the end.
+  // No error occurred, and no input is left.
   bool is_whole() const { return !failed_ && rest_.empty(); }
 
   template <Integer T>

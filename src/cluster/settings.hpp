@@ -1,4 +1,4 @@
-// What the configuration says about the cluster.
+// The [cluster] table of the configuration.
 #pragma once
 
 #include <chrono>
@@ -10,16 +10,20 @@ namespace spillway::cluster {
 
 struct Settings {
   std::vector<std::string> nats;  // URLs
-  std::string node;               // this one's name: letters, digits, '-' and '_'
-  std::string name = "spillway";  // the same alphabet; keeps clusters on one NATS apart
+  std::string node;               // this node's name: letters, digits, '-' and '_'
+  std::string name = "spillway";  // likewise; separates clusters that share NATS servers
   unsigned replicas = 3;
   // How long a silent node keeps its topics, its leadership and its sessions.
   std::chrono::milliseconds lease{3000};
 
-  // For NATS. Each is empty where it is not used.
+  // The NATS login and TLS files. Each is empty if unused.
   std::string user, password, token;
   std::filesystem::path credentials;  // a .creds file
   std::filesystem::path ca, certificate, key;
+  bool handshake_first = false;  // the TLS handshake comes before the server's INFO
+
+  // No key: how many streams in JetStream the configuration's realms need together.
+  std::size_t nats_streams = 4;
 
   bool operator==(const Settings&) const = default;
 };

@@ -1,6 +1,6 @@
-// The binary form of what nodes send each other, and of the shared state's entries and keys:
-// big-endian numbers, and texts behind their lengths. Unlike in packing.hpp numbers have a fixed
-// width, so a record's size is known before it is written, and keys sort. Any thread may use it.
+// The encoding of link messages, and of the cluster state's entries and keys: big-endian integers
+// and length-prefixed strings. Unlike in packing.hpp, integers have a fixed width, so a message's
+// size is known before it is written, and keys sort. Any thread may use it.
 #pragma once
 
 #include <boost/endian/conversion.hpp>
@@ -47,20 +47,20 @@ std::string join(const Fields&... fields) {
   return bytes;
 }
 
-// MessagePack, for what is off the hot path. Null is nothing at all.
+// MessagePack, for data off the hot path. Null is encoded as no bytes.
 inline std::string pack(const Value& value) {
   std::string bytes;
   if (!value.is_null()) Value::to_msgpack(value, bytes);
   return bytes;
 }
-// Null too where the bytes are damaged.
+// Also returns null if the bytes are damaged.
 inline Value unpack(std::string_view bytes) {
   if (bytes.empty()) return {};
   Value value = Value::from_msgpack(bytes, true, false);
   return value.is_discarded() ? Value() : value;
 }
 
-// Past the end it yields zeros and empty texts, and is no longer intact.
+// Reading past the end yields zeros and empty strings, and makes intact() false.
 class Reader {
  public:
   explicit Reader(std::string_view bytes) : rest_(bytes) {}

@@ -1,1 +1,2 @@
-spillway_folder(meta PUBLIC spillway_realm spillway_store)
+spillway_folder(meta PUBLIC spillway_listen)
+spillway_optimise_lightly(spillway_meta)

@@ -1,4 +1,4 @@
-// The samples of one scrape, and their text in Prometheus's format. One thread at a time.
+// Collects the samples of one scrape, and formats them for Prometheus. One thread at a time.
 #pragma once
 
 #include <initializer_list>
@@ -11,10 +11,10 @@ namespace spillway::meta {
 
 class Metrics {
  public:
-  // A label's values must be few, and never a client's choice.
+  // A label must have few values, and clients must never choose them.
   using Labels = std::initializer_list<std::pair<std::string_view, std::string_view>>;
 
-  // The samples of one name. It is valid while its Metrics stays where it is.
+  // The samples of one metric name. Valid until its Metrics is moved or destroyed.
   class Family {
    public:
     template <class Number>

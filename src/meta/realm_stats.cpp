@@ -1,14 +1,14 @@
 #include "meta/realm_stats.hpp"
 
+#include "listen/listen_events.hpp"
 #include "policy/slow_client_policy.hpp"
-#include "realm/listen/notices.hpp"
 
 namespace spillway::meta {
 namespace {
 
-// Labels each by its URI's last word. The `usual` ones are there from the start, because Prometheus
-// cannot see the step with which a series appears.
-void add_refusals(const Metrics::Family& family, const realm::Counters::Refusals& refusals,
+// Labels each count with the last component of its URI. The `usual` URIs are reported even at zero,
+// because Prometheus misses the increase with which a series first appears.
+void add_refusals(const Metrics::Family& family, const realm::Counters::ErrorCounts& refusals,
                   std::initializer_list<std::string_view> usual) {
   const auto last_word = [](std::string_view uri) { return uri.substr(uri.rfind('.') + 1); };
   std::map<std::string_view, std::uint64_t> counts;
@@ -32,12 +32,14 @@ RealmStats::RealmStats(realm::Realm& realm, const policy::BacklogTotals& backlog
       memory_(memory),
       spill_(spill),
       began_(realm.timers().now()) {
-  using policy::Bound;
-  for (const auto bound : {Bound::max_events, Bound::max_bytes, Bound::max_age, Bound::memory,
-                           Bound::disk_budget, Bound::disk_error, Bound::disk_stalled}) {
+  using policy::LimitKind;
+  for (const auto bound :
+       {LimitKind::max_events, LimitKind::max_bytes, LimitKind::max_age, LimitKind::memory,
+        LimitKind::disk_budget, LimitKind::disk_error, LimitKind::disk_stalled}) {
     evictions_[bound] = 0;
   }
-  for (const auto cause : {policy::Cause::burst, policy::Cause::transport}) times_slow_[cause] = 0;
+  for (const auto cause : {policy::BacklogCause::burst, policy::BacklogCause::transport})
+    times_slow_[cause] = 0;
   for (const auto kind : {Policy::notify, Policy::drop_oldest, Policy::drop_newest,
                           Policy::conflate, Policy::disconnect}) {
     slow_by_policy_[kind] = 0;
@@ -50,12 +52,8 @@ RealmStats::RealmStats(realm::Realm& realm, const policy::BacklogTotals& backlog
 }
 
 void RealmStats::add_metrics(Metrics& metrics) const {
-  add_traffic_metrics(metrics);
   add_backlog_metrics(metrics);
-}
-
-void RealmStats::add_traffic_metrics(Metrics& metrics) const {
-  const realm::Counters& counters = realm_.courier().counters();
+  const realm::Counters& counters = realm_.message_sender().counters();
   metrics.gauge("spillway_sessions", "Sessions that have joined and not left.")
       .add(joined_ - left_);
   metrics.counter("spillway_sessions_joined_total", "Sessions that have joined.").add(joined_);
@@ -69,16 +67,23 @@ void RealmStats::add_traffic_metrics(Metrics& metrics) const {
       .add(counters.events);
   metrics.counter("spillway_calls_total", "Calls, other than to the router's own procedures.")
       .add(counters.calls);
+  metrics.gauge("spillway_retained_bytes", "What retained events take of max_retained.")
+      .add(realm_.broker().retained().bytes());
+  const realm::RetentionLosses& losses = realm_.broker().retention_losses();
+  metrics
+      .counter("spillway_retained_dropped_total", "Events that were to be retained, and are not.")
+      .add(losses.max_retained, {{"reason", "max_retained"}})
+      .add(losses.audiences, {{"reason", "audiences"}});
 
   namespace error = realm::error;
   add_refusals(metrics.counter("spillway_logins_refused_total", "Logins that ended in ABORT."),
                counters.refused_logins,
                {error::kAuthenticationDenied, error::kAuthenticationFailed,
-                error::kNoMatchingAuthMethod, error::kTooManyFailures});
+                error::kNoMatchingAuthMethod, error::kTooManyFailures, error::kUnavailable});
   add_refusals(
       metrics.counter("spillway_publications_refused_total", "Publications that were refused."),
       counters.refused_publications,
-      {error::kInvalidUri, error::kNotAuthorized, realm::listen::kNotOwner});
+      {error::kInvalidUri, error::kNotAuthorized, listen::kNotOwner});
 }
 
 void RealmStats::add_backlog_metrics(Metrics& metrics) const {
@@ -95,8 +100,8 @@ void RealmStats::add_backlog_metrics(Metrics& metrics) const {
       .add(backlogs_.spilled_bytes.load());
   const auto dropped = metrics.counter("spillway_events_dropped_total",
                                        "Events that their recipient will never get.");
-  for (std::size_t why = 0; why < policy::kDropNames.size(); ++why) {
-    dropped.add(backlogs_.dropped[why].load(), {{"reason", policy::kDropNames[why]}});
+  for (std::size_t why = 0; why < policy::kDropReasonNames.size(); ++why) {
+    dropped.add(backlogs_.dropped[why].load(), {{"reason", policy::kDropReasonNames[why]}});
   }
   add_by(metrics.gauge("spillway_slow_sessions", "Sessions between on_slow and on_recovered."),
          "policy", slow_by_policy_);
@@ -109,11 +114,11 @@ void RealmStats::add_backlog_metrics(Metrics& metrics) const {
   metrics
       .counter("spillway_pacings_total",
                "Times that a sender was paused because spilling was behind.")
-      .add(realm_.courier().counters().pacings);
+      .add(realm_.message_sender().counters().throttle_count);
 }
 
 Value RealmStats::describe() const {
-  const realm::Counters& counters = realm_.courier().counters();
+  const realm::Counters& counters = realm_.message_sender().counters();
   std::uint64_t dropped = 0;
   for (const auto& sum : backlogs_.dropped) dropped += sum.load();
   std::uint64_t evictions = 0;
@@ -146,7 +151,7 @@ void RealmStats::on_leave(realm::Session& session) {
   on_recovered(session, 0);
 }
 
-void RealmStats::on_slow(realm::Session& session, policy::Bound /*limit*/,
+void RealmStats::on_slow(realm::Session& session, policy::LimitKind /*limit*/,
                          const policy::BacklogReport& report) {
   if (session.remote) return;
   ++times_slow_[report.cause];
@@ -157,7 +162,7 @@ void RealmStats::on_recovered(realm::Session& session, std::uint64_t /*dropped*/
   if (const auto entry = slow_.extract(session.id)) --slow_by_policy_[entry.mapped()];
 }
 
-void RealmStats::on_evicted(realm::Session& session, policy::Bound reason,
+void RealmStats::on_evicted(realm::Session& session, policy::LimitKind reason,
                             std::uint64_t /*dropped*/) {
   if (!session.remote) ++evictions_[reason];
 }

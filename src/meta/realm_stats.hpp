@@ -1,5 +1,5 @@
-// A realm's totals, as metrics and as spillway.realm.stats. Neither visits a session, and both
-// leave out those on other nodes. It belongs to the realm's thread.
+// A realm's totals, as metrics and as spillway.realm.stats. Neither iterates over sessions, and
+// both exclude remote sessions. Owned by the realm's thread.
 #pragma once
 
 #include <map>
@@ -15,23 +15,23 @@ namespace spillway::meta {
 
 class RealmStats : private realm::Observer {
  public:
-  // `spill` is null where spilling is off.
+  // `spill` is null if spilling is off.
   RealmStats(realm::Realm& realm, const policy::BacklogTotals& backlogs,
              const policy::MemoryBudget& memory, const policy::SpillStore* spill);
 
   void add_metrics(Metrics& metrics) const;
 
  private:
-  void add_traffic_metrics(Metrics& metrics) const;
   void add_backlog_metrics(Metrics& metrics) const;
   Value describe() const;
 
   void on_join(realm::Session& session) override;
   void on_leave(realm::Session& session) override;
-  void on_slow(realm::Session& session, policy::Bound limit,
+  void on_slow(realm::Session& session, policy::LimitKind limit,
                const policy::BacklogReport& report) override;
   void on_recovered(realm::Session& session, std::uint64_t dropped) override;
-  void on_evicted(realm::Session& session, policy::Bound reason, std::uint64_t dropped) override;
+  void on_evicted(realm::Session& session, policy::LimitKind reason,
+                  std::uint64_t dropped) override;
 
   realm::Realm& realm_;
   const policy::BacklogTotals& backlogs_;
@@ -42,8 +42,8 @@ class RealmStats : private realm::Observer {
   std::uint64_t left_ = 0;
   std::unordered_map<SessionId, Policy> slow_;
   std::map<Policy, std::uint64_t> slow_by_policy_;
-  std::map<policy::Cause, std::uint64_t> times_slow_;
-  std::map<policy::Bound, std::uint64_t> evictions_;
+  std::map<policy::BacklogCause, std::uint64_t> times_slow_;
+  std::map<policy::LimitKind, std::uint64_t> evictions_;
 };
 
 }  // namespace spillway::meta

@@ -2,17 +2,18 @@
 
 #include <algorithm>
 
-#include "meta/timestamps.hpp"
-#include "meta/vocabulary.hpp"
-#include "policy/log.hpp"
-#include "wamp/options.hpp"
+#include "base/log.hpp"
+#include "meta/aliases.hpp"
+#include "meta/session_api.hpp"
+#include "wamp/codec/timestamp.hpp"
+#include "wamp/messages/options.hpp"
 
 namespace spillway::meta {
 namespace {
 
 using realm::Registration;
 
-// The two APIs have one shape. Each side says what it calls things, and where it keeps them.
+// The two APIs share one implementation. These traits supply each one's names and tables.
 struct SubscriptionSide {
   using Id = SubscriptionId;
   static constexpr const char* kIdName = "subscription";
@@ -29,12 +30,17 @@ struct SubscriptionSide {
   static constexpr std::string_view kOnRemove = "wamp.subscription.on_unsubscribe";
   static constexpr std::string_view kOnDelete = "wamp.subscription.on_delete";
 
-  static const auto& all(realm::Realm& realm) { return realm.broker().subscriptions(); }
-  static const auto& table(realm::Realm& realm) { return realm.broker(); }
+  static const auto& all(Realm& realm) { return realm.broker().subscriptions(); }
+  static const auto& table(Realm& realm) { return realm.broker(); }
+  static auto of_session(Realm& realm, const Session& session) {
+    return realm.broker().subscriptions_of(session);
+  }
   static const auto& members(const realm::Subscription& entry) { return entry.subscribers; }
   static SessionId id_of(const Session* member) { return member->id; }
-  static Value particulars(const realm::Subscription& entry) { return {{"uri", entry.pattern}}; }
-  static Value match(realm::Realm& realm, const std::string& topic) {
+  static Value specific_details(const realm::Subscription& entry) {
+    return {{"uri", entry.pattern}};
+  }
+  static Value match(Realm& realm, const std::string& topic) {
     Value ids;
     realm.broker().index().for_each_match(
         topic, [&](const realm::Subscription& entry) { ids.push_back(entry.id); });
@@ -58,14 +64,17 @@ struct RegistrationSide {
   static constexpr std::string_view kOnRemove = "wamp.registration.on_unregister";
   static constexpr std::string_view kOnDelete = "wamp.registration.on_delete";
 
-  static const auto& all(realm::Realm& realm) { return table(realm).registrations(); }
-  static const realm::Registry& table(realm::Realm& realm) { return realm.dealer().registry(); }
+  static const auto& all(Realm& realm) { return table(realm).registrations(); }
+  static const realm::Registry& table(Realm& realm) { return realm.dealer().registry(); }
+  static auto of_session(Realm& realm, const Session& session) {
+    return table(realm).registrations_of(session);
+  }
   static const auto& members(const Registration& entry) { return entry.callees; }
   static SessionId id_of(const realm::Callee& member) { return member.session->id; }
-  static Value particulars(const Registration& entry) {
+  static Value specific_details(const Registration& entry) {
     return {{"uri", entry.procedure}, {"invoke", name_of(entry.invoke)}};
   }
-  static Value match(realm::Realm& realm, const std::string& procedure) {
+  static Value match(Realm& realm, const std::string& procedure) {
     const Registration* best = table(realm).best_match(procedure);
     return best == nullptr ? Value() : Value(best->id);
   }
@@ -74,23 +83,25 @@ struct RegistrationSide {
 template <class Side>
 struct Routes {
   static Value describe(const auto& entry) {
-    Value details = Side::particulars(entry);
+    Value details = Side::specific_details(entry);
     details["id"] = entry.id;
-    details["created"] = to_timestamp(std::chrono::floor<Milliseconds>(entry.created));
+    details["created"] = wamp::to_iso8601_ms(std::chrono::floor<Milliseconds>(entry.created));
     details["match"] = wamp::name_of(entry.match);
     return details;
   }
 
-  static Value member_ids(const auto& entry) {
-    Value ids = Value::array();
-    for (const auto& member : Side::members(entry)) ids.push_back(Side::id_of(member));
-    return ids;
-  }
-
   static void list(const ProcedureCall& call) {
     Value ids{{"exact", Value::array()}, {"prefix", Value::array()}, {"wildcard", Value::array()}};
-    for (const auto& [id, entry] : Side::all(call.realm)) {
-      ids[std::string(wamp::name_of(entry->match))].push_back(id);
+    const auto add = [&](const auto* entry) {
+      ids[std::string(wamp::name_of(entry->match))].push_back(entry->id);
+    };
+    if (call.has("session")) {
+      const auto id = call.get<SessionId>("session");
+      const Session* session = call.realm.find(id);
+      if (session == nullptr) return call.reply.refuse(no_such_session(id));
+      std::ranges::for_each(Side::of_session(call.realm, *session), add);
+    } else {
+      for (const auto& [id, entry] : Side::all(call.realm)) add(entry);
     }
     call.reply.result(std::move(ids));
   }
@@ -106,59 +117,71 @@ struct Routes {
     call.reply.result(Side::match(call.realm, call.get<std::string>(Side::kUriName)));
   }
 
-  // A handler that answers with what `tell` makes of the entry that the call names.
-  template <class Tell>
-  static auto about_entry(Tell tell) {
-    return [tell](const ProcedureCall& call) {
-      const auto id = call.get<typename Side::Id>(Side::kIdName);
-      const auto found = Side::all(call.realm).find(id);
-      if (found != Side::all(call.realm).end()) return call.reply.result(tell(*found->second));
+  // Sends ERROR and returns null if the call names no entry.
+  static const auto* entry_in(const ProcedureCall& call) {
+    const auto id = call.get<typename Side::Id>(Side::kIdName);
+    const auto found = Side::all(call.realm).find(id);
+    const auto* entry = found == Side::all(call.realm).end() ? nullptr : found->second;
+    if (entry == nullptr) {
       call.reply.refuse(
           {Side::kNoSuch, fmt::format("this realm has no {} {}", Side::kIdName, number(id))});
-    };
+    }
+    return entry;
+  }
+
+  static void get(const ProcedureCall& call) {
+    if (const auto* entry = entry_in(call)) call.reply.result(describe(*entry));
+  }
+
+  static void list_members(const ProcedureCall& call) {
+    const auto* entry = entry_in(call);
+    if (entry == nullptr) return;
+    Value ids = Value::array();
+    for (const auto& member : Side::members(*entry)) ids.push_back(Side::id_of(member));
+    call.reply.result(std::move(ids));
+  }
+
+  static void count_members(const ProcedureCall& call) {
+    if (const auto* entry = entry_in(call)) call.reply.result(Side::members(*entry).size());
   }
 
   static void add_to(realm::ProcedureTable& table) {
-    using Type = realm::Parameter::Type;
-    constexpr auto kScope = realm::Scope::realm;
-    const auto id = realm::required(Side::kIdName, Type::count);
-    const auto uri = realm::required(Side::kUriName, Type::text);
-    table.add({Side::kList, kScope, {}, list});
-    table.add({Side::kLookup, kScope, {uri, realm::optional("options", Type::dictionary)}, lookup});
-    table.add({Side::kMatch, kScope, {uri}, match});
-    table.add({Side::kGet, kScope, {id}, about_entry([](auto& entry) { return describe(entry); })});
-    table.add({Side::kListMembers, kScope, {id}, about_entry([](auto& entry) {
-                 return member_ids(entry);
-               })});
-    table.add({Side::kCountMembers, kScope, {id}, about_entry([](auto& entry) {
-                 return Side::members(entry).size();
-               })});
+    const auto id = required(Side::kIdName, Type::count);
+    const auto uri = required(Side::kUriName, Type::text);
+    table.add({Side::kList, Scope::realm, {optional("session", Type::count)}, list});
+    table.add({Side::kLookup, Scope::realm, {uri, optional("options", Type::dictionary)}, lookup});
+    table.add({Side::kMatch, Scope::realm, {uri}, match});
+    table.add({Side::kGet, Scope::realm, {id}, get});
+    table.add({Side::kListMembers, Scope::realm, {id}, list_members});
+    table.add({Side::kCountMembers, Scope::realm, {id}, count_members});
     for (const auto topic : {Side::kOnCreate, Side::kOnAdd, Side::kOnRemove, Side::kOnDelete}) {
-      table.add_topic(topic, kScope);
+      table.add_topic(topic, Scope::realm);
     }
   }
 
   static void added(realm::Broker& broker, const Session& session, const auto& entry) {
     if (Side::members(entry).size() == 1) {
-      broker.announce_lazily(Side::kOnCreate, [&] { return Value{session.id, describe(entry)}; });
+      broker.publish_meta_lazily(Side::kOnCreate, [&] {
+        return Value{session.id, describe(entry)};
+      });
     }
-    broker.announce_lazily(Side::kOnAdd, [&] { return Value{session.id, entry.id}; });
+    broker.publish_meta_lazily(Side::kOnAdd, [&] { return Value{session.id, entry.id}; });
   }
 
   static void removed(realm::Broker& broker, const Session& session, const auto& entry) {
     const auto ids = [&] { return Value{session.id, entry.id}; };
-    broker.announce_lazily(Side::kOnRemove, ids);
-    if (Side::members(entry).empty()) broker.announce_lazily(Side::kOnDelete, ids);
+    broker.publish_meta_lazily(Side::kOnRemove, ids);
+    if (Side::members(entry).empty()) broker.publish_meta_lazily(Side::kOnDelete, ids);
   }
 };
 
 constexpr std::size_t kDefaultTopics = 100;
-constexpr std::size_t kMostTopics = 1000;
+constexpr std::size_t kMaxTopics = 1000;
 
-// Those with the most subscribers, and of equals the oldest. The router's own are left out.
+// Lists the topics with the most subscribers, oldest first in a tie. Excludes the router's own.
 void list_topics(const ProcedureCall& call) {
   const auto part = call.get<std::string>("contains", "");
-  const auto limit = std::min(call.get("limit", kDefaultTopics), kMostTopics);
+  const auto limit = std::min(call.get("limit", kDefaultTopics), kMaxTopics);
   const auto ranks_higher = [](const realm::Subscription* a, const realm::Subscription* b) {
     return std::pair(a->subscribers.size(), b->id) > std::pair(b->subscribers.size(), a->id);
   };
@@ -182,24 +205,25 @@ void list_topics(const ProcedureCall& call) {
 
 }  // namespace
 
-RoutingApi::RoutingApi(realm::Realm& realm) : broker_(realm.broker()) {
+RoutingApi::RoutingApi(Realm& realm) : broker_(realm.broker()) {
   Routes<SubscriptionSide>::add_to(realm.procedures());
   Routes<RegistrationSide>::add_to(realm.procedures());
-  using Type = realm::Parameter::Type;
-  realm.procedures().add(
-      {"spillway.topic.list",
-       realm::Scope::realm,
-       {realm::optional("contains", Type::text), realm::optional("limit", Type::count)},
-       list_topics});
-  realm.procedures().add_topic(realm::kOnRevoked, realm::Scope::own_session);
+  realm.procedures().add({"spillway.topic.list",
+                          Scope::realm,
+                          {optional("contains", Type::text), optional("limit", Type::count)},
+                          list_topics});
+  realm.procedures().add_topic(realm::kOnRevoked, Scope::own_session);
   realm.add_observer(*this);
 }
 
+// The router's own topics are left out, so that a monitor's events are not about itself.
 void RoutingApi::on_subscribe(Session& session, const realm::Subscription& subscription) {
+  if (wamp::is_reserved(subscription.pattern)) return;
   Routes<SubscriptionSide>::added(broker_, session, subscription);
 }
 
 void RoutingApi::on_unsubscribe(Session& session, const realm::Subscription& subscription) {
+  if (wamp::is_reserved(subscription.pattern)) return;
   Routes<SubscriptionSide>::removed(broker_, session, subscription);
 }
 
@@ -213,10 +237,10 @@ void RoutingApi::on_unregister(Session& session, const Registration& registratio
 
 void RoutingApi::on_revoke(Session& session, const Registration& registration,
                            std::string_view reason) {
-  broker_.announce_privately(session, realm::kOnRevoked,
-                             Value::array({{{"registration", registration.id},
-                                            {"procedure", registration.procedure},
-                                            {"reason", reason}}}));
+  broker_.publish_meta_to(session, realm::kOnRevoked,
+                          Value::array({{{"registration", registration.id},
+                                         {"procedure", registration.procedure},
+                                         {"reason", reason}}}));
 }
 
 }  // namespace spillway::meta

@@ -1,5 +1,5 @@
-// The wamp.subscription.* and wamp.registration.* procedures and topics of one realm, but for event
-// history, which streams provide; and spillway.topic.list. It belongs to the realm's thread.
+// One realm's wamp.subscription.* and wamp.registration.* procedures and topics, and
+// spillway.topic.list. Event history is in streams/history.hpp. Owned by the realm's thread.
 #pragma once
 
 #include "realm/realm.hpp"

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
-#include "meta/vocabulary.hpp"
-#include "policy/log.hpp"
-#include "wamp/serializer.hpp"
+#include "base/log.hpp"
+#include "meta/aliases.hpp"
+#include "realm/login_extra.hpp"
+#include "wamp/messages/random_id.hpp"
+#include "wamp/messages/serializer.hpp"
 
 namespace spillway::meta {
 namespace {
@@ -14,17 +16,38 @@ constexpr std::string_view kOnLeave = "wamp.session.on_leave";
 
 Value describe(const Realm& realm, const Session& session) {
   const policy::PeerInfo& peer = session.peer.info();
-  Value details{{"session", session.id},
-                {"authid", session.identity.authid},
-                {"authrole", session.identity.authrole},
-                {"authmethod", session.identity.authmethod},
-                {"authprovider", session.identity.authprovider},
-                {"transport",
-                 {{"type", peer.transport},
-                  {"peer", peer.address},
-                  {"serializer", wamp::name_of(peer.serializer)}}}};
-  if (const auto* federation = realm.federation()) details["node"] = federation->node_of(session);
+  Value details = session.identity.to_details();
+  details.update({{"session", session.id}, {"realm", realm.settings().name}});
+  details["transport"] = {{"type", peer.transport},
+                          {"peer", peer.address},
+                          {"serializer", wamp::name_of(peer.serializer)}};
+  if (const auto* hooks = realm.cluster_hooks()) details["node"] = hooks->node_of(session);
   return details;
+}
+
+bool reads_authextra(const Session& reader) {
+  return !reader.rights || reader.rights->reads_authextra();
+}
+
+// Only local subscribers, because each node publishes on_join to its own.
+std::vector<SessionId> readers_of_authextra(const realm::Broker& broker) {
+  std::vector<SessionId> readers;
+  broker.index().for_each_match(kOnJoin, [&](const realm::Subscription& subscription) {
+    for (const Session* subscriber : subscription.local_subscribers()) {
+      if (reads_authextra(*subscriber)) readers.push_back(subscriber->id);
+    }
+  });
+  return readers;
+}
+
+void publish_on_join(realm::Broker& broker, PublicationId id, const Value& details,
+                     const Value& lists) {
+  const auto payload = wamp::OwnedPayload::from(Value::array({details}));
+  const auto filter = realm::RecipientFilter::from(lists);
+  realm::Publication event{
+      .id = id, .topic = kOnJoin, .payload = payload.value().view(), .kind = FrameKind::meta_event};
+  event.recipient_filter = &*filter;
+  broker.route_locally(event);
 }
 
 std::vector<SessionId> matching_sessions(const ProcedureCall& call) {
@@ -50,13 +73,17 @@ void get_session(const ProcedureCall& call) {
   const auto id = call.get<SessionId>("session");
   const Session* session = call.realm.find(id);
   if (session == nullptr) return call.reply.refuse(no_such_session(id));
-  call.reply.result(describe(call.realm, *session));
+  Value details = describe(call.realm, *session);
+  const Value& extra = realm::shared_extra(*session);
+  if (!extra.is_null() && reads_authextra(call.caller)) details["authextra"] = extra;
+  call.reply.result(std::move(details));
 }
 
-// Spares the caller. Nothing, with the call refused, if its reason is no URI.
+// Skips the caller. Sends ERROR and returns nullopt if the reason is not a valid URI.
 std::optional<std::vector<SessionId>> kill_each(const ProcedureCall& call,
                                                 const std::vector<Session*>& victims) {
-  const auto reason = call.get("reason", std::string(realm::reason::kKilled));
+  auto reason = call.get<std::string>("reason", "");
+  if (reason.empty()) reason = realm::reason::kKilled;
   if (const auto failure = wamp::check_uri(reason, call.realm.uri_rules())) {
     call.reply.refuse({realm::error::kInvalidUri, failure->message});
     return std::nullopt;
@@ -65,15 +92,15 @@ std::optional<std::vector<SessionId>> kill_each(const ProcedureCall& call,
   for (Session* victim : victims) {
     if (victim == &call.caller) continue;
     killed.push_back(victim->id);
-    call.realm.close(
-        *victim, {policy::Farewell::Kind::goodbye, reason, call.get<std::string>("message", "")});
+    call.realm.close(*victim, {policy::CloseRequest::Kind::goodbye, reason,
+                               call.get<std::string>("message", "")});
   }
   spdlog::info("realm {}: session {} killed {} sessions: {}", call.realm.settings().name,
                number(call.caller.id), killed.size(), quote(reason));
   return killed;
 }
 
-// Those whose identity has, in `field`, the call's argument `name`.
+// The sessions whose identity `field` equals the call's argument `name`.
 std::vector<Session*> sessions_with(const ProcedureCall& call, const char* name,
                                     std::string realm::Identity::*field) {
   const auto wanted = call.get<std::string>(name);
@@ -135,15 +162,26 @@ SessionApi::SessionApi(Realm& realm) : realm_(realm) {
 }
 
 void SessionApi::on_join(Session& session) {
-  realm_.broker().announce(kOnJoin, Value::array({describe(realm_, session)}));
+  realm::Broker& broker = realm_.broker();
+  if (!broker.has_subscribers(kOnJoin)) return;
+  Value details = describe(realm_, session);
+  const Value& extra = realm::shared_extra(session);
+  if (extra.is_null()) return broker.publish_meta(kOnJoin, Value::array({std::move(details)}));
+
+  const auto id = wamp::random_id<PublicationId>();
+  const Value readers = readers_of_authextra(broker);
+  publish_on_join(broker, id, details, {{"exclude", readers}});
+  if (readers.empty()) return;
+  details["authextra"] = extra;
+  publish_on_join(broker, id, details, {{"eligible", readers}});
 }
 
 void SessionApi::on_leave(Session& session) {
-  realm_.broker().announce(
+  realm_.broker().publish_meta(
       kOnLeave, Value::array({session.id, session.identity.authid, session.identity.authrole}));
 }
 
-realm::Refusal no_such_session(SessionId id) {
+realm::WampError no_such_session(SessionId id) {
   return {realm::error::kNoSuchSession, fmt::format("this realm has no session {}", number(id))};
 }
 

@@ -1,4 +1,4 @@
-// The wamp.session.* procedures and topics of one realm. It belongs to the realm's thread.
+// The wamp.session.* procedures and topics of one realm. Owned by the realm's thread.
 #pragma once
 
 #include "realm/realm.hpp"
@@ -16,6 +16,6 @@ class SessionApi : private realm::Observer {
   realm::Realm& realm_;
 };
 
-realm::Refusal no_such_session(SessionId id);
+realm::WampError no_such_session(SessionId id);
 
 }  // namespace spillway::meta

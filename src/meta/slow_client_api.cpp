@@ -4,9 +4,9 @@
 #include <memory>
 #include <tuple>
 
+#include "base/log.hpp"
+#include "meta/aliases.hpp"
 #include "meta/session_api.hpp"
-#include "meta/vocabulary.hpp"
-#include "policy/log.hpp"
 #include "policy/slow_client_policy.hpp"
 #include "realm/welcome.hpp"
 
@@ -21,15 +21,15 @@ constexpr std::string_view kOnRecovered = "spillway.session.on_recovered";
 constexpr std::string_view kOnEvicted = "spillway.session.on_evicted";
 constexpr std::size_t kDefaultSlowest = 10;
 
-struct Standing {
+struct SessionBacklog {
   SessionId session;
-  std::uint64_t paced;
+  std::uint64_t times_throttled;
   BacklogReport report;
 };
 
-Value describe(const Standing& standing) {
-  const BacklogReport& report = standing.report;
-  return {{"session", standing.session},
+Value describe(const SessionBacklog& backlog) {
+  const BacklogReport& report = backlog.report;
+  return {{"session", backlog.session},
           {"enqueued", report.enqueued},
           {"sent", report.sent},
           {"queued_events", report.queued_events},
@@ -39,14 +39,15 @@ Value describe(const Standing& standing) {
           {"oldest_ms", report.oldest.count()},
           {"cause", policy::name_of(report.cause)},
           {"policy", policy::name_of(report.policy)},
-          {"paced", standing.paced}};
+          {"paced", backlog.times_throttled}};
 }
 
-template <class Answer>
-void ask_standing(const Session& session, Answer answer) {
+template <class OnBacklog>
+void request_backlog(const Session& session, OnBacklog callback) {
   session.peer.report_backlog(
-      [answer, id = session.id, paced = session.times_paced](const BacklogReport& report) {
-        answer({id, paced, report});
+      [callback, id = session.id,
+       times_throttled = session.times_throttled](const BacklogReport& report) {
+        callback({id, times_throttled, report});
       });
 }
 
@@ -64,29 +65,29 @@ void backlog(const ProcedureCall& call) {
   }
   const Session* session = call.realm.find(id);
   if (session == nullptr) return call.reply.refuse(no_such_session(id));
-  ask_standing(*session, [reply = call.reply](const Standing& standing) {
-    reply.result(describe(standing));
+  request_backlog(*session, [reply = call.reply](const SessionBacklog& entry) {
+    reply.result(describe(entry));
   });
 }
 
-// Keeps the largest backlogs as the answers come in from every thread.
+// Collects the backlog reports from every thread, then replies with the largest.
 class Ranking {
  public:
   Ranking(const ProcedureCall& call, std::size_t expected)
       : reply_(call.reply), limit_(call.get("limit", kDefaultSlowest)), missing_(expected) {}
 
-  void add(const Standing& standing) {
-    standings_.push_back(standing);
+  void add(const SessionBacklog& backlog) {
+    backlogs_.push_back(backlog);
     if (--missing_ > 0) return;
-    const auto largest = std::span(standings_).first(std::min(limit_, standings_.size()));
-    // The id settles ties, so that a list that is asked for again does not shuffle.
-    std::ranges::partial_sort(standings_, standings_.begin() + std::ssize(largest), std::greater{},
-                              [](const Standing& entry) {
+    const auto largest = std::span(backlogs_).first(std::min(limit_, backlogs_.size()));
+    // The id breaks ties, so that the order is stable between calls.
+    std::ranges::partial_sort(backlogs_, backlogs_.begin() + std::ssize(largest), std::greater{},
+                              [](const SessionBacklog& entry) {
                                 return std::tuple(entry.report.queued_bytes, entry.report.dropped,
                                                   entry.session);
                               });
     Value ranked = Value::array();
-    for (const Standing& entry : largest) {
+    for (const SessionBacklog& entry : largest) {
       ranked.push_back(describe(entry));
     }
     reply_.result(std::move(ranked));
@@ -96,21 +97,21 @@ class Ranking {
   realm::Reply reply_;
   std::size_t limit_;
   std::size_t missing_;
-  std::vector<Standing> standings_;
+  std::vector<SessionBacklog> backlogs_;
 };
 
 void slowest(const ProcedureCall& call) {
   const std::vector<Session*> sessions = call.realm.sessions();
   const auto ranking = std::make_shared<Ranking>(call, sessions.size());
   for (const Session* session : sessions) {
-    ask_standing(*session, [ranking](const Standing& standing) { ranking->add(standing); });
+    request_backlog(*session, [ranking](const SessionBacklog& backlog) { ranking->add(backlog); });
   }
 }
 
 }  // namespace
 
-SlowClientApi::SlowClientApi(Realm& realm, TellHost tell_host)
-    : realm_(realm), tell_host_(std::move(tell_host)) {
+SlowClientApi::SlowClientApi(Realm& realm, NotifyHost notify_host)
+    : realm_(realm), notify_host_(std::move(notify_host)) {
   realm::ProcedureTable& table = realm.procedures();
   table.add({"spillway.session.set_policy",
              Scope::own_session,
@@ -124,31 +125,33 @@ SlowClientApi::SlowClientApi(Realm& realm, TellHost tell_host)
   realm.add_observer(*this);
 }
 
-void SlowClientApi::on_slow(Session& session, policy::Bound limit, const BacklogReport& report) {
-  tell(SlowClientEvent::Kind::slow, kOnSlow, session.id,
-       {{"policy", policy::name_of(report.policy)},
-        {"limit", policy::name_of(limit)},
-        {"cause", policy::name_of(report.cause)},
-        {"queued_events", report.queued_events},
-        {"queued_bytes", report.queued_bytes}});
+void SlowClientApi::on_slow(Session& session, policy::LimitKind limit,
+                            const BacklogReport& report) {
+  notify(SlowClientEvent::Kind::slow, kOnSlow, session.id,
+         {{"policy", policy::name_of(report.policy)},
+          {"limit", policy::name_of(limit)},
+          {"cause", policy::name_of(report.cause)},
+          {"queued_events", report.queued_events},
+          {"queued_bytes", report.queued_bytes}});
 }
 
 void SlowClientApi::on_recovered(Session& session, std::uint64_t dropped) {
-  tell(SlowClientEvent::Kind::recovered, kOnRecovered, session.id, {{"dropped", dropped}});
+  notify(SlowClientEvent::Kind::recovered, kOnRecovered, session.id, {{"dropped", dropped}});
 }
 
-void SlowClientApi::on_evicted(Session& session, policy::Bound reason, std::uint64_t dropped) {
-  tell(SlowClientEvent::Kind::evicted, kOnEvicted, session.id,
-       {{"reason", policy::name_of(reason)}, {"dropped", dropped}});
+void SlowClientApi::on_evicted(Session& session, policy::LimitKind reason, std::uint64_t dropped) {
+  notify(SlowClientEvent::Kind::evicted, kOnEvicted, session.id,
+         {{"reason", policy::name_of(reason)}, {"dropped", dropped}});
 }
 
-void SlowClientApi::tell(SlowClientEvent::Kind kind, std::string_view topic, SessionId session,
-                         Value details) {
+void SlowClientApi::notify(SlowClientEvent::Kind kind, std::string_view topic, SessionId session,
+                           Value details) {
   details["session"] = session;
   spdlog::log(kind == SlowClientEvent::Kind::recovered ? spdlog::level::info : spdlog::level::warn,
               "realm {}: {} {}", realm_.settings().name, topic, details.dump());
-  realm_.broker().announce(topic, Value::array({details}));
-  if (tell_host_) tell_host_({kind, realm_.settings().name, number(session), std::move(details)});
+  realm_.broker().publish_meta(topic, Value::array({details}));
+  if (notify_host_)
+    notify_host_({kind, realm_.settings().name, number(session), std::move(details)});
 }
 
 }  // namespace spillway::meta

@@ -1,5 +1,5 @@
-// Events that a session leaves for the router to publish when it ends. It belongs to the realm's
-// thread.
+// The testament procedures, by which a session leaves events for the router to publish when it
+// ends. Owned by the realm's thread.
 #pragma once
 
 #include <array>

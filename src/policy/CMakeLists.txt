@@ -1,1 +1,1 @@
-spillway_folder(policy PUBLIC spillway_wamp spdlog::spdlog PRIVATE OpenSSL::Crypto)
+spillway_folder(policy PUBLIC spillway_wamp)

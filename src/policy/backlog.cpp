@@ -7,29 +7,30 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// Where `notify` has no limit of its own, it reports at these.
-constexpr SlowClientPolicy kDefaultWatch{Policy::notify, 10'000, std::nullopt, milliseconds(5000)};
+// The limits at which `notify` reports a slow client if it has none configured.
+constexpr SlowClientPolicy kDefaultNotifyLimits{Policy::notify, 10'000, std::nullopt,
+                                                milliseconds(5000)};
 
-// A backlog that is on disk already collects this much before it adds to it, for long runs there.
+// A backlog that is already on disk buffers this much before appending, for long sequential writes.
 constexpr std::uint64_t kSpillChunk = std::uint64_t{64} << 10;
 
 const SlowClientPolicy& limits_of(const SlowClientPolicy& policy) {
-  return policy.max_events || policy.max_bytes || policy.max_age ? policy : kDefaultWatch;
+  return policy.max_events || policy.max_bytes || policy.max_age ? policy : kDefaultNotifyLimits;
 }
 
-// Lets the disk part be offered frames as a socket is.
-class SettlingSink : public Sink {
+// Adapts the SpilledBacklog to a FrameSink, so that frames are written to it as to a socket.
+class SpillSink : public FrameSink {
  public:
-  SettlingSink(SettledBacklog& settled, Instant queued_at, Instant now)
-      : settled_(settled), queued_at_(queued_at), now_(now) {}
+  SpillSink(SpilledBacklog& spilled, Instant queued_at, Instant now)
+      : spilled_(spilled), queued_at_(queued_at), now_(now) {}
 
   std::size_t write(std::span<const FrameRef> frames) override {
-    if (!frames.empty()) settled_.append(frames, queued_at_, now_);
+    if (!frames.empty()) spilled_.append(frames, queued_at_, now_);
     return frames.size();
   }
 
  private:
-  SettledBacklog& settled_;
+  SpilledBacklog& spilled_;
   Instant queued_at_;
   Instant now_;
 };
@@ -43,62 +44,63 @@ Backlog::Backlog(const SlowClientPolicy& policy, GapNotices& notices, MemoryBudg
       spill_(spill),
       wake_(std::move(wake)),
       share_(budget),
-      meter_(now) {}
+      classifier_(now) {}
 
-void Backlog::describe(BacklogReport& report, Instant now) const {
-  const Tally size = settled_.size() + memory_.size();
+void Backlog::add_to_report(BacklogReport& report, Instant now) const {
+  const QueueSize size = spilled_.size() + memory_.size();
   report.queued_events += size.events;
   report.queued_bytes += size.bytes;
   report.dropped += dropped_;
-  report.spilled_bytes = settled_.spilled_bytes();
+  report.spilled_bytes = spilled_.spilled_bytes();
   report.oldest = std::chrono::duration_cast<milliseconds>(now - oldest_event().value_or(now));
-  report.cause = meter_.cause(now);
+  report.cause = classifier_.cause(now);
 }
 
-bool Backlog::offer(Sink& sink, Instant now) {
-  if (!settled_.empty()) return settled_.offer(sink);
-  // A disk part that was opened but never got room: what settles now must stay in memory.
-  settled_.open_disk(nullptr);
-  SettlingSink settle(settled_, memory_.oldest(), now);
+bool Backlog::write_batch(FrameSink& sink, Instant now) {
+  if (!spilled_.empty()) return spilled_.write_batch(sink);
+  // Discard a spill queue that was opened but never had room: unfinished frames must stay in
+  // memory.
+  spilled_.open_disk(nullptr);
+  SpillSink spill_sink(spilled_, memory_.oldest(), now);
   std::vector<FrameRef> unfinished;
-  memory_.offer(sink, notices_, unfinished);
-  settle.write(unfinished);
+  memory_.write_batch(sink, notices_, unfinished);
+  spill_sink.write(unfinished);
   return true;
 }
 
 void Backlog::append(FrameRef frame, Instant now) {
-  if (!frame->is_loss()) return memory_.append(std::move(frame), now);
+  if (!frame->is_loss_marker()) return memory_.append(std::move(frame), now);
   const bool too_large = frame->kind() == FrameKind::too_large;
   memory_.append_loss(frame->label(), too_large ? "too_large" : "unrepresentable", now);
-  count(too_large ? Drop::too_large : Drop::unrepresentable);
+  count(too_large ? DropReason::too_large : DropReason::unrepresentable);
 }
 
-void Backlog::admit(FrameRef frame, Instant now) {
+void Backlog::append_with_policy(FrameRef frame, Instant now) {
   const bool droppable = frame->kind() == FrameKind::event;
   append(std::move(frame), now);
   if (!droppable || !drops_events(policy_.policy)) return;
-  if (policy_.policy != Policy::drop_newest) return shed(now);
-  if (const auto bound = past_drop_limit(now)) {
-    cross(*bound);
+  if (policy_.policy != Policy::drop_newest) return drop_excess(now);
+  if (const auto limit = exceeded_drop_limit(now)) {
+    note_limit_hit(*limit);
     memory_.drop_newest(name_of(policy_.policy));
-    count(Drop::drop_newest);
+    count(DropReason::drop_newest);
   }
 }
 
-Backlog::Verdict Backlog::enforce(std::uint64_t quota, Instant now) {
-  Verdict verdict;
+Backlog::EnforceResult Backlog::enforce(std::uint64_t quota, Instant now) {
+  EnforceResult result;
   if (drops_events(policy_.policy)) {
-    shed(now);
-    verdict.evict = protected_frames_past_limit(now);
+    drop_excess(now);
+    result.evict = exceeded_protected_limit(now);
   } else {
-    const auto bound = past_limit(settled_.size() + memory_.size(), oldest_event(), now);
-    if (bound) cross(*bound);
-    if (bound && policy_.policy == Policy::disconnect) return {bound};
-    spill(quota, now, verdict);
+    const auto limit = exceeded_limit(spilled_.size() + memory_.size(), oldest_event(), now);
+    if (limit) note_limit_hit(*limit);
+    if (limit && policy_.policy == Policy::disconnect) return {limit};
+    spill(quota, now, result);
   }
-  if (!verdict.evict && settled_.disk() != nullptr) verdict.evict = settled_.disk()->fault();
-  if (verdict.evict) cross(*verdict.evict);
-  return verdict;
+  if (!result.evict && spilled_.disk() != nullptr) result.evict = spilled_.disk()->fault();
+  if (result.evict) note_limit_hit(*result.evict);
+  return result;
 }
 
 Instant Backlog::age_deadline() const {
@@ -108,75 +110,76 @@ Instant Backlog::age_deadline() const {
 }
 
 std::optional<Instant> Backlog::oldest_event() const {
-  const auto settled = settled_.oldest_event();
-  return settled ? settled : memory_.oldest_event();
+  const auto spilled = spilled_.oldest_event();
+  return spilled ? spilled : memory_.oldest_event();
 }
 
-std::optional<Bound> Backlog::past_limit(const Tally& size, std::optional<Instant> oldest,
-                                         Instant now) const {
+std::optional<LimitKind> Backlog::exceeded_limit(const QueueSize& size,
+                                                 std::optional<Instant> oldest, Instant now) const {
   const SlowClientPolicy& limits = limits_of(policy_);
   if (limits.max_events && std::max(size.events, size.replies) > *limits.max_events) {
-    return Bound::max_events;
+    return LimitKind::max_events;
   }
-  if (limits.max_bytes && size.bytes > *limits.max_bytes) return Bound::max_bytes;
-  if (limits.max_age && oldest && now - *oldest > *limits.max_age) return Bound::max_age;
+  if (limits.max_bytes && size.bytes > *limits.max_bytes) return LimitKind::max_bytes;
+  if (limits.max_age && oldest && now - *oldest > *limits.max_age) return LimitKind::max_age;
   return std::nullopt;
 }
 
-// A dropping policy answers only for the part that it can drop from.
-std::optional<Bound> Backlog::past_drop_limit(Instant now) const {
+// A dropping policy's limits apply only to the in-memory part, which is all that it can drop from.
+std::optional<LimitKind> Backlog::exceeded_drop_limit(Instant now) const {
   const auto oldest = policy_.max_age ? memory_.oldest_event() : std::nullopt;
-  if (const auto bound = past_limit(memory_.size(), oldest, now)) return bound;
-  return share_.pressed() ? std::optional(Bound::memory) : std::nullopt;
+  if (const auto limit = exceeded_limit(memory_.size(), oldest, now)) return limit;
+  return share_.over_budget() ? std::optional(LimitKind::memory) : std::nullopt;
 }
 
-void Backlog::shed(Instant now) {
+void Backlog::drop_excess(Instant now) {
   const std::string_view reason = name_of(policy_.policy);
   memory_.track_superseded(policy_.policy == Policy::conflate);
-  while (const auto bound = past_drop_limit(now)) {
-    cross(*bound);
-    // Dropping the newest makes nothing younger, so on age that policy only refuses arrivals.
+  while (const auto limit = exceeded_drop_limit(now)) {
+    note_limit_hit(*limit);
+    // Dropping the newest event cannot reduce the age, so on max_age that policy only rejects new
+    // events.
     const bool dropped = policy_.policy == Policy::drop_newest
-                             ? bound != Bound::max_age && memory_.drop_newest(reason)
+                             ? limit != LimitKind::max_age && memory_.drop_newest(reason)
                              : memory_.drop_superseded(reason) || memory_.drop_oldest(reason);
     if (!dropped) return;
-    count(drop_by(policy_.policy));
+    count(drop_reason_of(policy_.policy));
   }
 }
 
-std::optional<Bound> Backlog::protected_frames_past_limit(Instant now) const {
-  Tally size = memory_.protected_size();
-  const bool alone = size.events == memory_.size().events;
-  const auto oldest = alone ? memory_.oldest_event() : std::nullopt;
+std::optional<LimitKind> Backlog::exceeded_protected_limit(Instant now) const {
+  QueueSize size = memory_.protected_size();
+  const bool only_protected = size.events == memory_.size().events;
+  const auto oldest = only_protected ? memory_.oldest_event() : std::nullopt;
   size.events += std::exchange(size.replies, 0);
-  if (const auto bound = past_limit(size, oldest, now)) return bound;
-  if (alone && size.bytes >= kSpillChunk && share_.pressed()) return Bound::memory;
+  if (const auto limit = exceeded_limit(size, oldest, now)) return limit;
+  if (only_protected && size.bytes >= kSpillChunk && share_.over_budget()) return LimitKind::memory;
   return std::nullopt;
 }
 
-void Backlog::spill(std::uint64_t quota, Instant now, Verdict& verdict) {
+void Backlog::spill(std::uint64_t quota, Instant now, EnforceResult& result) {
   memory_.track_superseded(false);
-  const std::uint64_t stop_at = settled_.size().bytes + quota;
+  const std::uint64_t stop_at = spilled_.size().bytes + quota;
   while (!memory_.size().empty()) {
-    const bool pressed = share_.pressed();
-    if (!pressed && (settled_.disk() == nullptr || memory_.size().bytes < kSpillChunk)) return;
-    cross(Bound::memory);
+    const bool over_budget = share_.over_budget();
+    if (!over_budget && (spilled_.disk() == nullptr || memory_.size().bytes < kSpillChunk)) return;
+    note_limit_hit(LimitKind::memory);
     if (spill_ == nullptr) {
-      verdict.evict = Bound::memory;
+      result.evict = LimitKind::memory;
       return;
     }
-    if (settled_.size().bytes >= stop_at) {
-      verdict.more_to_spill = true;
+    if (spilled_.size().bytes >= stop_at) {
+      result.more_to_spill = true;
       return;
     }
-    if (settled_.disk() == nullptr) settled_.open_disk(spill_->open(wake_));
-    if (!settled_.disk()->has_room()) {
-      verdict.congested = pressed;
+    if (spilled_.disk() == nullptr) spilled_.open_disk(spill_->open(wake_));
+    if (!spilled_.disk()->has_room()) {
+      result.congested = over_budget;
       return;
     }
-    SettlingSink disk(settled_, memory_.oldest(), now);
+    SpillSink disk(spilled_, memory_.oldest(), now);
     std::vector<FrameRef> notices;
-    memory_.offer(disk, notices_, notices);
+    memory_.write_batch(disk, notices_, notices);
     disk.write(notices);
   }
 }

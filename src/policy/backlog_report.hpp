@@ -1,4 +1,4 @@
-// What an outbox says about itself.
+// The statistics that an outbox reports about its backlog.
 #pragma once
 
 #include <array>
@@ -9,8 +9,8 @@
 
 namespace spillway::policy {
 
-// What a backlog ran into.
-enum class Bound : std::uint8_t {
+// The limit or fault that a backlog hit.
+enum class LimitKind : std::uint8_t {
   max_events,
   max_bytes,
   max_age,
@@ -20,15 +20,15 @@ enum class Bound : std::uint8_t {
   disk_stalled,
 };
 
-enum class Cause : std::uint8_t { none, burst, transport };
+enum class BacklogCause : std::uint8_t { none, burst, transport };
 
-constexpr std::string_view name_of(Bound bound) {
+constexpr std::string_view name_of(LimitKind limit) {
   return std::array<std::string_view, 7>{"max_events",  "max_bytes",  "max_age",     "memory",
                                          "disk_budget", "disk_error", "disk_stalled"}
-      [static_cast<std::size_t>(bound)];
+      [static_cast<std::size_t>(limit)];
 }
 
-constexpr std::string_view name_of(Cause cause) {
+constexpr std::string_view name_of(BacklogCause cause) {
   return std::array<std::string_view, 3>{"none", "burst",
                                          "transport"}[static_cast<std::size_t>(cause)];
 }
@@ -43,7 +43,7 @@ struct BacklogReport {
   std::uint64_t queued_bytes = 0;
   std::uint64_t spilled_bytes = 0;
   std::chrono::milliseconds oldest{0};
-  Cause cause = Cause::none;
+  BacklogCause cause = BacklogCause::none;
   Policy policy = Policy::notify;
 };
 

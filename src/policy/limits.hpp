@@ -6,6 +6,8 @@
 
 namespace spillway::policy {
 
+inline constexpr std::size_t kMaxAuthidLength = 256;
+
 struct Limits {
   std::size_t max_message = std::size_t{16} << 20;
   std::size_t max_nesting = 128;
@@ -13,8 +15,8 @@ struct Limits {
   std::size_t max_subscriptions = 100'000;
   std::size_t max_registrations = 100'000;
   std::size_t max_pending_calls = 100'000;
-  std::size_t max_retained = std::size_t{256} << 20;  // bytes, in one realm
-  std::size_t max_testaments = std::size_t{1} << 20;  // bytes, of one session
+  std::size_t max_retained = std::size_t{256} << 20;  // bytes per realm
+  std::size_t max_testaments = std::size_t{1} << 20;  // bytes per session
   std::size_t max_connections = 100'000;
   std::chrono::milliseconds hello_timeout{10'000};
   std::chrono::milliseconds ping_interval{30'000};  // zero: never ping

@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::size_t kBatchEntries = 2048;
 constexpr std::size_t kBatchBytes = std::size_t{256} << 10;
-// An entry with its list node and the allocator's header.
+// The memory of one entry, with its list node and the allocator's header.
 constexpr std::uint64_t kReferenceCost = 96;
 
 }  // namespace
@@ -31,7 +31,7 @@ void MemoryBacklog::append(FrameRef frame, Instant now) {
   entry->frame = std::move(frame);
   share_.hold(*entry->frame, kReferenceCost);
   size_.add(*entry->frame);
-  if (entry->frame->is_event()) join_subscription(entry, entry->frame->label().subscription);
+  if (entry->frame->is_event()) link_to_subscription(entry, entry->frame->label().subscription);
   if (!is_droppable(*entry)) return protected_.add(*entry->frame);
   if (first_droppable_ == entries_.end()) first_droppable_ = entry;
   if (tracks_superseded_) note_latest(entry);
@@ -39,9 +39,9 @@ void MemoryBacklog::append(FrameRef frame, Instant now) {
 
 void MemoryBacklog::append_loss(const FrameLabel& lost, std::string_view reason, Instant now) {
   const auto entry = add_entry(now);
-  join_subscription(entry, lost.subscription);
+  link_to_subscription(entry, lost.subscription);
   if (entry->gap) return entry->gap->extend(lost, reason);
-  entry->gap = std::make_unique<Gap>(lost, reason);
+  entry->gap = std::make_unique<Gap>(Gap::of(lost, reason));
 }
 
 bool MemoryBacklog::drop_oldest(std::string_view reason) {
@@ -71,7 +71,8 @@ void MemoryBacklog::track_superseded(bool track) {
   }
 }
 
-void MemoryBacklog::offer(Sink& sink, GapNotices& notices, std::vector<FrameRef>& unfinished) {
+void MemoryBacklog::write_batch(FrameSink& sink, GapNotices& notices,
+                                std::vector<FrameRef>& unfinished) {
   std::vector<FrameRef> batch;
   std::vector<std::size_t> ends;  // for each entry, where its frames end in the batch
   std::size_t bytes = 0;
@@ -102,8 +103,8 @@ MemoryBacklog::Position MemoryBacklog::add_entry(Instant now) {
   return entry;
 }
 
-// Links the entry behind its subscription's last one, and takes over a gap that no event followed.
-void MemoryBacklog::join_subscription(Position entry, SubscriptionId subscription) {
+// Links the entry after its subscription's last one, and absorbs that one if it is a trailing gap.
+void MemoryBacklog::link_to_subscription(Position entry, SubscriptionId subscription) {
   const auto [last, is_first] = last_of_subscription_.try_emplace(subscription, entry);
   if (is_first) return;
   const auto previous = std::exchange(last->second, entry);
@@ -117,7 +118,7 @@ void MemoryBacklog::join_subscription(Position entry, SubscriptionId subscriptio
 void MemoryBacklog::note_latest(Position entry) {
   const FrameLabel label = entry->frame->label();
   const Topic topic{label.subscription, label.topic};
-  // The key views the frame, so it is replaced together with the value.
+  // The key is a view into the frame, so it is replaced together with the value.
   auto node = latest_.extract(topic);
   if (node.empty()) return void(latest_.emplace(topic, entry));
   superseded_.push_back(*node.mapped());
@@ -160,7 +161,7 @@ void MemoryBacklog::drop(Position entry, std::string_view reason) {
   if (entry->gap) {
     entry->gap->extend(entry->frame->label(), reason);
   } else {
-    entry->gap = std::make_unique<Gap>(entry->frame->label(), reason);
+    entry->gap = std::make_unique<Gap>(Gap::of(entry->frame->label(), reason));
   }
   release_frame(entry);
   if (entry->next == entries_.end()) return;
@@ -173,11 +174,11 @@ void MemoryBacklog::drop(Position entry, std::string_view reason) {
 
 void MemoryBacklog::pop_front(GapNotices& notices, std::vector<FrameRef>& unfinished) {
   const auto entry = entries_.begin();
-  if (entry->gap && !notices.enabled()) notices.remember(*entry->gap);
+  if (entry->gap && !notices.enabled()) notices.defer(*entry->gap);
   if (!entry->frame) return erase(entry, entry->gap->subscription);
 
   const Frame& frame = *entry->frame;
-  if (GapNotices::is_switch(frame)) notices.pass(frame, unfinished);
+  if (GapNotices::is_switch(frame)) notices.apply_switch(frame, unfinished);
   const auto subscription = frame.is_event() ? frame.label().subscription : SubscriptionId{};
   release_frame(entry);
   erase(entry, subscription);

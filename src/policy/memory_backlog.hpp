@@ -1,6 +1,6 @@
-// The newer part of a backlog, where events can still be discarded. Each loss leaves a gap that
-// travels with the next event of its subscription, so that one notice covers a whole run of them.
-// It belongs to its outbox's thread.
+// The newer, in-memory part of a backlog, from which events can still be dropped. Each drop is
+// recorded in a gap attached to the subscription's next event, so that one notice covers
+// consecutive drops. Owned by its outbox's thread.
 #pragma once
 
 #include <boost/intrusive/list.hpp>
@@ -12,11 +12,11 @@
 #include <utility>
 #include <vector>
 
+#include "base/timers.hpp"
+#include "policy/frame_sink.hpp"
 #include "policy/gap_notices.hpp"
 #include "policy/memory_budget.hpp"
-#include "policy/sink.hpp"
-#include "policy/tally.hpp"
-#include "policy/timers.hpp"
+#include "policy/queue_size.hpp"
 
 namespace spillway::policy {
 
@@ -28,11 +28,11 @@ class MemoryBacklog {
   ~MemoryBacklog();
 
   bool empty() const { return entries_.empty(); }
-  const Tally& size() const { return size_; }
+  const QueueSize& size() const { return size_; }
   // The part that no policy may discard.
-  const Tally& protected_size() const { return protected_; }
+  const QueueSize& protected_size() const { return protected_; }
   std::optional<Instant> oldest_event() const;
-  // Of the first frame, whatever it is. The backlog must not be empty.
+  // When the first entry, of any kind, was queued. The backlog must not be empty.
   Instant oldest() const { return entries_.front().queued_at; }
 
   void append(FrameRef frame, Instant now);
@@ -42,15 +42,16 @@ class MemoryBacklog {
   // Each discards one application event, and returns whether there was one.
   bool drop_oldest(std::string_view reason);
   bool drop_newest(std::string_view reason);
-  // One that a newer event of its subscription and topic has replaced, the latest such first.
+  // Drops an event that has a newer one of the same subscription and topic, choosing the most
+  // recently superseded.
   bool drop_superseded(std::string_view reason);
-  // Needed by drop_superseded(), and costly otherwise.
+  // drop_superseded() needs this on. It is costly, so keep it off otherwise.
   void track_superseded(bool track);
 
-  // Offers the sink one batch from the front, with its notices. Once the sink has a notice, the
-  // event behind it may not be dropped any more: such frames are moved to `unfinished`, which must
-  // go out before anything else does.
-  void offer(Sink& sink, GapNotices& notices, std::vector<FrameRef>& unfinished);
+  // Writes one batch from the front to the sink, with its gap notices. Once a notice is written,
+  // the event after it may no longer be dropped. Such frames are moved to `unfinished`, and must be
+  // sent before anything else.
+  void write_batch(FrameSink& sink, GapNotices& notices, std::vector<FrameRef>& unfinished);
 
  private:
   struct Entry;
@@ -58,10 +59,10 @@ class MemoryBacklog {
   using Hook =
       boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
 
-  // An entry without a frame is a gap that no event follows, and is the last of its subscription.
+  // An entry without a frame is a trailing gap, and is always the last of its subscription.
   struct Entry : Hook {
     FrameRef frame;
-    std::unique_ptr<Gap> gap;  // just before the frame
+    std::unique_ptr<Gap> gap;  // events lost just before the frame
     Instant queued_at;
     Position previous;  // of the same subscription, or end()
     Position next;
@@ -80,7 +81,7 @@ class MemoryBacklog {
   }
 
   Position add_entry(Instant now);
-  void join_subscription(Position entry, SubscriptionId subscription);
+  void link_to_subscription(Position entry, SubscriptionId subscription);
   void note_latest(Position entry);
   void release_frame(Position entry);
   void erase(Position entry, SubscriptionId subscription);
@@ -89,8 +90,8 @@ class MemoryBacklog {
 
   MemoryBudget::Share& share_;
   std::list<Entry> entries_;
-  Tally size_;
-  Tally protected_;
+  QueueSize size_;
+  QueueSize protected_;
   Position first_droppable_ = entries_.end();
   std::unordered_map<SubscriptionId, Position> last_of_subscription_;
   bool tracks_superseded_ = false;

@@ -1,10 +1,10 @@
-// The memory that all backlogs of a router may use together. Any thread may call it.
+// The memory budget shared by all of a router's backlogs. Any thread may call it.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
 
-#include "wamp/frame.hpp"
+#include "wamp/messages/frame.hpp"
 
 namespace spillway::policy {
 
@@ -15,7 +15,7 @@ class MemoryBudget {
   std::uint64_t limit() const { return limit_; }
   std::uint64_t used() const { return used_.load(std::memory_order_relaxed); }
 
-  // One backlog's part. A frame that several backlogs hold weighs on the budget once.
+  // One backlog's share of the budget. A frame that several backlogs hold is counted once.
   class Share {
    public:
     explicit Share(MemoryBudget& budget) : budget_(budget) { ++budget_.shares_; }
@@ -23,7 +23,7 @@ class MemoryBudget {
     Share& operator=(const Share&) = delete;
     ~Share() { --budget_.shares_; }
 
-    // `reference` is what the backlog spends on holding the frame.
+    // `reference` is the backlog's own overhead for holding the frame, in bytes.
     void hold(Frame& frame, std::uint64_t reference) {
       const std::uint64_t footprint = frame.footprint();
       const bool first = frame.backlogs.fetch_add(1, std::memory_order_acq_rel) == 0;
@@ -38,9 +38,10 @@ class MemoryBudget {
       budget_.used_.fetch_sub(reference + (last ? footprint : 0), std::memory_order_relaxed);
     }
 
-    // Whether this backlog must give memory back. One with less than half the average is spared,
-    // so a brief backlog does not pay for a long one; all those together hold under half.
-    bool pressed() const {
+    // Whether this backlog must release memory. One that holds less than half the average is
+    // exempt, so that a short backlog does not suffer for a long one. Together those hold under
+    // half the total.
+    bool over_budget() const {
       const std::uint64_t used = budget_.used();
       return used > budget_.limit_ && 2 * held_ * budget_.shares_ >= used;
     }

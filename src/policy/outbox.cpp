@@ -7,94 +7,123 @@
 namespace spillway::policy {
 namespace {
 
-// How much of a backlog one flush writes or spills, beyond the turn's own bytes. Then other
-// connections get the thread.
+// How much of a backlog one flush writes or spills, on top of the turn's own bytes, before it
+// yields the thread to other connections.
 constexpr std::uint64_t kTurnQuota = std::uint64_t{1} << 20;
-// How soon a backlog that gets no new frames notices memory pressure or a disk fault.
-constexpr Duration kReviewInterval = std::chrono::milliseconds(100);
-constexpr std::size_t kMostSpareLists = 1024;
-constexpr std::size_t kLongestSpareList = 2048;
+// How often a backlog that gets no new frames checks for memory pressure and disk faults.
+constexpr Duration kCheckInterval = std::chrono::milliseconds(100);
+constexpr std::size_t kMaxSpareLists = 1024;
+constexpr std::size_t kMaxSpareListCapacity = 2048;
 
-bool is_plain(const FrameRef& frame) { return frame->kind() <= FrameKind::meta_event; }
+bool is_directly_writable(const FrameRef& frame) { return frame->kind() <= FrameKind::meta_event; }
 
 }  // namespace
 
-// The life of one backlog, from the first frame that had to wait until it has drained.
-struct Outbox::Episode {
+// The state that exists from the first frame that had to wait until the backlog has drained.
+struct Outbox::ActiveBacklog {
   Backlog backlog;
-  Timer review;
+  Timer check_timer;
   bool reported_slow = false;
   BacklogReport in_totals;
+  std::vector<Watermark> watermarks;
 };
 
-Outbox::Outbox(OutboxContext& context, Owner& owner, Sink& sink, const PeerInfo& peer)
-    : context_(context), owner_(owner), sink_(sink), notices_(peer) {}
+Outbox::Outbox(OutboxContext& context, Owner& owner, FrameSink& sink, const PeerInfo& peer)
+    : context_(context), owner_(owner), sink_(&sink), notices_(peer) {}
 
 Outbox::~Outbox() {
-  if (!fresh_.empty()) context_.sharer.settle();
+  if (!pending_.empty()) context_.ref_counter.commit();
 }
 
 void Outbox::flush() {
+  thread_checker_.check();
   if (closed_) return close();
   if (empty()) return;
-  context_.sharer.settle();
+  context_.ref_counter.commit();
 
-  if (!episode_ && !needs_backlog_) {
-    const std::size_t written = write(fresh_);
-    if (written == fresh_.size()) return end_turn();
-    fresh_.erase(fresh_.begin(), fresh_.begin() + static_cast<std::ptrdiff_t>(written));
+  if (!active_ && !needs_backlog_) {
+    const std::size_t written = write(pending_);
+    if (written == pending_.size()) return end_turn();
+    pending_.erase(pending_.begin(), pending_.begin() + static_cast<std::ptrdiff_t>(written));
   }
 
   const Instant now = context_.timers.now();
-  const std::uint64_t quota = kTurnQuota + fresh_bytes_;
-  for (FrameRef& frame : std::span(fresh_).subspan(write_what_fits(quota, now))) {
-    episode(now).backlog.admit(std::move(frame), now);
+  const std::uint64_t quota = kTurnQuota + pending_bytes_;
+  for (FrameRef& frame : std::span(pending_).subspan(write_what_fits(quota, now))) {
+    ensure_backlog(now).backlog.append_with_policy(std::move(frame), now);
   }
   end_turn();
-  if (episode_) judge(quota, now);
+  if (!active_) return;
+  wake_producers();
+  enforce_policy(quota, now);
 }
 
 void Outbox::on_writable() {
-  blocked_ = false;
-  if (!episode_) return;
-  episode_->backlog.set_blocked(false, context_.timers.now());
+  thread_checker_.check();
+  blocked_ = sink_ == nullptr;
+  if (!active_) return;
+  active_->backlog.set_blocked(blocked_, context_.timers.now());
   owner_.schedule_flush();
 }
 
+void Outbox::detach() {
+  thread_checker_.check();
+  sink_ = nullptr;
+  blocked_ = true;
+}
+
+void Outbox::attach(FrameSink& sink) {
+  sink_ = &sink;
+  on_writable();
+}
+
+void Outbox::await_low_watermark(std::weak_ptr<Producer> producer) {
+  flush();
+  if (closed_) return;
+  const std::uint64_t queued = report().queued_events;
+  if (queued == 0) return owner_.on_low_watermark(producer);
+  // A stalled client could otherwise collect the watermarks of any number of ended producers.
+  std::erase_if(active_->watermarks, [](const Watermark& old) { return old.producer.expired(); });
+  active_->watermarks.push_back({sent_ + queued, std::move(producer)});
+}
+
 void Outbox::set_policy(const SlowClientPolicy& policy) {
+  thread_checker_.check();
   policy_ = policy;
-  if (episode_) owner_.schedule_flush();
+  if (active_) owner_.schedule_flush();
 }
 
 void Outbox::close() {
-  context_.sharer.settle();
+  thread_checker_.check();
+  context_.ref_counter.commit();
   const BacklogReport last = report();
   dropped_ = last.dropped + last.queued_events;
   closed_ = true;
-  if (episode_) enter_in_totals({});
+  if (active_) update_totals({});
   if (BacklogTotals* totals = owner_.totals()) {
-    totals->count(Drop::session_ended, last.queued_events);
+    totals->count(DropReason::session_ended, last.queued_events);
   }
-  episode_.reset();
+  active_.reset();
   end_turn();
   set_congested(false);
 }
 
 BacklogReport Outbox::report() const {
+  thread_checker_.check();
   BacklogReport report{.enqueued = enqueued_, .sent = sent_, .dropped = dropped_};
   report.policy = policy_.policy;
-  report.queued_bytes = fresh_bytes_;
-  for (const FrameRef& frame : fresh_) {
-    report.queued_events += frame->is_event() || frame->is_loss() ? 1U : 0U;
+  report.queued_bytes = pending_bytes_;
+  for (const FrameRef& frame : pending_) {
+    report.queued_events += frame->is_event() || frame->is_loss_marker() ? 1U : 0U;
   }
-  if (episode_) episode_->backlog.describe(report, context_.timers.now());
+  if (active_) active_->backlog.add_to_report(report, context_.timers.now());
   return report;
 }
 
-// Every frame reaches the sink through here, and is counted.
+// All writes to the sink go through here, so that they are counted.
 std::size_t Outbox::write(std::span<const FrameRef> frames) {
   if (blocked_) return 0;
-  const std::size_t taken = sink_.write(frames);
+  const std::size_t taken = sink_->write(frames);
   for (const FrameRef& frame : frames.first(taken)) {
     sent_ += frame->is_event() ? 1U : 0U;
     written_bytes_ += frame->size();
@@ -105,97 +134,107 @@ std::size_t Outbox::write(std::span<const FrameRef> frames) {
 
 void Outbox::begin_turn() {
   if (!context_.spare_lists.empty()) {
-    fresh_ = std::move(context_.spare_lists.back());
+    pending_ = std::move(context_.spare_lists.back());
     context_.spare_lists.pop_back();
   }
   owner_.schedule_flush();
 }
 
 void Outbox::end_turn() {
-  std::vector<FrameRef> list = std::exchange(fresh_, {});
+  std::vector<FrameRef> list = std::exchange(pending_, {});
   list.clear();
-  if (list.capacity() > 0 && list.capacity() <= kLongestSpareList &&
-      context_.spare_lists.size() < kMostSpareLists) {
+  if (list.capacity() > 0 && list.capacity() <= kMaxSpareListCapacity &&
+      context_.spare_lists.size() < kMaxSpareLists) {
     context_.spare_lists.push_back(std::move(list));
   }
-  fresh_bytes_ = 0;
+  pending_bytes_ = 0;
   needs_backlog_ = false;
 }
 
-// Writes the backlog, then the fresh frames. Returns how many of those are dealt with.
+// Writes the backlog, then the pending frames. Returns how many pending frames were consumed.
 std::size_t Outbox::write_what_fits(std::uint64_t quota, Instant now) {
   const std::uint64_t until_written = written_bytes_ + quota;
-  auto next = fresh_.begin();
-  while (drain(until_written, now) && next != fresh_.end() && !blocked_) {
-    const auto plain_end = std::find_if_not(next, fresh_.end(), is_plain);
-    if (next != plain_end) next += static_cast<std::ptrdiff_t>(write({next, plain_end}));
-    for (; next != fresh_.end() && !is_plain(*next); ++next) {
-      episode(now).backlog.append(std::move(*next), now);
+  auto next = pending_.begin();
+  while (drain(until_written, now) && next != pending_.end() && !blocked_) {
+    const auto writable_end = std::find_if_not(next, pending_.end(), is_directly_writable);
+    if (next != writable_end) next += static_cast<std::ptrdiff_t>(write({next, writable_end}));
+    for (; next != pending_.end() && !is_directly_writable(*next); ++next) {
+      ensure_backlog(now).backlog.append(std::move(*next), now);
     }
   }
-  return static_cast<std::size_t>(next - fresh_.begin());
+  return static_cast<std::size_t>(next - pending_.begin());
 }
 
-// Whether the backlog is now empty.
+// Returns whether the backlog is now empty.
 bool Outbox::drain(std::uint64_t until_written, Instant now) {
-  while (episode_ && !episode_->backlog.empty()) {
+  while (active_ && !active_->backlog.empty()) {
     if (blocked_) return false;
     if (written_bytes_ >= until_written) {
       owner_.schedule_flush();
       return false;
     }
-    if (!episode_->backlog.offer(*this, now)) return false;
+    if (!active_->backlog.write_batch(*this, now)) return false;
   }
   return true;
 }
 
-Outbox::Episode& Outbox::episode(Instant now) {
-  if (!episode_) {
+Outbox::ActiveBacklog& Outbox::ensure_backlog(Instant now) {
+  if (!active_) {
     // NOLINTNEXTLINE(modernize-make-unique): that cannot initialise immovable members in place.
-    episode_.reset(
-        new Episode{{policy_, notices_, context_.budget, context_.spill, owner_.flush_waker(), now},
-                    {context_.timers, [this] { owner_.schedule_flush(); }}});
+    active_.reset(new ActiveBacklog{
+        {policy_, notices_, context_.budget, context_.spill, owner_.flush_waker(), now},
+        {context_.timers, [this] { owner_.schedule_flush(); }}});
   }
-  return *episode_;
+  return *active_;
 }
 
-void Outbox::judge(std::uint64_t quota, Instant now) {
-  Backlog& backlog = episode_->backlog;
-  if (backlog.empty()) return end_episode();
+void Outbox::enforce_policy(std::uint64_t quota, Instant now) {
+  Backlog& backlog = active_->backlog;
+  if (backlog.empty()) return end_backlog();
 
   backlog.set_blocked(blocked_, now);
-  const Backlog::Verdict verdict = backlog.enforce(quota, now);
-  if (backlog.crossed() && !std::exchange(episode_->reported_slow, true)) {
-    owner_.on_slow(*backlog.crossed(), report());
+  const Backlog::EnforceResult result = backlog.enforce(quota, now);
+  if (backlog.limit_hit() && !std::exchange(active_->reported_slow, true)) {
+    owner_.on_slow(*backlog.limit_hit(), report());
   }
-  if (verdict.evict) {
+  if (result.evict) {
     close();
-    return owner_.on_evicted(*verdict.evict);
+    return owner_.on_evicted(*result.evict);
   }
-  set_congested(verdict.congested);
-  if (verdict.more_to_spill) owner_.schedule_flush();
+  set_congested(result.congested);
+  if (result.more_to_spill) owner_.schedule_flush();
 
-  if (episode_->review.running()) return;
-  enter_in_totals(report());
+  if (active_->check_timer.running()) return;
+  update_totals(report());
   const Instant aged = backlog.age_deadline();
-  episode_->review.start_at(std::min(now + kReviewInterval, aged > now ? aged : Instant::max()));
+  active_->check_timer.start_at(std::min(now + kCheckInterval, aged > now ? aged : Instant::max()));
 }
 
-void Outbox::end_episode() {
-  const std::uint64_t dropped = episode_->backlog.dropped();
-  const bool was_slow = episode_->reported_slow;
+void Outbox::wake_producers() {
+  if (active_->watermarks.empty()) return;
+  const bool has_events = report().queued_events > 0;
+  std::erase_if(active_->watermarks, [&](const Watermark& watermark) {
+    if (has_events && sent_ < watermark.sent) return false;
+    owner_.on_low_watermark(watermark.producer);
+    return true;
+  });
+}
+
+void Outbox::end_backlog() {
+  const std::uint64_t dropped = active_->backlog.dropped();
+  const bool was_slow = active_->reported_slow;
   dropped_ += dropped;
-  enter_in_totals({});
-  episode_.reset();
+  update_totals({});
+  active_.reset();
   set_congested(false);
   if (was_slow) owner_.on_recovered(dropped);
 }
 
-void Outbox::enter_in_totals(const BacklogReport& state) {
+void Outbox::update_totals(const BacklogReport& state) {
   BacklogTotals* totals = owner_.totals();
   if (totals == nullptr) return;
-  totals->replace(std::exchange(episode_->in_totals, state), state);
-  totals->count(episode_->backlog.take_drops());
+  totals->replace(std::exchange(active_->in_totals, state), state);
+  totals->count(active_->backlog.take_drops());
 }
 
 void Outbox::set_congested(bool congested) {

@@ -1,6 +1,7 @@
-// Everything on its way to one client. Frames collect during a loop turn, and flush() writes them
-// together; only what the sink leaves becomes a backlog, and only then can a policy act.
-// An outbox belongs to the thread of its connection.
+// The queue of frames to one client. Frames collect during a loop turn, and flush() writes them
+// together. Only what the sink does not accept becomes a backlog, and only then does the
+// slow-client policy apply. It belongs to the session, and can outlive its sink. Owned by one I/O
+// thread.
 #pragma once
 
 #include <functional>
@@ -8,115 +9,138 @@
 #include <spillway/slow_client.hpp>
 #include <vector>
 
+#include "base/thread_checker.hpp"
+#include "base/timers.hpp"
 #include "policy/backlog_report.hpp"
 #include "policy/backlog_totals.hpp"
-#include "policy/frame_sharer.hpp"
+#include "policy/batched_ref_counter.hpp"
+#include "policy/frame_sink.hpp"
 #include "policy/gap_notices.hpp"
 #include "policy/memory_budget.hpp"
-#include "policy/sink.hpp"
+#include "policy/peer.hpp"
+#include "policy/queue_size.hpp"
 #include "policy/spill_store.hpp"
-#include "policy/tally.hpp"
-#include "policy/timers.hpp"
 
 namespace spillway::policy {
 
-// What the outboxes of one thread share.
+// State shared by the outboxes of one thread.
 struct OutboxContext {
   Timers& timers;
   MemoryBudget& budget;
-  SpillStore* spill;  // null where spilling is off
-  // Lent out for a turn, so that an idle outbox holds no memory and a busy one allocates none.
+  SpillStore* spill;  // null if spilling is off
+  // Frame lists that outboxes borrow for one turn, so that an idle outbox holds no memory and a
+  // busy one does not allocate.
   std::vector<std::vector<FrameRef>> spare_lists;
-  FrameSharer sharer;
+  BatchedRefCounter ref_counter;
 };
 
-class Outbox : private Sink {
+class Outbox : private FrameSink {
  public:
-  // None of these may destroy the outbox.
+  // Callbacks to the outbox's owner. None of them may destroy the outbox.
   class Owner {
    public:
     virtual ~Owner() = default;
-    // flush() is to be called at the end of this loop turn.
+    // Requests a call to flush() at the end of this loop turn.
     virtual void schedule_flush() = 0;
-    // A function that does the same from any thread.
+    // Returns a function that schedules a flush from any thread.
     virtual std::function<void()> flush_waker() = 0;
 
-    virtual void on_slow(Bound limit, const BacklogReport& report) = 0;
+    // A client is slow from when its backlog first reaches a limit until the backlog is empty.
+    virtual void on_slow(LimitKind limit, const BacklogReport& report) = 0;
     virtual void on_recovered(std::uint64_t dropped) = 0;
     // The outbox has closed itself.
-    virtual void on_evicted(Bound reason) = 0;
-    // While it is congested, whoever feeds this outbox must wait for the disk.
+    virtual void on_evicted(LimitKind reason) = 0;
+    // While the outbox is congested, its publishers must pause until the disk catches up.
     virtual void on_congested(bool congested) = 0;
 
-    // Where the backlog is counted, if anywhere: as it begins and ends, and at each review.
+    // Must pass the call on to the producer, on the producer's thread.
+    virtual void on_low_watermark(const std::weak_ptr<Producer>& /*producer*/) {}
+
+    // The totals to add the backlog to, or null. They are updated when it begins and ends, and at
+    // each periodic check.
     virtual BacklogTotals* totals() { return nullptr; }
   };
 
-  Outbox(OutboxContext& context, Owner& owner, Sink& sink, const PeerInfo& peer);
-  Outbox(const Outbox&) = delete;
-  Outbox& operator=(const Outbox&) = delete;
+  Outbox(OutboxContext& context, Owner& owner, FrameSink& sink, const PeerInfo& peer);
   ~Outbox() override;
 
   void push(const FrameRef& frame) {
-    if (fresh_.empty()) [[unlikely]]
+    thread_checker_.check();
+    if (pending_.empty()) [[unlikely]]
       begin_turn();
-    fresh_bytes_ += frame->size();
+    pending_bytes_ += frame->size();
     if (frame->is_event()) [[likely]] {
       ++enqueued_;
     } else {
-      enqueued_ += frame->is_loss() ? 1U : 0U;
+      enqueued_ += frame->is_loss_marker() ? 1U : 0U;
       needs_backlog_ = needs_backlog_ || frame->kind() != FrameKind::reply;
     }
-    fresh_.push_back(context_.sharer.share(frame));
+    pending_.push_back(context_.ref_counter.make_ref(frame));
   }
 
-  // What has been pushed since the last flush().
-  std::size_t fresh_bytes() const { return fresh_bytes_; }
-  bool has_backlog() const { return episode_ != nullptr; }
-  bool empty() const { return fresh_.empty() && !has_backlog(); }
+  // The bytes pushed since the last flush().
+  std::size_t pending_bytes() const { return pending_bytes_; }
+  bool has_backlog() const { return active_ != nullptr; }
+  bool empty() const { return pending_.empty() && !has_backlog(); }
 
   void flush();
-  // The sink is no longer blocked.
+  // Call this when the sink is no longer blocked.
   void on_writable();
 
-  // It governs the backlog from now on, but frames that are on disk already will be sent.
+  // Without a sink, the outbox acts as if its sink were blocked: frames become a backlog, under the
+  // same policy and budgets, and go to the next sink in order.
+  void detach();
+  void attach(FrameSink& sink);
+
+  // Reports the producer to the owner, once, when as many events have been sent as are queued now,
+  // or none is left. The watermark is no fixed level, which other busy subscriptions could keep the
+  // backlog above for ever.
+  void await_low_watermark(std::weak_ptr<Producer> producer);
+
+  // Applies to the existing backlog too, but frames that are already on disk will still be sent.
   void set_policy(const SlowClientPolicy& policy);
 
-  // Counts all that is queued, and all that is pushed later, as dropped.
+  // Drops everything that is queued or is pushed later, and counts it as dropped.
   void close();
 
   BacklogReport report() const;
 
  private:
-  struct Episode;
+  struct ActiveBacklog;
+  struct Watermark {
+    std::uint64_t sent;
+    std::weak_ptr<Producer> producer;
+  };
 
   std::size_t write(std::span<const FrameRef> frames) override;
   void begin_turn();
   void end_turn();
   std::size_t write_what_fits(std::uint64_t quota, Instant now);
   bool drain(std::uint64_t until_written, Instant now);
-  Episode& episode(Instant now);
-  void judge(std::uint64_t quota, Instant now);
-  void end_episode();
-  void enter_in_totals(const BacklogReport& state);
+  ActiveBacklog& ensure_backlog(Instant now);
+  void enforce_policy(std::uint64_t quota, Instant now);
+  void wake_producers();
+  void end_backlog();
+  void update_totals(const BacklogReport& state);
   void set_congested(bool congested);
 
   OutboxContext& context_;
   Owner& owner_;
-  Sink& sink_;
-  std::vector<FrameRef> fresh_;
-  std::size_t fresh_bytes_ = 0;
+  FrameSink* sink_;  // null while detached
+  std::vector<FrameRef> pending_;
+  std::size_t pending_bytes_ = 0;
   std::uint64_t enqueued_ = 0;
-  bool needs_backlog_ = false;  // a fresh frame is a loss, or switches gap notices
-  bool blocked_ = false;
+  bool needs_backlog_ = false;  // a pending frame is a loss marker or a gap-notice switch
+  bool blocked_ = false;        // always, while detached
   bool congested_ = false;
   bool closed_ = false;
   std::uint64_t sent_ = 0;
   std::uint64_t written_bytes_ = 0;
-  std::uint64_t dropped_ = 0;  // before the current episode
+  std::uint64_t dropped_ = 0;  // before the current backlog
   SlowClientPolicy policy_;
   GapNotices notices_;
-  std::unique_ptr<Episode> episode_;
+  std::unique_ptr<ActiveBacklog> active_;
+  [[no_unique_address]] ThreadChecker thread_checker_;
 };
 
 }  // namespace spillway::policy

@@ -1,29 +1,37 @@
-// A client's connection, as its realm sees it. It is called on the realm's thread, wherever the
-// connection lives, and never calls the realm back from inside a method.
+// The realm's interface to a client and its outbox. It is called on the realm's thread, whichever
+// thread owns the outbox, and never calls back into the realm from inside a method.
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <spillway/slow_client.hpp>
 #include <string>
 
 #include "policy/backlog_report.hpp"
 #include "policy/peer_info.hpp"
-#include "wamp/frame.hpp"
+#include "wamp/messages/frame.hpp"
 
 namespace spillway::policy {
 
-// The last message of a connection.
-struct Farewell {
+// How to close a session: which final message to send, and when.
+struct CloseRequest {
   enum class Kind : std::uint8_t {
     none,
     abort,
-    goodbye,              // ahead of the backlog, which is dropped
-    goodbye_after_drain,  // behind the backlog
+    goodbye,              // sent at once; the backlog is dropped
+    goodbye_after_drain,  // sent after the backlog
   };
 
   Kind kind = Kind::goodbye;
   std::string reason;
   std::string message;
+};
+
+// Waits for room in an outbox, as a stream's follower does.
+class Producer {
+ public:
+  virtual ~Producer() = default;
+  virtual void on_low_watermark() = 0;
 };
 
 class Peer {
@@ -34,14 +42,34 @@ class Peer {
   virtual void send(const FrameRef& frame) = 0;
   virtual void set_policy(const SlowClientPolicy& policy) = 0;
 
-  // Stops or resumes reading. Messages that are under way still arrive.
+  // Pauses or resumes reading. Messages that were already read still arrive.
   virtual void pause(bool paused) = 0;
 
-  // Answers later, on the realm's thread, and counts every frame that was sent before the call.
-  virtual void report_backlog(std::function<void(const BacklogReport&)> answer) = 0;
+  // Calls back later, on the realm's thread. The report counts every frame sent before this call.
+  virtual void report_backlog(std::function<void(const BacklogReport&)> callback) = 0;
 
-  // The realm's last call.
-  virtual void close(Farewell farewell) = 0;
+  // Calls the producer back later, on the realm's thread: see Outbox::await_low_watermark(). A peer
+  // that has no outbox on this node never does.
+  virtual void await_low_watermark(const std::weak_ptr<Producer>& /*producer*/) {}
+
+  // The realm makes no further calls after this one.
+  virtual void close(CloseRequest close_request) = 0;
+};
+
+// A peer that discards everything, for sessions that have no connection.
+class NullPeer : public Peer {
+ public:
+  explicit NullPeer(PeerInfo info = {}) : info_(std::move(info)) {}
+
+  const PeerInfo& info() const override { return info_; }
+  void send(const FrameRef& /*frame*/) override {}
+  void set_policy(const SlowClientPolicy& /*policy*/) override {}
+  void pause(bool /*paused*/) override {}
+  void report_backlog(std::function<void(const BacklogReport&)> /*callback*/) override {}
+  void close(CloseRequest /*request*/) override {}
+
+ private:
+  PeerInfo info_;
 };
 
 }  // namespace spillway::policy

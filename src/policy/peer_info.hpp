@@ -1,4 +1,4 @@
-// What a transport knows of its client before any WAMP message. It never changes.
+// What a transport knows about its client before any WAMP message. Immutable.
 #pragma once
 
 #include <cstddef>
@@ -12,7 +12,7 @@
 
 namespace spillway::policy {
 
-// What the kernel or TLS vouches for.
+// Credentials verified by the kernel or by TLS.
 struct Credentials {
   std::optional<std::uint32_t> uid, gid, pid;  // of the peer of a Unix socket
   bool tls = false;
@@ -29,7 +29,7 @@ struct PeerInfo {
   std::string_view transport;  // a literal: "websocket", "rawsocket" or "inprocess"
   std::string address;         // "127.0.0.1:50412", "unix", or empty in process
   Serializer serializer = Serializer::msgpack;
-  std::size_t max_message = std::numeric_limits<std::size_t>::max();  // that the client accepts
+  std::size_t max_message = std::numeric_limits<std::size_t>::max();  // the client's limit
   std::shared_ptr<const Credentials> credentials;                     // null when there are none
 };
 

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "policy/log.hpp"
-#include "wamp/options.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "wamp/messages/options.hpp"
 
 namespace spillway::policy {
 namespace {
@@ -12,8 +13,8 @@ namespace {
 constexpr std::array<std::string_view, 5> kPolicyNames{"notify", "drop_oldest", "drop_newest",
                                                        "conflate", "disconnect"};
 
-// Ten years: far from where a count of nanoseconds overflows.
-constexpr std::uint64_t kLongestAgeMs = 315'360'000'000;
+// Ten years, which is far from overflowing a count of nanoseconds.
+constexpr std::uint64_t kMaxAgeMs = 315'360'000'000;
 
 }  // namespace
 
@@ -22,8 +23,7 @@ std::string_view name_of(Policy policy) {
 }
 
 Expected<Policy> policy_named(std::string_view name) {
-  const auto* found = std::find(kPolicyNames.begin(), kPolicyNames.end(), name);
-  if (found != kPolicyNames.end()) return static_cast<Policy>(found - kPolicyNames.begin());
+  if (const auto policy = enum_named<Policy>(kPolicyNames, name)) return *policy;
   return Failure{fmt::format("unknown policy {}: expected one of {}", quote(name),
                              fmt::join(kPolicyNames, ", "))};
 }
@@ -61,11 +61,11 @@ Expected<SlowClientPolicy> policy_from(const Value& value) {
       return Failure{fmt::format("unknown limit {}: expected max_events, max_bytes or max_age_ms",
                                  quote(key))};
     }
-    const std::uint64_t count = wamp::as_count(limit).value_or(0);
+    const std::uint64_t count = wamp::as_uint(limit).value_or(0);
     if (count == 0) return Failure{key + " must be a whole number above zero"};
     if (key == "max_events") result.max_events = count;
     if (key == "max_bytes") result.max_bytes = count;
-    if (key == "max_age_ms") result.max_age.emplace(std::min(count, kLongestAgeMs));
+    if (key == "max_age_ms") result.max_age.emplace(std::min(count, kMaxAgeMs));
   }
   return result;
 }

@@ -1,4 +1,4 @@
-// The names of the slow-client policies, and the rules for choosing one.
+// Names, validation and the wire form of slow-client policies.
 #pragma once
 
 #include <optional>
@@ -6,7 +6,7 @@
 #include <spillway/value.hpp>
 #include <string_view>
 
-#include "wamp/expected.hpp"
+#include "base/expected.hpp"
 
 namespace spillway::policy {
 
@@ -17,7 +17,7 @@ constexpr bool drops_events(Policy policy) {
   return policy != Policy::notify && policy != Policy::disconnect;
 }
 
-// Why the policy cannot work, if it cannot.
+// Returns why the policy is invalid, if it is.
 std::optional<Failure> check(const SlowClientPolicy& policy);
 
 // The wire form: {policy, max_events, max_bytes, max_age_ms}.

@@ -1,4 +1,4 @@
-// The disk, as an outbox sees it. Nothing here waits for I/O.
+// The interface through which outboxes spill to disk. No method blocks on I/O.
 #pragma once
 
 #include <functional>
@@ -8,25 +8,25 @@
 #include <vector>
 
 #include "policy/backlog_report.hpp"
-#include "wamp/frame.hpp"
+#include "wamp/messages/frame.hpp"
 
 namespace spillway::policy {
 
-// One backlog's disk part: a FIFO. It belongs to its outbox's thread.
+// A FIFO of one backlog's frames on disk. Owned by its outbox's thread.
 class SpillQueue {
  public:
   virtual ~SpillQueue() = default;
 
-  // False while the disk is behind or full. The queue then wakes its owner once that has changed.
+  // Returns false while the disk is lagging or full. The queue wakes its owner when that changes.
   virtual bool has_room() = 0;
   virtual void append(std::span<const FrameRef> frames) = 0;
 
-  // The next frames, if they are loaded. If not, it loads them and then wakes its owner. They keep
-  // their bytes and their kind, and lose the rest of their label.
+  // Returns the next frames if they are loaded. Otherwise it starts loading them, and wakes its
+  // owner when done. Frames keep their bytes and kind, and lose the rest of their label.
   virtual std::vector<FrameRef> read() = 0;
 
-  // Why this backlog cannot stay on disk, if it cannot.
-  virtual std::optional<Bound> fault() = 0;
+  // Returns the disk limit or error that this backlog has hit, if any.
+  virtual std::optional<LimitKind> fault() = 0;
 };
 
 // Shared by all threads.

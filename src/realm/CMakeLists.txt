@@ -1,1 +1,1 @@
-spillway_folder(realm PUBLIC spillway_policy PRIVATE PkgConfig::RE2)
+spillway_folder(realm PUBLIC spillway_policy)

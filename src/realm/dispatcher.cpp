@@ -1,13 +1,14 @@
-// Checks each message against the protocol and the gates, and hands it to whoever handles it.
-#include "policy/log.hpp"
+// Checks each incoming message against the protocol and the request filters, then passes it to the
+// broker, the dealer or the procedure table.
+#include "base/log.hpp"
 #include "realm/forwarded_options.hpp"
 #include "realm/realm.hpp"
-#include "wamp/options.hpp"
+#include "wamp/messages/options.hpp"
 
 namespace spillway::realm {
 namespace {
 
-[[gnu::cold, gnu::noinline]] Refusal refusal_of_reserved(std::string_view uri) {
+[[gnu::cold, gnu::noinline]] WampError reserved_uri_error(std::string_view uri) {
   return {error::kInvalidUri, quote(uri) + " is reserved: wamp. and spillway. are the router's"};
 }
 
@@ -26,14 +27,14 @@ class Realm::Dispatcher {
     if (uses_passthru(request.options) && !session_.features.publisher_passthru) {
       return violation(passthru_not_announced("PUBLISH"));
     }
-    if (!admits(request, Action::publish, request.topic)) return;
+    if (!authorize(request, Action::publish, request.topic)) return;
     if (const auto refusal = realm_.broker_.publish(session_, request, must_disclose_)) {
       refuse(request, *refusal);
     }
   }
 
   void operator()(const wamp::Subscribe& request) {
-    if (const auto match = admits_pattern(request, Action::subscribe, request.topic)) {
+    if (const auto match = authorize_pattern(request, Action::subscribe, request.topic)) {
       realm_.before_change(session_);
       realm_.broker_.subscribe(session_, request, *match);
     }
@@ -46,9 +47,9 @@ class Realm::Dispatcher {
   }
 
   void operator()(const wamp::Register& request) {
-    if (const auto match = admits_pattern(request, Action::register_, request.procedure)) {
+    if (const auto match = authorize_pattern(request, Action::register_, request.procedure)) {
       realm_.before_change(session_);
-      const auto refusal = realm_.dealer_.registry().enrol(session_, request, *match);
+      const auto refusal = realm_.dealer_.registry().register_procedure(session_, request, *match);
       if (refusal) refuse(request, *refusal);
     }
   }
@@ -56,38 +57,56 @@ class Realm::Dispatcher {
   void operator()(const wamp::Unregister& request) {
     if (!in_sequence(request.request)) return;
     realm_.before_change(session_);
-    realm_.dealer_.registry().withdraw(session_, request);
+    realm_.dealer_.registry().unregister_procedure(session_, request);
   }
 
   void operator()(const wamp::Call& request) {
     if (realm_.dealer_.continue_call(session_, request)) return;
-    if (!admits(request, Action::call, request.procedure)) return;
+    if (!authorize(request, Action::call, request.procedure)) return;
     if (!wamp::is_reserved(request.procedure)) {
       return check(realm_.dealer_.call(session_, request, must_disclose_));
     }
+    if (const auto refusal = check_call_options(request.options)) return refuse(request, *refusal);
     must_wait_ = !realm_.procedures_.call(realm_, session_, request);
   }
 
   void operator()(const wamp::Cancel& request) { realm_.dealer_.cancel(session_, request); }
 
-  void operator()(const wamp::Yield& answer) {
-    if (!is_relayed(answer)) check(realm_.dealer_.yield(session_, answer));
+  void operator()(const wamp::Yield& response) {
+    if (!relay_to_other_node(response)) check(realm_.dealer_.yield(session_, response));
   }
 
-  void operator()(const wamp::Error& answer) {
-    if (answer.request_type != wamp::Invocation::kType) {
+  void operator()(const wamp::Error& response) {
+    if (response.request_type != wamp::Invocation::kType) {
       return violation("a client's ERROR can answer only an INVOCATION");
     }
-    if (!is_relayed(answer)) check(realm_.dealer_.fail(session_, answer));
+    if (!relay_to_other_node(response)) check(realm_.dealer_.fail(session_, response));
   }
 
   void operator()(const wamp::Goodbye& /*goodbye*/) {
-    realm_.close(session_, {policy::Farewell::Kind::goodbye, std::string(reason::kGoodbyeAndOut)});
+    realm_.close(session_,
+                 {policy::CloseRequest::Kind::goodbye, std::string(reason::kGoodbyeAndOut)});
   }
 
   // An ABORT is never answered.
   void operator()(const wamp::Abort& /*abort*/) {
-    realm_.close(session_, {policy::Farewell::Kind::none});
+    realm_.close(session_, {policy::CloseRequest::Kind::none});
+  }
+
+  void operator()(const wamp::Unreadable& message) {
+    const WampError refusal{error::kInvalidArgument, std::string(message.cause)};
+    switch (message.type) {
+      case wamp::Publish::kType:
+        return void(apply_decision(wamp::Publish{message.request, message.options}, refusal));
+      case wamp::Subscribe::kType:
+        return void(apply_decision(wamp::Subscribe{message.request}, refusal));
+      case wamp::Register::kType:
+        return void(apply_decision(wamp::Register{message.request}, refusal));
+      case wamp::Call::kType:
+        return refuse_call({message.request, message.options}, refusal);
+      default:
+        return fail_call(message);
+    }
   }
 
   template <class Message>
@@ -105,10 +124,30 @@ class Realm::Dispatcher {
     if (failure) violation(failure->message);
   }
 
-  template <class Answer>
-  bool is_relayed(const Answer& answer) {
-    return realm_.federation_ != nullptr &&
-           realm_.federation_->relay_answer(session_, answer.request, answer);
+  void refuse_call(const wamp::Call& request, const WampError& refusal) {
+    if (realm_.dealer_.continue_call(session_, request, &refusal)) return;
+    apply_decision(request, refusal);
+    if (session_.state == Session::State::joined && wamp::is_set(request.options, "progress")) {
+      realm_.dealer_.discard_further_parts(session_, request.request);
+    }
+  }
+
+  // The caller gets an error, as if the callee had failed.
+  void fail_call(const wamp::Unreadable& response) {
+    const std::string cause = fmt::format("the callee's answer is unreadable: {}", response.cause);
+    const auto payload = wamp::OwnedPayload::from(Value::array({cause})).value();
+    (*this)(wamp::Error{
+        wamp::Invocation::kType, response.request, {}, error::kUnrepresentable, payload.view()});
+    if (wamp::is_set(response.options, "progress") && session_.features.call_canceling) {
+      realm_.message_sender_.send(session_,
+                                  wamp::Interrupt{response.request, {{"mode", "killnowait"}}});
+    }
+  }
+
+  template <class Response>
+  bool relay_to_other_node(const Response& response) {
+    return realm_.cluster_hooks_ != nullptr &&
+           realm_.cluster_hooks_->relay_response(session_, response.request, response);
   }
 
   bool in_sequence(RequestId request) {
@@ -121,10 +160,10 @@ class Realm::Dispatcher {
   }
 
   template <class Request>
-  bool obeys(const Request& request, const Decision& decision) {
-    must_wait_ = std::holds_alternative<Later>(decision);
+  bool apply_decision(const Request& request, const Decision& decision) {
+    must_wait_ = std::holds_alternative<Defer>(decision);
     if (must_wait_ || !in_sequence(request.request)) return false;
-    if (const auto* refusal = std::get_if<Refusal>(&decision)) {
+    if (const auto* refusal = std::get_if<WampError>(&decision)) {
       refuse(request, *refusal);
       return false;
     }
@@ -133,30 +172,30 @@ class Realm::Dispatcher {
   }
 
   template <class Request>
-  [[gnu::cold, gnu::noinline]] void refuse(const Request& request, const Refusal& refusal) {
+  [[gnu::cold, gnu::noinline]] void refuse(const Request& request, const WampError& refusal) {
     if (Request::kType == wamp::Publish::kType) {
-      ++realm_.courier_.counters().refused_publications[std::string(refusal.uri)];
+      ++realm_.message_sender_.counters().refused_publications[std::string(refusal.uri)];
     }
     if (Request::kType != wamp::Publish::kType || wamp::is_set(request.options, "acknowledge")) {
-      realm_.courier_.refuse(session_, Request::kType, request.request, refusal);
-    } else if (session_.unanswered_refusals++ == 0) {
+      realm_.message_sender_.refuse(session_, Request::kType, request.request, refusal);
+    } else if (session_.unreported_errors++ == 0) {
       spdlog::warn("realm {}: refused a publication of session {}, which asked for no answer: {}",
                    realm_.settings_.name, number(session_.id), refusal.message);
     }
   }
 
   template <class Request>
-  bool admits(const Request& request, Action action, std::string_view uri,
-              wamp::Match match = wamp::Match::exact) {
-    return obeys(request, realm_.permit(session_, {action, uri, match, request.options}));
+  bool authorize(const Request& request, Action action, std::string_view uri,
+                 wamp::Match match = wamp::Match::exact) {
+    return apply_decision(request, realm_.permit(session_, {action, uri, match, request.options}));
   }
 
   template <class Request>
-  std::optional<wamp::Match> admits_pattern(const Request& request, Action action,
-                                            std::string_view pattern) {
+  std::optional<wamp::Match> authorize_pattern(const Request& request, Action action,
+                                               std::string_view pattern) {
     const auto match = wamp::match_of(request.options);
-    if (match && admits(request, action, pattern, *match)) return *match;
-    if (!match) obeys(request, Refusal{error::kInvalidArgument, match.error().message});
+    if (match && authorize(request, action, pattern, *match)) return *match;
+    if (!match) apply_decision(request, WampError{error::kInvalidArgument, match.error().message});
     return std::nullopt;
   }
 
@@ -166,41 +205,41 @@ class Realm::Dispatcher {
   bool must_disclose_ = false;
 };
 
-// A publication's whole way to the encoder is inlined here, as the calls would cost as much as the
-// work. What is rare is marked noinline.
+// The whole PUBLISH path down to the encoder is inlined here, because the function calls would cost
+// as much as the work. Rare paths are marked noinline.
 [[gnu::flatten]] bool Realm::dispatch(Session& session, wamp::Message& message) {
   if (session.state == Session::State::establishing) [[unlikely]] {
     establish(session, message);
     return true;
   }
-  if (session.answered_bytes > kMostAnsweredBytes) [[unlikely]] {
+  if (session.response_bytes > kMaxResponseBytes) [[unlikely]] {
     await_outbox(session);
     return false;
   }
   Dispatcher dispatcher(*this, session);
   const RequestId last_request = session.last_request;
-  courier_.set_sender(&session);
+  message_sender_.set_source(&session);
   if (const auto* publish = std::get_if<wamp::Publish>(&message)) [[likely]] {
     dispatcher(*publish);
   } else {
     dispatcher.visit(message);
   }
-  courier_.set_sender(nullptr);
+  message_sender_.set_source(nullptr);
   if (dispatcher.must_wait()) session.last_request = last_request;
   return !dispatcher.must_wait();
 }
 
-Decision Realm::permit(Session& session, const Attempt& attempt) {
-  if (const auto failure = wamp::check_uri(attempt.uri, uri_rules(), attempt.match)) [[unlikely]] {
-    return Refusal{error::kInvalidUri, failure->message};
+Decision Realm::permit(Session& session, const AccessRequest& request) {
+  if (const auto failure = wamp::check_uri(request.uri, uri_rules(), request.match)) [[unlikely]] {
+    return WampError{error::kInvalidUri, failure->message};
   }
-  const bool provides = attempt.action == Action::publish || attempt.action == Action::register_;
-  if (provides && wamp::is_reserved(attempt.uri)) {
-    return refusal_of_reserved(attempt.uri);
+  const bool provides = request.action == Action::publish || request.action == Action::register_;
+  if (provides && wamp::is_reserved(request.uri)) {
+    return reserved_uri_error(request.uri);
   }
   Allow allow;
-  for (Gate* gate : gates_) {
-    Decision decision = gate->check(session, attempt);
+  for (RequestFilter* filter : filters_) {
+    Decision decision = filter->check(session, request);
     if (!std::holds_alternative<Allow>(decision)) return decision;
     allow.disclose = allow.disclose || std::get<Allow>(decision).disclose;
   }

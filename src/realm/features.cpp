@@ -1,25 +1,19 @@
 #include "realm/features.hpp"
 
+#include <functional>
+
 #include "realm/settings.hpp"
-#include "wamp/options.hpp"
+#include "wamp/messages/options.hpp"
 
 namespace spillway::realm {
 namespace {
 
-Value role_with(std::initializer_list<const char*> features) {
-  Value role;
-  for (const char* feature : features) role["features"][feature] = true;
-  return role;
-}
+using wamp::role_with;
 
 }  // namespace
 
 ClientFeatures ClientFeatures::from(const Value& roles) {
-  const auto has = [&](std::string_view role, std::string_view feature) {
-    const Value* announced = wamp::find(roles, role);
-    const Value* features = announced == nullptr ? nullptr : wamp::find(*announced, "features");
-    return features != nullptr && wamp::is_set(*features, feature);
-  };
+  const auto has = std::bind_front(wamp::announces, std::cref(roles));
   return {.subscription_revocation = has("subscriber", "subscription_revocation"),
           .publisher_passthru = has("publisher", "payload_passthru_mode"),
           .caller_passthru = has("caller", "payload_passthru_mode"),

@@ -5,7 +5,7 @@
 
 namespace spillway::realm {
 
-// Those of a client that the router acts on.
+// The client features that change the router's behaviour.
 struct ClientFeatures {
   // From the `roles` of HELLO.
   static ClientFeatures from(const Value& roles);

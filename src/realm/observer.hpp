@@ -1,5 +1,5 @@
-// How a feature hears what happens in a realm. Each call comes on the realm's thread, once the
-// realm is consistent again, so an observer may publish and reply.
+// The interface through which a feature is notified of changes in a realm. Each call is made on the
+// realm's thread once the realm's state is consistent, so an observer may publish and reply.
 #pragma once
 
 #include <cstdint>
@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "policy/backlog_report.hpp"
-#include "realm/rights.hpp"
-#include "wamp/uri.hpp"
+#include "realm/access_rights.hpp"
+#include "wamp/match/uri.hpp"
 
 namespace spillway::realm {
 
@@ -16,7 +16,7 @@ struct Registration;
 struct Session;
 struct Subscription;
 
-// Whether a right that a session had is gone.
+// Whether the session has just lost the right to this action on this URI or pattern.
 using IsLost = std::function<bool(Action, std::string_view uri, wamp::Match)>;
 
 class Observer {
@@ -25,32 +25,34 @@ class Observer {
 
   // After WELCOME.
   virtual void on_join(Session& /*session*/) {}
-  // However it ended, and after its subscriptions and registrations are gone.
+  // However the session ended, and after its subscriptions and registrations are removed.
   virtual void on_leave(Session& /*session*/) {}
 
   // After SUBSCRIBED, and not for a repeated SUBSCRIBE.
   virtual void on_subscribe(Session& /*session*/, const Subscription& /*subscription*/) {}
   virtual void on_subscribe_again(Session& /*session*/, const Subscription& /*subscription*/) {}
-  // The session is no longer among the subscribers. If none is left, the subscription goes next.
+  // The session has been removed from the subscribers. If it was the last, the subscription is
+  // destroyed after this call.
   virtual void on_unsubscribe(Session& /*session*/, const Subscription& /*subscription*/) {}
 
-  // The same pair for callees.
+  // Like on_subscribe and on_unsubscribe, for callees.
   virtual void on_register(Session& /*session*/, const Registration& /*registration*/) {}
   virtual void on_unregister(Session& /*session*/, const Registration& /*registration*/) {}
-  // Before on_unregister, where the router has ended the registration.
+  // Precedes on_unregister if the router, not the callee, ended the registration.
   virtual void on_revoke(Session& /*session*/, const Registration& /*registration*/,
                          std::string_view /*reason*/) {}
 
-  // After a reload. Whatever rested on a lost right is to end, and the session is to be told.
-  virtual void on_new_rights(Session& /*session*/, const IsLost& /*is_lost*/) {}
+  // After a reload. The observer must end whatever depends on a revoked right, and notify the
+  // session.
+  virtual void on_rights_changed(Session& /*session*/, const IsLost& /*is_lost*/) {}
 
-  // Before the realm ends all its sessions, which still get what is sent now.
+  // Before the realm closes all its sessions. Messages sent now still reach them.
   virtual void on_shutdown() {}
 
-  virtual void on_slow(Session& /*session*/, policy::Bound /*limit*/,
+  virtual void on_slow(Session& /*session*/, policy::LimitKind /*limit*/,
                        const policy::BacklogReport& /*report*/) {}
   virtual void on_recovered(Session& /*session*/, std::uint64_t /*dropped*/) {}
-  virtual void on_evicted(Session& /*session*/, policy::Bound /*reason*/,
+  virtual void on_evicted(Session& /*session*/, policy::LimitKind /*reason*/,
                           std::uint64_t /*dropped*/) {}
 };
 

@@ -1,65 +1,68 @@
 #include "realm/realm.hpp"
 
-#include "policy/log.hpp"
+#include "base/log.hpp"
+#include "realm/login_extra.hpp"
 #include "realm/welcome.hpp"
-#include "wamp/random_id.hpp"
+#include "wamp/messages/random_id.hpp"
 
 namespace spillway::realm {
 
-using policy::Farewell;
+using policy::CloseRequest;
 
 Realm::Realm(Settings settings, const policy::Limits& limits, Timers& timers)
     : settings_(std::move(settings)), limits_(limits), timers_(timers) {}
 
 SessionId Realm::open(policy::Peer& peer, const std::optional<SlowClientPolicy>& host_policy) {
+  thread_checker_.check();
   auto id = wamp::random_id<SessionId>();
   while (sessions_.contains(id)) id = wamp::random_id<SessionId>();
   Session& session = *(sessions_[id] = std::make_unique<Session>(id, peer));
-  session.given_policy = host_policy.value_or(settings_.slow_client);
-  session.policy_is_hosts = host_policy.has_value();
+  session.base_policy = host_policy.value_or(settings_.slow_client);
+  session.policy_set_by_host = host_policy.has_value();
   if (retired_) abort(id, no_such_realm(settings_.name));
   if (shutting_down_) abort(id, {reason::kSystemShutdown, "the router is shutting down"});
   return id;
 }
 
 void Realm::receive(SessionId id, wamp::Message& message) {
-  departed_.clear();
-  if (last_heard_ == nullptr || last_heard_->id != id) last_heard_ = find_any(id);
-  if (last_heard_ == nullptr) return;
-  Session& session = *last_heard_;
-  if (session.held.empty()) {
+  thread_checker_.check();
+  closed_sessions_.clear();
+  if (cached_session_ == nullptr || cached_session_->id != id) cached_session_ = find_any(id);
+  if (cached_session_ == nullptr) return;
+  Session& session = *cached_session_;
+  if (session.deferred.empty()) {
     if (dispatch(session, message)) return;
     session.pause();
   }
-  session.held.emplace_back(std::move(message));
+  session.deferred.emplace_back(std::move(message));
 }
 
-void Realm::retry_held(SessionId id) {
+void Realm::retry_deferred(SessionId id) {
   Session* session = find(id);
-  if (session == nullptr || session->held.empty()) return;
-  while (!session->held.empty()) {
-    if (!dispatch(*session, session->held.front().get())) return;
+  if (session == nullptr || session->deferred.empty()) return;
+  while (!session->deferred.empty()) {
+    if (!dispatch(*session, session->deferred.front().get())) return;
     if (session->state == Session::State::closed) return;
-    session->held.pop_front();
-    ++session->released;
+    session->deferred.pop_front();
+    ++session->deferred_dispatched;
   }
   session->resume();
 }
 
-void Realm::abort(SessionId id, const Refusal& refusal) {
+void Realm::abort(SessionId id, const WampError& refusal) {
   Session* session = find_any(id);
   if (session == nullptr) return;
   spdlog::info("realm {}: aborted session {} from {}: {}: {}", settings_.name, number(id),
                session->peer.info().address, refusal.uri, refusal.message);
-  close(*session, {Farewell::Kind::abort, std::string(refusal.uri), refusal.message});
+  close(*session, {CloseRequest::Kind::abort, std::string(refusal.uri), refusal.message});
 }
 
-void Realm::lose(SessionId id) {
-  departed_.clear();
+void Realm::on_disconnect(SessionId id) {
+  closed_sessions_.clear();
   if (Session* session = find_any(id)) end(*session);
 }
 
-void Realm::on_slow(SessionId id, policy::Bound limit, const policy::BacklogReport& report) {
+void Realm::on_slow(SessionId id, policy::LimitKind limit, const policy::BacklogReport& report) {
   Session* session = find(id);
   if (session == nullptr) return;
   session->slow = true;
@@ -73,11 +76,11 @@ void Realm::on_recovered(SessionId id, std::uint64_t dropped) {
   for (Observer* observer : observers_) observer->on_recovered(*session, dropped);
 }
 
-void Realm::on_evicted(SessionId id, policy::Bound reason, std::uint64_t dropped) {
+void Realm::on_evicted(SessionId id, policy::LimitKind reason, std::uint64_t dropped) {
   if (Session* session = find(id)) {
     for (Observer* observer : observers_) observer->on_evicted(*session, reason, dropped);
   }
-  lose(id);
+  on_disconnect(id);
 }
 
 void Realm::on_congested(SessionId id, bool congested) {
@@ -85,24 +88,25 @@ void Realm::on_congested(SessionId id, bool congested) {
   if (session == nullptr) return;
   session->congested = congested;
   if (congested) return;
-  release_paced_senders(*session);
-  on_outbox_news(*session);
+  resume_throttled_sources(*session);
+  on_outbox_progress(*session);
 }
 
-// A report comes behind the news of any congestion that the answers have caused.
+// The report is queued after any on_congested() that the responses caused, so `congested` is
+// current when the callback runs.
 [[gnu::noinline]] void Realm::await_outbox(Session& session) {
   if (std::exchange(session.awaits_outbox, true)) return;
   session.peer.report_backlog([this, id = session.id](const policy::BacklogReport& /*report*/) {
     if (Session* waiting = find(id)) {
       waiting->awaits_outbox = false;
-      on_outbox_news(*waiting);
+      on_outbox_progress(*waiting);
     }
   });
 }
 
-void Realm::on_outbox_news(Session& session) {
+void Realm::on_outbox_progress(Session& session) {
   if (session.awaits_outbox || session.congested) return;
-  if (std::exchange(session.answered_bytes, 0) > kMostAnsweredBytes) retry_held(session.id);
+  if (std::exchange(session.response_bytes, 0) > kMaxResponseBytes) retry_deferred(session.id);
 }
 
 void Realm::shut_down() {
@@ -117,53 +121,65 @@ void Realm::retire() {
 }
 
 void Realm::reconfigure(Settings settings) {
+  thread_checker_.check();
   settings_ = std::move(settings);
   retired_ = false;
 }
 
 void Realm::close_all(std::string_view reason, const std::string& message) {
+  thread_checker_.check();
   std::vector<Session*> own;
   for (const auto& [id, session] : sessions_) {
     if (!session->remote) own.push_back(session.get());
   }
   for (Session* session : own) {
     const bool joined = session->state == Session::State::joined;
-    close(*session, {joined ? Farewell::Kind::goodbye_after_drain : Farewell::Kind::abort,
+    close(*session, {joined ? CloseRequest::Kind::goodbye_after_drain : CloseRequest::Kind::abort,
                      std::string(reason), message});
   }
 }
 
-void Realm::close(Session& session, Farewell farewell) {
+void Realm::close(Session& session, CloseRequest close_request, std::string_view counted_as) {
+  thread_checker_.check();
   if (session.state == Session::State::closed) return;
-  if (session.state == Session::State::establishing && farewell.kind == Farewell::Kind::abort) {
-    ++courier_.counters().refused_logins[farewell.reason];
+  if (session.state == Session::State::establishing &&
+      close_request.kind == CloseRequest::Kind::abort) {
+    ++message_sender_.counters()
+          .refused_logins[counted_as.empty() ? close_request.reason : std::string(counted_as)];
   }
-  session.outlet->close(std::move(farewell));
+  session.send_target->close(std::move(close_request));
   if (!session.remote) end(session);
 }
 
-void Realm::federate(Federation& federation) {
-  federation_ = &federation;
-  broker_.federate(federation);
+void Realm::set_cluster_hooks(ClusterHooks& cluster_hooks) {
+  cluster_hooks_ = &cluster_hooks;
+  broker_.set_cluster_hooks(cluster_hooks);
   dealer_.registry().derive_ids_from_names();
 }
 
 Session* Realm::admit_remote(SessionId id, policy::Peer& peer, Identity identity,
-                             const ClientFeatures& features) {
+                             const ClientFeatures& features, Value authextra) {
+  thread_checker_.check();
   if (sessions_.contains(id)) return nullptr;
   Session& session = *(sessions_[id] = std::make_unique<Session>(id, peer));
   session.remote = true;
   session.identity = std::move(identity);
   session.features = features;
+  session.authextra = std::move(authextra);
   session.state = Session::State::joined;
-  if (doorkeeper_ != nullptr) doorkeeper_->vouch_for(session);
+  if (login_handler_ != nullptr) login_handler_->assign_remote_rights(session);
   for (Observer* observer : observers_) observer->on_join(session);
   return &session;
 }
 
-void Realm::remove_stand_in(Session& session) {
-  release_paced_senders(session);
-  stand_ins_.erase(session.id);
+void Realm::update_remote(Session& session, Identity identity) {
+  session.identity = std::move(identity);
+  if (login_handler_ != nullptr) login_handler_->assign_remote_rights(session);
+}
+
+void Realm::remove_link_session(Session& session) {
+  resume_throttled_sources(session);
+  link_sessions_.erase(session.id);
 }
 
 Session* Realm::find(SessionId id) {
@@ -172,6 +188,7 @@ Session* Realm::find(SessionId id) {
 }
 
 std::vector<Session*> Realm::sessions() {
+  thread_checker_.check();
   std::vector<Session*> joined;
   joined.reserve(sessions_.size());
   for (const auto& [id, session] : sessions_) {
@@ -181,22 +198,26 @@ std::vector<Session*> Realm::sessions() {
 }
 
 Session* Realm::find_any(SessionId id) {
+  thread_checker_.check();
   const auto found = sessions_.find(id);
   return found == sessions_.end() ? nullptr : found->second.get();
 }
 
 [[gnu::noinline]] void Realm::establish(Session& session, const wamp::Message& message) {
-  if (doorkeeper_ != nullptr) return doorkeeper_->receive(session, message);
+  if (login_handler_ != nullptr) return login_handler_->receive(session, message);
   const auto* hello = std::get_if<wamp::Hello>(&message);
   if (hello == nullptr) return abort(session.id, expected_hello(message));
   if (const auto refusal = check_hello(hello->details)) return abort(session.id, *refusal);
   session.identity = anonymous_identity(session, hello->details);
+  if (const auto refusal = set_extra_from_hello(session, hello->details)) {
+    return abort(session.id, *refusal);
+  }
   admit(session, hello->details);
 }
 
 void Realm::admit(Session& session, const Value& hello) {
   before_change(session);
-  if (const auto refusal = welcome(session, hello, settings_, courier_)) {
+  if (const auto refusal = welcome(session, hello, settings_, message_sender_)) {
     return abort(session.id, *refusal);
   }
   session.state = Session::State::joined;
@@ -205,28 +226,29 @@ void Realm::admit(Session& session, const Value& hello) {
   for (Observer* observer : observers_) observer->on_join(session);
 }
 
-// The one way out for every session.
+// Every session ends here, whatever the cause.
 void Realm::end(Session& session) {
   const bool had_joined =
       std::exchange(session.state, Session::State::closed) == Session::State::joined;
-  last_heard_ = nullptr;
-  departed_.push_back(std::move(sessions_.extract(session.id).mapped()));
+  cached_session_ = nullptr;
+  closed_sessions_.push_back(std::move(sessions_.extract(session.id).mapped()));
   if (!had_joined) {
-    if (doorkeeper_ != nullptr) doorkeeper_->forget(session);
+    if (login_handler_ != nullptr) login_handler_->end_login(session);
     return;
   }
 
-  release_paced_senders(session);
+  resume_throttled_sources(session);
   dealer_.remove(session);
   broker_.remove(session);
   spdlog::debug("realm {}: session {} left", settings_.name, number(session.id));
   for (Observer* observer : observers_) observer->on_leave(session);
 }
 
-void Realm::release_paced_senders(Session& session) {
-  for (const SessionId id : std::exchange(session.paced_senders, {})) {
+void Realm::resume_throttled_sources(Session& session) {
+  for (const SessionId id : std::exchange(session.throttled_sources, {})) {
     if (Session* sender = find_any(id)) sender->resume();
-    if (const auto link = stand_ins_.find(id); link != stand_ins_.end()) link->second->resume();
+    if (const auto link = link_sessions_.find(id); link != link_sessions_.end())
+      link->second->resume();
   }
 }
 

@@ -1,5 +1,6 @@
-// A realm: its sessions' lives, and the way from each of their messages to the broker, the dealer
-// or the router's own procedures. One thread owns it, and is its single point of order.
+// A realm: opens and closes sessions, and dispatches each of their messages to the broker, the
+// dealer or the router's own procedures. One thread owns the realm, so all its messages are handled
+// in a single order, without locks.
 #pragma once
 
 #include <memory>
@@ -7,14 +8,15 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/thread_checker.hpp"
+#include "base/timers.hpp"
 #include "policy/limits.hpp"
-#include "policy/timers.hpp"
-#include "realm/broker.hpp"
-#include "realm/courier.hpp"
-#include "realm/dealer.hpp"
-#include "realm/gate.hpp"
+#include "realm/message_sender.hpp"
 #include "realm/observer.hpp"
 #include "realm/procedure_table.hpp"
+#include "realm/pubsub/broker.hpp"
+#include "realm/request_filter.hpp"
+#include "realm/rpc/dealer.hpp"
 #include "realm/settings.hpp"
 
 namespace spillway::realm {
@@ -25,87 +27,96 @@ class Realm {
   Realm(const Realm&) = delete;
   Realm& operator=(const Realm&) = delete;
 
-  // For connections. A session that has ended is ignored, since its messages may be under way.
+  // Called by connections. The id of an ended session is ignored, because its messages may still be
+  // in transit.
 
-  // `host_policy` replaces the realm's slow-client policy. The next message must be HELLO.
+  // Opens a session, whose first message must be HELLO. `host_policy`, from the embedding program,
+  // overrides the realm's slow-client policy.
   SessionId open(policy::Peer& peer, const std::optional<SlowClientPolicy>& host_policy = {});
   void receive(SessionId id, wamp::Message& message);
-  void abort(SessionId id, const Refusal& refusal);
-  // The realm does not touch the peer after this.
-  void lose(SessionId id);
-  void on_slow(SessionId id, policy::Bound limit, const policy::BacklogReport& report);
+  void abort(SessionId id, const WampError& refusal);
+  // The connection is gone. The realm does not use the peer after this.
+  void on_disconnect(SessionId id);
+  void on_slow(SessionId id, policy::LimitKind limit, const policy::BacklogReport& report);
   void on_recovered(SessionId id, std::uint64_t dropped);
-  void on_evicted(SessionId id, policy::Bound reason, std::uint64_t dropped);
+  void on_evicted(SessionId id, policy::LimitKind reason, std::uint64_t dropped);
   void on_congested(SessionId id, bool congested);
 
-  // Ends every session behind its backlog, and refuses new ones.
+  // Sends GOODBYE to every session after its backlog, and rejects new sessions.
   void shut_down();
-  // The same for a realm that is no longer configured, until reconfigure() opens it again.
+  // Like shut_down(), for a realm removed from the configuration. reconfigure() reopens it.
   void retire();
-  // Sessions keep their slow-client policies: it is for the doorkeeper to give them new ones.
+  // Existing sessions keep their slow-client policies until the login handler assigns new ones.
   void reconfigure(Settings settings);
 
-  // For features, which must outlive the realm's last call.
+  // Called by features, which must stay alive for as long as the realm is used.
 
   void add_observer(Observer& observer) { observers_.push_back(&observer); }
-  void add_gate(Gate& gate) { gates_.push_back(&gate); }
-  void add_first_gate(Gate& gate) { gates_.insert(gates_.begin(), &gate); }
-  // Without one, everybody joins as anonymous.
-  void set_doorkeeper(Doorkeeper& doorkeeper) { doorkeeper_ = &doorkeeper; }
-  // Welcomes a session that has its identity. `hello` are details that check_hello() has passed.
+  void add_filter(RequestFilter& filter) { filters_.push_back(&filter); }
+  void add_first_filter(RequestFilter& filter) { filters_.insert(filters_.begin(), &filter); }
+  // Without a login handler, every client joins as anonymous.
+  void set_login_handler(LoginHandler& login_handler) { login_handler_ = &login_handler; }
+  // Sends WELCOME to a session whose identity is set. `hello` is the details of its HELLO, already
+  // validated by check_hello().
   void admit(Session& session, const Value& hello);
-  // Not from inside a gate or an observer.
-  void retry_held(SessionId id);
-  // The Session stays valid, as closed, until a connection next calls the realm. A remote one is
-  // left to its own node to end.
-  void close(Session& session, policy::Farewell farewell);
+  // Dispatches the session's deferred messages again. Do not call it from a filter or an observer.
+  void retry_deferred(SessionId id);
+  // The Session object stays valid, in the state `closed`, until a connection next calls the realm.
+  // For a remote session this only asks its own node to close it. A refused login is counted under
+  // `counted_as`, or under its reason if that is empty.
+  void close(Session& session, policy::CloseRequest close_request,
+             std::string_view counted_as = {});
 
-  // For the cluster.
+  // Called by the cluster.
 
-  void federate(Federation& federation);
-  // Null for a router on its own.
-  Federation* federation() const { return federation_; }
+  void set_cluster_hooks(ClusterHooks& cluster_hooks);
+  // Null for a standalone router.
+  ClusterHooks* cluster_hooks() const { return cluster_hooks_; }
   void before_change(Session& session) {
-    if (federation_ != nullptr && session.state != Session::State::closed) {
-      federation_->before_change(session);
+    if (cluster_hooks_ != nullptr && session.state != Session::State::closed) {
+      cluster_hooks_->before_change(session);
     }
   }
-  // A session that has joined on another node, until lose(). Null if the id is taken.
+  // Adds a session that joined on another node, until on_disconnect(). Null if the id is taken.
   Session* admit_remote(SessionId id, policy::Peer& peer, Identity identity,
-                        const ClientFeatures& features);
-  // A link to another node paces, and is paced, as a session that is nowhere else in the realm.
-  void add_stand_in(Session& session) { stand_ins_.emplace(session.id, &session); }
-  void remove_stand_in(Session& session);
-  void release_paced_senders(Session& session);
+                        const ClientFeatures& features, Value authextra = {});
+  // The remote session's own node has changed its identity.
+  void update_remote(Session& session, Identity identity);
+  // A link session represents the connection to another node for back-pressure only: it can
+  // throttle and be throttled, but never joins.
+  void add_link_session(Session& session) { link_sessions_.emplace(session.id, &session); }
+  void remove_link_session(Session& session);
+  void resume_throttled_sources(Session& session);
 
-  // Only a session that has joined and not left, on any node.
+  // These return only sessions that have joined and not left, whether local or remote.
   Session* find(SessionId id);
   std::vector<Session*> sessions();
 
-  // Whether a session may attempt this: the URI's rules, then every gate.
-  Decision permit(Session& session, const Attempt& attempt);
+  // Validates the URI, then runs the request filters until one rejects or defers.
+  Decision permit(Session& session, const AccessRequest& request);
 
   const Settings& settings() const { return settings_; }
   const policy::Limits& limits() const { return limits_; }
   wamp::UriRules uri_rules() const { return {limits_.max_uri_length, settings_.strict_uris}; }
   Timers& timers() { return timers_; }
   const Observers& observers() const { return observers_; }
-  Courier& courier() { return courier_; }
+  MessageSender& message_sender() { return message_sender_; }
   Broker& broker() { return broker_; }
   Dealer& dealer() { return dealer_; }
   ProcedureTable& procedures() { return procedures_; }
 
  private:
-  class Dispatcher;
+  class Dispatcher;  // handles each type of message from a joined session
 
   Session* find_any(SessionId id);
-  // False if a gate has asked the message to wait.
+  // Returns false if the message must be deferred.
   bool dispatch(Session& session, wamp::Message& message);
-  // A small request can have a large answer, and one read holds thousands of requests. So past this
-  // much, a session's further ones wait until its outbox has written or spilled the answers.
-  static constexpr std::size_t kMostAnsweredBytes = std::size_t{4} << 20;
+  // A small request can have a large response, and one socket read can hold thousands of requests.
+  // After this many response bytes, the session's requests are deferred until its outbox has
+  // written or spilled the responses.
+  static constexpr std::size_t kMaxResponseBytes = std::size_t{4} << 20;
   void await_outbox(Session& session);
-  void on_outbox_news(Session& session);
+  void on_outbox_progress(Session& session);
   void establish(Session& session, const wamp::Message& message);
   void close_all(std::string_view reason, const std::string& message);
   void end(Session& session);
@@ -114,19 +125,20 @@ class Realm {
   const policy::Limits& limits_;
   Timers& timers_;
   Observers observers_;
-  std::vector<Gate*> gates_;
-  Doorkeeper* doorkeeper_ = nullptr;
-  Federation* federation_ = nullptr;
-  Courier courier_;
-  Broker broker_{courier_, observers_, settings_, limits_};
-  Dealer dealer_{courier_, observers_, settings_, limits_, timers_};
+  std::vector<RequestFilter*> filters_;
+  LoginHandler* login_handler_ = nullptr;
+  ClusterHooks* cluster_hooks_ = nullptr;
+  MessageSender message_sender_;
+  Broker broker_{message_sender_, observers_, settings_, limits_, timers_};
+  Dealer dealer_{message_sender_, observers_, settings_, limits_, timers_};
   ProcedureTable procedures_;
   std::unordered_map<SessionId, std::unique_ptr<Session>> sessions_;
-  std::unordered_map<SessionId, Session*> stand_ins_;
-  Session* last_heard_ = nullptr;  // messages come in runs from one session
-  std::vector<std::unique_ptr<Session>> departed_;
+  std::unordered_map<SessionId, Session*> link_sessions_;
+  Session* cached_session_ = nullptr;  // the last sender; messages arrive in batches
+  std::vector<std::unique_ptr<Session>> closed_sessions_;
   bool shutting_down_ = false;
   bool retired_ = false;
+  [[no_unique_address]] ThreadChecker thread_checker_;
 };
 
 }  // namespace spillway::realm

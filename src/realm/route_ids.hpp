@@ -1,21 +1,26 @@
-// Gives subscriptions or registrations their ids. It belongs to the realm's thread.
+// Allocates the ids of subscriptions or registrations. Owned by the realm's thread.
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
-#include "wamp/ids.hpp"
-#include "wamp/uri.hpp"
+#include "base/crypto.hpp"
+#include "wamp/match/uri.hpp"
+#include "wamp/messages/ids.hpp"
 
 namespace spillway::realm {
 
-// An id that every process derives alike.
-std::uint64_t id_from_name(wamp::Match match, std::string_view pattern);
+// A hash of the pattern, which is the same in every process.
+inline std::uint64_t id_from_name(wamp::Match match, std::string_view pattern) {
+  const std::string name = std::string(wamp::name_of(match)) + " " + std::string(pattern);
+  return crypto::fingerprint(name) % kMaxId + 1;
+}
 
 template <class Id>
 class RouteIds {
  public:
-  // The nodes of a cluster then agree on each id without asking each other.
+  // Switches from sequential to hashed ids, so that cluster nodes agree without coordination.
   void derive_from_names() { from_names_ = true; }
 
   template <class Taken>

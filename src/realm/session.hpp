@@ -1,4 +1,4 @@
-// One client's presence in a realm. It belongs to the realm's thread.
+// The realm's state for one client session. Owned by the realm's thread.
 #pragma once
 
 #include <cstdint>
@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "policy/peer.hpp"
+#include "realm/access_rights.hpp"
 #include "realm/features.hpp"
-#include "realm/rights.hpp"
-#include "wamp/held_message.hpp"
-#include "wamp/ids.hpp"
+#include "wamp/messages/ids.hpp"
+#include "wamp/messages/messages.hpp"
 
 namespace spillway::realm {
 
@@ -22,6 +22,14 @@ struct Identity {
   std::string authrole;
   std::string authmethod;
   std::string authprovider;
+
+  bool operator==(const Identity&) const = default;
+  Value to_details() const {
+    return {{"authid", authid},
+            {"authrole", authrole},
+            {"authmethod", authmethod},
+            {"authprovider", authprovider}};
+  }
 };
 
 struct Session {
@@ -30,7 +38,7 @@ struct Session {
   Session(SessionId session_id, policy::Peer& connection)
       : id(session_id),
         peer(connection),
-        outlet(&connection),
+        send_target(&connection),
         max_message(connection.info().max_message),
         serializer(connection.info().serializer) {}
 
@@ -39,11 +47,11 @@ struct Session {
   }
 
   void set_policy(const SlowClientPolicy& chosen) {
-    policy_in_force = chosen;
+    effective_policy = chosen;
     peer.set_policy(chosen);
   }
 
-  // The session is read from while nothing pauses it.
+  // Pauses are counted: reading resumes when every pause() has had its resume().
   void pause() {
     if (pauses_++ == 0) peer.pause(true);
   }
@@ -53,37 +61,39 @@ struct Session {
   }
 
   const SessionId id;
-  policy::Peer& peer;    // not to be touched once the session is closed
-  policy::Peer* outlet;  // takes its messages: the peer, or what holds them back for a while
+  policy::Peer& peer;         // must not be used once the session is closed
+  policy::Peer* send_target;  // the peer, or a buffer that delays the session's messages
   const std::size_t max_message;
   const Serializer serializer;
   State state = State::establishing;
-  bool congested = false;    // its backlog waits for the disk
+  bool congested = false;    // the disk cannot keep up with its backlog
   bool slow = false;         // between on_slow and on_recovered
-  bool remote = false;       // it stands for a session on another node
-  bool unreachable = false;  // that node does not answer
+  bool remote = false;       // it represents a session on another node
+  bool unreachable = false;  // its node does not respond
   ClientFeatures features;
   RequestId last_request{};
 
   Identity identity;
-  Value authextra;                       // from its authenticator
-  std::string proven_digest;             // of the configured secret or key that it logged in with
-  std::shared_ptr<const Rights> rights;  // null where it has every right
+  Value authextra;                             // from its login: see login_extra.hpp
+  Value attributes;                            // a dictionary for publishers to filter by, or null
+  std::string credential_digest;               // of the configured secret or key used to log in
+  std::shared_ptr<const AccessRights> rights;  // null allows everything
 
-  SlowClientPolicy given_policy;  // by its role, realm or host: the client may only tighten it
-  SlowClientPolicy policy_in_force;
-  bool policy_is_hosts = false;
-  std::optional<bool> role_may_choose;  // in place of the realm's client_may_choose
-  Value policy_choice;                  // the client's own, to be applied again after a reload
+  // From its role, realm or host; the client may only tighten it.
+  SlowClientPolicy base_policy;
+  SlowClientPolicy effective_policy;
+  bool policy_set_by_host = false;
+  std::optional<bool> role_may_choose;  // overrides the realm's client_may_choose
+  Value policy_choice;                  // the client's request, reapplied after a reload
 
-  std::vector<SessionId> paced_senders;  // paused until this session's congestion ends
-  std::uint64_t times_paced = 0;
-  // The router's results and retained events that it was sent since its outbox last reported.
-  std::size_t answered_bytes = 0;
-  bool awaits_outbox = false;  // it is to report, because those bytes have grown too many
-  std::uint64_t unanswered_refusals = 0;  // of publications that asked for no acknowledgement
-  std::list<wamp::HeldMessage> held;      // the first waits for a gate, and the rest for the first
-  std::uint64_t released = 0;             // how many held messages have been handled
+  std::vector<SessionId> throttled_sources;  // paused until this session's congestion ends
+  std::uint64_t times_throttled = 0;
+  // Bytes of router results and retained events sent since the outbox last reported.
+  std::size_t response_bytes = 0;
+  bool awaits_outbox = false;              // a backlog report has been requested
+  std::uint64_t unreported_errors = 0;     // errors of unacknowledged publications
+  std::list<wamp::OwnedMessage> deferred;  // the first is deferred, and the rest queue behind it
+  std::uint64_t deferred_dispatched = 0;   // a count of the messages taken from `deferred`
 
  private:
   std::uint32_t pauses_ = 0;

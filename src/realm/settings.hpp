@@ -1,4 +1,4 @@
-// What the configuration says about one realm.
+// The configuration of one realm.
 #pragma once
 
 #include <chrono>

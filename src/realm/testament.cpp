@@ -1,6 +1,6 @@
 #include "realm/testament.hpp"
 
-#include "policy/log.hpp"
+#include "base/log.hpp"
 #include "realm/realm.hpp"
 
 namespace spillway::realm {
@@ -10,7 +10,7 @@ void execute(const Testament& testament, Session& author, Realm& realm) {
       author.may(Action::publish, testament.topic)
           ? realm.broker().publish(
                 author, {{}, testament.options, testament.topic, testament.payload.view()})
-          : Refusal{error::kNotAuthorized, "its role has lost the right"};
+          : WampError{error::kNotAuthorized, "its role has lost the right"};
   if (!refusal) return;
   spdlog::warn("realm {}: a testament of session {} on {} was not published: {}",
                realm.settings().name, number(author.id), quote(testament.topic), refusal->message);

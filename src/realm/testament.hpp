@@ -1,12 +1,12 @@
-// An event that a session leaves for the router to publish when it ends. It belongs to the realm's
-// thread.
+// A testament: an event that the router publishes for a session when the session ends. Owned by the
+// realm's thread.
 #pragma once
 
 #include <cstdint>
 #include <string>
 
 #include "realm/session.hpp"
-#include "wamp/payload.hpp"
+#include "wamp/messages/payload.hpp"
 
 namespace spillway::realm {
 
@@ -22,7 +22,7 @@ struct Testament {
   Value options;
 };
 
-// Nobody is left to be told of a refusal, so that goes to the log.
+// An error is only logged, because the session has left.
 void execute(const Testament& testament, Session& author, Realm& realm);
 
 }  // namespace spillway::realm

@@ -2,108 +2,104 @@
 
 #include <algorithm>
 
-#include "policy/auth/settings.hpp"
-#include "policy/log.hpp"
+#include "base/log.hpp"
+#include "policy/limits.hpp"
 #include "policy/slow_client_policy.hpp"
-#include "wamp/options.hpp"
+#include "wamp/messages/options.hpp"
 
 namespace spillway::realm {
 namespace {
 
 template <class T>
-void tighten(std::optional<T>& chosen, const std::optional<T>& given) {
-  if (given) chosen = std::min(*given, chosen.value_or(*given));
+void tighten(std::optional<T>& chosen, const std::optional<T>& base) {
+  if (base) chosen = std::min(*base, chosen.value_or(*base));
 }
 
 }  // namespace
 
-const Value& member(const Value& dictionary, std::string_view key) {
-  static const Value kAbsent;
-  const Value* found = wamp::find(dictionary, key);
-  return found == nullptr ? kAbsent : *found;
-}
-
-Refusal no_such_realm(std::string_view name) {
+WampError no_such_realm(std::string_view name) {
   return {error::kNoSuchRealm, "this router has no realm " + quote(name)};
 }
 
-Refusal expected_hello(const wamp::Message& instead) {
+WampError expected_hello(const wamp::Message& instead) {
   return {error::kProtocolViolation, fmt::format("the first message must be HELLO, not {}",
                                                  wamp::name_of(wamp::type_of(instead)))};
 }
 
-std::optional<Refusal> check_hello(const Value& hello) {
-  using policy::auth::kLongestAuthid;
-  if (!member(hello, "roles").is_object()) {
-    return Refusal{error::kProtocolViolation, "HELLO must announce the client's roles"};
+std::optional<WampError> check_hello(const Value& hello) {
+  if (!wamp::member(hello, "roles").is_object()) {
+    return WampError{error::kProtocolViolation, "HELLO must announce the client's roles"};
   }
-  const Value& authid = member(hello, "authid");
-  if (authid.is_string() && authid.get_ref<const std::string&>().size() > kLongestAuthid) {
-    return Refusal{error::kInvalidArgument,
-                   fmt::format("an authid may have {} bytes", kLongestAuthid)};
+  const Value& authid = wamp::member(hello, "authid");
+  if (authid.is_string() &&
+      authid.get_ref<const std::string&>().size() > policy::kMaxAuthidLength) {
+    return WampError{error::kInvalidArgument,
+                     fmt::format("an authid may have {} bytes", policy::kMaxAuthidLength)};
   }
   return std::nullopt;
 }
 
 Identity anonymous_identity(const Session& session, const Value& hello) {
-  const Value& authid = member(hello, "authid");
+  const Value& authid = wamp::member(hello, "authid");
   return {authid.is_string() ? authid.get<std::string>() : std::to_string(number(session.id)),
           "anonymous", "anonymous", "static"};
 }
 
-std::optional<Refusal> welcome(Session& session, const Value& hello, const Settings& settings,
-                               Courier& courier) {
-  session.features = ClientFeatures::from(member(hello, "roles"));
-  session.set_policy(session.given_policy);
-  const Value& choice = member(member(hello, "authextra"), "slow_client");
+std::optional<WampError> welcome(Session& session, const Value& hello, const Settings& settings,
+                                 MessageSender& message_sender) {
+  session.features = ClientFeatures::from(wamp::member(hello, "roles"));
+  session.set_policy(session.base_policy);
+  const Value& choice = wamp::member(wamp::member(hello, "authextra"), "slow_client");
   if (!choice.is_null()) {
     if (const auto chosen = choose_policy(session, choice, settings); !chosen)
       return chosen.error();
   }
 
-  Value details{{"agent", "Spillway"},
-                {"realm", settings.name},
-                {"authid", session.identity.authid},
-                {"authrole", session.identity.authrole},
-                {"authmethod", session.identity.authmethod},
-                {"authprovider", session.identity.authprovider},
-                {"roles", router_roles(settings)}};
+  Value details = session.identity.to_details();
+  details.update({{"agent", "Spillway"}, {"realm", settings.name}});
+  details["roles"] = router_roles(settings);
   if (!session.authextra.is_null()) details["authextra"] = session.authextra;
-  if (!courier.send(session, wamp::Welcome{session.id, std::move(details)})) return std::nullopt;
+  if (!message_sender.send(session, wamp::Welcome{session.id, details})) return std::nullopt;
+  // Retry without authextra, which may hold a value that the client's serializer lacks, such as
+  // NaN.
+  if (details.erase("authextra") != 0 &&
+      !message_sender.send(session, wamp::Welcome{session.id, std::move(details)})) {
+    return std::nullopt;
+  }
   // A raw-socket client may accept as little as 512 bytes.
   const Value bare_roles{{"broker", Value::object()}, {"dealer", Value::object()}};
-  return courier.send(session, wamp::Welcome{session.id, {{"roles", bare_roles}}});
+  return message_sender.send(session, wamp::Welcome{session.id, {{"roles", bare_roles}}});
 }
 
 void reapply_policy(Session& session, const Settings& settings) {
   const Value choice = std::exchange(session.policy_choice, {});
   if (choice.is_null() || !choose_policy(session, choice, settings)) {
-    session.set_policy(session.given_policy);
+    session.set_policy(session.base_policy);
   }
 }
 
-Expected<SlowClientPolicy, Refusal> choose_policy(Session& session, const Value& choice,
-                                                  const Settings& settings) {
+Expected<SlowClientPolicy, WampError> choose_policy(Session& session, const Value& choice,
+                                                    const Settings& settings) {
   if (!session.role_may_choose.value_or(settings.client_may_choose)) {
-    return Refusal{error::kNotAuthorized, "this realm does not let clients choose their policy"};
+    return WampError{error::kNotAuthorized, "this realm does not let clients choose their policy"};
   }
   auto chosen = policy::policy_from(choice);
-  if (!chosen) return Refusal{error::kInvalidArgument, chosen.error().message};
+  if (!chosen) return WampError{error::kInvalidArgument, chosen.error().message};
 
-  Value asked = policy::to_value(*chosen);
-  const SlowClientPolicy& given = session.given_policy;
-  if (chosen->policy == Policy::notify && given.policy != Policy::notify) {
-    return Refusal{error::kNotAuthorized,
-                   fmt::format("notify would lift the bound that {} puts on this session's queue",
-                               policy::name_of(given.policy))};
+  Value requested = policy::to_value(*chosen);
+  const SlowClientPolicy& base = session.base_policy;
+  if (chosen->policy == Policy::notify && base.policy != Policy::notify) {
+    return WampError{error::kNotAuthorized,
+                     fmt::format("notify would lift the bound that {} puts on this session's queue",
+                                 policy::name_of(base.policy))};
   }
-  tighten(chosen->max_events, given.max_events);
-  tighten(chosen->max_bytes, given.max_bytes);
-  tighten(chosen->max_age, given.max_age);
+  tighten(chosen->max_events, base.max_events);
+  tighten(chosen->max_bytes, base.max_bytes);
+  tighten(chosen->max_age, base.max_age);
   if (const auto failure = policy::check(*chosen)) {
-    return Refusal{error::kInvalidArgument, failure->message};
+    return WampError{error::kInvalidArgument, failure->message};
   }
-  session.policy_choice = std::move(asked);
+  session.policy_choice = std::move(requested);
   session.set_policy(*chosen);
   return *chosen;
 }

@@ -1,35 +1,32 @@
-// The opening of a session: what HELLO asks for, what WELCOME answers, and the slow-client policy
-// that a client may choose then or later. These are called on the realm's thread.
+// Opening a session: validates HELLO, sends WELCOME, and applies the slow-client policy that a
+// client requests in HELLO or later. Called on the realm's thread.
 #pragma once
 
 #include <optional>
 
-#include "realm/courier.hpp"
+#include "base/expected.hpp"
+#include "realm/message_sender.hpp"
 #include "realm/settings.hpp"
-#include "wamp/expected.hpp"
 
 namespace spillway::realm {
 
-// Null where there is none.
-const Value& member(const Value& dictionary, std::string_view key);
+WampError expected_hello(const wamp::Message& instead);
+WampError no_such_realm(std::string_view name);
 
-Refusal expected_hello(const wamp::Message& instead);
-Refusal no_such_realm(std::string_view name);
-
-// In these three, `hello` are HELLO's details.
-std::optional<Refusal> check_hello(const Value& hello);
-// Where everybody has every right, a client may as well name itself.
+// In the next three functions, `hello` is the details of HELLO.
+std::optional<WampError> check_hello(const Value& hello);
+// Accepts the authid that the client claims, which is harmless in a realm without authentication.
 Identity anonymous_identity(const Session& session, const Value& hello);
-// Fills in the rest of a session that has its identity and sends WELCOME, or says why not.
-std::optional<Refusal> welcome(Session& session, const Value& hello, const Settings& settings,
-                               Courier& courier);
+// Sets the session's features and policy, and sends WELCOME. Its identity must be set already.
+std::optional<WampError> welcome(Session& session, const Value& hello, const Settings& settings,
+                                 MessageSender& message_sender);
 
-// Puts the given policy in force, with the client's own choice if that is still allowed.
+// Applies the session's base policy, or the client's own choice if that is still allowed.
 void reapply_policy(Session& session, const Settings& settings);
 
-// Applies a client's own choice of slow-client policy, in its wire form, within what the session
-// was given. Returns the policy that is now in force.
-Expected<SlowClientPolicy, Refusal> choose_policy(Session& session, const Value& choice,
-                                                  const Settings& settings);
+// Applies a slow-client policy that the client requested, in its wire form, limited by the
+// session's base policy. Returns the effective policy.
+Expected<SlowClientPolicy, WampError> choose_policy(Session& session, const Value& choice,
+                                                    const Settings& settings);
 
 }  // namespace spillway::realm

@@ -1,7 +1,7 @@
 #include "router/http_routes.hpp"
 
-#include "policy/log.hpp"
-#include "router/console_files.hpp"
+#include "base/log.hpp"
+#include "console/files.hpp"
 #include "router/process_metrics.hpp"
 
 namespace spillway::router {
@@ -12,8 +12,8 @@ using transports::HttpResponse;
 using transports::HttpStatus;
 
 constexpr std::string_view kConsoleFolder = "/console/";
-// The page may load its own files and open a WebSocket to where it came from, and nothing else. No
-// string can become markup or script in it, and no other page can frame it.
+// The page may only load its own files and open a WebSocket to its own origin. No string can become
+// markup or script in it, and no other page can frame it.
 constexpr const char* kConsolePolicy =
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
@@ -31,7 +31,7 @@ HttpResponse console_response(std::string_view path) {
     return {.status = HttpStatus::moved, .headers = {{"Location", "../console"}}};
   }
   const auto name = path == "/console" ? "index.html" : path.substr(kConsoleFolder.size());
-  const std::string_view file = console_file(name);
+  const std::string_view file = console::file_named(name);
   if (file.empty()) return {HttpStatus::not_found, "the console has no such file\n"};
   return {
       .body = std::string(file),
@@ -39,11 +39,11 @@ HttpResponse console_response(std::string_view path) {
       .headers = {{"Content-Security-Policy", kConsolePolicy}, {"Referrer-Policy", "no-referrer"}}};
 }
 
-// Runs `ask(realm, tell)` on each realm's thread, and then `done` on `loop`, with all that was
-// told.
-template <class Part, class Ask>
-void ask_realms(const Realms& realms, transports::EventLoop& loop, Ask ask,
-                std::function<void(const std::vector<Part>&)> done) {
+// Runs `query(realm, reply)` on each realm's thread, and then `done` on `loop` with all the
+// replies.
+template <class Part, class Query>
+void query_realms(const Realms& realms, transports::EventLoop& loop, Query query,
+                  std::function<void(const std::vector<Part>&)> done) {
   struct Round {
     std::vector<Part> parts;  // in the order of the realms
     std::size_t missing;
@@ -53,41 +53,39 @@ void ask_realms(const Realms& realms, transports::EventLoop& loop, Ask ask,
       Round{std::vector<Part>(realms.size()), realms.size(), std::move(done)});
   std::size_t index = 0;
   for (const auto& [name, hosted] : realms) {
-    const auto tell = [&loop, round, index = index++](Part part) {
+    const auto reply = [&loop, round, index = index++](Part part) {
       loop.post([round, index, part = std::move(part)] {
         round->parts[index] = part;
         if (--round->missing == 0) round->done(round->parts);
       });
     };
-    hosted->home.loop().post([ask, &realm = *hosted, tell] { ask(realm, tell); });
+    hosted->owner.loop().post([query, &realm = *hosted, reply] { query(realm, reply); });
   }
 }
 
-void tell_unreadiness(const HostedRealm& hosted, const std::function<void(std::string)>& tell) {
-  std::string lines;
-  for (const auto& feature : hosted.features) {
-    if (const auto why = feature->unready())
-      lines += fmt::format("realm {}: {}\n", hosted.name, *why);
-  }
-  tell(std::move(lines));
+void collect_not_ready_reasons(const HostedRealm& hosted,
+                               const std::function<void(std::string)>& reply) {
+  const auto why = hosted.not_ready();
+  reply(why ? fmt::format("realm {}: {}\n", hosted.name, why->reason) : "");
 }
 
-void tell_metrics(HostedRealm& hosted, const std::function<void(meta::Metrics)>& tell) {
+void collect_metrics(HostedRealm& hosted, const std::function<void(meta::Metrics)>& reply) {
   const auto missing = std::make_shared<std::size_t>(hosted.features.size());
-  const auto on_refreshed = [&hosted, tell, missing] {
+  const auto on_refreshed = [&hosted, reply, missing] {
     if (--*missing > 0) return;
     meta::Metrics metrics({{"realm", hosted.name}});
     hosted.stats.add_metrics(metrics);
     for (const auto& feature : hosted.features) feature->add_metrics(metrics);
-    tell(std::move(metrics));
+    reply(std::move(metrics));
   };
   for (const auto& feature : hosted.features) feature->refresh_metrics(on_refreshed);
 }
 
 }  // namespace
 
-bool HttpRoutes::answer(const transports::HttpRequest& request, const transports::Routes& routes,
-                        const HttpResponder& respond) {
+bool HttpRoutes::handle_request(const transports::HttpRequest& request,
+                                const transports::EnabledRoutes& routes,
+                                const HttpResponder& respond) {
   const auto is_on = [&](bool served) {
     if (!served) respond({HttpStatus::not_found, "this listener has that route switched off\n"});
     return served;
@@ -96,9 +94,9 @@ bool HttpRoutes::answer(const transports::HttpRequest& request, const transports
   if (path == "/healthz") {
     if (is_on(routes.healthz)) respond({.body = "ok\n"});
   } else if (path == "/readyz") {
-    if (is_on(routes.readyz)) answer_readiness(respond);
+    if (is_on(routes.readyz)) respond_readyz(respond);
   } else if (path == "/metrics") {
-    if (is_on(routes.metrics)) answer_scrape(respond);
+    if (is_on(routes.metrics)) respond_metrics(respond);
   } else if (path == "/console" || path.starts_with(kConsoleFolder)) {
     if (is_on(routes.console)) respond(console_response(path));
   } else {
@@ -107,20 +105,20 @@ bool HttpRoutes::answer(const transports::HttpRequest& request, const transports
   return true;
 }
 
-void HttpRoutes::answer_readiness(const HttpResponder& respond) {
-  ask_realms<std::string>(parts_.reception.realms(), parts_.loop, tell_unreadiness,
-                          [this, respond](const std::vector<std::string>& realms) {
-                            std::string reasons = draining_ ? "the router is shutting down\n" : "";
-                            for (const std::string& lines : realms) reasons += lines;
-                            respond(reasons.empty()
-                                        ? HttpResponse{.body = "ready\n"}
-                                        : HttpResponse{HttpStatus::unavailable, reasons});
-                          });
+void HttpRoutes::respond_readyz(const HttpResponder& respond) {
+  query_realms<std::string>(
+      dependencies_.dispatcher.realms(), dependencies_.loop, collect_not_ready_reasons,
+      [this, respond](const std::vector<std::string>& realms) {
+        std::string reasons = draining_ ? "the router is shutting down\n" : "";
+        for (const std::string& lines : realms) reasons += lines;
+        respond(reasons.empty() ? HttpResponse{.body = "ready\n"}
+                                : HttpResponse{HttpStatus::unavailable, reasons});
+      });
 }
 
-void HttpRoutes::answer_scrape(const HttpResponder& respond) {
-  ask_realms<meta::Metrics>(
-      parts_.reception.realms(), parts_.loop, tell_metrics,
+void HttpRoutes::respond_metrics(const HttpResponder& respond) {
+  query_realms<meta::Metrics>(
+      dependencies_.dispatcher.realms(), dependencies_.loop, collect_metrics,
       [this, respond](const std::vector<meta::Metrics>& realms) {
         meta::Metrics all = router_metrics();
         for (const meta::Metrics& metrics : realms) all.merge(metrics);
@@ -133,18 +131,19 @@ meta::Metrics HttpRoutes::router_metrics() const {
   metrics.gauge("spillway_build_info", "Always 1, with the version as a label.")
       .add(1, {{"version", SPILLWAY_VERSION}});
   metrics.gauge("spillway_connections", "Open sockets of clients, this scrape's included.")
-      .add(parts_.connections.load());
+      .add(dependencies_.connections.load());
   metrics.gauge("spillway_max_connections", "The limit on spillway_connections.")
-      .add(parts_.limits.max_connections);
+      .add(dependencies_.limits.max_connections);
   std::uint64_t refusals = 0;
-  for (const auto& listener : parts_.listeners) refusals += listener ? listener->refusals() : 0;
+  for (const auto& listener : dependencies_.listeners)
+    refusals += listener ? listener->refusals() : 0;
   metrics
       .counter("spillway_connections_refused_total",
                "Sockets turned away before their first message.")
       .add(refusals);
 
-  const policy::MemoryBudget& memory = parts_.overflow.budget();
-  const policy::SpillStore* disk = parts_.overflow.spill();
+  const policy::MemoryBudget& memory = dependencies_.storage.budget();
+  const policy::SpillStore* disk = dependencies_.storage.spill();
   metrics.gauge("spillway_overflow_used_bytes", "What all backlogs together occupy.")
       .add(memory.used(), {{"medium", "memory"}})
       .add(disk == nullptr ? 0 : disk->disk_bytes(), {{"medium", "disk"}});

@@ -1,47 +1,48 @@
-// /healthz, /readyz, /metrics and /console. It belongs to the listeners' thread, and asks each
-// realm on that realm's own, without waiting for it.
+// Serves /healthz, /readyz, /metrics and /console. Owned by the listeners' thread. It queries each
+// realm asynchronously, on that realm's thread.
 #pragma once
 
 #include <chrono>
 #include <memory>
 #include <vector>
 
-#include "router/overflow.hpp"
-#include "router/reception.hpp"
+#include "router/backlog_storage.hpp"
+#include "router/connection_dispatcher.hpp"
 #include "transports/listener.hpp"
 
 namespace spillway::router {
 
-// One is null once a shutdown has closed it.
+// An entry is null once a shutdown has closed that listener.
 using Listeners = std::vector<std::unique_ptr<transports::Listener>>;
 
 class HttpRoutes {
  public:
-  // All of these must last for as long as the loops run.
-  struct Parts {
+  // All of these must stay alive while the event loops run.
+  struct Dependencies {
     transports::EventLoop& loop;
-    Reception& reception;
-    Overflow& overflow;
+    ConnectionDispatcher& dispatcher;
+    BacklogStorage& storage;
     const Listeners& listeners;
     const transports::ConnectionCount& connections;
     const policy::Limits& limits;
   };
 
-  explicit HttpRoutes(const Parts& parts) : parts_(parts) {}
+  explicit HttpRoutes(const Dependencies& dependencies) : dependencies_(dependencies) {}
 
-  // As Listener::OnRequest.
-  bool answer(const transports::HttpRequest& request, const transports::Routes& routes,
-              const transports::HttpResponder& respond);
+  // Implements Listener::OnRequest.
+  bool handle_request(const transports::HttpRequest& request,
+                      const transports::EnabledRoutes& routes,
+                      const transports::HttpResponder& respond);
 
-  // The router is shutting down.
+  // Makes /readyz report that the router is shutting down.
   void drain() { draining_ = true; }
 
  private:
-  void answer_readiness(const transports::HttpResponder& respond);
-  void answer_scrape(const transports::HttpResponder& respond);
+  void respond_readyz(const transports::HttpResponder& respond);
+  void respond_metrics(const transports::HttpResponder& respond);
   meta::Metrics router_metrics() const;
 
-  Parts parts_;
+  Dependencies dependencies_;
   const std::chrono::system_clock::time_point started_ = std::chrono::system_clock::now();
   bool draining_ = false;
 };

@@ -13,7 +13,7 @@ namespace spillway::router {
 namespace {
 
 // Counting takes about a microsecond for each descriptor, on a routing thread.
-constexpr std::uint64_t kMostDescriptorsToCount = 4096;
+constexpr std::uint64_t kMaxDescriptorsToCount = 4096;
 
 std::optional<std::uint64_t> open_descriptors() {
   constexpr const char* kFolder = "/proc/self/fd";
@@ -26,10 +26,10 @@ std::optional<std::uint64_t> open_descriptors() {
   std::uint64_t count = 0;
   for (std::filesystem::directory_iterator entry(kFolder, error), end; entry != end;
        entry.increment(error)) {
-    if (++count > kMostDescriptorsToCount) return std::nullopt;
+    if (++count > kMaxDescriptorsToCount) return std::nullopt;
   }
   if (error || count == 0) return std::nullopt;
-  return count - 1;  // one is the folder's
+  return count - 1;  // minus the iterator's own descriptor
 }
 
 }  // namespace

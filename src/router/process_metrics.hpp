@@ -1,5 +1,4 @@
-// What the kernel says of this process, under the names that Prometheus's own libraries use. Any
-// thread may call it.
+// Process metrics from the kernel, under the standard Prometheus names. Any thread may call it.
 #pragma once
 
 #include "meta/metrics.hpp"

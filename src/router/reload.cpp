@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "policy/log.hpp"
+#include "base/log.hpp"
 
 namespace spillway::router {
 
-std::optional<Failure> check_reload(const Config& running, const Config& next) {
-  for (const RealmConfig& realm : next.realms) {
-    if (const auto url = exposing_url(realm, running)) {
+std::optional<Failure> check_reload(const config::Config& running, const config::Config& next) {
+  for (const config::RealmConfig& realm : next.realms) {
+    if (const auto url = config::exposed_listener_url(realm, running)) {
       return Failure{fmt::format(
           "realm {} would admit anyone who can reach {}, which stays bound until a restart",
           quote(realm.name), *url)};
@@ -17,18 +17,22 @@ std::optional<Failure> check_reload(const Config& running, const Config& next) {
   return std::nullopt;
 }
 
-std::vector<std::string> keys_needing_restart(const Config& running, const Config& next) {
+std::vector<std::string> keys_needing_restart(const config::Config& running,
+                                              const config::Config& next) {
   std::vector<std::string> keys;
-  const auto compare = [&](const char* key, auto Config::*field) {
+  const auto compare = [&](const char* key, auto config::Config::*field) {
     if (running.*field != next.*field) keys.emplace_back(key);
   };
-  compare("data_dir", &Config::data_dir);
-  compare("threads", &Config::threads);
-  compare("spread_after", &Config::spread_after);
-  compare("shutdown_timeout", &Config::shutdown_timeout);
-  compare("overflow.memory", &Config::overflow_memory);
-  compare("overflow.disk", &Config::overflow_disk);
-  compare("cluster", &Config::cluster);
+  compare("data_dir", &config::Config::data_dir);
+  compare("threads", &config::Config::threads);
+  compare("spread_after", &config::Config::spread_after);
+  compare("shutdown_timeout", &config::Config::shutdown_timeout);
+  compare("overflow.memory", &config::Config::overflow_memory);
+  compare("overflow.disk", &config::Config::overflow_disk);
+  // The count follows from the realms, whose streams a reload may add to.
+  auto cluster = next.cluster;
+  if (cluster && running.cluster) cluster->nats_streams = running.cluster->nats_streams;
+  if (cluster != running.cluster) keys.emplace_back("cluster");
 
   using policy::Limits;
   const auto compare_limit = [&](const char* key, auto Limits::*field) {
@@ -53,11 +57,11 @@ std::vector<std::string> keys_needing_restart(const Config& running, const Confi
   return keys;
 }
 
-std::vector<const transports::ListenerSettings*> match_listeners(const Config& running,
-                                                                 const Config& next) {
+std::vector<const transports::ListenerSettings*> match_listeners(const config::Config& running,
+                                                                 const config::Config& next) {
   std::vector<const transports::ListenerSettings*> matches;
   for (const auto& listener : running.listeners) {
-    // Several may have one URL, with port 0.
+    // Several listeners may have the same URL if its port is 0.
     const auto same = std::ranges::find_if(next.listeners, [&](const auto& candidate) {
       return to_string(candidate.url) == to_string(listener.url) &&
              std::ranges::count(matches, &candidate) == 0;

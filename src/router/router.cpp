@@ -9,7 +9,7 @@ namespace spillway {
 
 class Router::Impl : public router::Server {
  public:
-  Impl(router::Config config, RouterOptions options)
+  Impl(config::Config config, RouterOptions options)
       : Server(std::move(config), options), source_(std::move(options)) {}
 
   std::vector<std::string> reload_from(std::optional<std::string> text) {
@@ -19,7 +19,7 @@ class Router::Impl : public router::Server {
       source.config = std::move(*text);
       source.config_file.clear();
     }
-    auto keys = reload(router::load_config(source, router::reread_text_file));
+    auto keys = reload(config::load_config(source, config::reread_text_file));
     if (!keys) throw std::runtime_error(keys.error().message);
     source_ = std::move(source);
     return std::move(*keys);
@@ -31,7 +31,7 @@ class Router::Impl : public router::Server {
 };
 
 Router::Router(RouterOptions options) {
-  auto config = router::load_config(options);
+  auto config = config::load_config(options);
   if (!config) throw std::runtime_error(config.error().message);
   impl_ = std::make_unique<Impl>(std::move(*config), std::move(options));
 }

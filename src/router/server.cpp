@@ -3,17 +3,31 @@
 #include <sched.h>
 #include <sys/resource.h>
 
+#include <algorithm>
+#include <future>
+#include <iterator>
 #include <system_error>
 
-#include "policy/log.hpp"
-#include "router/link.hpp"
+#include "base/log.hpp"
+#include "router/client_connection.hpp"
 #include "router/reload.hpp"
-#include "router/run_on.hpp"
-#include "router/start_up.hpp"
 #include "transports/inprocess.hpp"
 
 namespace spillway::router {
 namespace {
+
+constexpr std::chrono::seconds kDisconnectedStartTimeout{2};
+// Added to the lease of this node's previous run. Enough for JetStream to elect its leaders.
+constexpr std::chrono::seconds kConnectedStartTimeout{15};
+constexpr std::chrono::milliseconds kStartPollInterval{5};
+
+// Blocks until `work` has run, and rethrows its exception. No worker's thread may call it.
+void run_on(Worker& worker, std::function<void()> work) {
+  const auto task = std::make_shared<std::packaged_task<void()>>(std::move(work));
+  std::future<void> done = task->get_future();
+  worker.loop().post([task] { (*task)(); });
+  done.get();
+}
 
 unsigned available_cores() {
   cpu_set_t cores;
@@ -21,11 +35,11 @@ unsigned available_cores() {
   return static_cast<unsigned>(CPU_COUNT(&cores));
 }
 
-// Fills in what depends on this process.
-Config fit_to_process(Config config) {
+// Adjusts the thread count and the connection limit to this process's cores and descriptor limit.
+config::Config apply_process_limits(config::Config config) {
   if (config.threads == 0) config.threads = std::max(1U, available_cores());
 
-  // A flood of connections must leave descriptors for spilling, or it would cost others events.
+  // Spilling keeps descriptors of its own, so that a connection flood costs nobody events.
   const rlim_t reserved = 24 + 3 * rlim_t{config.threads} + config.listeners.size();
   rlimit descriptors{};
   if (::getrlimit(RLIMIT_NOFILE, &descriptors) == 0 && descriptors.rlim_cur > reserved) {
@@ -35,33 +49,35 @@ Config fit_to_process(Config config) {
   return config;
 }
 
-// glibc gives a heap's free end back to the kernel from 128 KiB on, so each turn's large frames
-// would be made of fresh pages. Freeing one mapped block raises that bound to twice its size, as
-// mallopt(3) describes. Setting it there would override the host, and stop it from adapting.
-void keep_a_turns_memory() {
+// glibc returns a heap's free top to the kernel once it reaches 128 KiB, so each turn's large
+// frames would fault in fresh pages. Freeing one mmapped block raises that threshold to twice the
+// block's size, as mallopt(3) describes. Calling mallopt() would override the embedding program's
+// setting, and stop the threshold from adapting.
+void raise_malloc_trim_threshold() {
   void* volatile block = ::operator new (std::size_t{512} << 10);
   ::operator delete(block);
 }
 
 }  // namespace
 
-Server::Server(Config config, RouterOptions host)
-    : as_given_(config),
-      config_(fit_to_process(std::move(config))),
+Server::Server(config::Config config, RouterOptions host)
+    : initial_config_(config),
+      config_(apply_process_limits(std::move(config))),
       host_(std::move(host)),
       directory_(config_.data_dir, config_.data_dir_was_named),
-      overflow_(config_, directory_),
-      notifier_(host_.on_slow_client ? std::make_unique<HostNotifier>(host_.on_slow_client)
-                                     : nullptr),
-      reception_(crew_, census_, config_.spread_after) {
-  if (const auto failure = check_callbacks(config_, host_))
+      storage_(config_, directory_),
+      slow_client_runner_(host_.on_slow_client
+                              ? std::make_unique<SlowClientCallbackRunner>(host_.on_slow_client)
+                              : nullptr),
+      dispatcher_(pool_, tracker_, config_.spread_after, config_.limits.hello_timeout) {
+  if (const auto failure = config::check_callbacks(config_, host_))
     throw std::runtime_error(failure->message);
-  keep_a_turns_memory();
-  while (crew_.workers.size() < config_.threads) {
-    crew_.workers.push_back(std::make_unique<Worker>(crew_, config_.threads, config_.limits,
-                                                     overflow_.budget(), overflow_.spill()));
+  raise_malloc_trim_threshold();
+  while (pool_.workers.size() < config_.threads) {
+    pool_.workers.push_back(std::make_unique<Worker>(pool_, config_.threads, config_.limits,
+                                                     storage_.budget(), storage_.spill()));
   }
-  for (const RealmConfig& settings : config_.realms) create_realm(settings);
+  for (const config::RealmConfig& settings : config_.realms) create_realm(settings);
   serve_realms(config_);
   create_listeners();
   start_threads();
@@ -71,19 +87,19 @@ Server::Server(Config config, RouterOptions host)
 
 Server::~Server() { shutdown(); }
 
-std::unique_ptr<transports::Channel> Server::connect(const ClientOptions& options) {
-  auto [client, arrival] = transports::make_inprocess_pair(options.serializer, config_.limits);
-  if (!reception_.admit(std::move(arrival), options.realm, options.slow_client)) return nullptr;
+std::unique_ptr<transports::ClientChannel> Server::connect(const ClientOptions& options) {
+  auto [client, pending] = transports::make_inprocess_pair(options.serializer, config_.limits);
+  if (!dispatcher_.dispatch(std::move(pending), options.realm, options.slow_client)) return nullptr;
   return std::move(client);
 }
 
 ShutdownReport Server::shutdown() {
   const std::scoped_lock lock(change_mutex_);
-  if (std::exchange(stopped_, true)) return census_.report();
+  if (std::exchange(stopped_, true)) return tracker_.report();
   drain();
   stop_threads();
 
-  const ShutdownReport report = census_.report();
+  const ShutdownReport report = tracker_.report();
   if (report.sessions_cut_short == 0) {
     spdlog::debug("stopped, with nothing undelivered");
   } else {
@@ -93,28 +109,28 @@ ShutdownReport Server::shutdown() {
   return report;
 }
 
-Expected<std::vector<std::string>> Server::reload(const Expected<Config>& next) {
+Expected<std::vector<std::string>> Server::reload(const Expected<config::Config>& next) {
   const std::scoped_lock lock(change_mutex_);
   if (auto failure = next ? prepare(*next) : next.error()) {
     spdlog::error("not reloaded, and the old settings stay in force: {}", failure->message);
     return std::move(*failure);
   }
-  apply(*next);
-  auto keys = keys_needing_restart(as_given_, *next);
+  auto keys = keys_needing_restart(initial_config_, *next);
+  std::ranges::copy(apply(*next), std::back_inserter(keys));
   if (!keys.empty()) spdlog::warn("these changes need a restart: {}", fmt::join(keys, ", "));
   spdlog::info("reloaded the configuration");
   return keys;
 }
 
 // Does every step of a reload that can fail. No client sees a change yet.
-std::optional<Failure> Server::prepare(const Config& next) {
+std::optional<Failure> Server::prepare(const config::Config& next) {
   if (stopped_) return Failure{"the router has stopped"};
-  if (auto failure = check_reload(as_given_, next)) return failure;
-  if (auto failure = check_callbacks(next, host_)) return failure;
-  for (const RealmConfig& settings : next.realms) {
+  if (auto failure = check_reload(initial_config_, next)) return failure;
+  if (auto failure = config::check_callbacks(next, host_)) return failure;
+  for (const config::RealmConfig& settings : next.realms) {
     if (realms_.contains(settings.name)) continue;
     try {
-      run_on(next_home(), [&] { create_realm(settings); });
+      run_on(next_owner(), [&] { create_realm(settings); });
     } catch (const std::runtime_error& error) {
       return Failure{fmt::format("realm {}: {}", quote(settings.name), error.what())};
     }
@@ -122,10 +138,11 @@ std::optional<Failure> Server::prepare(const Config& next) {
   return std::nullopt;
 }
 
-void Server::apply(const Config& next) {
-  for (const RealmConfig& settings : next.realms) {
+std::set<std::string> Server::apply(const config::Config& next) {
+  std::set<std::string> not_applied;
+  for (const config::RealmConfig& settings : next.realms) {
     HostedRealm& hosted = realms_.at(settings.name);
-    run_on(hosted.home, [&] { hosted.reconfigure(settings); });
+    run_on(hosted.owner, [&] { not_applied.merge(hosted.reconfigure(settings)); });
     if (!served_.contains(settings.name)) spdlog::info("realm {} is added", settings.name);
   }
   const std::set<std::string> before = served_;
@@ -133,22 +150,23 @@ void Server::apply(const Config& next) {
   for (const std::string& name : before) {
     if (served_.contains(name)) continue;
     HostedRealm& hosted = realms_.at(name);
-    run_on(hosted.home, [&] { hosted.realm.retire(); });
+    run_on(hosted.owner, [&] { hosted.realm.retire(); });
     spdlog::info("realm {} is removed", name);
   }
 
-  const auto matches = match_listeners(as_given_, next);
-  run_on(*crew_.workers.front(), [&] {
+  const auto matches = match_listeners(initial_config_, next);
+  run_on(*pool_.workers.front(), [&] {
     for (std::size_t index = 0; index < matches.size(); ++index) {
       if (matches[index] != nullptr) listeners_[index]->reconfigure(*matches[index]);
     }
   });
+  return not_applied;
 }
 
 void Server::start_threads() {
   try {
-    // The listeners' thread comes last, so that a start that fails has admitted nobody.
-    for (auto worker = crew_.workers.rbegin(); worker != crew_.workers.rend(); ++worker) {
+    // Start the listeners' thread last, so that a failed start has accepted no client.
+    for (auto worker = pool_.workers.rbegin(); worker != pool_.workers.rend(); ++worker) {
       threads_.emplace_back([&loop = (*worker)->loop()] { loop.run(); });
     }
   } catch (const std::system_error& error) {
@@ -159,77 +177,94 @@ void Server::start_threads() {
 }
 
 void Server::stop_threads() {
-  for (const auto& worker : crew_.workers) worker->loop().stop();
+  for (const auto& worker : pool_.workers) worker->loop().stop();
   for (std::thread& thread : threads_) thread.join();
 }
 
+// Throws if a realm can never become ready. If it is only slow or disconnected, the wait times out.
 void Server::join_cluster(const cluster::Settings& settings) {
   const Instant started = std::chrono::steady_clock::now();
-  for (auto& [name, hosted] : realms_) {
-    if (const auto failure = await_readiness(hosted, started, settings.lease)) {
-      shutdown();
-      throw std::runtime_error(failure->message);
+  for (const auto& [name, hosted] : realms_) {
+    for (std::optional<NotReady> why;; std::this_thread::sleep_for(kStartPollInterval)) {
+      run_on(hosted.owner, [&why, &realm = hosted] { why = realm.not_ready(); });
+      if (!why) break;
+      if (why->is_fatal) {
+        shutdown();
+        throw std::runtime_error(fmt::format("realm {}: {}", quote(name), why->reason));
+      }
+      const Duration timeout = why->is_disconnected ? kDisconnectedStartTimeout
+                                                    : settings.lease + kConnectedStartTimeout;
+      if (std::chrono::steady_clock::now() - started < timeout) continue;
+      spdlog::warn("realm {} serves its own clients, and joins the cluster when it can: {}", name,
+                   why->reason);
+      break;
     }
   }
 }
 
-void Server::create_realm(const RealmConfig& settings) {
-  meta::SlowClientApi::TellHost tell_host;
-  if (notifier_) tell_host = std::bind_front(&HostNotifier::notify, notifier_.get());
-  realms_.try_emplace(settings.name, next_home(), settings, config_.limits, host_, directory_,
-                      config_.cluster ? &*config_.cluster : nullptr, tell_host);
+void Server::create_realm(const config::RealmConfig& settings) {
+  meta::SlowClientApi::NotifyHost notify_host;
+  if (slow_client_runner_)
+    notify_host = std::bind_front(&SlowClientCallbackRunner::notify, slow_client_runner_.get());
+  realms_.try_emplace(settings.name, next_owner(), settings, config_.limits, host_, directory_,
+                      config_.cluster ? &*config_.cluster : nullptr, notify_host);
 }
 
-void Server::serve_realms(const Config& config) {
+void Server::serve_realms(const config::Config& config) {
   Realms realms;
   served_.clear();
-  for (const RealmConfig& settings : config.realms) {
+  for (const config::RealmConfig& settings : config.realms) {
     realms.emplace(settings.name, &realms_.at(settings.name));
     served_.insert(settings.name);
   }
-  reception_.serve(std::move(realms));
+  dispatcher_.set_realms(std::move(realms));
 }
 
 void Server::create_listeners() {
-  Worker& worker = *crew_.workers.front();
-  routes_.emplace(HttpRoutes::Parts{worker.loop(), reception_, overflow_, listeners_, connections_,
-                                    config_.limits});
+  Worker& worker = *pool_.workers.front();
+  routes_.emplace(HttpRoutes::Dependencies{worker.loop(), dispatcher_, storage_, listeners_,
+                                           connections_, config_.limits});
   for (const transports::ListenerSettings& settings : config_.listeners) {
     listeners_.push_back(std::make_unique<transports::Listener>(
         worker.loop(), settings, config_.limits, connections_,
-        [this, &worker](std::unique_ptr<transports::Arrival> arrival) {
-          reception_.admit(std::move(arrival), worker.decoder());
+        [this, &worker](std::unique_ptr<transports::PendingConnection> pending) {
+          dispatcher_.dispatch(std::move(pending), worker.decoder());
         },
-        std::bind_front(&HttpRoutes::answer, &*routes_)));
+        std::bind_front(&HttpRoutes::handle_request, &*routes_)));
     urls_.push_back(transports::to_string(listeners_.back()->url()));
   }
 }
 
 void Server::drain() {
-  run_on(*crew_.workers.front(), [this] {
+  run_on(*pool_.workers.front(), [this] {
     routes_->drain();
     for (auto& listener : listeners_) {
       if (!listener->drain()) listener.reset();
     }
   });
-  census_.close();
+  tracker_.close();
 
-  for (auto& [name, hosted] : realms_) {
-    hosted.home.loop().post([&realm = hosted.realm] { realm.shut_down(); });
+  for (const auto& worker : pool_.workers) {
+    worker->loop().post(
+        [&worker = *worker] { worker.for_each_connection(&ClientConnection::close_if_idle); });
   }
-  // A link that hears of the shutdown only after its time is up is caught by a later round.
-  for (auto patience = config_.shutdown_timeout; !census_.wait_until_empty(patience);
-       patience = std::chrono::milliseconds(100)) {
-    for (const auto& worker : crew_.workers) {
-      worker->loop().post([&worker = *worker] { worker.for_each_link(&Link::give_up); });
+  for (auto& [name, hosted] : realms_) {
+    hosted.owner.loop().post([&realm = hosted.realm] { realm.shut_down(); });
+  }
+  // Repeat, because a connection may begin to drain only after the timeout has passed.
+  for (auto timeout = config_.shutdown_timeout; !tracker_.wait_until_empty(timeout);
+       timeout = std::chrono::milliseconds(100)) {
+    for (const auto& worker : pool_.workers) {
+      worker->loop().post(
+          [&worker = *worker] { worker.for_each_connection(&ClientConnection::force_close); });
     }
   }
   for (auto& [name, hosted] : realms_) {
-    run_on(hosted.home, [&features = hosted.features] {
+    run_on(hosted.owner, [&features = hosted.features] {
       for (const auto& feature : features) feature->finish();
     });
   }
-  run_on(*crew_.workers.front(), [this] { listeners_.clear(); });
+  run_on(*pool_.workers.front(), [this] { listeners_.clear(); });
 }
 
 }  // namespace spillway::router

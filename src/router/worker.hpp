@@ -1,103 +1,133 @@
-// One routing thread: its event loop, its connections, and its hand-offs to the other threads.
-// Whatever a loop turn produces is flushed at its end: one write for each connection, and one batch
-// for each thread. Only loop().post() may be called from another thread.
+// One routing thread: its event loop, its connections and sessions, and its hand-offs to other
+// workers. The output of a loop turn is flushed at its end, as one write per session and one batch
+// per worker. Only loop().post() may be called from another thread.
 #pragma once
 
 #include <atomic>
-#include <cstdint>
+#include <cstddef>
+#include <functional>
 #include <memory>
 #include <unordered_map>
+#include <variant>
 #include <vector>
 
 #include "policy/limits.hpp"
 #include "policy/outbox.hpp"
-#include "router/batch.hpp"
-#include "transports/event_loop.hpp"
-#include "wamp/decoder.hpp"
+#include "transports/io/event_loop.hpp"
+#include "wamp/codec/decoder.hpp"
+#include "wamp/messages/frame.hpp"
+#include "wamp/messages/messages.hpp"
 
 namespace spillway::router {
 
+class ClientConnection;
+class ClientSession;
 class Worker;
 
-// What the workers of one router share.
-struct Crew {
+using Task = std::function<void()>;
+
+// The deliveries, inbound messages and tasks that one worker hands to another, in order.
+struct HandoffBatch {
+  // One frame for the next `count` of `recipients`.
+  struct Delivery {
+    FrameRef frame;
+    std::size_t count;
+  };
+
+  struct Inbound {
+    ClientSession* sender;
+    wamp::OwnedMessage message;
+  };
+
+  std::vector<std::variant<Delivery, Inbound, Task>> items;
+  std::vector<ClientSession*> recipients;
+  std::size_t bytes = 0;  // roughly the memory that it holds
+};
+
+// All the workers of one router, and the state that they share.
+struct WorkerPool {
   std::vector<std::unique_ptr<Worker>> workers;
   std::atomic<std::size_t> bytes_in_transit{0};
 };
 
 class Worker {
  public:
-  // Joins the crew as its next member.
-  Worker(Crew& crew, std::size_t crew_size, const policy::Limits& limits,
+  // Takes the next index in `pool`.
+  Worker(WorkerPool& pool, std::size_t pool_size, const policy::Limits& limits,
          policy::MemoryBudget& budget, policy::SpillStore* spill);
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
   ~Worker();
 
   transports::EventLoop& loop() { return loop_; }
   wamp::Decoder& decoder() { return decoder_; }
   policy::OutboxContext& outbox_context() { return outbox_context_; }
 
-  // These three keep their order for one target. A task for this worker runs as the turn ends.
+  // Hand-offs to one target keep their order. A task for this worker runs at the end of the turn.
   void hand_off(Worker& target, Task task);
-  void hand_off(Worker& target, Link& recipient, const FrameRef& frame);
-  void hand_off(Worker& target, Seat& seat, wamp::Message message);
+  void hand_off(Worker& target, ClientSession& recipient, const FrameRef& frame);
+  void hand_off(Worker& target, ClientSession& sender, wamp::Message message);
 
-  // Whether connections that cause hand-offs must stop reading. They wait with wait_for_crew().
-  bool crew_is_behind() const {
-    return crew_.bytes_in_transit.load(std::memory_order_relaxed) > kMostInTransit;
+  // Whether too many bytes are in transit between workers. Connections that cause hand-offs must
+  // then stop reading, and call wait_for_handoff_drain().
+  bool handoff_over_limit() const {
+    return pool_.bytes_in_transit.load(std::memory_order_relaxed) > kMaxBytesInTransit;
   }
-  void wait_for_crew(Link& link);
+  void wait_for_handoff_drain(ClientConnection& connection);
 
-  void adopt(std::unique_ptr<Link> link);
-  // Destroys it as the turn ends.
-  void retire(Link& link);
-  void for_each_link(const std::function<void(Link&)>& visit);
+  ClientConnection& adopt(std::unique_ptr<ClientConnection> connection);
+  ClientSession& adopt(std::unique_ptr<ClientSession> session);
+  // These destroy the object at the end of the turn.
+  void retire(ClientConnection& connection);
+  void retire(ClientSession& session);
+  void for_each_connection(const std::function<void(ClientConnection&)>& visit);
 
-  void schedule_flush(Link& link);
-  // A function that schedules the link's flush from any thread, if the link still exists.
-  std::function<void()> flush_waker(Link& link);
+  void schedule_flush(ClientSession& session);
+  // Returns a function that schedules the session's flush from any thread, if it still exists.
+  std::function<void()> flush_waker(ClientSession& session);
 
-  // A long turn is flushed early, between two messages, to bound what it holds.
-  void count_delivery(std::size_t fresh_bytes) {
-    flush_early_ = flush_early_ || fresh_bytes >= kMostFreshBytes || ++deliveries_ >= kMostFresh;
+  // A long turn is flushed early, between two messages, to bound its memory.
+  void count_delivery(std::size_t pending_bytes) {
+    flush_early_ =
+        flush_early_ || pending_bytes >= kMaxPendingBytes || ++deliveries_ >= kMaxPendingDeliveries;
   }
   void between_messages() {
     if (flush_early_) flush();
   }
 
  private:
-  static constexpr std::size_t kMostInTransit = std::size_t{8} << 20;
-  static constexpr std::size_t kMostFreshBytes = std::size_t{256} << 10;
-  static constexpr std::size_t kMostFresh = 250'000;
+  static constexpr std::size_t kMaxBytesInTransit = std::size_t{8} << 20;
+  static constexpr std::size_t kMaxPendingBytes = std::size_t{256} << 10;
+  static constexpr std::size_t kMaxPendingDeliveries = 250'000;
 
   struct Inbox;
 
-  Batch& batch_for(Worker& target, std::size_t bytes);
+  HandoffBatch& batch_for(Worker& target, std::size_t bytes);
   void schedule_end_of_turn();
   void end_turn();
   void flush();
-  void send(Worker& target, Batch batch);
+  void send(Worker& target, HandoffBatch batch);
   void read_inbox();
-  void run(Batch& batch);
-  void resume_waiting_links();
+  void run(HandoffBatch& batch);
+  void resume_paused_connections();
 
-  Crew& crew_;
+  WorkerPool& pool_;
   const std::size_t index_;
   transports::EventLoop loop_;
   wamp::Decoder decoder_;
   policy::OutboxContext outbox_context_;
   std::unique_ptr<Inbox> inbox_;
-  std::vector<Batch> outgoing_;  // by the target's index
-  std::vector<Task> own_tasks_;
-  std::unordered_map<Link*, std::unique_ptr<Link>> links_;
-  std::vector<Link*> unflushed_;
-  std::vector<Link*> flushing_;
-  std::vector<Link*> retired_;
-  std::vector<Link*> waiting_for_crew_;
+  std::vector<HandoffBatch> outgoing_;  // by the target's index
+  std::vector<Task> local_tasks_;
+  std::unordered_map<ClientConnection*, std::unique_ptr<ClientConnection>> connections_;
+  std::unordered_map<ClientSession*, std::unique_ptr<ClientSession>> sessions_;
+  std::vector<ClientSession*> unflushed_;
+  std::vector<ClientSession*> flushing_;
+  std::vector<ClientSession*> retired_sessions_;
+  std::vector<ClientConnection*> retired_connections_;
+  std::vector<ClientConnection*> waiting_for_handoff_;
   std::size_t deliveries_ = 0;
   bool flush_early_ = false;
   bool end_of_turn_scheduled_ = false;
+  [[no_unique_address]] ThreadChecker thread_checker_;
 };
 
 }  // namespace spillway::router

@@ -3,29 +3,38 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include <stdexcept>
 
-#include "policy/log.hpp"
-#include "store/segment_file.hpp"
+#include "base/log.hpp"
+#include "store/spill/segment_file.hpp"
 
 namespace spillway::store {
 namespace {
 
 namespace fs = std::filesystem;
 
-// An abstract socket is a name that the kernel frees with its process, and that needs no file.
-// False only if another process holds the name.
-bool reserve_name(const fs::path& path, Descriptor& holder) {
+// Reserves the path of a directory that does not exist yet, by binding an abstract socket: that
+// needs no file, and the kernel frees it when the process exits. Containers can share socket names
+// without sharing files, so the name includes the device and inode of the nearest existing
+// ancestor. Returns false only if another process holds the name.
+bool hold_name_of(const fs::path& path, Descriptor& holder) {
+  struct stat ancestor {};
+  fs::path existing = path;
+  while (::stat(existing.c_str(), &ancestor) != 0 && existing.has_relative_path()) {
+    existing = existing.parent_path();
+  }
   holder = Descriptor(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   sockaddr_un address{AF_UNIX, {}};
-  fmt::format_to(&address.sun_path[1], "spillway-data-{:016x}", fs::hash_value(path / ""));
+  fmt::format_to(&address.sun_path[1], "spillway-data-{:x}-{:x}-{:x}", ancestor.st_dev,
+                 ancestor.st_ino, fs::hash_value((path / "").lexically_relative(existing)));
   return ::bind(holder.get(), reinterpret_cast<sockaddr*>(&address), sizeof address) == 0 ||
          errno != EADDRINUSE;
 }
 
-// Spill files mean nothing without the sessions that they were for.
+// Spill files are useless once their sessions are gone.
 void remove_spill_files(const fs::path& folder) {
   std::size_t removed = 0;
   std::error_code ignored;
@@ -39,13 +48,13 @@ void remove_spill_files(const fs::path& folder) {
 
 }  // namespace
 
-std::string last_error() { return std::generic_category().message(errno); }
-
-DataDirectory::DataDirectory(const fs::path& path, bool reserve)
+DataDirectory::DataDirectory(const fs::path& path, bool hold_name)
     : path_(fs::weakly_canonical(fs::absolute(path))) {
-  if (reserve && !reserve_name(path_, reservation_)) throw std::runtime_error(in_use().message);
-  if (!fs::exists(path_)) return;
-  if (const auto failure = claim()) throw std::runtime_error(failure->message);
+  if (fs::exists(path_)) {
+    if (const auto failure = claim()) throw std::runtime_error(failure->message);
+  } else if (hold_name && !hold_name_of(path_, name_holder_)) {
+    throw std::runtime_error(in_use().message);
+  }
 }
 
 std::optional<Failure> DataDirectory::claim() {
@@ -60,9 +69,9 @@ std::optional<Failure> DataDirectory::claim() {
   if (lock_) return std::nullopt;
 
   Descriptor lock(::open((path_ / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
-  if (!lock) return unusable(last_error());
+  if (!lock) return unusable(errno_text());
   if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
-    return errno == EWOULDBLOCK ? in_use() : unusable(last_error());
+    return errno == EWOULDBLOCK ? in_use() : unusable(errno_text());
   }
   lock_ = std::move(lock);
   remove_spill_files(spill_path());

@@ -1,38 +1,37 @@
-// The directory that one router keeps its files in, and the claim that keeps other routers out.
-// Any thread may call it.
+// The directory for a router's files, and the lock that keeps other routers out of it. Thread-safe.
 #pragma once
 
 #include <filesystem>
 #include <mutex>
 #include <optional>
-#include <string>
 
-#include "policy/descriptor.hpp"
-#include "wamp/expected.hpp"
+#include "base/descriptor.hpp"
+#include "base/expected.hpp"
+#include "store/disk_reserve.hpp"
 
 namespace spillway::store {
 
-// What errno says.
-std::string last_error();
-
 class DataDirectory {
  public:
-  // Claims the directory now if it exists, and removes the spill files that a crash left there.
-  // With `reserve`, its name is held even before it exists. Throws std::runtime_error if another
+  // If the directory exists, locks it and removes the spill files that a crash left. With
+  // `hold_name`, its path is reserved even before it exists. Throws std::runtime_error if another
   // router has it.
-  DataDirectory(const std::filesystem::path& path, bool reserve);
+  DataDirectory(const std::filesystem::path& path, bool hold_name);
 
-  // Creates and claims the directory, if that has not been done.
+  // Creates and locks the directory, if that has not been done.
   std::optional<Failure> claim();
 
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path spill_path() const { return path_ / "spill"; }
+  // Shared by all databases in the directory. Use it only after claim().
+  DiskReserve& disk_reserve() { return disk_reserve_; }
 
  private:
   Failure in_use() const;
 
   std::filesystem::path path_;
-  Descriptor reservation_;
+  DiskReserve disk_reserve_{path_ / "reserve"};
+  Descriptor name_holder_;
   std::mutex mutex_;
   Descriptor lock_;
 };

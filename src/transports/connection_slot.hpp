@@ -1,4 +1,4 @@
-// One place under a limit on connections, held until it is destroyed. One thread at a time.
+// One slot under the connection limit, released on destruction. Not thread-safe.
 #pragma once
 
 #include <atomic>
@@ -11,7 +11,7 @@ class ConnectionSlot {
  public:
   ConnectionSlot() = default;
 
-  // Empty if `count` has reached `limit`.
+  // Returns an empty slot if `count` has reached `limit`.
   static ConnectionSlot take(std::atomic<std::size_t>& count, std::size_t limit) {
     ConnectionSlot slot;
     for (std::size_t seen = count.load(); seen < limit && !slot;) {
@@ -23,10 +23,10 @@ class ConnectionSlot {
   explicit operator bool() const { return count_ != nullptr; }
 
  private:
-  struct GiveBack {
+  struct Decrement {
     void operator()(std::atomic<std::size_t>* count) const { --*count; }
   };
-  std::unique_ptr<std::atomic<std::size_t>, GiveBack> count_;
+  std::unique_ptr<std::atomic<std::size_t>, Decrement> count_;
 };
 
 }  // namespace spillway::transports

@@ -3,17 +3,16 @@
 
 #include <memory>
 
-#include "transports/channel.hpp"
-#include "transports/tls_context.hpp"
+#include "base/expected.hpp"
+#include "transports/client_channel.hpp"
+#include "transports/tls/tls_context.hpp"
 #include "transports/url.hpp"
-#include "wamp/expected.hpp"
 
 namespace spillway::transports {
 
-// Returns once the transport's handshake is done. The channel does its I/O on a thread of its own,
-// and so answers pings while its owner is busy, until the read-ahead is full. A secure URL needs
-// `tls`.
-Expected<std::unique_ptr<Channel>> dial(const Url& url, Serializer serializer, Instant deadline,
-                                        const TlsContext* tls = nullptr);
+// Returns once the transport's handshake is done. The channel does I/O on its own thread, so it
+// answers pings while its owner is busy, until the read-ahead is full. A secure URL needs `tls`.
+Expected<std::unique_ptr<ClientChannel>> dial(const Url& url, Serializer serializer,
+                                              Instant deadline, const TlsContext* tls = nullptr);
 
 }  // namespace spillway::transports

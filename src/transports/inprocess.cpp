@@ -4,8 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "transports/link.hpp"
-#include "wamp/frame_pool.hpp"
+#include "wamp/messages/frame_pool.hpp"
 
 namespace spillway::transports {
 namespace {
@@ -14,12 +13,12 @@ constexpr const char* kRouterClosed = "the router closed the connection";
 
 class InprocessTransport final : public Transport {
  public:
-  InprocessTransport(EventLoop& loop, std::shared_ptr<Link> link, policy::PeerInfo info,
+  InprocessTransport(EventLoop& loop, std::shared_ptr<FramePipe> pipe, policy::PeerInfo info,
                      std::size_t max_message)
-      : link_(std::move(link)), info_(std::move(info)), max_message_(max_message) {
-    link_->set_bell([&loop, self = self_] {
+      : pipe_(std::move(pipe)), info_(std::move(info)), max_message_(max_message) {
+    pipe_->set_notifier([&loop, self = self_] {
       loop.post([self] {
-        if (*self != nullptr) (*self)->serve();
+        if (*self != nullptr) (*self)->on_pipe_ready();
       });
     });
   }
@@ -28,41 +27,40 @@ class InprocessTransport final : public Transport {
 
   ~InprocessTransport() override {
     *self_ = nullptr;
-    link_->set_bell({});
-    link_->end(nullptr, kRouterClosed);
+    pipe_->set_notifier({});
   }
 
   const policy::PeerInfo& info() const override { return info_; }
 
   void start(Handler& handler) override {
     handler_ = &handler;
-    link_->ring();
+    pipe_->notify();
   }
 
   std::size_t write(std::span<const FrameRef> frames) override {
-    const std::size_t taken = link_->offer(frames);
+    const std::size_t taken = pipe_->offer(frames);
     if (taken < frames.size()) blocked_ = true;
     return taken;
   }
 
   void pause_reading(bool paused) override {
-    if (std::exchange(paused_, paused) && !paused) link_->ring();
+    if (std::exchange(paused_, paused) && !paused) pipe_->notify();
   }
 
-  void close(FrameRef farewell, CloseReason /*reason*/) override {
+  void close(FrameRef last_message, CloseReason /*reason*/) override {
     if (state_ >= State::closing) return;
     state_ = State::closing;
-    link_->end(std::move(farewell), kRouterClosed);
-    link_->ring();
+    pipe_->end(std::move(last_message), kRouterClosed);
+    pipe_->notify();
   }
 
  private:
   enum class State : std::uint8_t { open, faulted, closing, closed };
 
-  void serve() {
-    link_->answer_bell();
+  void on_pipe_ready() {
+    pipe_->rearm_notifier();
     if (handler_ == nullptr) return;
-    if (state_ == State::open && blocked_ && link_->has_room()) {
+    if (state_ == State::open && blocked_ && pipe_->has_room()) {
       blocked_ = false;
       handler_->on_writable();
     }
@@ -71,13 +69,13 @@ class InprocessTransport final : public Transport {
     }
     if (state_ == State::closing) {
       state_ = State::closed;
-      handler_->on_closed(link_->close_cause());
+      handler_->on_closed(pipe_->close_cause());
     }
   }
 
-  // False once the client has closed.
+  // Returns false once the client has closed.
   bool read() {
-    const bool open = link_->take(batch_);
+    const bool open = pipe_->take(batch_);
     for (const FrameRef& frame : batch_) {
       if (state_ != State::open) break;
       if (&frame != &batch_.back()) frame_pool::prefetch((&frame + 1)->get());
@@ -93,10 +91,10 @@ class InprocessTransport final : public Transport {
     return open;
   }
 
-  std::shared_ptr<Link> link_;
+  std::shared_ptr<FramePipe> pipe_;
   policy::PeerInfo info_;
   std::size_t max_message_;
-  // A task that was posted before the transport's end finds null here.
+  // Set to null on destruction, so that tasks that are already posted do nothing.
   std::shared_ptr<InprocessTransport*> self_ = std::make_shared<InprocessTransport*>(this);
   Handler* handler_ = nullptr;
   std::vector<FrameRef> batch_;
@@ -105,40 +103,19 @@ class InprocessTransport final : public Transport {
   bool blocked_ = false;
 };
 
-class InprocessArrival final : public Arrival {
- public:
-  InprocessArrival(std::shared_ptr<Link> link, Serializer serializer, std::size_t max_message)
-      : link_(std::move(link)),
-        info_{.transport = "inprocess", .serializer = serializer},
-        max_message_(max_message) {}
-  InprocessArrival(const InprocessArrival&) = delete;
-  InprocessArrival& operator=(const InprocessArrival&) = delete;
-
-  ~InprocessArrival() override {
-    if (link_) link_->end(nullptr, kRouterClosed);
-  }
-
-  const policy::PeerInfo& info() const override { return info_; }
-  std::string_view first_message() const override { return {}; }
-
-  std::unique_ptr<Transport> attach(EventLoop& loop) override {
-    return std::make_unique<InprocessTransport>(loop, std::move(link_), info_, max_message_);
-  }
-
- private:
-  std::shared_ptr<Link> link_;
-  policy::PeerInfo info_;
-  std::size_t max_message_;
-};
-
 }  // namespace
 
 InprocessPair make_inprocess_pair(Serializer serializer, const policy::Limits& limits) {
-  const auto link = std::make_shared<Link>();
-  InprocessPair pair;
-  pair.client = std::make_unique<LinkedChannel>(link, serializer, limits.max_message);
-  pair.router = std::make_unique<InprocessArrival>(link, serializer, limits.max_message);
-  return pair;
+  const auto pipe = std::make_shared<FramePipe>();
+  // The pipe ends when the last holder of the router's end lets go, whether or not it was attached.
+  const std::shared_ptr<FramePipe> router_end(
+      pipe.get(), [pipe](FramePipe* /*same*/) { pipe->end(nullptr, kRouterClosed); });
+  const policy::PeerInfo info{.transport = "inprocess", .serializer = serializer};
+  auto attach = [end = router_end, info, limit = limits.max_message](EventLoop& loop) mutable {
+    return std::make_unique<InprocessTransport>(loop, std::move(end), info, limit);
+  };
+  return {std::make_unique<ClientChannel>(pipe, serializer, limits.max_message),
+          std::make_unique<PendingConnection>(PendingConnection{info, {}, std::move(attach)})};
 }
 
 }  // namespace spillway::transports

@@ -1,18 +1,18 @@
-// A connection without a socket. Each direction holds a bounded window of frames, as a socket's
-// buffers would. Either end may be destroyed first, and the client's end may outlive the router.
+// The in-process transport. Each direction has a bounded queue of frames, like a socket's buffers.
+// Either end may be destroyed first, and the client's end may outlive the router.
 #pragma once
 
 #include <memory>
 
 #include "policy/limits.hpp"
-#include "transports/channel.hpp"
+#include "transports/client_channel.hpp"
 #include "transports/transport.hpp"
 
 namespace spillway::transports {
 
 struct InprocessPair {
-  std::unique_ptr<Channel> client;
-  std::unique_ptr<Arrival> router;  // its first_message() is empty: the host has named the realm
+  std::unique_ptr<ClientChannel> client;
+  std::unique_ptr<PendingConnection> router;  // first_message is empty; the caller names the realm
 };
 
 InprocessPair make_inprocess_pair(Serializer serializer, const policy::Limits& limits);

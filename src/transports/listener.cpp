@@ -6,21 +6,20 @@
 #include <cerrno>
 #include <list>
 #include <stdexcept>
-#include <system_error>
 #include <unordered_map>
 
-#include "transports/bound_address.hpp"
-#include "transports/greeting.hpp"
-#include "transports/throttled_log.hpp"
+#include "base/descriptor.hpp"
+#include "base/throttled_log.hpp"
+#include "transports/io/bound_address.hpp"
+#include "transports/server_handshake.hpp"
 
 namespace spillway::transports {
 namespace {
 
 constexpr int kAcceptsPerTurn = 64;
 constexpr std::chrono::milliseconds kAcceptRetryDelay{100};
-// Past so many, a connection that is over the limit gets its answer and is closed without
-// lingering.
-constexpr std::size_t kMostLingeringRefusals = 64;
+// Beyond this many, a connection over the limit is sent its refusal and closed without lingering.
+constexpr std::size_t kMaxLingeringRefusals = 64;
 constexpr std::size_t kRefusalLinesPerPeriod = 20;
 
 std::string address_of(const sockaddr_storage& peer, socklen_t size) {
@@ -51,7 +50,7 @@ class Acceptor final : private SocketWatch::Observer {
  private:
   void watch() {
     watch_.emplace(loop_, socket_.get(), static_cast<Observer&>(*this));
-    watch_->await(Readiness::readable);
+    watch_->async_wait(Readiness::readable);
   }
 
   void on_ready(Readiness /*readiness*/) override {
@@ -67,16 +66,16 @@ class Acceptor final : private SocketWatch::Observer {
       } else if (errno == EAGAIN) {
         break;
       } else if (errno != ECONNABORTED && errno != EINTR) {
-        back_off(std::generic_category().message(errno));
+        back_off(errno_text());
         return;
       }
     }
-    watch_->await(Readiness::readable);
+    watch_->async_wait(Readiness::readable);
   }
 
-  void on_unwatchable(std::string_view cause) override { back_off(cause); }
+  void on_watch_error(std::string_view cause) override { back_off(cause); }
 
-  // Out of descriptors or memory, the socket stays readable, and waiting on it would spin.
+  // Without descriptors or memory, the socket stays readable, and waiting on it would spin.
   void back_off(std::string_view cause) {
     failures_.warn(fmt::format("{} cannot accept connections for now: {}", name_, cause));
     watch_.reset();
@@ -94,16 +93,17 @@ class Acceptor final : private SocketWatch::Observer {
 
 }  // namespace
 
-class Listener::Impl final : public std::enable_shared_from_this<Impl>, private Greeting::Host {
+class Listener::Impl final : public std::enable_shared_from_this<Impl>,
+                             private ServerHandshake::Owner {
  public:
   Impl(EventLoop& loop, ListenerSettings settings, const policy::Limits& limits,
-       ConnectionCount& connections, OnArrival on_arrival, OnRequest on_request)
+       ConnectionCount& connections, OnConnection on_connection, OnRequest on_request)
       : settings_(std::move(settings)),
         bound_(settings_.url),
         name_(to_string(bound_.url())),
         context_{loop, settings_, limits, *this},
         connections_(connections),
-        on_arrival_(std::move(on_arrival)),
+        on_connection_(std::move(on_connection)),
         on_request_(std::move(on_request)),
         refusals_(loop.timers(), kRefusalLinesPerPeriod) {
     if (is_secure(settings_.url.scheme) && !settings_.tls) {
@@ -111,7 +111,7 @@ class Listener::Impl final : public std::enable_shared_from_this<Impl>, private 
     }
     for (const Descriptor& socket : bound_.sockets()) {
       acceptors_.emplace_back(loop, socket, name_, [this](ByteStream stream, std::string address) {
-        greet(std::move(stream), std::move(address));
+        start_handshake(std::move(stream), std::move(address));
       });
     }
   }
@@ -132,22 +132,22 @@ class Listener::Impl final : public std::enable_shared_from_this<Impl>, private 
   std::uint64_t refusals() const { return refusal_count_; }
 
  private:
-  void greet(ByteStream stream, std::string address) {
-    const bool may_linger = over_the_limit_.size() < kMostLingeringRefusals;
-    auto greeting = std::make_unique<Greeting>(
+  void start_handshake(ByteStream stream, std::string address) {
+    const bool may_linger = over_the_limit_.size() < kMaxLingeringRefusals;
+    auto handshake = std::make_unique<ServerHandshake>(
         context_, std::move(stream), std::move(address),
         ConnectionSlot::take(connections_, context_.limits.max_connections),
         may_linger && serves_routes());
-    const Greeting* key = greeting.get();
-    if (greeting->has_slot()) {
-      greetings_.emplace(key, std::move(greeting));
+    const ServerHandshake* key = handshake.get();
+    if (handshake->has_slot()) {
+      handshakes_.emplace(key, std::move(handshake));
     } else if (may_linger) {
-      over_the_limit_.emplace(key, std::move(greeting));
+      over_the_limit_.emplace(key, std::move(handshake));
     }
   }
 
   bool serves_routes() const {
-    const Routes& routes = settings_.routes;
+    const EnabledRoutes& routes = settings_.routes;
     return on_request_ && is_websocket(settings_.url.scheme) &&
            (routes.healthz || routes.readyz || routes.metrics || routes.console);
   }
@@ -163,35 +163,36 @@ class Listener::Impl final : public std::enable_shared_from_this<Impl>, private 
     refusals_.warn(fmt::format("{} refused {}: {}", name_, address, cause));
   }
 
-  void on_finished(Greeting& greeting, std::unique_ptr<Arrival> arrival) override {
-    const Greeting* key = &greeting;
-    if (greetings_.erase(key) == 0) over_the_limit_.erase(key);
-    if (arrival == nullptr) return;
-    const std::shared_ptr<Impl> even_if_the_listener_is_destroyed = shared_from_this();
-    on_arrival_(std::move(arrival));
+  void on_finished(ServerHandshake& handshake,
+                   std::unique_ptr<PendingConnection> pending) override {
+    const ServerHandshake* key = &handshake;
+    if (handshakes_.erase(key) == 0) over_the_limit_.erase(key);
+    if (pending == nullptr) return;
+    const std::shared_ptr<Impl> self = shared_from_this();
+    on_connection_(std::move(pending));
   }
 
-  using Greetings = std::unordered_map<const Greeting*, std::unique_ptr<Greeting>>;
+  using Handshakes = std::unordered_map<const ServerHandshake*, std::unique_ptr<ServerHandshake>>;
 
   ListenerSettings settings_;
   BoundAddress bound_;
   std::string name_;
-  Greeting::Context context_;
+  ServerHandshake::Context context_;
   ConnectionCount& connections_;
-  OnArrival on_arrival_;
+  OnConnection on_connection_;
   OnRequest on_request_;
   ThrottledLog refusals_;
   std::uint64_t refusal_count_ = 0;
   bool draining_ = false;
   std::list<Acceptor> acceptors_;
-  Greetings greetings_;
-  Greetings over_the_limit_;
+  Handshakes handshakes_;
+  Handshakes over_the_limit_;
 };
 
 Listener::Listener(EventLoop& loop, ListenerSettings settings, const policy::Limits& limits,
-                   ConnectionCount& connections, OnArrival on_arrival, OnRequest on_request)
+                   ConnectionCount& connections, OnConnection on_connection, OnRequest on_request)
     : impl_(std::make_shared<Impl>(loop, std::move(settings), limits, connections,
-                                   std::move(on_arrival), std::move(on_request))) {}
+                                   std::move(on_connection), std::move(on_request))) {}
 
 Listener::~Listener() = default;
 

@@ -1,5 +1,5 @@
-// Accepts connections on one address, and takes each through its handshake and first message.
-// It belongs to the thread of its event loop, or to its creator until that loop runs.
+// Accepts connections on one address, and runs each one's handshake up to its first message. Owned
+// by its event loop's thread, or by its creator until that loop runs.
 #pragma once
 
 #include <atomic>
@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "policy/limits.hpp"
-#include "transports/http.hpp"
+#include "transports/http/http.hpp"
 #include "transports/transport.hpp"
 #include "transports/url.hpp"
 
@@ -19,7 +19,7 @@ namespace spillway::transports {
 class TlsContext;
 
 // Which of the router's HTTP routes a WebSocket listener serves.
-struct Routes {
+struct EnabledRoutes {
   bool healthz = true;
   bool readyz = true;
   bool metrics = true;
@@ -30,39 +30,40 @@ struct ListenerSettings {
   Url url;
   bool ping_raw_sockets = false;          // off, because Autobahn for Python fails on such a PING
   std::shared_ptr<const TlsContext> tls;  // set if, and only if, the URL is secure
-  // The sites whose pages may connect, each from parse_origin_pattern(). Nothing for the default.
+  // The allowed origins, each from parse_origin_pattern(). If unset, the default rule applies.
   std::optional<std::vector<std::string>> origins;
-  Routes routes;
+  EnabledRoutes routes;
 };
 
-// The open connections of all listeners together, against `max_connections`.
+// The number of open connections over all listeners, which `max_connections` limits.
 using ConnectionCount = std::atomic<std::size_t>;
 
 class Listener {
  public:
-  using OnArrival = std::function<void(std::unique_ptr<Arrival>)>;
-  // For a request that asks for no upgrade. False, without responding, if the path is not its own.
-  using OnRequest = std::function<bool(const HttpRequest&, const Routes&, const HttpResponder&)>;
+  using OnConnection = std::function<void(std::unique_ptr<PendingConnection>)>;
+  // Handles a plain HTTP request. Returns false, without responding, if it does not serve the path.
+  using OnRequest =
+      std::function<bool(const HttpRequest&, const EnabledRoutes&, const HttpResponder&)>;
 
   // Binds at once, and throws std::runtime_error naming the address and the cause if it cannot.
   // `limits` and `connections` must outlive every connection.
   Listener(EventLoop& loop, ListenerSettings settings, const policy::Limits& limits,
-           ConnectionCount& connections, OnArrival on_arrival, OnRequest on_request = {});
+           ConnectionCount& connections, OnConnection on_connection, OnRequest on_request = {});
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
-  // Closes the connections that have not arrived yet, and removes a Unix socket's file.
+  // Closes the connections that are still in their handshake, and removes a Unix socket's file.
   ~Listener();
 
-  // With the port that was really bound.
+  // The URL with the port that was actually bound.
   const Url& url() const;
 
-  // Takes all but the URL, for the handshakes to come. Open connections stay as they are.
+  // Applies all settings but the URL to future handshakes. Open connections are unaffected.
   void reconfigure(const ListenerSettings& settings);
 
-  // Admits no more sessions. False if it has no route to go on serving, and so may be destroyed.
+  // Stops accepting sessions. Returns false if it serves no HTTP route, and so may be destroyed.
   bool drain();
 
-  // The connections that it has turned away before their first message.
+  // The number of connections rejected before their first message.
   std::uint64_t refusals() const;
 
  private:

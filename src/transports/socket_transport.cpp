@@ -3,12 +3,12 @@
 #include <optional>
 #include <utility>
 
-#include "policy/log.hpp"
+#include "base/log.hpp"
 
 namespace spillway::transports {
 namespace {
 
-using Kind = Incoming::Kind;
+using Kind = ParsedFrame::Kind;
 
 CloseCode code_for(CloseReason reason) {
   switch (reason) {
@@ -26,36 +26,37 @@ CloseCode code_for(CloseReason reason) {
 
 class SocketTransport final : public Transport,
                               private SocketWatch::Observer,
-                              private Liveness::Peer {
+                              private KeepAlive::Observer {
  public:
-  SocketTransport(EventLoop& loop, Newcomer newcomer)
+  SocketTransport(EventLoop& loop, AcceptedSocket accepted)
       : loop_(loop),
-        slot_(std::move(newcomer.slot)),
-        connection_(std::move(newcomer.connection)),
-        info_(std::move(newcomer.info)),
-        liveness_(loop.timers(), newcomer.pings, *this),
+        slot_(std::move(accepted.slot)),
+        connection_(std::move(accepted.connection)),
+        info_(std::move(accepted.info)),
+        keep_alive_(loop.timers(), accepted.pings, *this),
         early_(std::make_unique<EarlyInput>(
-            EarlyInput{std::move(newcomer.first_message), std::move(newcomer.unparsed)})) {
-    watch_.emplace(loop, connection_.stream().descriptor(), static_cast<Observer&>(*this));
+            EarlyInput{std::move(accepted.first_message), std::move(accepted.unparsed)})) {
+    watch_.emplace(loop, connection_.stream().descriptor(),
+                   static_cast<SocketWatch::Observer&>(*this));
   }
 
   const policy::PeerInfo& info() const override { return info_; }
 
   void start(Handler& handler) override {
-    handler_ = &handler;
-    if (state_ != State::open) return;
-    watch_->assume(Readiness::readable);
-    if (owes_on_writable_ || connection_.owes()) watch_->await(write_waits_for_);
-    if (!paused_) liveness_.start();
+    if (std::exchange(handler_, &handler) != nullptr || state_ != State::open) return;
+    watch_->post_ready(Readiness::readable);
+    if (notify_when_writable_ || connection_.has_pending_output())
+      watch_->async_wait(write_waits_for_);
+    if (!paused_) keep_alive_.start();
   }
 
   void pause_reading(bool paused) override {
     if (std::exchange(paused_, paused) == paused) return;
     if (state_ != State::open || handler_ == nullptr) return;
     if (paused) {
-      liveness_.stop();
+      keep_alive_.stop();
     } else {
-      liveness_.start();
+      keep_alive_.start();
       await_input();
     }
   }
@@ -65,28 +66,28 @@ class SocketTransport final : public Transport,
     const auto [count, io] =
         connection_.writer().write(connection_.stream(), frames, loop_.write_buffer());
     if (count > 0) sent_only_ping_ = false;
-    if (count < frames.size()) owes_on_writable_ = true;
-    if (io.blocked()) liveness_.reprieve();
-    follow_up(io);
+    if (count < frames.size()) notify_when_writable_ = true;
+    if (io.blocked()) keep_alive_.on_activity();
+    handle_write_result(io);
     return count;
   }
 
-  void close(FrameRef farewell, CloseReason reason) override {
+  void close(FrameRef last_message, CloseReason reason) override {
     if (state_ == State::closing) return;
-    if (farewell != nullptr) connection_.writer().add_urgent_message(farewell->bytes());
+    if (last_message != nullptr) connection_.writer().add_urgent_message(last_message->bytes());
     if (state_ == State::faulted) {
       connection_.add_close(fault_code_, cause_);
     } else {
       connection_.add_close(code_for(reason), {});
       cause_ = "the router closed the connection";
     }
-    linger(Linger::Until::client_closes);
+    linger(Linger::Until::peer_closes);
   }
 
  private:
   enum class State : std::uint8_t { open, faulted, closing };
 
-  // What the listener had read.
+  // Input that the handshake had already read.
   struct EarlyInput {
     std::string first_message;
     std::string unparsed;
@@ -105,18 +106,18 @@ class SocketTransport final : public Transport,
     }
   }
 
-  void on_unwatchable(std::string_view cause) override { abandon(cause); }
+  void on_watch_error(std::string_view cause) override { close_now(cause); }
 
   bool wants_input() const {
-    return state_ == State::open && !paused_ && !connection_.owes_too_much();
+    return state_ == State::open && !paused_ && !connection_.output_over_limit();
   }
 
   void await_input() {
     if (!wants_input()) return;
-    if (connection_.stream().end_is_unread()) {
-      watch_->assume(read_waits_for_);
+    if (connection_.stream().has_buffered_eof()) {
+      watch_->post_ready(read_waits_for_);
     } else {
-      watch_->await(read_waits_for_);
+      watch_->async_wait(read_waits_for_);
     }
   }
 
@@ -125,17 +126,17 @@ class SocketTransport final : public Transport,
     const std::span<char> buffer = loop_.read_buffer();
     const IoResult io = connection_.stream().read(buffer);
     if (io.ended()) {
-      abandon(output_failed_ ? cause_ : io.cause());
+      close_now(output_failed_ ? cause_ : io.cause());
       return;
     }
     read_waits_for_ = io.waits_for;
-    if (io.done()) liveness_.reprieve();
+    if (io.done()) keep_alive_.on_activity();
     deliver(buffer.first(io.bytes));
   }
 
   void deliver(std::span<char> input) {
     while (state_ == State::open) {
-      const Incoming frame = connection_.next(input);
+      const ParsedFrame frame = connection_.next(input);
       if (frame.kind == Kind::message) {
         handler_->on_message(frame.payload);
       } else if (frame.kind == Kind::incomplete) {
@@ -150,7 +151,7 @@ class SocketTransport final : public Transport,
         state_ = State::faulted;
         fault_code_ = frame.code;
         cause_ = connection_.cause_of(frame);
-        liveness_.stop();
+        keep_alive_.stop();
         handler_->on_fault(cause_);
       }
     }
@@ -158,15 +159,16 @@ class SocketTransport final : public Transport,
 
   bool flush() {
     const IoResult io = connection_.writer().flush(connection_.stream());
-    follow_up(io);
+    handle_write_result(io);
     return io.done();
   }
 
-  // A failed write is reported by the read that ends, so that what the client sent still arrives.
-  void follow_up(const IoResult& write) {
+  // A write error is reported only when a read fails, so that the client's last messages still
+  // arrive.
+  void handle_write_result(const IoResult& write) {
     if (write.blocked()) {
       write_waits_for_ = write.waits_for;
-      watch_->await(write_waits_for_);
+      watch_->async_wait(write_waits_for_);
     } else if (write.ended() && !std::exchange(output_failed_, true) && state_ == State::open) {
       cause_ = write.cause();
     }
@@ -175,16 +177,17 @@ class SocketTransport final : public Transport,
   void resume_writing() {
     const bool has_room = flush() && !output_failed_;
     await_input();
-    if (has_room && std::exchange(owes_on_writable_, false)) handler_->on_writable();
+    if (has_room && std::exchange(notify_when_writable_, false)) handler_->on_writable();
   }
 
-  bool is_behind() const override {
-    // Unread input means that the router is behind, and the answer may be in it.
-    return handler_->has_backlog() || connection_.owes() || kernel_has_backlog() ||
+  bool has_queued_data() const override {
+    // Unread input may hold the pong, so it counts too.
+    return handler_->has_backlog() || connection_.has_pending_output() || kernel_has_backlog() ||
            connection_.stream().has_unread();
   }
 
-  // A Unix socket counts as unsent whatever the client has not read, and so the ping itself.
+  // A Unix socket counts everything that the client has not read as unsent, including the ping
+  // itself.
   bool kernel_has_backlog() const {
     const ByteStream& stream = connection_.stream();
     if (sent_only_ping_ && stream.family() == ByteStream::Family::unix_socket) return false;
@@ -197,7 +200,7 @@ class SocketTransport final : public Transport,
     flush();
   }
 
-  // It may only have stalled, and then finds the reason behind what it has not read.
+  // The client may only have stalled, so send the reason for it to read later.
   void on_dead() override {
     cause_ = "the client did not answer a ping";
     spdlog::info("closing the connection from {}: {}", info_.address, cause_);
@@ -207,7 +210,7 @@ class SocketTransport final : public Transport,
 
   void stop_watching() {
     state_ = State::closing;
-    liveness_.stop();
+    keep_alive_.stop();
     watch_.reset();
   }
 
@@ -219,7 +222,7 @@ class SocketTransport final : public Transport,
     });
   }
 
-  void abandon(std::string_view cause) {
+  void close_now(std::string_view cause) {
     stop_watching();
     connection_.stream() = {};
     report_closed(cause);
@@ -233,9 +236,9 @@ class SocketTransport final : public Transport,
   EventLoop& loop_;
   Handler* handler_ = nullptr;
   ConnectionSlot slot_;
-  Connection connection_;
+  FramedConnection connection_;
   policy::PeerInfo info_;
-  Liveness liveness_;
+  KeepAlive keep_alive_;
   std::optional<SocketWatch> watch_;  // until closing
   std::unique_ptr<EarlyInput> early_;
   std::unique_ptr<Linger> linger_;
@@ -245,31 +248,20 @@ class SocketTransport final : public Transport,
   Readiness read_waits_for_ = Readiness::readable;
   Readiness write_waits_for_ = Readiness::writable;
   bool paused_ = false;
-  bool owes_on_writable_ = false;
+  bool notify_when_writable_ = false;
   bool output_failed_ = false;
-  bool sent_only_ping_ = false;  // since the kernel last held nothing for the client
-};
-
-class SocketArrival final : public Arrival {
- public:
-  explicit SocketArrival(Newcomer newcomer)
-      : info_(newcomer.info), newcomer_(std::move(newcomer)) {}
-
-  const policy::PeerInfo& info() const override { return info_; }
-  std::string_view first_message() const override { return newcomer_.first_message; }
-  std::unique_ptr<Transport> attach(EventLoop& loop) override {
-    return std::make_unique<SocketTransport>(loop, std::move(newcomer_));
-  }
-
- private:
-  policy::PeerInfo info_;  // a copy that outlasts attach()
-  Newcomer newcomer_;
+  bool sent_only_ping_ = false;  // since the kernel's send queue was last empty
 };
 
 }  // namespace
 
-std::unique_ptr<Arrival> make_arrival(Newcomer newcomer) {
-  return std::make_unique<SocketArrival>(std::move(newcomer));
+std::unique_ptr<PendingConnection> make_pending_connection(AcceptedSocket accepted) {
+  const auto socket = std::make_shared<AcceptedSocket>(std::move(accepted));
+  const auto attach = [socket](EventLoop& loop) {
+    return std::make_unique<SocketTransport>(loop, std::move(*socket));
+  };
+  return std::make_unique<PendingConnection>(
+      PendingConnection{socket->info, socket->first_message, attach});
 }
 
 }  // namespace spillway::transports

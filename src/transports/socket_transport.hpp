@@ -1,26 +1,27 @@
-// The transport of a WebSocket or a raw socket, and the arrival that carries it between threads.
+// Makes the PendingConnection that carries a WebSocket or a raw socket between threads. Attached,
+// it becomes a Transport that reads the FramedConnection and calls Handler::on_message.
 #pragma once
 
 #include <memory>
 #include <string>
 
-#include "transports/connection.hpp"
 #include "transports/connection_slot.hpp"
-#include "transports/liveness.hpp"
+#include "transports/framed_connection.hpp"
+#include "transports/keep_alive.hpp"
 #include "transports/transport.hpp"
 
 namespace spillway::transports {
 
-// A connection just after its first message. It belongs to no thread.
-struct Newcomer {
+// A socket's state just after its first message. No thread owns it yet.
+struct AcceptedSocket {
   ConnectionSlot slot;
-  Connection connection;
+  FramedConnection connection;
   policy::PeerInfo info;
-  Liveness::Settings pings;
+  KeepAlive::Settings pings;
   std::string first_message;
-  std::string unparsed;  // what was read behind that message
+  std::string unparsed;  // bytes read after the first message
 };
 
-std::unique_ptr<Arrival> make_arrival(Newcomer newcomer);
+std::unique_ptr<PendingConnection> make_pending_connection(AcceptedSocket accepted);
 
 }  // namespace spillway::transports

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <charconv>
 
-#include "policy/log.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
 
 namespace spillway::transports {
 namespace {
@@ -17,7 +17,7 @@ constexpr std::uint16_t kHttpPort = 80;
 constexpr std::uint16_t kHttpsPort = 443;
 // In the order of Scheme.
 constexpr std::array<std::string_view, 5> kSchemeNames{"ws", "wss", "tcp", "tls", "unix"};
-constexpr std::size_t kLongestSocketPath = sizeof(sockaddr_un::sun_path) - 1;
+constexpr std::size_t kMaxSocketPathLength = sizeof(sockaddr_un::sun_path) - 1;
 
 bool is_host_name(std::string_view host) {
   return std::ranges::all_of(host, [](unsigned char c) {
@@ -36,9 +36,9 @@ Expected<Url> parse_socket_path(std::string_view path) {
   if (!path.starts_with('/') || path.size() == 1) {
     return Failure{"expected an absolute path, as in unix:///run/spillway.sock"};
   }
-  if (path.size() > kLongestSocketPath) {
+  if (path.size() > kMaxSocketPathLength) {
     return Failure{fmt::format("the path has {} bytes, and a Unix socket's may have at most {}",
-                               path.size(), kLongestSocketPath)};
+                               path.size(), kMaxSocketPathLength)};
   }
   return Url{.scheme = Scheme::unix_socket, .path = std::string(path)};
 }
@@ -75,11 +75,9 @@ Expected<Url> parse_address(Scheme scheme, std::string_view text) {
   if (is_websocket(scheme)) url.path = (path.starts_with('?') ? "/" : "") + std::string(path);
   if (rest.empty() && is_websocket(scheme)) return url;
   if (!rest.starts_with(':')) return Failure{"expected ':' and a port after the host"};
-  const char* last = rest.data() + rest.size();
-  const auto [end, error] = std::from_chars(rest.data() + 1, last, url.port);
-  if (error != std::errc{} || end != last) {
-    return Failure{"the port must be a number from 0 to 65535"};
-  }
+  const auto port = parse_number<std::uint16_t>(rest.substr(1));
+  if (!port) return Failure{"the port must be a number from 0 to 65535"};
+  url.port = *port;
   return url;
 }
 
@@ -89,13 +87,10 @@ Expected<Url> parse(std::string_view text) {
     return Failure{"it holds a control character"};
   }
   if (const std::size_t end = text.find(kSeparator); end != std::string_view::npos) {
-    const std::string scheme = lower_case(text.substr(0, end));
+    const auto scheme = enum_named<Scheme>(kSchemeNames, lower_case(text.substr(0, end)));
     const std::string_view rest = text.substr(end + kSeparator.size());
-    if (scheme == "ws") return parse_address(Scheme::ws, rest);
-    if (scheme == "wss") return parse_address(Scheme::wss, rest);
-    if (scheme == "tls") return parse_address(Scheme::tls, rest);
-    if (scheme == "tcp") return parse_address(Scheme::tcp, rest);
-    if (scheme == "unix") return parse_socket_path(rest);
+    if (scheme == Scheme::unix_socket) return parse_socket_path(rest);
+    if (scheme) return parse_address(*scheme, rest);
   }
   return Failure{"expected ws://HOST:PORT, the same with wss, tcp or tls, or unix:///PATH"};
 }
@@ -116,9 +111,13 @@ Expected<Url> parse_url(std::string_view text) {
 
 std::string to_string(const Url& url) {
   if (url.scheme == Scheme::unix_socket) return "unix://" + url.path;
+  return fmt::format("{}://{}{}", kSchemeNames.at(static_cast<std::size_t>(url.scheme)),
+                     authority_of(url), url.path);
+}
+
+std::string authority_of(const Url& url) {
   const bool is_ipv6 = url.host.find(':') != std::string::npos;
-  return fmt::format("{}://{}:{}{}", kSchemeNames.at(static_cast<std::size_t>(url.scheme)),
-                     is_ipv6 ? "[" + url.host + "]" : url.host, url.port, url.path);
+  return fmt::format("{}:{}", is_ipv6 ? "[" + url.host + "]" : url.host, url.port);
 }
 
 bool is_local(const Url& url) {

@@ -1,11 +1,11 @@
-// The addresses that a router listens on and a client connects to.
+// Parses and formats the URLs that a router listens on and a client connects to.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <string_view>
 
-#include "wamp/expected.hpp"
+#include "base/expected.hpp"
 
 namespace spillway::transports {
 
@@ -23,8 +23,10 @@ struct Url {
 
 Expected<Url> parse_url(std::string_view text);
 std::string to_string(const Url& url);
+// HOST:PORT, with an IPv6 address in brackets.
+std::string authority_of(const Url& url);
 
-// Schemes and host names are the same in either case.
+// Schemes and host names are case-insensitive.
 std::string lower_case(std::string_view text);
 
 // Whether only this machine can reach it: a loopback address, "localhost" or a Unix socket.

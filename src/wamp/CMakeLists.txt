@@ -1,2 +1,1 @@
-spillway_folder(wamp PUBLIC nlohmann_json::nlohmann_json
-                     PRIVATE Boost::headers msgpackc-cxx OpenSSL::Crypto simdjson::simdjson)
+spillway_folder(wamp PUBLIC spillway_base PRIVATE Boost::headers msgpackc-cxx simdjson::simdjson)

@@ -3,6 +3,7 @@
 
 #include "client/scripted_router.hpp"
 #include "client/session.hpp"
+#include "transports/client_channel.hpp"
 
 namespace spillway::test {
 namespace {
@@ -205,22 +206,22 @@ TEST_CASE("timed tasks run in order between events, and not before their time") 
   ScriptedRouter router;
   Collector<int> ran;
   const auto session = std::make_shared<Client::Impl>(
-      std::make_unique<transports::LinkedChannel>(router.link, Serializer::json, 4096),
+      std::make_unique<transports::ClientChannel>(router.pipe, Serializer::json, 4096),
       ClientOptions{});
   router.send("[2, 77, {}]");
   session->join(Value::object());
   router.next();
   Client client(session);
   const Instant start = std::chrono::steady_clock::now();
-  Gate gate;
+  Latch latch;
   router.subscribe(client, 5, [&](const Event& event) {
-    gate.pass();
+    latch.pass();
     ran.add(event.args().at(0));
     if (event.args().at(0) == 2) session->post_at(start, [&] { ran.add(3); });
   });
   session->post_at(start + 1h, [&] { ran.add(-1); });
   for (const int n : {1, 2, 4}) router.send_event(5, n);
-  gate.open();
+  latch.open();
   ran.wait_for(4);
   session->post_at(std::chrono::steady_clock::now() + 5ms, [&] { ran.add(5); });
   ran.wait_for(5);

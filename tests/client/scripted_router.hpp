@@ -1,4 +1,4 @@
-// A router that the test plays by hand, in JSON. It belongs to the test's thread.
+// A fake router that the test drives message by message, in JSON. Owned by the test's thread.
 #pragma once
 
 #include <doctest/doctest.h>
@@ -10,7 +10,8 @@
 
 #include "client/connect.hpp"
 #include "support/waiting.hpp"
-#include "transports/link.hpp"
+#include "transports/client_channel.hpp"
+#include "transports/io/frame_pipe.hpp"
 
 namespace spillway::test {
 
@@ -24,15 +25,15 @@ class ScriptedRouter {
   static constexpr std::size_t kMaxMessage = 4096;
 
   ScriptedRouter() {
-    link->set_bell([this] { rings_.add(true); });
+    pipe->set_notifier([this] { notifications_.add(true); });
   }
   ScriptedRouter(const ScriptedRouter&) = delete;
   ScriptedRouter& operator=(const ScriptedRouter&) = delete;
-  ~ScriptedRouter() { link->set_bell({}); }
+  ~ScriptedRouter() { pipe->set_notifier({}); }
 
   Client connect(ClientOptions options = {}, bool send_policy = true) const {
     return client::connect(
-        std::make_unique<transports::LinkedChannel>(link, Serializer::json, kMaxMessage),
+        std::make_unique<transports::ClientChannel>(pipe, Serializer::json, kMaxMessage),
         std::move(options), send_policy);
   }
 
@@ -45,20 +46,20 @@ class ScriptedRouter {
 
   void send(std::string_view text) const {
     const FrameRef frame = Frame::copy_of(text);
-    REQUIRE(link->offer({&frame, 1}) == 1);
+    REQUIRE(pipe->offer({&frame, 1}) == 1);
   }
 
-  void hang_up() const { link->end(nullptr, "the script is over"); }
+  void hang_up() const { pipe->end(nullptr, "the script is over"); }
 
   // The client's next message.
   Value next() {
     while (received_.empty()) {
-      const std::size_t rings = rings_.size();
-      link->answer_bell();
+      const std::size_t notifications = notifications_.size();
+      pipe->rearm_notifier();
       std::vector<FrameRef> frames;
-      link->take(frames);
+      pipe->take(frames);
       for (const FrameRef& frame : frames) received_.push_back(Value::parse(frame->bytes()));
-      if (received_.empty()) rings_.wait_for(rings + 1);
+      if (received_.empty()) notifications_.wait_for(notifications + 1);
     }
     Value message = std::move(received_.front());
     received_.pop_front();
@@ -89,11 +90,11 @@ class ScriptedRouter {
     send(Value{36, subscription, 1, Value::object(), Value::array({value})}.dump());
   }
 
-  std::shared_ptr<transports::Link> link = std::make_shared<transports::Link>();
+  std::shared_ptr<transports::FramePipe> pipe = std::make_shared<transports::FramePipe>();
   Value hello;
 
  private:
-  Collector<bool> rings_;
+  Collector<bool> notifications_;
   std::deque<Value> received_;
 };
 

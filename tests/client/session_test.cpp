@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "client/scripted_router.hpp"
+#include "support/blocking.hpp"
 
 namespace spillway::test {
 namespace {
@@ -151,12 +152,12 @@ TEST_CASE("leaving a router that does not read takes a bounded time, and frees a
   router.send("[2, 77, {}]");
   Client client = router.connect({.timeout = 100ms, .on_end = ends.sink()});
   router.next();
-  auto publisher = in_background([&] {
+  auto publisher = run_until_blocked([&] {
     return error_of([&] {
       for (;; published.add(true)) client.publish("news");
     });
   });
-  published.wait_for(transports::Link::kWindowFrames);
+  published.wait_for(transports::FramePipe::kMaxQueuedFrames);
   client.leave();
   CHECK(publisher.get() == "spillway.error.session_ended");
   CHECK(ends.items().at(0).reason == "wamp.error.timeout");
@@ -200,7 +201,7 @@ TEST_CASE("an event right behind SUBSCRIBED reaches the handler") {
       [&] { client.subscribe("news", [&](const Event& event) { seen.add(event.args()[0]); }); });
   router.next();
   const std::vector frames{Frame::copy_of("[33, 1, 9]"), Frame::copy_of("[36, 9, 1, {}, [42]]")};
-  router.link->offer(frames);
+  router.pipe->offer(frames);
   CHECK(seen.first() == 42);
   router.hang_up();
 }

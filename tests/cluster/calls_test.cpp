@@ -5,8 +5,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-struct CallAcross : ThreeNodes {
-  CallAcross() { registration = callee.enrol("work"); }
+struct CrossNodeCall : ThreeNodes {
+  CrossNodeCall() { registration = callee.register_procedure("work"); }
 
   // Returns the invocation's id.
   Value begin_call(const Value& options = Value::object()) {
@@ -23,8 +23,8 @@ struct CallAcross : ThreeNodes {
 
 }  // namespace
 
-TEST_CASE_FIXTURE(CallAcross,
-                  "a callee gets one sequence of invocations from callers on all nodes") {
+TEST_CASE_FIXTURE(CrossNodeCall,
+                  "a callee sees one sequence of invocation ids from callers on all nodes") {
   FakeClient& third = c.join();
   FakeClient& neighbour = b.join();
   int id = 0;
@@ -32,15 +32,15 @@ TEST_CASE_FIXTURE(CallAcross,
     one->send_message({48, 50, Value::object(), "work", {number(one->id)}});
     CHECK(callee.next() == Value{68, ++id, registration, Value::object(), {number(one->id)}});
   }
-  callee.say(R"([70, 2, {}, ["two"]])");
-  callee.say(R"([8, 68, 1, {}, "app.failed", ["one"]])");
-  callee.say(R"([70, 3, {}, ["three"]])");
+  callee.send_json(R"([70, 2, {}, ["two"]])");
+  callee.send_json(R"([8, 68, 1, {}, "app.failed", ["one"]])");
+  callee.send_json(R"([70, 3, {}, ["three"]])");
   CHECK(caller.next() == json(R"([8, 48, 50, {}, "app.failed", ["one"]])"));
   CHECK(third.next() == json(R"([50, 50, {}, ["two"]])"));
   CHECK(neighbour.next() == json(R"([50, 50, {}, ["three"]])"));
 }
 
-TEST_CASE_FIXTURE(CallAcross, "progressive results and invocations cross nodes") {
+TEST_CASE_FIXTURE(CrossNodeCall, "progressive results and invocations cross nodes") {
   const Value id = begin_call({{"receive_progress", true}, {"progress", true}});
   callee.send_message({70, id, {{"progress", true}}, {"half"}});
   CHECK(caller.next()[2]["progress"] == true);
@@ -50,25 +50,24 @@ TEST_CASE_FIXTURE(CallAcross, "progressive results and invocations cross nodes")
   CHECK(caller.next()[3] == json(R"(["all"])"));
 }
 
-TEST_CASE_FIXTURE(CallAcross, "a cancel reaches the callee as its mode says") {
+TEST_CASE_FIXTURE(CrossNodeCall, "a cancel reaches the callee as its mode says") {
   const Value id = begin_call();
   SUBCASE("kill") {
     caller.send_message({49, caller.last_request, {{"mode", "kill"}}});
     CHECK(callee.next() == Value{69, id, {{"mode", "kill"}}});
-    CHECK(caller.heard_nothing());
+    CHECK(caller.received_nothing());
   }
   SUBCASE("skip") {
     caller.send_message({49, caller.last_request, {{"mode", "skip"}}});
-    CHECK(callee.heard_nothing());
+    CHECK(callee.received_nothing());
   }
   callee.send_message({8, 68, id, Value::object(), "wamp.error.canceled"});
   CHECK(caller.next_error() == "wamp.error.canceled");
-  CHECK(caller.heard_nothing());
-  CHECK_FALSE(callee.farewell);
+  CHECK(caller.received_nothing());
+  CHECK_FALSE(callee.close_request);
 }
 
-TEST_CASE_FIXTURE(CallAcross,
-                  "an answer counts although the log tells of its callee's leaving first") {
+TEST_CASE_FIXTURE(CrossNodeCall, "a reply is delivered even if the log removes its callee first") {
   const Value answered = begin_call();
   begin_call();
   b.bus_is_cut = true;
@@ -81,8 +80,8 @@ TEST_CASE_FIXTURE(CallAcross,
   CHECK(caller.call("wamp.session.count") == 1);
 }
 
-TEST_CASE_FIXTURE(CallAcross,
-                  "a call fails, and its callee is interrupted, when the link between them does") {
+TEST_CASE_FIXTURE(CrossNodeCall,
+                  "a call fails, and its callee is interrupted, when their link fails") {
   const Value id = begin_call();
   a.cut_off();
   advance(kPastTheLease);
@@ -98,14 +97,14 @@ TEST_CASE_FIXTURE(CallAcross,
 TEST_CASE_FIXTURE(ThreeNodes, "a shared registration spans nodes, in the order that it was made") {
   FakeClient& earlier = c.join();
   FakeClient& later = a.join();
-  const auto registration = earlier.enrol("job", {{"invoke", "first"}});
-  CHECK(later.enrol("job", {{"invoke", "first"}}) == registration);
+  const auto registration = earlier.register_procedure("job", {{"invoke", "first"}});
+  CHECK(later.register_procedure("job", {{"invoke", "first"}}) == registration);
   for (SimulatedNode& node : nodes) {
     node.join().send_message({48, 1, Value::object(), "job"});
     CHECK(earlier.next()[0] == 68);
   }
-  // The first declines.
-  earlier.say(R"([8, 68, 2, {}, "wamp.error.unavailable"])");
+  // The first callee declines.
+  earlier.send_json(R"([8, 68, 2, {}, "wamp.error.unavailable"])");
   CHECK(later.next()[0] == 68);
 }
 
@@ -113,7 +112,7 @@ TEST_CASE_FIXTURE(ThreeNodes, "of callees that race for a procedure exactly one 
   std::vector<FakeClient*> rivals;
   for (SimulatedNode& node : nodes) rivals.push_back(&node.join());
   for (SimulatedNode& node : nodes) node.log_is_cut = true;
-  for (FakeClient* rival : rivals) rival->say(R"([64, 1, {}, "job"])");
+  for (FakeClient* rival : rivals) rival->send_json(R"([64, 1, {}, "job"])");
   for (SimulatedNode& node : nodes) node.log_is_cut = false;
   settle();
   CHECK(rivals[0]->next()[0] == 65);
@@ -123,13 +122,13 @@ TEST_CASE_FIXTURE(ThreeNodes, "of callees that race for a procedure exactly one 
 }
 
 TEST_CASE_FIXTURE(ThreeNodes,
-                  "a procedure that was registered on both sides of a cut keeps one callee") {
+                  "a procedure that was registered on both sides of a partition keeps one callee") {
   FakeClient& loser = a.join_with({realm::kOnRevoked});
   FakeClient& winner = b.join();
   a.cut_off();
   advance(kPastTheLease);
-  loser.enrol("job");
-  winner.enrol("job");
+  loser.register_procedure("job");
+  winner.register_procedure("job");
   a.cut_off(false);
   advance(1s);
   CHECK(loser.next_event_args()[0]["reason"] == Value("wamp.error.procedure_already_exists"));

@@ -28,7 +28,7 @@ TEST_CASE_FIXTURE(ThreeNodes,
   CHECK(far.next() == here);
   CHECK(here[3]["publisher"] == number(publisher.id));
   CHECK(far.next()[1] == by_prefix);
-  CHECK(far.heard_nothing());
+  CHECK(far.received_nothing());
   CHECK(a.node.events().sent() == 1);
   CHECK(c.node.events().received() == 0);
 }
@@ -47,12 +47,12 @@ TEST_CASE_FIXTURE(ThreeNodes,
   CHECK(a.node.events().sent() == 1);
 }
 
-TEST_CASE_FIXTURE(ThreeNodes, "a publication's lists hold on other nodes") {
+TEST_CASE_FIXTURE(ThreeNodes, "a publication's eligible list applies on other nodes") {
   FakeClient& chosen = b.join_with({"news"});
   FakeClient& other = b.join_with({"news"});
   a.join().publish("news", {1}, {{"eligible", {number(chosen.id)}}});
   CHECK(chosen.next_event_args() == json("[1]"));
-  CHECK(other.heard_nothing());
+  CHECK(other.received_nothing());
 }
 
 TEST_CASE_FIXTURE(ThreeNodes, "lost packets are sent again, and events keep their order") {
@@ -66,12 +66,12 @@ TEST_CASE_FIXTURE(ThreeNodes, "lost packets are sent again, and events keep thei
   }
   advance(60s);
   for (int n = 0; n < 300; ++n) REQUIRE(subscriber.next_event_args()[0] == n);
-  CHECK(subscriber.heard_nothing());
+  CHECK(subscriber.received_nothing());
 }
 
 TEST_CASE_FIXTURE(ThreeNodes, "an event larger than a link's window crosses it") {
   FakeClient& subscriber = b.join_with({"news"});
-  const std::string text(cluster::Channel::kWindow + 1000, 'x');
+  const std::string text(cluster::ReliableStream::kWindow + 1000, 'x');
   a.join().publish("news", {text});
   CHECK((subscriber.next_event_args()[0] == text));
 }
@@ -86,7 +86,8 @@ TEST_CASE_FIXTURE(ThreeNodes, "a slow node holds up no other, and loses nothing"
   for (int n = 0; n < 100; ++n) publisher.publish("news", {n, padding});
   CHECK(quick.inbox.size() == 100);
   CHECK_FALSE(publisher.paused);
-  CHECK(a.bytes_sent - sent_before < 100 * padding.size() + cluster::Channel::kWindow * 11 / 10);
+  CHECK(a.bytes_sent - sent_before <
+        100 * padding.size() + cluster::ReliableStream::kWindow * 11 / 10);
   CHECK(a.node.status()["nodes"][1]["queued_bytes"] > 100 * padding.size());
 
   b.frozen = false;
@@ -94,7 +95,7 @@ TEST_CASE_FIXTURE(ThreeNodes, "a slow node holds up no other, and loses nothing"
   CHECK(slow.inbox.size() == 100);
 }
 
-TEST_CASE("a node's backlog that has no room is dropped, and its subscribers are told") {
+TEST_CASE("a node's backlog that exceeds its budget is dropped, with a gap notice") {
   Simulation world;
   SimulatedNode& a = world.add("a", std::uint64_t{1} << 20);
   SimulatedNode& b = world.add("b");
@@ -108,16 +109,16 @@ TEST_CASE("a node's backlog that has no room is dropped, and its subscribers are
 
   int expected = 0;
   int holes = 0;
-  for (bool told = false; !slow.heard_nothing();) {
+  for (bool notified = false; !slow.received_nothing();) {
     const Value args = slow.next_event_args();
     if (is_cluster_gap(args, "news")) {
-      told = true;
+      notified = true;
       continue;
     }
     holes += args[0] != expected ? 1 : 0;
-    REQUIRE((args[0] == expected || told));
+    REQUIRE((args[0] == expected || notified));
     expected = args[0].get<int>() + 1;
-    told = false;
+    notified = false;
   }
   CHECK(holes > 0);
   CHECK(expected == 61);
@@ -130,7 +131,7 @@ TEST_CASE_FIXTURE(ThreeNodes,
   client.send_message({32, 7, Value::object(), "one"});
   client.send_message({32, 8, Value::object(), "two"});
   advance(240ms);
-  CHECK(client.heard_nothing());
+  CHECK(client.received_nothing());
 
   SUBCASE("in time") {
     b.log_is_cut = false;
@@ -147,11 +148,11 @@ TEST_CASE_FIXTURE(ThreeNodes,
     CHECK(first[0]["dropped"].is_null());
     CHECK(is_cluster_gap(client.next_event_args(), "two"));
   }
-  CHECK(client.heard_nothing());
+  CHECK(client.received_nothing());
 }
 
-TEST_CASE_FIXTURE(ThreeNodes,
-                  "a node that is cut off serves its own clients, and both sides hear of the gap") {
+TEST_CASE_FIXTURE(
+    ThreeNodes, "a node that is cut off serves its own clients, and both sides get a gap notice") {
   FakeClient& inside = a.join_with({realm::kOnGap, "news"});
   FakeClient& outside = b.join_with({realm::kOnGap, "news"});
   a.cut_off();
@@ -171,7 +172,7 @@ TEST_CASE_FIXTURE(ThreeNodes,
   check_agreement();
 }
 
-TEST_CASE_FIXTURE(ThreeNodes, "an outage of all NATS costs time and no event") {
+TEST_CASE_FIXTURE(ThreeNodes, "an outage of all NATS servers delays events and loses none") {
   FakeClient& subscriber = b.join_with({realm::kOnGap, "news"});
   FakeClient& publisher = a.join();
   for (SimulatedNode& node : nodes) node.cut_off();
@@ -182,7 +183,7 @@ TEST_CASE_FIXTURE(ThreeNodes, "an outage of all NATS costs time and no event") {
   advance(kPastTheLease);
   CHECK(subscriber.next_event_args() == json("[1]"));
   CHECK(subscriber.next_event_args() == json("[2]"));
-  CHECK(subscriber.heard_nothing());
+  CHECK(subscriber.received_nothing());
 }
 
 TEST_CASE_FIXTURE(ThreeNodes, "what a node published before it had joined is reported as a gap") {
@@ -224,14 +225,14 @@ TEST_CASE_FIXTURE(ThreeNodes, "the meta API and its events cover every node") {
 
   far.backlog.queued_events = 12;
   CHECK(admin.call("spillway.session.backlog", {number(far.id)})["queued_events"] == 12);
-  b.realm.on_slow(far.id, policy::Bound::memory, far.backlog);
+  b.realm.on_slow(far.id, policy::LimitKind::memory, far.backlog);
   settle();
   CHECK(admin.next_event_args()[0]["session"] == number(far.id));
 
   admin.call("wamp.session.kill", {number(far.id)}, {{"reason", "too.slow"}});
-  CHECK(far.farewell.value().reason == "too.slow");
+  CHECK(far.close_request.value().reason == "too.slow");
   CHECK(admin.next_event_args()[0] == number(far.id));
-  CHECK(admin.heard_nothing());
+  CHECK(admin.received_nothing());
 }
 
 }  // namespace spillway::test

@@ -6,11 +6,11 @@ namespace spillway::test {
 namespace {
 
 using namespace std::chrono_literals;
-using realm::listen::kOnOffer;
-using realm::listen::kOnProvider;
-using realm::listen::kOnRevoke;
+using listen::kOnOffer;
+using listen::kOnProvider;
+using listen::kOnRevoke;
 
-// Accepts every offer as it reads its messages, and keeps what it believes that it owns.
+// Accepts every offer as it reads its messages, and tracks the topics that it believes it owns.
 struct SimulatedProvider {
   explicit SimulatedProvider(SimulatedNode& own_node, const Value& terms = Value::object())
       : node(own_node), client(node.join_with({kOnOffer, kOnRevoke})) {
@@ -18,7 +18,7 @@ struct SimulatedProvider {
   }
 
   void read() {
-    while (!node.frozen && !client.heard_nothing()) {
+    while (!node.frozen && !client.received_nothing()) {
       const Value message = client.next();
       if (message[0] == 50 && accepting.contains(message[1])) {
         owned[accepting[message[1]]] = message[3][0];
@@ -48,7 +48,7 @@ struct SimulatedProvider {
   std::vector<std::string> reasons;
 };
 
-struct ProvidersAcross : ThreeNodes {
+struct CrossNodeProviders : ThreeNodes {
   void run(Duration time) {
     for (Duration passed{}; passed < time; passed += 50ms) {
       advance(50ms);
@@ -67,7 +67,7 @@ struct ProvidersAcross : ThreeNodes {
 
 }  // namespace
 
-TEST_CASE_FIXTURE(ProvidersAcross, "topics are shared out among the listeners of all nodes") {
+TEST_CASE_FIXTURE(CrossNodeProviders, "topics are shared out among the listeners of all nodes") {
   for (SimulatedNode& node : nodes) provide(node);
   FakeClient& subscriber = c.join();
   for (int n = 0; n < 30; ++n) subscriber.subscribe("price." + std::to_string(n));
@@ -83,7 +83,7 @@ TEST_CASE_FIXTURE(ProvidersAcross, "topics are shared out among the listeners of
   CHECK(c.join().call("spillway.listen.list")[0]["fenced"] == 1);
 }
 
-TEST_CASE_FIXTURE(ProvidersAcross, "a publication waits behind its provider's accept") {
+TEST_CASE_FIXTURE(CrossNodeProviders, "a publication waits behind its provider's accept") {
   FakeClient& subscriber = c.join_with({"price.gold"});
   SimulatedProvider provider(b);
   advance(10ms);
@@ -91,13 +91,13 @@ TEST_CASE_FIXTURE(ProvidersAcross, "a publication waits behind its provider's ac
   a.frozen = true;
   provider.client.send_message({48, 20, Value::object(), "spillway.listen.accept", {offer}});
   provider.client.publish("price.gold", {1});
-  CHECK(subscriber.heard_nothing());
+  CHECK(subscriber.received_nothing());
   a.frozen = false;
   settle();
   CHECK(subscriber.next_event_args() == json("[1]"));
 }
 
-TEST_CASE_FIXTURE(ProvidersAcross, "owners keep their topics when the leader dies") {
+TEST_CASE_FIXTURE(CrossNodeProviders, "owners keep their topics when the leader dies") {
   SimulatedProvider& owner = provide(b);
   FakeClient& subscriber = c.join_with({kOnProvider, "price.gold"});
   run(100ms);
@@ -111,13 +111,13 @@ TEST_CASE_FIXTURE(ProvidersAcross, "owners keep their topics when the leader die
   CHECK(owner.client.next() == json("[50, 77, {}]"));
   run(1s);
   CHECK(owner.owned == before);
-  CHECK(subscriber.heard_nothing());
+  CHECK(subscriber.received_nothing());
   subscriber.subscribe("price.iron");
   run(100ms);
   CHECK(owner.owned.size() == 2);
 }
 
-TEST_CASE_FIXTURE(ProvidersAcross,
+TEST_CASE_FIXTURE(CrossNodeProviders,
                   "a node that is cut off revokes its providers before another takes over") {
   FakeClient& subscriber = c.join_with({"price.gold"});
   SimulatedProvider& first = provide(a);
@@ -140,41 +140,42 @@ TEST_CASE_FIXTURE(ProvidersAcross,
   CHECK(subscriber.next()[0] == 36);
 }
 
-TEST_CASE_FIXTURE(ProvidersAcross, "an owner's tenure ends with its node's lease, and for good") {
+TEST_CASE_FIXTURE(CrossNodeProviders,
+                  "an owner's lease check fails permanently once its node loses the lease") {
   FakeClient& subscriber = b.join_with({"price.gold"});
   const SimulatedProvider& owner = provide(b);
-  CHECK_FALSE(b.realm.federation()->tenure_of(subscriber.id, "price.gold"));
-  const auto tenure = b.realm.federation()->tenure_of(owner.client.id, "price.gold");
+  CHECK_FALSE(b.realm.cluster_hooks()->lease_check_for(subscriber.id, "price.gold"));
+  const auto lease_check = b.realm.cluster_hooks()->lease_check_for(owner.client.id, "price.gold");
   run(2 * kPastTheLease);
-  CHECK(tenure());
+  CHECK(lease_check());
   b.frozen = true;
   run(kPastTheLease);
-  CHECK_FALSE(tenure());
+  CHECK_FALSE(lease_check());
   b.frozen = false;
   run(1s);
   CHECK(owner.owned.size() == 1);
-  CHECK_FALSE(tenure());
+  CHECK_FALSE(lease_check());
 }
 
-TEST_CASE_FIXTURE(ProvidersAcross,
+TEST_CASE_FIXTURE(CrossNodeProviders,
                   "a provider on a node that was frozen is fenced before it is told") {
   FakeClient& subscriber = b.join_with({"price.gold"});
   SimulatedProvider& first = provide(b);
   provide(c);
   b.frozen = true;
   run(kPastTheLease);
-  CHECK(providers.back().owned.size() == 0);  // its only subscriber went with the node
+  CHECK(providers.back().owned.size() == 0);  // its only subscriber was on the frozen node
   CHECK_FALSE(first.may_publish("price.gold"));
-  CHECK(subscriber.heard_nothing());
+  CHECK(subscriber.received_nothing());
 }
 
 TEST_CASE_FIXTURE(
-    ProvidersAcross,
+    CrossNodeProviders,
     "a former owner's event that comes after its successor's is discarded, and counted") {
   FakeClient& subscriber = a.join_with({realm::kOnGap, "price.gold"});
   SimulatedProvider& first = provide(b);
   SimulatedProvider& second = provide(c);
-  // The link is behind, and the provider's session ends by way of the log.
+  // The link is cut, so the end of the provider's session arrives through the log first.
   b.bus_is_cut = true;
   first.client.publish("price.gold", {"old"});
   first.client.disconnect();
@@ -185,10 +186,11 @@ TEST_CASE_FIXTURE(
   run(1s);
   CHECK(subscriber.next_event_args() == json(R"(["new"])"));
   CHECK(subscriber.next_event_args()[0]["dropped"] == 1);
-  CHECK(subscriber.heard_nothing());
+  CHECK(subscriber.received_nothing());
 }
 
-TEST_CASE_FIXTURE(ProvidersAcross, "the notice of a discarded event comes before the next event") {
+TEST_CASE_FIXTURE(CrossNodeProviders,
+                  "the gap notice for a discarded event comes before the next event") {
   FakeClient& subscriber = a.join_with({realm::kOnGap, "price.gold"});
   FakeClient& bystander = b.join();
   SimulatedProvider& first = provide(b);
@@ -207,7 +209,7 @@ TEST_CASE_FIXTURE(ProvidersAcross, "the notice of a discarded event comes before
   CHECK(subscriber.next_event_args() == json(R"(["next"])"));
 }
 
-TEST_CASE_FIXTURE(ProvidersAcross,
+TEST_CASE_FIXTURE(CrossNodeProviders,
                   "a drain hands over to another node, and returns after the revocation") {
   FakeClient& subscriber = a.join_with({kOnProvider, "price.gold"});
   SimulatedProvider& first = provide(b);
@@ -223,8 +225,8 @@ TEST_CASE_FIXTURE(ProvidersAcross,
   CHECK(subscriber.inbox.size() == 1);
 }
 
-TEST_CASE_FIXTURE(ProvidersAcross,
-                  "a deleted topic stays so under a new leader, until somebody subscribes") {
+TEST_CASE_FIXTURE(CrossNodeProviders,
+                  "a deleted topic stays deleted under a new leader, until somebody subscribes") {
   FakeClient& subscriber = c.join_with({kOnProvider, "price.gold"});
   SimulatedProvider& provider = provide(b);
   subscriber.inbox.clear();
@@ -240,20 +242,20 @@ TEST_CASE_FIXTURE(ProvidersAcross,
 }
 
 TEST_CASE_FIXTURE(ThreeNodes, "a deletion is forgotten when its subscribers die with the leader") {
-  const cluster::State& state = b.node.membership().state();
+  const cluster::ClusterState& state = b.node.membership().state();
   a.join_with({"price.gold"});
   b.join().call("spillway.listen.delete", {"price.gold"});
-  CHECK(state.all<cluster::Deleted>().size() == 1);
+  CHECK(state.all<cluster::DeletedTopic>().size() == 1);
   a.frozen = true;
   advance(2 * kPastTheLease);
-  CHECK(state.all<cluster::Deleted>().empty());
+  CHECK(state.all<cluster::DeletedTopic>().empty());
 }
 
 TEST_CASE("whatever fails, no topic has two owners, and each has one in the end") {
   for (unsigned seed = 0; seed < 10; ++seed) {
     CAPTURE(seed);
     std::mt19937 chance(seed);
-    ProvidersAcross world;
+    CrossNodeProviders world;
     for (SimulatedNode& node : world.nodes) {
       world.provide(node);
       FakeClient& subscriber = node.join();

@@ -42,7 +42,7 @@ TEST_CASE_FIXTURE(ThreeNodes, "a frozen leader knows that it does not lead befor
   CHECK_FALSE(b.node.membership().is_gone(c.node.membership().self()));
 }
 
-TEST_CASE_FIXTURE(ThreeNodes, "nobody is expelled for a time when the log itself was away") {
+TEST_CASE_FIXTURE(ThreeNodes, "nobody is expelled because the log itself was unreachable") {
   FakeClient& admin = a.join_with({"wamp.session.on_leave"});
   b.join();
   for (SimulatedNode& node : nodes) node.log_is_cut = true;
@@ -53,11 +53,11 @@ TEST_CASE_FIXTURE(ThreeNodes, "nobody is expelled for a time when the log itself
     advance(700ms);
   }
   advance(kPastTheLease);
-  CHECK(admin.heard_nothing());
+  CHECK(admin.received_nothing());
   check_agreement();
 }
 
-TEST_CASE("each node is held to its own lease") {
+TEST_CASE("each node is expelled according to its own lease setting") {
   Simulation world;
   const SimulatedNode& hasty = world.add("hasty");
   world.lease = 30s;
@@ -73,7 +73,7 @@ TEST_CASE("each node is held to its own lease") {
   CHECK(hasty.node.membership().is_gone(member));
 }
 
-TEST_CASE_FIXTURE(ThreeNodes, "a node that stops hands over at once, and costs nobody a gap") {
+TEST_CASE_FIXTURE(ThreeNodes, "a node that stops hands over at once, and causes no gap") {
   FakeClient& watcher = b.join_with({realm::kOnGap, realm::kOnNode, "news"});
   a.join().publish("news", {"last words"});
   a.realm.shut_down();
@@ -83,7 +83,7 @@ TEST_CASE_FIXTURE(ThreeNodes, "a node that stops hands over at once, and costs n
   CHECK(watcher.next_event_args() == json(R"(["last words"])"));
   CHECK(watcher.next_event_args() == json(R"([{"node": "a", "state": "left"}])"));
   advance(kPastTheLease);
-  CHECK(watcher.heard_nothing());
+  CHECK(watcher.received_nothing());
   CHECK(b.node.status()["nodes"].size() == 2);
 }
 
@@ -98,25 +98,25 @@ TEST_CASE_FIXTURE(ThreeNodes,
   FakeClient& second = c.join_with({"will", "wamp.session.on_leave"});
   a.frozen = true;
   advance(2 * kPastTheLease);
-  for (FakeClient* heir : {&first, &second}) {
-    CHECK(heir->next_event_args()[0] == number(doomed.id));
-    CHECK(heir->next_event_args() == json(R"(["kept"])"));
-    CHECK(heir->heard_nothing());
+  for (FakeClient* subscriber : {&first, &second}) {
+    CHECK(subscriber->next_event_args()[0] == number(doomed.id));
+    CHECK(subscriber->next_event_args() == json(R"(["kept"])"));
+    CHECK(subscriber->received_nothing());
   }
 }
 
-TEST_CASE_FIXTURE(ThreeNodes, "a node is refused while its namesake lives") {
+TEST_CASE_FIXTURE(ThreeNodes, "a node is refused while another node of its name is running") {
   SimulatedNode& twin = add("b");
   advance(1s);
-  const auto trouble = twin.node.membership().trouble();
-  REQUIRE(trouble);
-  CHECK(trouble->kind == cluster::Trouble::Kind::refused);
-  CHECK(trouble->message == R"(another node is running under the name "b")");
+  const auto error = twin.node.membership().error();
+  REQUIRE(error);
+  CHECK(error->kind == cluster::ClusterError::Kind::refused);
+  CHECK(error->message == R"(another node is running under the name "b")");
   advance(kPastTheLease);
   CHECK(b.node.membership().holds_lease());
 }
 
-TEST_CASE("a node that restarts after a crash replaces its former self, even with no other node") {
+TEST_CASE("a node that restarts after a crash replaces its previous run, even with no other node") {
   Simulation world;
   SimulatedNode& crashed = world.add("a");
   crashed.join();
@@ -128,9 +128,10 @@ TEST_CASE("a node that restarts after a crash replaces its former self, even wit
   CHECK(restarted.realm.sessions().empty());
 }
 
-TEST_CASE_FIXTURE(ThreeNodes, "a node whose state is restored joins afresh, with all that it had") {
+TEST_CASE_FIXTURE(
+    ThreeNodes, "a node whose state is restored rejoins with its subscriptions and registrations") {
   FakeClient& callee = b.join_with({"news"});
-  callee.enrol("add");
+  callee.register_procedure("add");
   FakeClient& other = c.join_with({"weather"});
   other.publish("weather", {"sunny"}, {{"retain", true}});
   b.restore_from(a);
@@ -144,11 +145,12 @@ TEST_CASE_FIXTURE(ThreeNodes, "a node whose state is restored joins afresh, with
   CHECK(other.next_event_args() == json(R"(["rain"])"));
 }
 
-TEST_CASE_FIXTURE(ThreeNodes, "an entry of a newer format takes a node out, and says so") {
+TEST_CASE_FIXTURE(ThreeNodes,
+                  "an entry of a newer format ends a node's membership, with the cause") {
   log.push_back({nullptr, 0, "\x02 whatever"});
   settle();
   CHECK_FALSE(a.node.membership().is_member());
-  CHECK(a.node.membership().trouble().value().message ==
+  CHECK(a.node.membership().error().value().message ==
         "the shared log has an entry of format 2, and this release reads 1");
 }
 

@@ -1,4 +1,4 @@
-// Passes everything on to a real bus. A test overrides what is to go wrong.
+// Forwards every call to a real bus. A test overrides the methods that should fail.
 #pragma once
 
 #include "cluster/bus.hpp"
@@ -9,7 +9,8 @@ class RelayBus : public Bus {
  public:
   explicit RelayBus(Bus& to) : real(to) {}
 
-  std::optional<Trouble> trouble() const override { return real.trouble(); }
+  std::optional<ClusterError> error() const override { return real.error(); }
+  std::uint64_t connections() const override { return real.connections(); }
   std::size_t max_payload() const override { return real.max_payload(); }
   std::string new_inbox() override { return real.new_inbox(); }
   void publish(const std::string& subject, std::string_view data,
@@ -20,11 +21,11 @@ class RelayBus : public Bus {
     return real.subscribe(subject, std::move(handler));
   }
   void request(const std::string& subject, std::string_view data, const Headers& headers,
-               Duration timeout, Answer answer) override {
-    real.request(subject, data, headers, timeout, std::move(answer));
+               Duration timeout, Callback callback) override {
+    real.request(subject, data, headers, timeout, std::move(callback));
   }
-  bool flush(const std::function<bool()>& done, Duration patience) override {
-    return real.flush(done, patience);
+  bool flush(const std::function<bool()>& done, Duration timeout) override {
+    return real.flush(done, timeout);
   }
 
   Bus& real;

@@ -9,12 +9,12 @@ constexpr std::chrono::milliseconds kTimeStep{10};
 
 class SimulatedNode::MemoryLog final : public cluster::Log {
  public:
-  MemoryLog(SimulatedNode& node, cluster::Machine& own_machine)
+  MemoryLog(SimulatedNode& node, cluster::StateMachine& own_machine)
       : machine(own_machine), node_(node) {
     node.log_ = this;
   }
 
-  cluster::Ticket propose(std::string entry) override {
+  cluster::ProposalId propose(std::string entry) override {
     unsent_.push_back({&node_, ++proposed_, std::move(entry)});
     return proposed_;
   }
@@ -22,14 +22,14 @@ class SimulatedNode::MemoryLog final : public cluster::Log {
     unsent_.clear();
     settled_ = proposed_;
   }
-  cluster::Ticket proposed() const override { return proposed_; }
-  cluster::Ticket settled() const override { return settled_; }
+  cluster::ProposalId proposed() const override { return proposed_; }
+  cluster::ProposalId settled() const override { return settled_; }
   std::size_t unsettled_bytes() const override { return unsent_.size(); }
   bool caught_up() const override { return caught_up_; }
   cluster::Position applied() const override { return position; }
   std::uint64_t lag() const override { return node_.world_.log.size() - position; }
   std::uint64_t rebuilds() const override { return 0; }
-  std::optional<cluster::Trouble> trouble() const override { return std::nullopt; }
+  std::optional<cluster::ClusterError> error() const override { return std::nullopt; }
 
   bool step() {
     auto& entries = node_.world_.log;
@@ -37,7 +37,7 @@ class SimulatedNode::MemoryLog final : public cluster::Log {
     if (caught_up_ && position == entries.size()) return false;
     while (position < entries.size()) {
       const Simulation::Logged& logged = entries[position++];
-      const cluster::Ticket own = logged.writer == &node_ ? logged.ticket : 0;
+      const cluster::ProposalId own = logged.writer == &node_ ? logged.proposal_id : 0;
       settled_ = std::max(settled_, own);
       machine.apply(logged.entry, position, own);
     }
@@ -46,14 +46,14 @@ class SimulatedNode::MemoryLog final : public cluster::Log {
     return true;
   }
 
-  cluster::Machine& machine;
+  cluster::StateMachine& machine;
   cluster::Position position = 0;
 
  private:
   SimulatedNode& node_;
   std::vector<Simulation::Logged> unsent_;
-  cluster::Ticket proposed_ = 0;
-  cluster::Ticket settled_ = 0;
+  cluster::ProposalId proposed_ = 0;
+  cluster::ProposalId settled_ = 0;
   bool caught_up_ = false;
 };
 
@@ -65,7 +65,7 @@ SimulatedNode::SimulatedNode(Simulation& world, cluster::Settings own_settings,
       world_(world),
       budget_(memory),
       node({realm, *this, settings,
-            [this](std::string_view /*name*/, cluster::Machine& machine) {
+            [this](std::string_view /*name*/, cluster::StateMachine& machine) {
               return std::make_unique<MemoryLog>(*this, machine);
             },
             outboxes_, [this](std::function<void()> task) { tasks_.push_back(std::move(task)); },
@@ -75,20 +75,20 @@ SimulatedNode::SimulatedNode(Simulation& world, cluster::Settings own_settings,
                                                 std::chrono::microseconds(1));
             }},
            {{},
-            policy::make_scheduler(policy::SchedulerKind::least_loaded, 1),
-            [](realm::ProcedureTable& table, realm::listen::Coordinator& coordinator) {
+            listen::make_scheduler(listen::SchedulerKind::least_loaded, 1),
+            [](realm::ProcedureTable& table, listen::Coordinator& coordinator) {
               meta::add_listen_api(table, coordinator);
             }}) {
-  meta::add_listen_api(realm.procedures(), node.desk());
+  meta::add_listen_api(realm.procedures(), node.listen_forwarder());
 }
 
 FakeClient& SimulatedNode::join() {
   FakeClient& client =
       clients.emplace_back(realm, policy::PeerInfo{"websocket", "test", Serializer::json});
   client.settle = [this] { world_.settle(); };
-  client.say(R"([1, "realm1", {"roles": {"callee": {"features": {"call_canceling": true,
+  client.send_json(R"([1, "realm1", {"roles": {"callee": {"features": {"call_canceling": true,
       "progressive_call_results": true, "progressive_call_invocations": true}}}}])");
-  if (client.heard_nothing()) world_.advance(cluster::kLongestHold);
+  if (client.received_nothing()) world_.advance(cluster::kMaxHold);
   client.welcome = client.next();
   return client;
 }
@@ -114,9 +114,9 @@ bool SimulatedNode::step() {
   return (!log_is_cut && log_->step()) || has_work;
 }
 
-std::optional<cluster::Trouble> SimulatedNode::trouble() const {
+std::optional<cluster::ClusterError> SimulatedNode::error() const {
   if (!bus_is_cut) return std::nullopt;
-  return cluster::Trouble{cluster::Trouble::Kind::unreachable, "NATS is out of reach"};
+  return cluster::ClusterError{cluster::ClusterError::Kind::unreachable, "NATS is out of reach"};
 }
 
 void SimulatedNode::publish(const std::string& subject, std::string_view data,
@@ -146,9 +146,9 @@ std::unique_ptr<cluster::Bus::Subscription> SimulatedNode::subscribe(const std::
   return std::make_unique<Inbox>(*this, subject);
 }
 
-bool SimulatedNode::flush(const std::function<bool()>& done, Duration patience) {
+bool SimulatedNode::flush(const std::function<bool()>& done, Duration timeout) {
   for (Duration waited{}; !done(); waited += kTimeStep) {
-    if (waited >= patience) return false;
+    if (waited >= timeout) return false;
     world_.advance(kTimeStep);
   }
   return true;

@@ -1,5 +1,5 @@
-// A cluster without sockets or NATS: real nodes on a manual clock, with a bus and a log in memory
-// that a test can cut, and clients that talk in JSON.
+// A cluster without sockets or NATS: real nodes on a manual clock, an in-memory bus and log that a
+// test can disconnect, and clients that talk JSON.
 #pragma once
 
 #include <deque>
@@ -11,7 +11,7 @@
 #include "meta/session_api.hpp"
 #include "meta/slow_client_api.hpp"
 #include "meta/testament_api.hpp"
-#include "support/conversation.hpp"
+#include "support/realm_fixture.hpp"
 
 namespace spillway::test {
 
@@ -22,13 +22,13 @@ class SimulatedNode final : private cluster::Bus {
   SimulatedNode(Simulation& world, cluster::Settings own_settings, std::uint64_t memory);
 
   FakeClient& join();
-  // A client that has subscribed to the topics, and has nothing unread.
+  // Returns a client that has subscribed to the topics, and has no unread messages.
   FakeClient& join_with(std::initializer_list<std::string_view> topics);
 
   void cut_off(bool cut = true) { bus_is_cut = log_is_cut = cut; }
-  // As if its log had fallen behind a compaction.
+  // Restores the other node's snapshot, as if this node had fallen behind a compaction.
   void restore_from(const SimulatedNode& other);
-  // Whether it did anything.
+  // Returns whether it did any work.
   bool step();
 
   cluster::Settings settings;
@@ -39,13 +39,14 @@ class SimulatedNode final : private cluster::Bus {
   bool frozen = false;
   bool bus_is_cut = false;
   bool log_is_cut = false;
-  std::function<bool()> loses_packet;  // of those that it sends
+  std::function<bool()> loses_packet;  // asked for each packet that this node sends
   std::size_t bytes_sent = 0;
 
  private:
   class MemoryLog;
 
-  std::optional<cluster::Trouble> trouble() const override;
+  std::optional<cluster::ClusterError> error() const override;
+  std::uint64_t connections() const override { return 1; }
   std::size_t max_payload() const override { return 4096; }
   std::string new_inbox() override { throw std::logic_error("a node asks for no inbox"); }
   void publish(const std::string& subject, std::string_view data,
@@ -53,10 +54,10 @@ class SimulatedNode final : private cluster::Bus {
   std::unique_ptr<Subscription> subscribe(const std::string& subject, Handler handler) override;
   void request(const std::string& /*subject*/, std::string_view /*data*/,
                const cluster::Headers& /*headers*/, Duration /*timeout*/,
-               Answer /*answer*/) override {
+               Callback /*callback*/) override {
     throw std::logic_error("a node makes no request");
   }
-  bool flush(const std::function<bool()>& done, Duration patience) override;
+  bool flush(const std::function<bool()>& done, Duration timeout) override;
 
   Simulation& world_;
   std::deque<std::function<void()>> tasks_;
@@ -77,13 +78,13 @@ class Simulation {
  public:
   struct Logged {
     const SimulatedNode* writer;
-    cluster::Ticket ticket;
+    cluster::ProposalId proposal_id;
     std::string entry;
   };
 
-  // It has joined, unless something is in the way.
+  // The node has joined on return, unless something prevents that.
   SimulatedNode& add(const std::string& name, std::uint64_t memory = std::uint64_t{256} << 20);
-  // Does all that can be done without time passing.
+  // Runs all work that is ready, without advancing the clock.
   void settle();
   void advance(Duration time);
 
@@ -93,7 +94,7 @@ class Simulation {
   std::list<SimulatedNode> nodes;
 };
 
-// The first to join leads.
+// Node a joins first, and so leads.
 struct ThreeNodes : Simulation {
   SimulatedNode& a = add("a");
   SimulatedNode& b = add("b");
@@ -102,7 +103,7 @@ struct ThreeNodes : Simulation {
   void check_agreement();
 };
 
-// Long enough for a silent node to be expelled, and for one that is back to have joined.
+// Long enough for a silent node to be expelled, and for a reconnected node to rejoin.
 inline constexpr std::chrono::seconds kPastTheLease{4};
 
 }  // namespace spillway::test

@@ -1,4 +1,4 @@
-// The console on a cluster. tests/stock/test_cluster.py runs this, with $SPILLWAY_NATS.
+// The console on a cluster. tests/stock/cluster/test_cluster.py runs this, with $SPILLWAY_NATS.
 import { once } from "node:events";
 
 import { routerTest } from "../stock/js/router.js";

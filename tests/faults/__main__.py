@@ -1,6 +1,6 @@
 """Kills, freezes and cuts off a loaded cluster's nodes and nats-servers, and checks the history.
 
-The program under test is $SPILLWAY, or else build/spillway.
+The program under test is $SPILLWAY, or else build/spillway. $NATS_SERVER chooses the server.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from faults.history import History
 from faults.workload import CONFIG, Workload
 from harness import eventually
 from harness.cluster import NODES, Cluster
-from harness.nats import Nats
+from harness.nats import Nats, nats_version
 from harness.streams import ask, read_all
 from harness.valve import Valve
 
@@ -194,17 +194,20 @@ async def finish(cluster, directory, history):
 def main():
     parser = argparse.ArgumentParser(prog="./run faults", description=__doc__)
     parser.add_argument("count", nargs="?", type=int, default=100, help="faults (100)")
-    parser.add_argument("seed", nargs="?", type=int, default=1, help="of their order (1)")
+    parser.add_argument("seed", nargs="?", type=int, help="of their order (a new one)")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="for the logs and the data")
     arguments = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     logging.disable(logging.WARNING)  # Autobahn warns of every session that leaves
+    seed = random.randrange(1_000_000) if arguments.seed is None else arguments.seed
+    version = ".".join(map(str, nats_version()))
+    print(f"{arguments.count} faults with the seed {seed}, on nats-server {version}")
 
     with tempfile.TemporaryDirectory(prefix="spillway-") as scratch:
         if arguments.keep:
             arguments.keep.mkdir()
         directory = (arguments.keep or Path(scratch)).resolve()
-        history, status = asyncio.run(run(directory, arguments.count, arguments.seed))
+        history, status = asyncio.run(run(directory, arguments.count, seed))
     violations = [*filter(None, [history.faults_at_exit]), *history.violations()]
 
     history.tally["events acknowledged"] = len(history.acknowledged)

@@ -2,9 +2,10 @@ option(SPILLWAY_FUZZ "Link the fuzz targets with libFuzzer, which needs Clang" O
 
 # The parts of transports/ that do no I/O. The rest would take minutes to instrument.
 set(transports ${PROJECT_SOURCE_DIR}/src/transports)
-file(GLOB framing CONFIGURE_DEPENDS ${transports}/*_codec.cpp)
-add_library(fuzzed_framing STATIC ${framing} ${transports}/batch_reader.cpp
-            ${transports}/frame_reader.cpp ${transports}/raw_socket_handshake.cpp http_refusal.cpp)
+file(GLOB framing CONFIGURE_DEPENDS ${transports}/*/*_codec.cpp)
+add_library(fuzzed_framing STATIC ${framing} ${transports}/websocket/batch_reader.cpp
+            ${transports}/io/frame_reader.cpp ${transports}/rawsocket/raw_socket_handshake.cpp
+            http_refusal.cpp)
 spillway_defaults(fuzzed_framing)
 target_link_libraries(fuzzed_framing PUBLIC spillway_wamp PRIVATE simdjson::simdjson)
 
@@ -12,7 +13,7 @@ if(NOT SPILLWAY_FUZZ)
   file(GLOB targets CONFIGURE_DEPENDS targets/*.cpp)
   add_executable(fuzz_test ${targets} entry.cpp replay_test.cpp)
   spillway_defaults(fuzz_test)
-  target_link_libraries(fuzz_test PRIVATE test_main fuzzed_framing spillway_meta)
+  target_link_libraries(fuzz_test PRIVATE test_main fuzzed_framing spillway_meta spillway_store)
   add_test(NAME fuzz_seeds COMMAND fuzz_test)
   set_tests_properties(fuzz_seeds PROPERTIES TIMEOUT 900)
   return()

@@ -1,30 +1,30 @@
-// What the two framing targets share: running a stream through the reader under test.
+// Shared by the two framing targets: feeds a stream to the reader under test.
 #pragma once
 
 #include <span>
 
 #include "fuzz/target.hpp"
-#include "transports/frame_reader.hpp"
+#include "transports/io/frame_reader.hpp"
 
 namespace spillway::fuzz {
 
 using transports::CloseCode;
-using FoundKind = transports::Incoming::Kind;
+using FoundKind = transports::ParsedFrame::Kind;
 
-struct Found {
+struct FoundFrame {
   FoundKind kind;
-  std::string payload;  // but not a fault's wording
+  std::string payload;  // empty for a fault
   CloseCode code = CloseCode::none;
 
-  bool operator==(const Found&) const = default;
+  bool operator==(const FoundFrame&) const = default;
 };
 
-inline Found fault(CloseCode code) { return {FoundKind::fault, "", code}; }
+inline FoundFrame fault(CloseCode code) { return {FoundKind::fault, "", code}; }
 
-inline std::vector<Found> read_in_pieces(transports::Framing framing, std::size_t max_message,
-                                         std::string_view stream, std::size_t piece_size) {
+inline std::vector<FoundFrame> read_in_pieces(transports::Framing framing, std::size_t max_message,
+                                              std::string_view stream, std::size_t piece_size) {
   transports::FrameReader reader(framing, max_message);
-  std::vector<Found> found;
+  std::vector<FoundFrame> found;
   for (Input rest(stream); !rest.empty();) {
     ExactCopy piece(rest.take(piece_size));
     std::span<char> unread(piece.data(), piece.size());
@@ -44,7 +44,7 @@ inline std::vector<Found> read_in_pieces(transports::Framing framing, std::size_
   return found;
 }
 
-inline void require_frames(const std::vector<Found>& expected, transports::Framing framing,
+inline void require_frames(const std::vector<FoundFrame>& expected, transports::Framing framing,
                            std::size_t max_message, std::string_view stream,
                            std::size_t piece_size) {
   require(read_in_pieces(framing, max_message, stream, stream.size()) == expected,

@@ -1,9 +1,9 @@
-// The router words its answer to a stray HTTP request with Beast, which the fuzzers leave out.
+// A stub. The real HTTP refusal is built with Beast, which the fuzzers do not link.
 #include "transports/handshake.hpp"
 
 namespace spillway::transports {
 
-HandshakeAnswer refuse(HttpRefusal /*status*/, std::string cause) {
+HandshakeResult refuse(HttpError /*status*/, std::string cause) {
   return {.cause = std::move(cause)};
 }
 

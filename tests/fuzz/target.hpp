@@ -1,4 +1,4 @@
-// What a fuzz target is, and how it reads its input and states its properties. One thread.
+// The fuzz target type, with helpers to read input and assert properties. Single-threaded.
 #pragma once
 
 #include <algorithm>
@@ -31,12 +31,12 @@ struct Target {
   Seeds (*seeds)();
 };
 
-// libFuzzer takes the exception for a crash, and doctest for a failure.
+// libFuzzer treats the exception as a crash, and doctest as a failure.
 inline void require(bool holds, std::string_view property) {
   if (!holds) throw std::logic_error("it is not true that " + std::string(property));
 }
 
-// Choices, taken off the front of the input. Past its end, each is zero.
+// Reads choices from the front of the input. Past its end, every choice is zero.
 class Input {
  public:
   explicit Input(std::string_view bytes) : rest_(bytes) {}

@@ -1,4 +1,4 @@
-// What the targets of the serializers share: nlohmann's readers as a second opinion, and seeds.
+// Shared by the serializer targets: nlohmann's readers as a reference, and seeds.
 #pragma once
 
 #include <cmath>
@@ -6,12 +6,12 @@
 #include <spillway/value.hpp>
 
 #include "fuzz/target.hpp"
-#include "wamp/serializer.hpp"
+#include "wamp/messages/serializer.hpp"
 
 namespace spillway::fuzz {
 
-// Nothing where nlohmann refuses the bytes.
-inline std::optional<Value> second_opinion(Serializer serializer, std::string_view bytes) {
+// Returns nullopt if nlohmann rejects the bytes.
+inline std::optional<Value> reference_parse(Serializer serializer, std::string_view bytes) {
   Value value;
   if (serializer == Serializer::json) {
     // It would skip a byte order mark, and stop at a NUL.

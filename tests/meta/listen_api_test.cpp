@@ -1,20 +1,19 @@
-// What a stock client cannot bring about or time exactly.
+// Cases of provider listen that a stock client cannot cause, or cannot time exactly.
 #include "meta/listen_api.hpp"
 
-#include "realm/listen/slow_ledger.hpp"
-#include "support/conversation.hpp"
+#include "listen/manual_arbiter.hpp"
+#include "support/realm_fixture.hpp"
 
 namespace spillway::test {
 namespace {
 
 using namespace std::chrono_literals;
-namespace listen = realm::listen;
 
 std::shared_ptr<Scheduler> least_loaded() {
-  return policy::make_scheduler(policy::SchedulerKind::least_loaded, 0);
+  return listen::make_scheduler(listen::SchedulerKind::least_loaded, 0);
 }
 
-struct OnlyUnder : realm::Rights {
+struct OnlyUnder : realm::AccessRights {
   explicit OnlyUnder(std::string allowed) : prefix(std::move(allowed)) {}
   bool allow(realm::Action action, std::string_view uri) const override {
     return action != realm::Action::publish || uri.starts_with(prefix);
@@ -22,7 +21,7 @@ struct OnlyUnder : realm::Rights {
   std::string prefix;
 };
 
-struct WithListen : Conversation {
+struct WithListen : RealmFixture {
   WithListen() { meta::add_listen_api(realm.procedures(), coordinator); }
 
   FakeClient& provider(const Value& options = Value::object(), const char* pattern = "px.") {
@@ -45,31 +44,31 @@ struct WithListen : Conversation {
     for (int n = 0; n < count; ++n) consumer.subscribe("px." + std::to_string(n));
   }
 
-  SlowLedger ledger;
-  listen::Coordinator coordinator{realm, {}, least_loaded(), ledger};
+  ManualArbiter arbiter;
+  listen::Coordinator coordinator{realm, {}, least_loaded(), arbiter};
   FakeClient& consumer = join();
 };
 
 TEST_CASE_FIXTURE(WithListen, "a publication waits behind its sender's pending accept") {
-  ledger.at_once = false;
+  arbiter.at_once = false;
   auto& feed = provider();
   want(1);
   send_accept(feed);
   feed.publish("px.0", {7});
   clock.advance(1min);
   CHECK(feed.paused);
-  CHECK(consumer.heard_nothing());
+  CHECK(consumer.received_nothing());
 
   SUBCASE("and goes out if the claim wins") {
-    ledger.decide();
+    arbiter.decide();
     clock.advance(1ms);
     CHECK(consumer.next_event_args() == Value{7});
   }
   SUBCASE("and is fenced if it loses") {
-    ledger.decide(false);
+    arbiter.decide(false);
     clock.advance(1ms);
     CHECK(feed.next_error() == "spillway.error.offer_expired");
-    CHECK(consumer.heard_nothing());
+    CHECK(consumer.received_nothing());
     CHECK(consumer.call("spillway.listen.list")[0]["fenced"] == 1);
   }
   CHECK_FALSE(feed.paused);
@@ -93,10 +92,10 @@ TEST_CASE_FIXTURE(WithListen, "a listener is offered, and keeps, only what it ma
 
 TEST_CASE_FIXTURE(WithListen, "a slow session gets no offers until it has recovered") {
   auto& feed = provider();
-  realm.on_slow(feed.id, policy::Bound::max_events, {});
+  realm.on_slow(feed.id, policy::LimitKind::max_events, {});
   want(1);
   clock.advance(1min);
-  CHECK(feed.heard_nothing());
+  CHECK(feed.received_nothing());
   realm.on_recovered(feed.id, 0);
   clock.advance(1ms);
   CHECK(notice(feed)["topic"] == "px.0");
@@ -108,20 +107,20 @@ TEST_CASE_FIXTURE(WithListen, "a heartbeat does not lapse while the router is no
   accept(feed);
   realm.find(feed.id)->pause();
   clock.advance(1s);
-  CHECK(feed.heard_nothing());
+  CHECK(feed.received_nothing());
   realm.find(feed.id)->resume();
   clock.advance(100ms);
   CHECK(notice(feed)["reason"] == "heartbeat");
 }
 
-TEST_CASE_FIXTURE(WithListen, "what is queued behind a hung listener moves after one timeout") {
+TEST_CASE_FIXTURE(WithListen, "offers queued for a hung listener move on after one timeout") {
   coordinator.reconfigure({.max_offers = 2}, least_loaded());
   auto& hung = provider();
   auto& healthy = provider();
   want(20);
   const auto accept_all = [&] {
     int accepted = 0;
-    while (!healthy.heard_nothing()) {
+    while (!healthy.received_nothing()) {
       if (json(healthy.inbox.front()->bytes())[0] == 50) {
         healthy.next();
         ++accepted;
@@ -143,7 +142,7 @@ TEST_CASE_FIXTURE(WithListen, "a new listener is matched with existing topics a 
   feed.subscribe("spillway.listen.on_offer");
   feed.call("spillway.listen.start", {"px\\.[0-9]+", "regex"});
   clock.advance(1us);
-  CHECK(coordinator.directory().size() < 900);
+  CHECK(coordinator.demand_index().size() < 900);
   clock.advance(1ms);
   CHECK(feed.inbox.size() == 900);
 }
@@ -160,7 +159,7 @@ TEST_CASE_FIXTURE(WithListen, "an owner lingers, and stays if a subscriber comes
   clock.advance(1min);
   second.disconnect();
   clock.advance(4999ms);
-  CHECK(feed.heard_nothing());
+  CHECK(feed.received_nothing());
   clock.advance(1ms);
   CHECK(notice(feed)["reason"] == "unwanted");
 }
@@ -173,7 +172,7 @@ TEST_CASE_FIXTURE(WithListen,
   consumer.disconnect();
   join().subscribe("px.0");
   clock.advance(1h);
-  CHECK(feed.heard_nothing());
+  CHECK(feed.received_nothing());
 }
 
 TEST_CASE_FIXTURE(WithListen, "a topic keeps nothing of listeners that did not support it") {
@@ -185,11 +184,11 @@ TEST_CASE_FIXTURE(WithListen, "a topic keeps nothing of listeners that did not s
     brief.call("spillway.listen.reject", {notice(brief)["offer"], "unsupported"});
     brief.disconnect();
   }
-  CHECK(steady.heard_nothing());
-  CHECK(coordinator.directory().find("px.0")->seats.front().passes.empty());
+  CHECK(steady.received_nothing());
+  CHECK(coordinator.demand_index().find("px.0")->assignments.front().backoffs.empty());
 }
 
-TEST_CASE_FIXTURE(WithListen, "a listener that refuses at once does not keep another from a turn") {
+TEST_CASE_FIXTURE(WithListen, "a listener that rejects at once does not starve another") {
   auto& quick = provider();
   auto& other = provider();
   other.call("spillway.listen.heartbeat", {2, 0.9});
@@ -197,7 +196,7 @@ TEST_CASE_FIXTURE(WithListen, "a listener that refuses at once does not keep ano
   quick.call("spillway.listen.reject", {notice(quick)["offer"], "busy", 0});
   clock.advance(1s);
   CHECK(notice(other)["topic"] == "px.0");
-  CHECK(quick.heard_nothing());
+  CHECK(quick.received_nothing());
 }
 
 }  // namespace

@@ -1,11 +1,11 @@
 #include "meta/session_api.hpp"
 
-#include "support/conversation.hpp"
+#include "support/realm_fixture.hpp"
 
 namespace spillway::test {
 namespace {
 
-struct WithSessionApi : Conversation {
+struct WithSessionApi : RealmFixture {
   meta::SessionApi api{realm};
   FakeClient& admin = join();
 };
@@ -17,13 +17,13 @@ TEST_CASE_FIXTURE(WithSessionApi, "however a session ends, on_leave follows its 
   CHECK(admin.inbox.front()->kind() == FrameKind::meta_event);
   CHECK(admin.next_event_args()[0]["session"] == client.id);
 
-  SUBCASE("GOODBYE") { client.say(R"([6, {}, "wamp.close.close_realm"])"); }
-  SUBCASE("a violation") { client.say("[2, 1, {}]"); }
+  SUBCASE("GOODBYE") { client.send_json(R"([6, {}, "wamp.close.close_realm"])"); }
+  SUBCASE("a violation") { client.send_json("[2, 1, {}]"); }
   SUBCASE("a lost connection") { client.disconnect(); }
-  SUBCASE("eviction") { realm.on_evicted(client.id, policy::Bound::max_events, 1); }
+  SUBCASE("eviction") { realm.on_evicted(client.id, policy::LimitKind::max_events, 1); }
   client.disconnect();
   CHECK(admin.next_event_args() == Value{client.id, "ticker", "anonymous"});
-  CHECK(admin.heard_nothing());
+  CHECK(admin.received_nothing());
 }
 
 TEST_CASE_FIXTURE(WithSessionApi, "count, list and get know the sessions that have joined") {
@@ -42,22 +42,22 @@ TEST_CASE_FIXTURE(WithSessionApi, "kill ends another session with the given reas
   CHECK(admin.call_error("wamp.session.kill", {victim.id}, {{"reason", "no uri"}}) ==
         "wamp.error.invalid_uri");
   admin.call("wamp.session.kill", {victim.id}, {{"reason", "app.bye"}, {"message", "enough"}});
-  CHECK(victim.farewell.value().reason == "app.bye");
-  CHECK(victim.farewell.value().message == "enough");
+  CHECK(victim.close_request.value().reason == "app.bye");
+  CHECK(victim.close_request.value().message == "enough");
 }
 
-TEST_CASE_FIXTURE(WithSessionApi, "wrong arguments get a sentence that names the cause") {
-  const auto sentence = [&](const char* args, const char* kwargs) {
+TEST_CASE_FIXTURE(WithSessionApi, "wrong arguments get a message that names the cause") {
+  const auto message_for = [&](const char* args, const char* kwargs) {
     const Value error =
         admin.ask(48, Value::object(), "wamp.session.get", json(args), json(kwargs));
     CHECK(error[4] == "wamp.error.invalid_argument");
     return error[5][0].get<std::string>();
   };
-  CHECK(sentence("[]", "{}") == "wamp.session.get needs session");
-  CHECK(sentence("[1.5]", "{}") == "session must be a whole number from 0 to 2^53");
-  CHECK(sentence("[1, 2]", "{}") == "wamp.session.get takes at most 1 arguments, not 2");
-  CHECK(sentence("[1]", R"({"session": 1})") == "session is given both by position and by name");
-  CHECK(sentence("[1]", R"({"x": 1})") == R"(wamp.session.get has no argument "x")");
+  CHECK(message_for("[]", "{}") == "wamp.session.get needs session");
+  CHECK(message_for("[1.5]", "{}") == "session must be a whole number from 0 to 2^53");
+  CHECK(message_for("[1, 2]", "{}") == "wamp.session.get takes at most 1 arguments, not 2");
+  CHECK(message_for("[1]", R"({"session": 1})") == "session is given both by position and by name");
+  CHECK(message_for("[1]", R"({"x": 1})") == R"(wamp.session.get has no argument "x")");
   CHECK(admin.call_error("wamp.nothing") == "wamp.error.no_such_procedure");
 }
 

@@ -1,17 +1,17 @@
 #include "meta/slow_client_api.hpp"
 
-#include "support/conversation.hpp"
+#include "support/realm_fixture.hpp"
 
 namespace spillway::test {
 namespace {
 
 constexpr const char* kSetPolicy = "spillway.session.set_policy";
 
-struct WithSlowClientApi : Conversation {
-  explicit WithSlowClientApi(realm::Settings settings = {}) : Conversation(std::move(settings)) {}
+struct WithSlowClientApi : RealmFixture {
+  explicit WithSlowClientApi(realm::Settings settings = {}) : RealmFixture(std::move(settings)) {}
 
-  std::vector<SlowClientEvent> told_host;
-  meta::SlowClientApi api{realm, [this](const auto& event) { told_host.push_back(event); }};
+  std::vector<SlowClientEvent> host_events;
+  meta::SlowClientApi api{realm, [this](const auto& event) { host_events.push_back(event); }};
   FakeClient& client = join();
 };
 
@@ -32,8 +32,8 @@ TEST_CASE_FIXTURE(WithSlowClientApi, "a policy that cannot work is refused and c
   CHECK(client.slow_client.policy == Policy::notify);
 
   auto& other = connect();
-  other.say(R"([1, "realm1", {"roles": {}, "authextra": {"slow_client": "conflate"}}])");
-  CHECK(other.farewell.value().reason == "wamp.error.invalid_argument");
+  other.send_json(R"([1, "realm1", {"roles": {}, "authextra": {"slow_client": "conflate"}}])");
+  CHECK(other.close_request.value().reason == "wamp.error.invalid_argument");
 }
 
 TEST_CASE("a client may tighten the realm's limits, and never lift them") {
@@ -47,24 +47,24 @@ TEST_CASE("a client may tighten the realm's limits, and never lift them") {
   CHECK(fixed.client.call_error(kSetPolicy, {"conflate", 1}) == "wamp.error.not_authorized");
 }
 
-TEST_CASE_FIXTURE(WithSlowClientApi, "subscribers and the host hear of a slow client") {
+TEST_CASE_FIXTURE(WithSlowClientApi, "subscribers and the host are notified of a slow client") {
   auto& slow = join();
   client.subscribe("spillway.session.on_", {{"match", "prefix"}});
-  realm.on_slow(slow.id, policy::Bound::max_bytes,
-                {.queued_events = 2, .queued_bytes = 30, .cause = policy::Cause::transport});
+  realm.on_slow(slow.id, policy::LimitKind::max_bytes,
+                {.queued_events = 2, .queued_bytes = 30, .cause = policy::BacklogCause::transport});
   realm.on_recovered(slow.id, 4);
-  realm.on_evicted(slow.id, policy::Bound::disk_error, 5);
+  realm.on_evicted(slow.id, policy::LimitKind::disk_error, 5);
 
   const Value expected = json(R"([
       {"policy": "notify", "limit": "max_bytes", "cause": "transport", "queued_events": 2,
        "queued_bytes": 30},
       {"dropped": 4}, {"reason": "disk_error", "dropped": 5}])");
-  REQUIRE(told_host.size() == expected.size());
+  REQUIRE(host_events.size() == expected.size());
   for (std::size_t index = 0; index < expected.size(); ++index) {
     Value details = expected[index];
     details["session"] = slow.id;
     CHECK(client.next_event_args()[0] == details);
-    CHECK(told_host[index].details == details);
+    CHECK(host_events[index].details == details);
   }
 }
 

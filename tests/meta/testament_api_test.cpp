@@ -1,22 +1,23 @@
 #include "meta/testament_api.hpp"
 
-#include "realm/auth/guard.hpp"
-#include "support/conversation.hpp"
+#include "auth/auth_service.hpp"
+#include "support/realm_fixture.hpp"
 
 namespace spillway::test {
 namespace {
 
-// An authorizer rules on all that a clerk does, and a reporter publishes the news under its name.
-policy::auth::Settings clerks_and_reporters() {
-  policy::auth::Permission news{.uri = "news", .disclose = true};
-  news.allowed.set(realm::auth::index_of(realm::Action::publish));
-  policy::auth::Settings settings;
-  settings.roles["clerk"].authorizer = policy::auth::Advisor{"app.may"};
+// A dynamic authorizer decides a clerk's requests. A reporter may publish to "news", and is
+// disclosed.
+auth::Settings clerks_and_reporters() {
+  auth::Permission news{.uri = "news", .disclose = true};
+  news.allowed.set(auth::index_of(realm::Action::publish));
+  auth::Settings settings;
+  settings.roles["clerk"].authorizer = auth::AuthCallout{"app.may"};
   settings.roles["reporter"].permissions.push_back(news);
   return settings;
 }
 
-struct WithTestaments : Conversation, realm::auth::Host {
+struct WithTestaments : RealmFixture, auth::HostCallouts {
   WithTestaments() { reader.subscribe("news"); }
 
   FakeClient& join_as(const std::string& role) {
@@ -24,28 +25,28 @@ struct WithTestaments : Conversation, realm::auth::Host {
     return join(hello.dump(), {"inprocess", "", Serializer::json});
   }
 
-  void ask(RequestId /*question*/, realm::auth::Subject /*subject*/, Value /*args*/,
-           realm::auth::OnAnswer /*on_answer*/) override {}
-  void withdraw(RequestId /*question*/) override {}
+  void start_callout(RequestId /*callout_id*/, auth::CalloutKind /*kind*/, Value /*args*/,
+                     auth::CalloutCallback /*on_result*/) override {}
+  void cancel_callout(RequestId /*callout_id*/) override {}
 
-  realm::auth::Guard guard{realm, *this, clerks_and_reporters()};
+  auth::AuthService auth_service{realm, *this, clerks_and_reporters()};
   meta::TestamentApi api{realm};
   FakeClient& reader = join_as("trusted");
 };
 
-TEST_CASE_FIXTURE(WithTestaments, "a testament that a cached yes allowed outlasts a reload") {
+TEST_CASE_FIXTURE(WithTestaments, "a testament with a cached approval survives a reload") {
   FakeClient& authorizer = join_as("trusted");
-  authorizer.enrol("app.may");
+  authorizer.register_procedure("app.may");
   FakeClient& clerk = join_as("clerk");
   clerk.publish("news", json(R"(["here"])"));
   CHECK(authorizer.next()[0] == 68);
-  authorizer.say(R"([70, 1, {}, [{"allow": true, "cache": true}]])");
+  authorizer.send_json(R"([70, 1, {}, [{"allow": true, "cache": true}]])");
   clock.advance({});
   CHECK(reader.next_event_args()[0] == "here");
 
   clerk.call("wamp.session.add_testament", json(R"(["news", ["gone"]])"));
-  CHECK(authorizer.heard_nothing());
-  guard.reconfigure(clerks_and_reporters());
+  CHECK(authorizer.received_nothing());
+  auth_service.reconfigure(clerks_and_reporters());
   clerk.disconnect();
   CHECK(reader.next_event_args()[0] == "gone");
 }

@@ -3,6 +3,7 @@
 Nothing here changes the system: scripts/check_deb.sh installs the package for real.
 """
 
+import hashlib
 import os
 import re
 import shutil
@@ -78,6 +79,19 @@ def test_the_manuals_cpp_builds_against_an_installed_package_that_was_moved(tmp_
     build_and_run(project, recipe, f"-DCMAKE_PREFIX_PATH={prefix}")
 
 
+def test_the_examples_of_an_earlier_release_compile_unchanged(tmp_path):
+    """The build compiles those in examples/. Before you change one, copy it into d3f6dc8/ here."""
+    listing = Path(__file__).with_name("d3f6dc8.sha256")
+    kept = list(listing.with_suffix("").glob("*"))
+    copies = [*(ROOT / "examples").rglob("*.[ch]pp"), *kept]
+    by_digest = {hashlib.sha256(path.read_bytes()).hexdigest(): path for path in copies}
+    for digest, name in map(str.split, listing.read_text().splitlines()):
+        assert digest in by_digest, f"{name} has changed, and {listing.stem}/ has no copy of it"
+        shutil.copy(by_digest[digest], tmp_path / Path(name).name)
+    if kept:
+        run("c++", "-std=c++20", "-fsyntax-only", f"-I{ROOT}/include", *tmp_path.glob("*.cpp"))
+
+
 def test_a_program_builds_through_fetch_content_without_nats_or_test_packages(tmp_path):
     # A repository of the tree as it is now, committed or not.
     origin = tmp_path / "origin"
@@ -94,8 +108,6 @@ def test_a_program_builds_through_fetch_content_without_nats_or_test_packages(tm
         recipe_with("FetchContent"),
         f"-DSPILLWAY_REPOSITORY=file://{origin}",
         "-DCMAKE_DISABLE_FIND_PACKAGE_doctest=ON",
-        "-DCMAKE_UNITY_BUILD=ON",
-        "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0",
     )
     assert "re2" in said
     assert "libnats" not in said

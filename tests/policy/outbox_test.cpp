@@ -21,7 +21,7 @@ struct OneOutbox {
   void wait(Duration time) {
     for (; time > 0ms; time -= 1ms) {
       clock.advance(1ms);
-      rig.settle();
+      rig.flush_all();
     }
   }
   std::string drain() {
@@ -40,7 +40,7 @@ TEST_CASE_FIXTURE(OneOutbox, "a turn's frames go out in one write, before any po
   rig.outbox.set_policy({Policy::disconnect, 2});
   rig.room = 100;
   while (serial < 5) rig.outbox.push(OutboxRig::event(1, ++serial));
-  rig.settle();
+  rig.flush_all();
   CHECK(rig.transcript() == "e1 e2 e3 e4 e5");
   CHECK(rig.writes == 1);
   CHECK(rig.notices.empty());
@@ -71,7 +71,7 @@ TEST_CASE_FIXTURE(OneOutbox, "drop_oldest keeps the newest, behind one notice") 
   CHECK(rig.notices == Notices{"slow max_events", "recovered 3"});
 }
 
-TEST_CASE_FIXTURE(OneOutbox, "drop_newest tells of the gap although no event follows") {
+TEST_CASE_FIXTURE(OneOutbox, "drop_newest reports the gap although no event follows") {
   stall_under({Policy::drop_newest, 2});
   push_events(5);
   CHECK(drain() == "e1 e2 gap3");
@@ -145,16 +145,98 @@ TEST_CASE_FIXTURE(OneOutbox, "a late subscriber to gaps gets its totals") {
   CHECK(rig.received.back()[4][0]["reason"] == "too_large");
 }
 
+TEST_CASE_FIXTURE(OneOutbox, "frames pushed without a sink go to the next one, in order") {
+  rig.room = 2;
+  push_events(3);
+  rig.outbox.detach();
+  rig.allow(100);  // a late signal from the old sink
+  rig.push(OutboxRig::reply(1));
+  push_events(2);
+  CHECK(rig.outbox.report().queued_events == 3);
+  CHECK(budget.used() > 0);
+
+  OutboxRig next(context);
+  next.room = 100;
+  rig.outbox.attach(next);
+  rig.flush_all();
+  push_events(1);
+  CHECK(rig.transcript() == "e1 e2");
+  CHECK(next.transcript() == "e3 r1 e4 e5 e6");
+  CHECK(budget.used() == 0);
+}
+
+TEST_CASE_FIXTURE(OneOutbox, "an outbox without a sink drops by its policy, and tells the next") {
+  stall_under({Policy::drop_oldest, 2});
+  rig.room = 100;
+  rig.outbox.detach();
+  push_events(5);
+  rig.outbox.attach(rig);
+  rig.flush_all();
+  CHECK(rig.transcript() == "gap3 e4 e5");
+  CHECK(rig.notices == Notices{"slow max_events", "recovered 3"});
+}
+
+TEST_CASE("an outbox without a sink is evicted by the memory budget") {
+  OneOutbox tight(2000);
+  tight.rig.room = 1000;
+  tight.rig.outbox.detach();
+  tight.push_events(100);
+  CHECK(tight.rig.notices == Notices{"slow memory", "evicted memory"});
+  CHECK(tight.budget.used() == 0);
+}
+
+struct IdleProducer : policy::Producer {
+  void on_low_watermark() override {}
+};
+
+TEST_CASE_FIXTURE(OneOutbox, "a producer is called once, when the events before it have left") {
+  const auto producer = std::make_shared<IdleProducer>();
+  push_events(3);
+  rig.outbox.await_low_watermark(producer);
+  push_events(5, 2);
+  rig.allow(2);
+  CHECK(rig.notices.empty());
+  rig.allow(1);
+  CHECK(rig.notices == Notices{"low watermark"});
+  drain();
+  CHECK(rig.notices.size() == 1);
+
+  rig.outbox.push(OutboxRig::event(1, ++serial));
+  rig.outbox.await_low_watermark(producer);
+  CHECK(rig.notices.size() == 2);
+}
+
+TEST_CASE_FIXTURE(OneOutbox, "a producer is called even if the events before it were dropped") {
+  const auto producer = std::make_shared<IdleProducer>();
+  push_events(5);
+  rig.outbox.await_low_watermark(producer);
+  rig.outbox.set_policy({Policy::drop_oldest, 1});
+  rig.flush_all();
+  CHECK(drain() == "e5");
+  CHECK(rig.notices == Notices{"slow max_events", "low watermark", "recovered 4"});
+}
+
+TEST_CASE_FIXTURE(OneOutbox, "a stalled outbox does not collect producers that have ended") {
+  push_events(1);
+  for (int count = 0; count < 3; ++count) {
+    rig.outbox.await_low_watermark(std::make_shared<IdleProducer>());
+  }
+  const auto producer = std::make_shared<IdleProducer>();
+  rig.outbox.await_low_watermark(producer);
+  drain();
+  CHECK(rig.notices == Notices{"low watermark"});
+}
+
 TEST_CASE_FIXTURE(OneOutbox, "the cause is the transport only if that blocked most of the time") {
-  CHECK(rig.outbox.report().cause == policy::Cause::none);
+  CHECK(rig.outbox.report().cause == policy::BacklogCause::none);
   push_events(1);
   wait(2000ms);
-  CHECK(rig.outbox.report().cause == policy::Cause::transport);
+  CHECK(rig.outbox.report().cause == policy::BacklogCause::transport);
   rig.outbox.on_writable();
   clock.advance(400ms);
-  CHECK(rig.outbox.report().cause == policy::Cause::transport);
+  CHECK(rig.outbox.report().cause == policy::BacklogCause::transport);
   clock.advance(200ms);
-  CHECK(rig.outbox.report().cause == policy::Cause::burst);
+  CHECK(rig.outbox.report().cause == policy::BacklogCause::burst);
 }
 
 TEST_CASE("under a dropping policy, memory pressure is a crossed limit") {
@@ -195,13 +277,13 @@ TEST_CASE_FIXTURE(OneOutbox,
       const FrameRef frame = OutboxRig::event(1, 1);
       for (OutboxRig* recipient : {first.get(), &second, &third}) recipient->outbox.push(frame);
     }
-    if (ending == "flushed") first->settle();
+    if (ending == "flushed") first->flush_all();
     if (ending == "closed") first->outbox.close();
     if (ending == "destroyed") first.reset();
     for (OutboxRig* recipient : {&second, &third}) {
-      // It would take the memory of a frame that was freed too soon.
+      // This would reuse the memory of a frame that was freed too early.
       const FrameRef other = OutboxRig::event(1, 2);
-      recipient->settle();
+      recipient->flush_all();
       CHECK(recipient->transcript() == "e1");
     }
   }

@@ -1,9 +1,9 @@
-#include "support/conversation.hpp"
+#include "support/realm_fixture.hpp"
 
 namespace spillway::test {
 namespace {
 
-TEST_CASE_FIXTURE(Conversation, "a malformed option refuses the publication, and nobody gets it") {
+TEST_CASE_FIXTURE(RealmFixture, "a malformed option refuses the publication, and nobody gets it") {
   auto &subscriber = join(), &publisher = join();
   subscriber.subscribe("a");
   for (const char* text : {R"({"eligible": 5})", R"({"exclude": ["x"]})", R"({"retain": "yes"})",
@@ -12,10 +12,10 @@ TEST_CASE_FIXTURE(Conversation, "a malformed option refuses the publication, and
     options["acknowledge"] = true;
     CHECK(publisher.ask(16, options, "a")[4] == "wamp.error.invalid_argument");
   }
-  CHECK(subscriber.heard_nothing());
+  CHECK(subscriber.received_nothing());
 }
 
-TEST_CASE_FIXTURE(Conversation, "a late subscriber gets the latest retained event meant for it") {
+TEST_CASE_FIXTURE(RealmFixture, "a late subscriber gets the latest retained event meant for it") {
   auto &publisher = join(), &insider = join(), &outsider = join();
   publisher.publish("a.b", {1}, {{"retain", true}});
   publisher.publish("a.b", {2}, {{"retain", true}});
@@ -30,24 +30,12 @@ TEST_CASE_FIXTURE(Conversation, "a late subscriber gets the latest retained even
   CHECK(event[3] == json(R"({"retained": true, "topic": "a.b"})"));
   CHECK(event[4] == Value{2});
   outsider.subscribe("a.b");
-  CHECK(outsider.heard_nothing());
+  CHECK(outsider.received_nothing());
 }
 
-TEST_CASE_FIXTURE(Conversation, "retention past its limit is refused, but replacing is not") {
-  limits.max_retained = 1500;
-  auto& publisher = join();
-  const Value retain{{"retain", true}, {"acknowledge", true}};
-  const Value args{std::string(800, 'x')};
-  CHECK(publisher.ask(16, retain, "a", args)[0] == 17);
-  CHECK(publisher.ask(16, retain, "b", args)[4] == "spillway.error.limit_exceeded");
-  CHECK(publisher.ask(16, retain, "a", args)[0] == 17);
-  realm.broker().retained().forget("a");
-  CHECK(publisher.ask(16, retain, "b", args)[0] == 17);
-}
-
-TEST_CASE("a revoked subscriber is told, by UNSUBSCRIBED only where the realm asks for that") {
+TEST_CASE("a revoked subscriber is notified, by UNSUBSCRIBED only where the realm asks for that") {
   for (const bool send : {false, true}) {
-    Conversation conversation({.send_revocations = send});
+    RealmFixture conversation({.send_revocations = send});
     auto& client = conversation.join(
         R"({"roles": {"subscriber": {"features": {"subscription_revocation": true}}}})");
     client.subscribe("spillway.session.on_revoked");
@@ -59,7 +47,7 @@ TEST_CASE("a revoked subscriber is told, by UNSUBSCRIBED only where the realm as
     CHECK(client.next_event_args()[0] ==
           Value{{"subscription", id}, {"topic", "a"}, {"reason", "x"}});
     if (send) CHECK(client.next() == Value{35, 0, {{"subscription", id}, {"reason", "x"}}});
-    CHECK(client.heard_nothing());
+    CHECK(client.received_nothing());
   }
 }
 

@@ -1,4 +1,4 @@
-#include "support/conversation.hpp"
+#include "support/realm_fixture.hpp"
 
 namespace spillway::test {
 namespace {
@@ -11,8 +11,8 @@ constexpr std::string_view kEveryFeature = R"({"roles": {
                             "progressive_call_invocations": true, "payload_passthru_mode": true,
                             "registration_revocation": true}}}})";
 
-struct CallerAndCallee : Conversation {
-  explicit CallerAndCallee(realm::Settings settings = {}) : Conversation(std::move(settings)) {}
+struct CallerAndCallee : RealmFixture {
+  explicit CallerAndCallee(realm::Settings settings = {}) : RealmFixture(std::move(settings)) {}
 
   // Calls "p" under the id 7, and returns the invocation's details.
   Value invoke(const char* options) {
@@ -22,35 +22,35 @@ struct CallerAndCallee : Conversation {
 
   FakeClient& caller = join(kEveryFeature);
   FakeClient& callee = join(kEveryFeature);
-  std::uint64_t registration = callee.enrol("p");
+  std::uint64_t registration = callee.register_procedure("p");
 };
 
-TEST_CASE_FIXTURE(CallerAndCallee, "each mode of canceling tells whom it should") {
+TEST_CASE_FIXTURE(CallerAndCallee, "each cancel mode notifies the right parties") {
   invoke("{}");
-  SUBCASE("skip") { caller.say(R"([49, 7, {"mode": "skip"}])"); }
+  SUBCASE("skip") { caller.send_json(R"([49, 7, {"mode": "skip"}])"); }
   SUBCASE("killnowait") {
-    caller.say(R"([49, 7, {"mode": "killnowait"}])");
+    caller.send_json(R"([49, 7, {"mode": "killnowait"}])");
     CHECK(callee.next() == json(R"([69, 1, {"mode": "killnowait"}])"));
   }
   SUBCASE("kill") {
-    caller.say(R"([49, 7, {"mode": "kill"}])");
+    caller.send_json(R"([49, 7, {"mode": "kill"}])");
     CHECK(callee.next() == json(R"([69, 1, {"mode": "kill"}])"));
-    CHECK(caller.heard_nothing());
+    CHECK(caller.received_nothing());
   }
-  callee.say(R"([8, 68, 1, {}, "wamp.error.canceled"])");
+  callee.send_json(R"([8, 68, 1, {}, "wamp.error.canceled"])");
   CHECK(caller.next_error() == "wamp.error.canceled");
-  CHECK(caller.heard_nothing());
-  CHECK(callee.heard_nothing());
+  CHECK(caller.received_nothing());
+  CHECK(callee.received_nothing());
 }
 
 TEST_CASE_FIXTURE(CallerAndCallee, "a timeout is in milliseconds, and runs between results") {
   CHECK(invoke(R"({"timeout": 50.5, "receive_progress": true})") ==
         json(R"({"receive_progress": true})"));
   clock.advance(milliseconds(50));
-  callee.say(R"([70, 1, {"progress": true}, [1]])");
+  callee.send_json(R"([70, 1, {"progress": true}, [1]])");
   CHECK(caller.next() == json(R"([50, 7, {"progress": true}, [1]])"));
   clock.advance(milliseconds(50));
-  CHECK(caller.heard_nothing());
+  CHECK(caller.received_nothing());
   clock.advance(milliseconds(1));
   CHECK(caller.next_error() == "wamp.error.timeout");
   CHECK(callee.next()[0] == 69);
@@ -60,23 +60,23 @@ TEST_CASE("a realm can count timeouts in seconds") {
   CallerAndCallee pair({.call_timeout_unit = milliseconds(1000)});
   pair.invoke(R"({"timeout": 2})");
   pair.clock.advance(milliseconds(1999));
-  CHECK(pair.caller.heard_nothing());
+  CHECK(pair.caller.received_nothing());
   pair.clock.advance(milliseconds(1));
   CHECK(pair.caller.next_error() == "wamp.error.timeout");
 }
 
-TEST_CASE_FIXTURE(CallerAndCallee, "a callee can ask to keep the time itself") {
-  callee.enrol("q", {{"forward_timeout", true}});
-  caller.say(R"([48, 7, {"timeout": 5}, "q"])");
+TEST_CASE_FIXTURE(CallerAndCallee, "with forward_timeout, the callee enforces the timeout") {
+  callee.register_procedure("q", {{"forward_timeout", true}});
+  caller.send_json(R"([48, 7, {"timeout": 5}, "q"])");
   CHECK(callee.next()[3] == json(R"({"timeout": 5})"));
   clock.advance(milliseconds(100));
-  CHECK(caller.heard_nothing());
+  CHECK(caller.received_nothing());
   CHECK(caller.ask(48, Value{{"timeout", "5"}}, "q")[4] == "wamp.error.invalid_argument");
 }
 
 TEST_CASE_FIXTURE(CallerAndCallee, "the parts of a progressive invocation share one id") {
   CHECK(invoke(R"({"progress": true, "disclose_me": true})")["progress"] == true);
-  caller.say(R"([48, 7, {}, "p", [2]])");
+  caller.send_json(R"([48, 7, {}, "p", [2]])");
   const Value last = callee.next();
   CHECK(last[1] == 1);
   CHECK(last[3]["caller"] == caller.id);
@@ -85,32 +85,33 @@ TEST_CASE_FIXTURE(CallerAndCallee, "the parts of a progressive invocation share 
 
 TEST_CASE_FIXTURE(CallerAndCallee, "parts that come after the answer are discarded") {
   invoke(R"({"progress": true})");
-  callee.say("[70, 1, {}]");
+  callee.send_json("[70, 1, {}]");
   CHECK(caller.next()[0] == 50);
-  caller.say(R"([48, 7, {"progress": true}, "p"])");
-  caller.say(R"([48, 7, {}, "p"])");
-  CHECK(caller.heard_nothing());
-  CHECK(callee.heard_nothing());
+  caller.send_json(R"([48, 7, {"progress": true}, "p"])");
+  caller.send_json(R"([48, 7, {}, "p"])");
+  CHECK(caller.received_nothing());
+  CHECK(callee.received_nothing());
 }
 
-TEST_CASE_FIXTURE(CallerAndCallee, "a client that has not announced a feature is spared it") {
+TEST_CASE_FIXTURE(CallerAndCallee,
+                  "a feature is not used with a client that has not announced it") {
   auto& plain = join();
-  plain.enrol("plain");
+  plain.register_procedure("plain");
   for (const char* options : {R"({"progress": true})", R"({"ppt_scheme": "x_own"})"}) {
     CHECK(caller.ask(48, json(options), "plain")[4] == "wamp.error.feature_not_supported");
   }
-  plain.say(R"([48, 9, {"ppt_scheme": "x_own"}, "p"])");
-  CHECK(plain.farewell.value().reason == "wamp.error.protocol_violation");
+  plain.send_json(R"([48, 9, {"ppt_scheme": "x_own"}, "p"])");
+  CHECK(plain.close_request.value().reason == "wamp.error.protocol_violation");
 }
 
-TEST_CASE_FIXTURE(Conversation, "the best of several matching registrations gets the call") {
+TEST_CASE_FIXTURE(RealmFixture, "the best of several matching registrations gets the call") {
   auto &caller = join(), &callee = join();
   const Value prefix{{"match", "prefix"}}, wildcard{{"match", "wildcard"}};
   const std::vector<std::uint64_t> by_precedence{
-      callee.enrol("a.b.c.d"),          callee.enrol("a.b.c", prefix),
-      callee.enrol("a.", prefix),       callee.enrol("a.b.c.", wildcard),
-      callee.enrol("a.b..d", wildcard), callee.enrol("a..c.d", wildcard),
-      callee.enrol(".b.c.d", wildcard)};
+      callee.register_procedure("a.b.c.d"),          callee.register_procedure("a.b.c", prefix),
+      callee.register_procedure("a.", prefix),       callee.register_procedure("a.b.c.", wildcard),
+      callee.register_procedure("a.b..d", wildcard), callee.register_procedure("a..c.d", wildcard),
+      callee.register_procedure(".b.c.d", wildcard)};
   for (const std::uint64_t registration : by_precedence) {
     caller.send_message({48, ++caller.last_request, Value::object(), "a.b.c.d"});
     const Value invocation = callee.next();
@@ -120,15 +121,17 @@ TEST_CASE_FIXTURE(Conversation, "the best of several matching registrations gets
   }
 }
 
-struct SharedProcedure : Conversation {
+struct SharedProcedure : RealmFixture {
   explicit SharedProcedure(const char* invoke) {
-    while (callees.size() < 3) callees.emplace_back(&join())->enrol("p", {{"invoke", invoke}});
+    while (callees.size() < 3)
+      callees.emplace_back(&join())->register_procedure("p", {{"invoke", invoke}});
   }
 
-  // The number of the callee that has an invocation, which answers it with `error`, if given.
+  // Returns the index of the callee that has an invocation. If `error` is given, it replies with
+  // that.
   std::string take(const char* error = nullptr) {
     for (std::size_t index = 0; index < callees.size(); ++index) {
-      if (callees[index]->heard_nothing()) continue;
+      if (callees[index]->received_nothing()) continue;
       const Value invocation = callees[index]->next();
       CHECK(invocation[4] == Value{5});
       if (error != nullptr)
@@ -173,7 +176,7 @@ TEST_CASE("a revocation is sent as UNREGISTERED only where the realm asks for th
     pair.realm.dealer().registry().revoke(*pair.realm.find(pair.callee.id),
                                           RegistrationId{pair.registration}, "app.moved");
     if (send) CHECK(pair.callee.next()[2]["registration"] == pair.registration);
-    CHECK(pair.callee.heard_nothing());
+    CHECK(pair.callee.received_nothing());
     CHECK(pair.caller.call_error("p") == "wamp.error.no_such_procedure");
   }
 }

@@ -1,40 +1,40 @@
-#include "support/conversation.hpp"
+#include "support/realm_fixture.hpp"
 
 namespace spillway::test {
 namespace {
 
 constexpr std::string_view kSubscriber = R"({"roles": {"subscriber": {}}})";
 
-TEST_CASE_FIXTURE(Conversation, "subscribers of a topic share its id and one encoded event") {
+TEST_CASE_FIXTURE(RealmFixture, "subscribers of a topic share its id and one encoded event") {
   auto &first = join(), &second = join(), &publisher = join();
   const auto subscription = first.subscribe("a.b");
   CHECK(second.subscribe("a.b") == subscription);
-  publisher.say(R"([16, 1, {}, "a.b", [1], {"k": 2}])");
+  publisher.send_json(R"([16, 1, {}, "a.b", [1], {"k": 2}])");
 
   CHECK(first.inbox.front() == second.inbox.front());
   const Value event = first.next();
   CHECK(event == Value{36, subscription, event[2], Value::object(), {1}, {{"k", 2}}});
-  CHECK(publisher.heard_nothing());
+  CHECK(publisher.received_nothing());
 }
 
-TEST_CASE_FIXTURE(Conversation, "subscribing twice gives the same id and one event") {
+TEST_CASE_FIXTURE(RealmFixture, "subscribing twice gives the same id and one event") {
   auto& client = join();
   CHECK(client.subscribe("a") == client.subscribe("a"));
   join().publish("a");
   CHECK(client.inbox.size() == 1);
 }
 
-TEST_CASE_FIXTURE(Conversation, "a publisher hears itself only with exclude_me false") {
+TEST_CASE_FIXTURE(RealmFixture, "a publisher gets its own event only with exclude_me false") {
   auto& client = join();
   client.subscribe("a");
   client.publish("a", {1});
-  CHECK(client.heard_nothing());
+  CHECK(client.received_nothing());
   client.publish("a", {2}, {{"exclude_me", false}, {"acknowledge", true}});
   const Value event = client.next();
   CHECK(client.next() == Value{17, client.last_request, event[2]});
 }
 
-TEST_CASE_FIXTURE(Conversation, "each matching pattern gets the event, with its topic") {
+TEST_CASE_FIXTURE(RealmFixture, "each matching pattern gets the event, with its topic") {
   auto& client = join();
   client.subscribe("a.", {{"match", "prefix"}});
   client.subscribe("a..c", {{"match", "wildcard"}});
@@ -44,10 +44,10 @@ TEST_CASE_FIXTURE(Conversation, "each matching pattern gets the event, with its 
   const Value by_wildcard = client.next();
   CHECK(by_prefix[3] == json(R"({"topic": "a.b.c"})"));
   CHECK(by_prefix[2] == by_wildcard[2]);
-  CHECK(client.heard_nothing());
+  CHECK(client.received_nothing());
 }
 
-TEST_CASE_FIXTURE(Conversation, "the others stay subscribed as subscribers leave in any order") {
+TEST_CASE_FIXTURE(RealmFixture, "the others stay subscribed as subscribers leave in any order") {
   std::vector<FakeClient*> subscribers;
   std::uint64_t subscription = 0;
   while (subscribers.size() < 4) subscription = subscribers.emplace_back(&join())->subscribe("a");
@@ -60,7 +60,7 @@ TEST_CASE_FIXTURE(Conversation, "the others stay subscribed as subscribers leave
   CHECK(subscribers[0]->ask(34, subscription)[4] == "wamp.error.no_such_subscription");
 }
 
-TEST_CASE_FIXTURE(Conversation, "a bad or reserved URI is refused, and the session goes on") {
+TEST_CASE_FIXTURE(RealmFixture, "a bad or reserved URI is refused, and the session goes on") {
   auto& client = join();
   const Value acknowledge{{"acknowledge", true}};
   for (const char* topic : {"a..b", "a b", "", "wamp.session.on_join", "spillway.x"}) {
@@ -71,7 +71,7 @@ TEST_CASE_FIXTURE(Conversation, "a bad or reserved URI is refused, and the sessi
   CHECK(client.ask(16, acknowledge, "wampum.A-b")[0] == 17);
 }
 
-TEST_CASE_FIXTURE(Conversation, "subscriptions past the limit are refused") {
+TEST_CASE_FIXTURE(RealmFixture, "subscriptions past the limit are refused") {
   limits.max_subscriptions = 1;
   auto& client = join();
   client.subscribe("a");
@@ -79,7 +79,7 @@ TEST_CASE_FIXTURE(Conversation, "subscriptions past the limit are refused") {
   client.subscribe("a");
 }
 
-TEST_CASE_FIXTURE(Conversation, "an event past one recipient's size limit is its loss alone") {
+TEST_CASE_FIXTURE(RealmFixture, "an event past a recipient's size limit is lost only to it") {
   auto& small = join(kSubscriber, {"rawsocket", "test", Serializer::json, 512});
   auto& large = join();
   small.subscribe("a");
@@ -90,7 +90,7 @@ TEST_CASE_FIXTURE(Conversation, "an event past one recipient's size limit is its
   CHECK(large.next_event_args()[0] == std::string(600, 'x'));
 }
 
-TEST_CASE_FIXTURE(Conversation, "only publishers that feed a congested backlog are paced") {
+TEST_CASE_FIXTURE(RealmFixture, "only publishers that feed a congested backlog are throttled") {
   auto &stalled = join(), &feeder = join(), &bystander = join();
   stalled.subscribe("a");
   realm.on_congested(stalled.id, true);
@@ -100,7 +100,7 @@ TEST_CASE_FIXTURE(Conversation, "only publishers that feed a congested backlog a
   CHECK(feeder.paused);
   CHECK_FALSE(bystander.paused);
   CHECK(stalled.inbox.size() == 2);
-  CHECK(realm.find(stalled.id)->times_paced == 1);
+  CHECK(realm.find(stalled.id)->times_throttled == 1);
 
   SUBCASE("until the disk catches up") { realm.on_congested(stalled.id, false); }
   SUBCASE("or the backlog's session ends") { stalled.disconnect(); }

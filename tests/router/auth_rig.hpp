@@ -1,14 +1,14 @@
-// A guarded realm on a manual clock, configured in TOML.
+// A realm with authentication on a manual clock, configured in TOML.
 #pragma once
 
-#include "realm/auth/guard.hpp"
-#include "router/config.hpp"
-#include "support/conversation.hpp"
+#include "auth/auth_service.hpp"
+#include "config/config.hpp"
+#include "support/realm_fixture.hpp"
 
 namespace spillway::test {
 
-inline router::RealmConfig realm_from(const std::string& toml) {
-  const auto config = router::load_config({.config = "[[realm]]\n" + toml});
+inline config::RealmConfig realm_from(const std::string& toml) {
+  const auto config = config::load_config({.config = "[[realm]]\n" + toml});
   REQUIRE_MESSAGE(config, config.error().message);
   return config->realms.front();
 }
@@ -20,27 +20,27 @@ inline void say_hello(FakeClient& client, Value details) {
 
 inline void give_ticket(FakeClient& client, const std::string& authid, const std::string& ticket) {
   say_hello(client, {{"authid", authid}, {"authmethods", {"ticket"}}});
-  if (client.farewell) return;
+  if (client.close_request) return;
   REQUIRE(client.next()[0] == 4);
   client.send_message({5, ticket, Value::object()});
 }
 
 // The authrole in WELCOME, or the reason in ABORT.
 inline std::string outcome(FakeClient& client) {
-  if (client.farewell) return client.farewell->reason;
+  if (client.close_request) return client.close_request->reason;
   client.welcome = client.next();
   return client.welcome[2]["authrole"];
 }
 
-struct GuardedRealm : Conversation, realm::auth::Host {
-  explicit GuardedRealm(const std::string& toml) : GuardedRealm(realm_from(toml)) {}
-  explicit GuardedRealm(const router::RealmConfig& config)
-      : Conversation(config), guard(realm, *this, config.auth) {}
+struct AuthRealmFixture : RealmFixture, auth::HostCallouts {
+  explicit AuthRealmFixture(const std::string& toml) : AuthRealmFixture(realm_from(toml)) {}
+  explicit AuthRealmFixture(const config::RealmConfig& config)
+      : RealmFixture(config), auth_service(realm, *this, config.auth) {}
 
   void reload(const std::string& toml) {
-    const router::RealmConfig config = realm_from(toml);
+    const config::RealmConfig config = realm_from(toml);
     realm.reconfigure(config);
-    guard.reconfigure(config.auth);
+    auth_service.reconfigure(config.auth);
   }
 
   FakeClient& from(const std::string& address) {
@@ -70,17 +70,18 @@ struct GuardedRealm : Conversation, realm::auth::Host {
     return invocation[4];
   }
 
-  void ask(RequestId /*question*/, realm::auth::Subject /*subject*/, Value /*args*/,
-           realm::auth::OnAnswer /*on_answer*/) override {
+  void start_callout(RequestId /*callout_id*/, auth::CalloutKind /*kind*/, Value /*args*/,
+                     auth::CalloutCallback /*on_result*/) override {
     FAIL("these realms have no callback");
   }
-  void withdraw(RequestId /*question*/) override {}
+  void cancel_callout(RequestId /*callout_id*/) override {}
 
-  realm::auth::Guard guard;
+  auth::AuthService auth_service;
 };
 
 inline const Value kNoOptions = Value::object();
 inline const std::string kDenied = "wamp.error.authentication_denied";
+inline const std::string kTryAgain = "wamp.error.unavailable";
 inline const std::string kNotAuthorized = "wamp.error.not_authorized";
 
 }  // namespace spillway::test

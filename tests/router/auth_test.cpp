@@ -1,4 +1,4 @@
-// Logins, rights and reloads, as conversations.
+// Logins, permissions and reloads, tested with fake clients.
 #include "auth_rig.hpp"
 #include "meta/testament_api.hpp"
 
@@ -27,18 +27,18 @@ std::string role_with(const std::string& permissions) {
 }
 
 TEST_CASE("a wrong ticket and an unknown user get the same answer") {
-  GuardedRealm rig(kUsers);
+  AuthRealmFixture rig(kUsers);
   CHECK(rig.try_ticket("ada", "open") == "clerk");
   CHECK(rig.try_ticket("ada", "ope") == kDenied);
-  const std::string message = rig.clients.back().farewell->message;
+  const std::string message = rig.clients.back().close_request->message;
   for (const char* ticket : {"open", "", "nobody's secret"}) {
     CHECK(rig.try_ticket("eve", ticket) == kDenied);
-    CHECK(rig.clients.back().farewell->message == message);
+    CHECK(rig.clients.back().close_request->message == message);
   }
 }
 
 TEST_CASE("an unknown user's challenge has a steady salt like a real one") {
-  GuardedRealm rig(kUsers);
+  AuthRealmFixture rig(kUsers);
   const auto challenge_of = [&](const char* authid) {
     FakeClient& client = rig.connect();
     say_hello(client, {{"authid", authid}, {"authmethods", {"wampcra"}}});
@@ -55,7 +55,7 @@ TEST_CASE("an unknown user's challenge has a steady salt like a real one") {
 }
 
 TEST_CASE("failed logins make their origin wait, and nobody else") {
-  GuardedRealm rig(kUsers + "auth = {max_failures = 2, failure_window = '10s'}");
+  AuthRealmFixture rig(kUsers + "auth = {max_failures = 2, failure_window = '10s'}");
   FakeClient& early = rig.from("[2001:db8::9]:1");
   say_hello(early, {{"authid", "ada"}, {"authmethods", {"ticket"}}});
   for (const char* authid : {"ada", "eve"}) {
@@ -74,7 +74,7 @@ TEST_CASE("failed logins make their origin wait, and nobody else") {
 }
 
 TEST_CASE("a login that stalls or strays is ended") {
-  GuardedRealm rig(kUsers);
+  AuthRealmFixture rig(kUsers);
   FakeClient& stalled = rig.connect();
   FakeClient& hasty = rig.connect();
   for (FakeClient* client : {&stalled, &hasty}) {
@@ -83,34 +83,34 @@ TEST_CASE("a login that stalls or strays is ended") {
   hasty.publish("news");
   CHECK(outcome(hasty) == "wamp.error.protocol_violation");
   rig.clock.advance(rig.limits.hello_timeout - 1ms);
-  CHECK_FALSE(stalled.farewell);
+  CHECK_FALSE(stalled.close_request);
   rig.clock.advance(1ms);
   CHECK(outcome(stalled) == "wamp.error.authentication_failed");
 }
 
 TEST_CASE("a remote client cannot name its own role") {
-  GuardedRealm rig(kUsers + "auth.anonymous = 'clerk'");
+  AuthRealmFixture rig(kUsers + "auth.anonymous = 'clerk'");
   FakeClient& client = rig.connect();
   say_hello(client, {{"authid", "ada"}, {"authrole", "trusted"}});
   CHECK(outcome(client) == "clerk");
   CHECK(client.welcome[2]["authid"] == std::to_string(number(client.id)));
 }
 
-TEST_CASE("an authenticator that is missing, slow or wrong means denial") {
-  GuardedRealm rig(kAuthenticator);
+TEST_CASE("an authenticator that is missing or slow means try again, and a wrong one denial") {
+  AuthRealmFixture rig(kAuthenticator);
   const auto attempt = [&]() -> FakeClient& {
     FakeClient& client = rig.connect();
     give_ticket(client, "ada", "open");
     rig.clock.advance({});
     return client;
   };
-  for (int n = 0; n < 20; ++n) CHECK(outcome(attempt()) == kDenied);
+  for (int n = 0; n < 20; ++n) CHECK(outcome(attempt()) == kTryAgain);
 
   FakeClient& service = rig.embed();
-  service.enrol("app.login");
+  service.register_procedure("app.login");
   FakeClient& waiting = attempt();
   rig.clock.advance(5s);
-  CHECK(outcome(waiting) == kDenied);
+  CHECK(outcome(waiting) == kTryAgain);
   CHECK(rig.answer(service, "clerk")[2]["ticket"] == "open");
   CHECK(service.next()[0] == 69);
 
@@ -126,20 +126,20 @@ TEST_CASE("an authenticator that is missing, slow or wrong means denial") {
 }
 
 TEST_CASE("no pattern grants an authenticator's procedure") {
-  GuardedRealm rig(kAuthenticator);
+  AuthRealmFixture rig(kAuthenticator);
   FakeClient& clerk = rig.embed("clerk");
   CHECK(clerk.ask(64, kNoOptions, "app.login")[4] == kNotAuthorized);
   CHECK(clerk.call_error("app.login") == kNotAuthorized);
-  clerk.enrol("app.", kPrefix);
+  clerk.register_procedure("app.", kPrefix);
   FakeClient& client = rig.connect();
   give_ticket(client, "ada", "open");
   rig.clock.advance({});
-  CHECK(clerk.heard_nothing());
-  CHECK(outcome(client) == kDenied);
+  CHECK(clerk.received_nothing());
+  CHECK(outcome(client) == kTryAgain);
 }
 
 TEST_CASE("the most specific permission decides, also on what a pattern yields") {
-  GuardedRealm rig(role_with(R"(
+  AuthRealmFixture rig(role_with(R"(
     {uri = "", match = "prefix", allow = ["subscribe"]},
     {uri = "hr.", match = "prefix", allow = []},
     {uri = "hr..public", match = "wildcard", allow = ["subscribe"]},
@@ -155,8 +155,8 @@ TEST_CASE("the most specific permission decides, also on what a pattern yields")
     CHECK(std::exchange(clerk.inbox, {}).size() == (allowed ? 1 : 0));
     CHECK(rig.embed("clerk").ask(32, kNoOptions, topic)[0] == (allowed ? 33 : 8));
   }
-  rig.realm.broker().announce("wamp.session.on_join", Value::array());
-  CHECK(clerk.heard_nothing());
+  rig.realm.broker().publish_meta("wamp.session.on_join", Value::array());
+  CHECK(clerk.received_nothing());
   CHECK(clerk.ask(32, kPrefix, "hr.jobs.public")[4] == kNotAuthorized);
   CHECK(clerk.ask(32, Value{{"match", "wildcard"}}, "hr..public")[0] == 33);
   CHECK(clerk.ask(32, Value{{"match", "wildcard"}}, "hr..private")[0] == 8);
@@ -164,11 +164,11 @@ TEST_CASE("the most specific permission decides, also on what a pattern yields")
 }
 
 TEST_CASE("a permission can disclose who publishes and calls") {
-  GuardedRealm rig(role_with("{uri = 'a', allow = ['publish', 'call'], disclose = true}"));
+  AuthRealmFixture rig(role_with("{uri = 'a', allow = ['publish', 'call'], disclose = true}"));
   FakeClient& host = rig.embed();
   FakeClient& clerk = rig.embed("clerk");
   host.subscribe("a");
-  host.enrol("a");
+  host.register_procedure("a");
   clerk.publish("a");
   CHECK(host.next()[3]["publisher_authrole"] == "clerk");
   clerk.send_message({48, 9, kNoOptions, "a"});
@@ -176,11 +176,11 @@ TEST_CASE("a permission can disclose who publishes and calls") {
 }
 
 TEST_CASE("messages keep their order behind an authorizer, which rules on each") {
-  GuardedRealm rig(kAuthorizer);
+  AuthRealmFixture rig(kAuthorizer);
   FakeClient& service = rig.embed();
   FakeClient& reader = rig.embed();
   FakeClient& clerk = rig.embed("clerk");
-  service.enrol("app.may");
+  service.register_procedure("app.may");
   reader.subscribe("news");
   for (const int n : {1, 2, 3, 4}) clerk.publish("news", Value::array({n}));
   CHECK(clerk.paused);
@@ -190,12 +190,12 @@ TEST_CASE("messages keep their order behind an authorizer, which rules on each")
   rig.answer(service, false);
   rig.answer(service, {{"allow", true}, {"cache", true}});
   for (const int n : {1, 3, 4}) CHECK(reader.next_event_args()[0] == n);
-  CHECK(service.heard_nothing());
+  CHECK(service.received_nothing());
   CHECK_FALSE(clerk.paused);
 }
 
 TEST_CASE("an authorizer that is missing, wrong or slow means denial") {
-  GuardedRealm rig(kAuthorizer);
+  AuthRealmFixture rig(kAuthorizer);
   FakeClient& service = rig.embed();
   FakeClient& clerk = rig.embed("clerk");
   const auto is_denied_after = [&](const std::function<void()>& wait) {
@@ -204,17 +204,17 @@ TEST_CASE("an authorizer that is missing, wrong or slow means denial") {
     return clerk.next_error() == "wamp.error.authorization_failed";
   };
   CHECK(is_denied_after([&] { rig.clock.advance({}); }));
-  service.enrol("app.may");
+  service.register_procedure("app.may");
   CHECK(is_denied_after([&] { rig.answer(service, "yes"); }));
   CHECK(is_denied_after([&] { rig.answer(service, {{"allow", 1}}); }));
   CHECK(is_denied_after([&] { rig.clock.advance(5s); }));
 }
 
 TEST_CASE("an authorizer rules on patterns only where the role says so") {
-  GuardedRealm rig(kAuthorizer);
+  AuthRealmFixture rig(kAuthorizer);
   FakeClient& host = rig.embed();
   FakeClient& clerk = rig.embed("clerk");
-  host.enrol("app.may");
+  host.register_procedure("app.may");
   CHECK(clerk.ask(32, kPrefix, "a.")[4] == kNotAuthorized);
 
   rig.reload(R"([[realm.role]]
@@ -231,13 +231,13 @@ TEST_CASE("an authorizer rules on patterns only where the role says so") {
 }
 
 TEST_CASE("a testament that the authorizer allowed is published") {
-  GuardedRealm rig(kAuthorizer);
+  AuthRealmFixture rig(kAuthorizer);
   meta::TestamentApi testaments(rig.realm);
   FakeClient& host = rig.embed();
   FakeClient& clerk = rig.embed("clerk");
-  host.enrol("app.may");
+  host.register_procedure("app.may");
   host.subscribe("gone");
-  clerk.say(R"([48, 1, {}, "wamp.session.add_testament", ["gone", [7], {}]])");
+  clerk.send_json(R"([48, 1, {}, "wamp.session.add_testament", ["gone", [7], {}]])");
   CHECK(rig.answer(host, true)[1] == "gone");
   CHECK(clerk.next()[0] == 50);
   clerk.disconnect();
@@ -246,12 +246,12 @@ TEST_CASE("a testament that the authorizer allowed is published") {
 
 TEST_CASE("a reload revokes what a role has lost, and nothing else") {
   const std::string kept = "{uri = 'kept', allow = ['subscribe']},";
-  GuardedRealm rig(role_with(kept + "{uri = 'lost', allow = ['subscribe', 'register']}"));
+  AuthRealmFixture rig(role_with(kept + "{uri = 'lost', allow = ['subscribe', 'register']}"));
   FakeClient& host = rig.embed();
   FakeClient& clerk = rig.embed("clerk");
   clerk.subscribe("kept");
   clerk.subscribe("lost");
-  clerk.enrol("lost");
+  clerk.register_procedure("lost");
   rig.reload(role_with(kept));
   host.publish("lost", Value::array({1}));
   host.publish("kept", Value::array({2}));
@@ -263,7 +263,7 @@ TEST_CASE("a reload ends sessions and logins whose credentials are gone") {
   const auto with_ticket = [](const std::string& ticket) {
     return "user = [{authid = 'ada', role = 'trusted', ticket = '" + ticket + "'}]";
   };
-  GuardedRealm rig("");
+  AuthRealmFixture rig("");
   FakeClient& anonymous = rig.join();
   rig.reload(with_ticket("old"));
   CHECK(outcome(anonymous) == kNotAuthorized);
@@ -273,7 +273,7 @@ TEST_CASE("a reload ends sessions and logins whose credentials are gone") {
   FakeClient& halfway = rig.connect();
   say_hello(halfway, {{"authid", "ada"}, {"authmethods", {"ticket"}}});
   rig.reload(with_ticket("old"));
-  CHECK_FALSE(ada.farewell);
+  CHECK_FALSE(ada.close_request);
   rig.reload(with_ticket("new"));
   CHECK(outcome(ada) == kNotAuthorized);
   halfway.send_message({5, "old", kNoOptions});
@@ -285,7 +285,7 @@ TEST_CASE("a role's policy replaces the realm's, and a reload keeps the client's
     return "role = [{name = 'clerk', slow_client = {policy = 'drop_oldest', max_events = " + limit +
            "}}]";
   };
-  GuardedRealm rig(limited_to("10"));
+  AuthRealmFixture rig(limited_to("10"));
   FakeClient& plain = rig.embed("clerk");
   FakeClient& choosy = rig.connect({"inprocess", "", Serializer::json});
   say_hello(choosy, json(R"({"authrole": "clerk",
@@ -308,6 +308,8 @@ TEST_CASE("a wrong security setting is named, and no secret is") {
            {ada + "derived_key = '24680'\nsalt = 's'", "32 bytes in base64"},
            {ada + "ticket = 24680246802468024680246", "is every string in quotes"},
            {ada, "it needs a ticket"},
+           {ada + "uid = 1\nextra = '24680'", "extra: expected a dictionary"},
+           {ada + "uid = 1\nextra.a = '" + std::string(20'000, 'a') + "'", "may have 16384 bytes"},
            {(ada + "uid = 1\n").append(ada).append("uid = 2"), "listed twice"},
            {"user = [{authid = 'a', role = 'b', uid = 1}]", "no role \"b\""},
            {kUsers + "auth.anonymous = 'trusted'", "no [[realm.role]]"},
@@ -316,7 +318,7 @@ TEST_CASE("a wrong security setting is named, and no secret is") {
            {role_with("{uri = 'a', allow = ['register']}") +
                 "auth.anonymous = 'clerk'\nauthenticator = {procedure = 'a', methods = ['tls']}",
             "anyone could take over"}}) {
-    const auto config = router::load_config({.config = "[[realm]]\n" + toml});
+    const auto config = config::load_config({.config = "[[realm]]\n" + toml});
     const std::string shown = toml;
     REQUIRE_FALSE_MESSAGE(config, shown);
     CHECK(doctest::String(config.error().message.c_str()) == Contains(cause));

@@ -6,10 +6,10 @@ namespace spillway::test {
 namespace {
 
 TEST_CASE("the client logs in by each method, and not with a wrong secret") {
-  Authority authority;
-  const Authority::Files own = authority.issue("router");
-  const Authority::Files ada = authority.issue("ada");
-  const Authority::Files eve = authority.issue("eve");
+  TestCa authority;
+  const TestCa::Files own = authority.issue("router");
+  const TestCa::Files ada = authority.issue("ada");
+  const TestCa::Files eve = authority.issue("eve");
   const Router router({.config = "[[listener]]\nurl = 'wss://127.0.0.1:0'\ncertificate = '" +
                                  own.certificate + "'\nkey = '" + own.key + "'\nclient_ca = '" +
                                  authority.file() + R"('
@@ -28,7 +28,7 @@ TEST_CASE("the client logs in by each method, and not with a wrong secret") {
     secret = "sesame"
     salt = "pepper")"});
   const auto log_in = [&](const std::string& authid, const std::string& method,
-                          const std::string& secret, const Authority::Files& shown = {}) {
+                          const std::string& secret, const TestCa::Files& shown = {}) {
     return error_of([&] {
       Client client = Client::connect(router.urls().front(),
                                       {.authid = authid,

@@ -8,22 +8,24 @@ using doctest::Contains;
 
 const std::string kByCallback = R"([[realm]]
   role = [{name = "clerk", authorizer_callback = true}]
-  authenticator = [{callback = true, methods = ["ticket"]}])";
+  authenticator = [{callback = true, methods = ["ticket"], forward_errors = true}])";
 
 std::optional<Principal> by_ticket(const LoginRequest& login) {
   if (login.ticket == "throw") throw std::runtime_error("no database");
+  if (login.ticket == "later") throw Error("wamp.error.unavailable");
+  if (login.ticket == "old") throw Error("app.error.expired");
   if (login.ticket != "open") return std::nullopt;
   return Principal{.role = "clerk", .authid = login.authid + "@" + login.realm};
 }
 
 TEST_CASE("the host's callbacks decide, and routing goes on while one blocks") {
-  Gate gate;
+  Latch latch;
   Router router({.config = kByCallback,
                  .listen = {"tcp://127.0.0.1:0"},
                  .threads = 1,
                  .authenticate = by_ticket,
                  .authorize = [&](const AccessRequest& request) {
-                   if (request.uri == "slow") gate.pass();
+                   if (request.uri == "slow") latch.pass();
                    return Access{request.authid == "ada@realm1" && request.action == "call"};
                  }});
   const auto log_in = [&](const char* ticket) {
@@ -32,14 +34,16 @@ TEST_CASE("the host's callbacks decide, and routing goes on while one blocks") {
   };
   CHECK(error_of([&] { log_in("wrong"); }) == "wamp.error.authentication_denied");
   CHECK(error_of([&] { log_in("throw"); }) == "wamp.error.authentication_denied");
+  CHECK(error_of([&] { log_in("later"); }) == "wamp.error.unavailable");
+  CHECK(error_of([&] { log_in("old"); }) == "app.error.expired");
 
   Client ada = log_in("open");
   CHECK(error_of([&] { publish_acknowledged(ada, "news"); }) == "wamp.error.not_authorized");
   auto pending = ada.call_async("slow");
-  gate.wait_for_arrival();
+  latch.wait_for_arrival();
   Client host = router.connect();
   CHECK(host.call("wamp.session.count").args.at(0) == 2);
-  gate.open();
+  latch.open();
   CHECK(error_of([&] { pending.get(); }) == "wamp.error.no_such_procedure");
 }
 

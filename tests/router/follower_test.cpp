@@ -70,7 +70,7 @@ TEST_CASE_FIXTURE(FollowedRouter, "a follower gets an event again if its handler
   CHECK(errors.first() == "app.error.not_now");
 }
 
-TEST_CASE_FIXTURE(FollowedRouter, "a follower hears of a stream that is ahead of it or behind it") {
+TEST_CASE_FIXTURE(FollowedRouter, "a follower reports a stream that is ahead of it or behind it") {
   start("max_events = 1");
   publish(4);
   FollowerOptions resuming = options();
@@ -81,6 +81,39 @@ TEST_CASE_FIXTURE(FollowedRouter, "a follower hears of a stream that is ahead of
   resuming.after = 9;
   const Follower ahead(url, resuming);
   CHECK(errors.first() == "spillway.error.behind");
+}
+
+TEST_CASE_FIXTURE(FollowedRouter,
+                  "a follower reports another stream that has passed its position") {
+  const auto rename = [&](const char* from, const char* to) {
+    router.reset();
+    std::filesystem::rename(scratch.path() / from, scratch.path() / to);
+  };
+  start();
+  publish(5);
+  rename("data", "longer");
+  start();
+  publish(2);
+  Collector<std::string> refusals;
+  FollowerOptions watching = options();
+  watching.on_error = [&](const std::exception_ptr& error) {
+    const std::string uri = error_of([&] { std::rethrow_exception(error); });
+    if (uri == "spillway.error.rewound") refusals.add(uri);
+  };
+  const Follower follower(url, watching);
+  seen.wait_for(2);
+
+  rename("data", "first");
+  rename("longer", "data");
+  start();
+  refusals.first();
+  CHECK(seen.size() == 2);
+
+  rename("data", "longer");
+  rename("first", "data");
+  start();
+  publish(1);
+  CHECK(seen.wait_for(3) == Sequences{1, 2, 3});
 }
 
 }  // namespace

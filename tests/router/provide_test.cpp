@@ -1,6 +1,6 @@
 #include <spillway/scheduler.hpp>
 
-#include "router/config.hpp"
+#include "config/config.hpp"
 #include "support/suite.hpp"
 
 namespace spillway::test {
@@ -20,7 +20,7 @@ auto accept_into(Log& log) {
 void ignore(const Event& /*event*/) {}
 
 TEST_CASE("a provider is started and stopped as its topic is wanted") {
-  on_every_transport([](Rig& rig) {
+  on_every_transport([](RouterRig& rig) {
     Log log;
     Client feed = rig.connect();
     Client consumer = rig.connect();
@@ -43,7 +43,7 @@ TEST_CASE("a provider is started and stopped as its topic is wanted") {
 TEST_CASE("a hung handler stops the heartbeat, and its topic moves") {
   Log hung_log;
   Log spare_log;
-  Gate gate;
+  Latch latch;
   Router router;
   Client hung = router.connect();
   Client spare = router.connect();
@@ -53,10 +53,10 @@ TEST_CASE("a hung handler stops the heartbeat, and its topic moves") {
   hung_log.wait_for(1);
   spare.provide("px.", accept_into(spare_log));
 
-  hung.subscribe("hang", [&](const Event&) { gate.pass(); });
+  hung.subscribe("hang", [&](const Event&) { latch.pass(); });
   consumer.publish("hang");
   CHECK(spare_log.first() == "start px.a");
-  gate.open();
+  latch.open();
   CHECK(hung_log.wait_for(2)[1] == "heartbeat");
 
   spare.leave();
@@ -105,7 +105,7 @@ TEST_CASE("the host's scheduler chooses, and a wrong choice still leaves the top
 }
 
 TEST_CASE("each key of [realm.listen] reaches its setting") {
-  const auto config = router::load_config({.config = R"([[realm]]
+  const auto config = config::load_config({.config = R"([[realm]]
     [realm.listen]
     scheduler = "hash_topic"
     offer_timeout = "1s"
@@ -115,11 +115,11 @@ TEST_CASE("each key of [realm.listen] reaches its setting") {
     max_offers = 5)"});
   REQUIRE(config);
   const auto& listen = config->realms.at(0).listen;
-  CHECK(listen.scheduler == policy::SchedulerKind::hash_topic);
+  CHECK(listen.scheduler == listen::SchedulerKind::hash_topic);
   CHECK((listen.offer_timeout == 1s && listen.rediscover == 2s && listen.linger == 3s));
   CHECK(listen.max_listeners == 4);
   CHECK(listen.max_offers == 5);
-  CHECK_FALSE(router::load_config({.config = "[[realm]]\nlisten.scheduler = 'fastest'"}));
+  CHECK_FALSE(config::load_config({.config = "[[realm]]\nlisten.scheduler = 'fastest'"}));
 }
 
 }  // namespace

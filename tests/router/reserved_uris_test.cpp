@@ -1,5 +1,5 @@
-// Walks every procedure and topic that the router's features provide, so that a new one is tried
-// without being listed here. Only one that needs no right has to be.
+// Tests every procedure and topic that the router's features provide, so that new ones are covered
+// automatically. Only those that need no permission must be listed here.
 #include <set>
 
 #include "auth_rig.hpp"
@@ -32,7 +32,7 @@ std::string config_of(const std::string& name) {
          name + "\"";
 }
 
-// The worker's loop never runs, so the test's thread stands in for it.
+// The worker's loop never runs, so the test's thread acts as the worker.
 struct TwoRealms {
   FakeClient& connect(router::HostedRealm& hosted, std::string_view transport) {
     return clients.emplace_back(hosted.realm, policy::PeerInfo{transport, "", Serializer::json});
@@ -50,8 +50,8 @@ struct TwoRealms {
   policy::Limits limits;
   policy::MemoryBudget budget{1 << 20};
   RouterOptions host;
-  router::Crew crew;
-  router::Worker worker{crew, 1, limits, budget, nullptr};
+  router::WorkerPool pool;
+  router::Worker worker{pool, 1, limits, budget, nullptr};
   std::list<FakeClient> clients;
   router::HostedRealm home{worker, realm_from(config_of("home")), limits, host, directory, nullptr,
                            {}};
@@ -67,7 +67,8 @@ Value arguments_for(const realm::Procedure& procedure, std::uint64_t id, const s
                                      {Type::flag, false},
                                      {Type::text, name},
                                      {Type::texts, Value::array({name})},
-                                     {Type::list, Value::array()},
+                                     {Type::args, Value::array()},
+                                     {Type::kwargs, Value::object()},
                                      {Type::dictionary, kNoOptions},
                                      {Type::any, id}};
   Value args = Value::array();
@@ -78,11 +79,11 @@ Value arguments_for(const realm::Procedure& procedure, std::uint64_t id, const s
   return args;
 }
 
-// All that the call brings at once, as text.
+// Returns all the immediate replies to the call, as text.
 std::string answers_to(FakeClient& client, std::string_view uri, const Value& args) {
   client.send_message({48, ++client.last_request, kNoOptions, uri, args});
   std::string answers;
-  while (!client.heard_nothing()) answers += client.next().dump();
+  while (!client.received_nothing()) answers += client.next().dump();
   return answers;
 }
 
@@ -142,9 +143,9 @@ TEST_CASE_FIXTURE(TwoRealms, "a role without the right is refused every topic, b
     CHECK(app.ask(32, Value{{"match", "prefix"}}, uri)[4] == kNotAuthorized);
     admin.subscribe(uri);
     admin.inbox.clear();
-    home.realm.broker().announce(uri, Value::array());
+    home.realm.broker().publish_meta(uri, Value::array());
     CHECK(std::exchange(admin.inbox, {}).size() == 1);
-    CHECK(app.heard_nothing());
+    CHECK(app.received_nothing());
   }
 }
 
@@ -159,11 +160,11 @@ TEST_CASE_FIXTURE(TwoRealms, "the admin of another realm cannot enter, see or to
   listener.inbox.clear();
   FakeClient& victim = join(home, "app", "victim");
   victim.subscribe("victim");
-  victim.enrol("victim");
+  victim.register_procedure("victim");
   for (const auto& [uri, scope] : table.topics()) {
-    if (scope == Scope::realm) home.realm.broker().announce(uri, Value::array());
+    if (scope == Scope::realm) home.realm.broker().publish_meta(uri, Value::array());
   }
-  CHECK(listener.heard_nothing());
+  CHECK(listener.received_nothing());
   listener.disconnect();
 
   for (const auto& entry : table.procedures()) {
@@ -174,8 +175,8 @@ TEST_CASE_FIXTURE(TwoRealms, "the admin of another realm cannot enter, see or to
     const auto& parameters = entry.second.parameters;
     if (!parameters.empty() && parameters.front().name == "session") CHECK(text.starts_with("[8,"));
     if (!text.starts_with("[8,")) CHECK_FALSE(has(text, std::to_string(number(victim.id))));
-    CHECK(victim.heard_nothing());
-    REQUIRE_FALSE(victim.farewell);
+    CHECK(victim.received_nothing());
+    REQUIRE_FALSE(victim.close_request);
   }
 }
 

@@ -40,13 +40,13 @@ struct SessionObserver {
 };
 
 TEST_CASE("5,000 sessions in a burst give each observer exactly 5,000 joins and leaves") {
-  Rig rig({Via::ws, Serializer::json, true});
-  SessionObserver local(rig.connect(Via::inprocess, Serializer::msgpack));
+  RouterRig rig({TransportKind::ws, Serializer::json, true});
+  SessionObserver local(rig.connect(TransportKind::inprocess, Serializer::msgpack));
   SessionObserver remote(rig.connect());
   local.watch();
   remote.watch();
 
-  // In waves that fit the usual limit of 1,024 descriptors, both ends counted.
+  // In batches that fit the usual limit of 1,024 descriptors, counting both ends.
   const std::string path = rig.router().urls().back().substr(std::string("unix://").size());
   for (std::size_t visited = 0; visited < kVisitors;) {
     std::vector<int> sockets;

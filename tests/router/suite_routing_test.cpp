@@ -14,7 +14,7 @@ using Texts = std::vector<std::string>;
 void echo(const Invocation& call) { call.reply(call.args(), call.kwargs()); }
 
 TEST_CASE("a subscriber gets a publication with its arguments and its id") {
-  on_every_route([](Rig& rig) {
+  on_every_route([](RouterRig& rig) {
     Collector<Value> seen;
     Client subscriber = rig.connect();
     Client publisher = rig.connect();
@@ -27,7 +27,7 @@ TEST_CASE("a subscriber gets a publication with its arguments and its id") {
 }
 
 TEST_CASE("patterns match their topics, and the event names the topic") {
-  on_every_route([](Rig& rig) {
+  on_every_route([](RouterRig& rig) {
     Collector<std::string> exact;
     Collector<std::string> prefix;
     Collector<std::string> wildcard;
@@ -49,8 +49,8 @@ TEST_CASE("patterns match their topics, and the event names the topic") {
   });
 }
 
-TEST_CASE("a publisher hears itself only if it asks to, and until it unsubscribes") {
-  on_every_route([](Rig& rig) {
+TEST_CASE("a publisher gets its own events only if it asks to, and until it unsubscribes") {
+  on_every_route([](RouterRig& rig) {
     Collector<int> first;
     Collector<int> second;
     Client client = rig.connect();
@@ -72,7 +72,7 @@ TEST_CASE("a publisher hears itself only if it asks to, and until it unsubscribe
 }
 
 TEST_CASE("a refused request throws, and the session goes on") {
-  on_every_route([](Rig& rig) {
+  on_every_route([](RouterRig& rig) {
     Client client = rig.connect();
     client.register_procedure("echo", echo);
     CHECK(error_of([&] { client.subscribe("a..b", {}); }) == "wamp.error.invalid_uri");
@@ -86,7 +86,7 @@ TEST_CASE("a refused request throws, and the session goes on") {
 
 TEST_CASE("each publisher's events arrive in order, across topics") {
   constexpr int kEach = 1200;
-  on_every_transport([](Rig& rig) {
+  on_every_transport([](RouterRig& rig) {
     std::array<Collector<int>, 2> seen;
     Client subscriber = rig.connect();
     for (const char* topic : {"even", "odd"}) {
@@ -104,7 +104,7 @@ TEST_CASE("each publisher's events arrive in order, across topics") {
 }
 
 TEST_CASE("a call gets its result or its error") {
-  on_every_route([](Rig& rig) {
+  on_every_route([](RouterRig& rig) {
     Client callee = rig.connect();
     Client caller = rig.connect();
     const Registration registration = callee.register_procedure("echo", echo);
@@ -125,7 +125,7 @@ TEST_CASE("a call gets its result or its error") {
 
 TEST_CASE("calls arrive in order, and may be answered later in any order") {
   constexpr int kCalls = 20;
-  on_every_route([](Rig& rig) {
+  on_every_route([](RouterRig& rig) {
     Collector<Invocation> invocations;
     Client callee = rig.connect();
     Client caller = rig.connect();
@@ -142,7 +142,7 @@ TEST_CASE("calls arrive in order, and may be answered later in any order") {
 }
 
 TEST_CASE("a procedure may call another before it answers") {
-  on_every_route([](Rig& rig) {
+  on_every_route([](RouterRig& rig) {
     Client back = rig.connect();
     Client front = rig.connect();
     back.register_procedure("echo", echo);
@@ -153,7 +153,7 @@ TEST_CASE("a procedure may call another before it answers") {
 }
 
 TEST_CASE("a callee that leaves fails the calls that it had") {
-  on_every_route([](Rig& rig) {
+  on_every_route([](RouterRig& rig) {
     Collector<Invocation> invocations;
     Client callee = rig.connect();
     Client caller = rig.connect();
@@ -167,7 +167,7 @@ TEST_CASE("a callee that leaves fails the calls that it had") {
 }
 
 TEST_CASE("realms share nothing, and an unknown one is refused") {
-  on_every_route([](Rig& rig) {
+  on_every_route([](RouterRig& rig) {
     Collector<int> seen;
     Client here = rig.connect();
     Client there = rig.connect({.realm = "other"});
@@ -189,11 +189,11 @@ TEST_CASE("bytes and 64-bit integers pass between any two serializers") {
                    (std::uint64_t{1} << 53) + 1,
                    "Grüße \"\n",
                    {{"nested", {nullptr, true, 0.1}}}};
-  on_every_route([&](Rig& rig) {
+  on_every_route([&](RouterRig& rig) {
     Client sender = rig.connect();
     for (const Serializer serializer : kSerializers) {
       Collector<Value> seen;
-      Client receiver = rig.connect(rig.route().via, serializer);
+      Client receiver = rig.connect(rig.route().transport, serializer);
       receiver.subscribe("data", [&](const Event& event) { seen.add(event.args()); });
       receiver.register_procedure("echo", echo);
       sender.publish("data", args);
@@ -207,7 +207,7 @@ TEST_CASE("bytes and 64-bit integers pass between any two serializers") {
 
 TEST_CASE("a message larger than every buffer arrives whole") {
   const std::string large(std::size_t{1} << 20, 'x');
-  on_every_transport([&](Rig& rig) {
+  on_every_transport([&](RouterRig& rig) {
     Client client = rig.connect();
     client.register_procedure("echo", echo);
     const bool intact = client.call("echo", large).value() == large;
@@ -217,12 +217,12 @@ TEST_CASE("a message larger than every buffer arrives whole") {
 
 TEST_CASE("a message past the router's limit costs only its sender") {
   on_every_transport(
-      [](Rig& rig) {
+      [](RouterRig& rig) {
         Collector<SessionEnd> ends;
         Client neighbour = rig.connect();
         Client sender = rig.connect({.on_end = ends.sink()});
         const auto error = error_of([&] { sender.call("echo", std::string(5000, 'x')); });
-        if (rig.route().via == Via::ws) {
+        if (rig.route().transport == TransportKind::ws) {
           // WebSocket has no way to tell a client the limit beforehand.
           CHECK(error == "spillway.error.session_ended");
           CHECK(ends.first().reason == "wamp.error.protocol_violation");

@@ -6,8 +6,8 @@ namespace spillway::test {
 namespace {
 
 TEST_CASE("a client joins over TLS only if it trusts the router") {
-  Authority authority;
-  const Authority::Files identity = authority.issue("router");
+  TestCa authority;
+  const TestCa::Files identity = authority.issue("router");
   std::string config;
   for (const std::string scheme : {"wss", "tls"}) {
     config += "[[listener]]\nurl = '" + scheme + "://127.0.0.1:0'\ncertificate = '" +
@@ -32,7 +32,7 @@ TEST_CASE("a client joins over TLS only if it trusts the router") {
 }
 
 TEST_CASE("a stream of progressive results stops when its caller cancels") {
-  on_every_transport([](Rig& rig) {
+  on_every_transport([](RouterRig& rig) {
     Collector<int> parts;
     Collector<bool> stopped;
     Client callee = rig.connect();
@@ -51,7 +51,7 @@ TEST_CASE("a stream of progressive results stops when its caller cancels") {
 }
 
 TEST_CASE("a call that times out interrupts its callee") {
-  on_every_transport([](Rig& rig) {
+  on_every_transport([](RouterRig& rig) {
     Collector<bool> stopped;
     Client callee = rig.connect();
     Client caller = rig.connect();

@@ -9,7 +9,7 @@ namespace spillway::test {
 namespace {
 
 TEST_CASE("an observer sees sessions join and leave, and can ask about them") {
-  on_every_route([](Rig& rig) {
+  on_every_route([](RouterRig& rig) {
     Collector<Value> joined;
     Collector<std::uint64_t> left;
     Client observer = rig.connect();
@@ -30,7 +30,7 @@ TEST_CASE("an observer sees sessions join and leave, and can ask about them") {
 }
 
 TEST_CASE("a session that is killed from a handler learns why, and its calls fail") {
-  on_every_route([](Rig& rig) {
+  on_every_route([](RouterRig& rig) {
     Collector<SessionEnd> ends;
     Collector<Invocation> kept;
     Client admin = rig.connect();
@@ -49,7 +49,7 @@ TEST_CASE("a session that is killed from a handler learns why, and its calls fai
 
 TEST_CASE("what was published before the publisher was destroyed arrives") {
   constexpr int kCount = 1500;
-  on_every_transport([](Rig& rig) {
+  on_every_transport([](RouterRig& rig) {
     Collector<int> seen;
     Client subscriber = rig.connect();
     subscriber.subscribe("news", first_argument_into(seen));
@@ -63,7 +63,7 @@ TEST_CASE("what was published before the publisher was destroyed arrives") {
 }
 
 TEST_CASE("a client outlives its router, with a call in flight") {
-  on_every_route([](Rig& rig) {
+  on_every_route([](RouterRig& rig) {
     Collector<SessionEnd> ends;
     Collector<Invocation> kept;
     Client client = rig.connect({.on_end = ends.sink()});
@@ -80,14 +80,14 @@ TEST_CASE("a client outlives its router, with a call in flight") {
 }
 
 TEST_CASE("a client may be destroyed by its own handler") {
-  on_every_route([](Rig& rig) {
+  on_every_route([](RouterRig& rig) {
     Collector<std::string> log;
     Collector<int> last_words;
     Client other = rig.connect();
     other.subscribe("last.words", first_argument_into(last_words));
     auto client = std::make_unique<Client>(
         rig.connect({.on_end = [&](const SessionEnd& end) { log.add(end.reason); }}));
-    Gate subscribed;
+    Latch subscribed;
     client->subscribe("stop", [&](const Event&) {
       subscribed.pass();
       client->publish("last.words", 1);
@@ -104,9 +104,9 @@ TEST_CASE("a client may be destroyed by its own handler") {
 }
 
 TEST_CASE("a client may be destroyed by its on_end") {
-  on_every_transport([](Rig& rig) {
+  on_every_transport([](RouterRig& rig) {
     Collector<bool> destroyed;
-    Gate stored;
+    Latch stored;
     std::optional<Client> client;
     client = rig.connect({.on_end = [&](const SessionEnd&) {
       stored.pass();
@@ -121,7 +121,7 @@ TEST_CASE("a client may be destroyed by its on_end") {
 }
 
 TEST_CASE("assigning to a client ends the session that it held") {
-  on_every_transport([](Rig& rig) {
+  on_every_transport([](RouterRig& rig) {
     Client client = rig.connect();
     client = rig.connect();
     CHECK(client.call("wamp.session.list").value() == Value::array({client.session_id()}));
@@ -129,7 +129,7 @@ TEST_CASE("assigning to a client ends the session that it held") {
 }
 
 TEST_CASE("a router that has shut down refuses an in-process client") {
-  Rig rig({});
+  RouterRig rig({});
   rig.router().shutdown();
   CHECK(error_of([&] { rig.connect(); }) == "wamp.close.system_shutdown");
 }

@@ -2,15 +2,15 @@
 #include <algorithm>
 #include <future>
 
-#include "support/stall.hpp"
+#include "support/stalled_subscriber.hpp"
 
 namespace spillway::test {
 namespace {
 
 constexpr std::uint64_t kLimit = 8;
 
-// What holds under every policy that drops.
-void overflow_and_resume(Stall& stall, const std::string& policy) {
+// Checks what must hold under every dropping policy.
+void overflow_and_resume(StalledSubscriber& stall, const std::string& policy) {
   stall.publish_until_backlog("dropped", 3 * kLimit);
   CHECK(stall.backlog()["queued_events"] <= kLimit);
   CHECK(stall.slow.first()["policy"] == policy);
@@ -25,15 +25,15 @@ void overflow_and_resume(Stall& stall, const std::string& policy) {
 
 TEST_CASE("a blocked handler spills and loses nothing, while its neighbour goes on") {
   on_every_transport(
-      [](Rig& rig) {
+      [](RouterRig& rig) {
         Collector<int> neighbour_saw;
         Client neighbour = rig.connect();
         neighbour.subscribe("feed.", first_argument_into(neighbour_saw), {.match = Match::prefix});
-        Stall stall(rig);
+        StalledSubscriber stall(rig);
         stall.publish_until_backlog("spilled_bytes", std::uint64_t{1} << 20);
         catch_up(neighbour);
         CHECK(counts_up_to(neighbour_saw.items(), stall.published));
-        CHECK(stall.arrivals.size() == 0);
+        CHECK(stall.received.size() == 0);
 
         stall.resume();
         CHECK(counts_up_to(stall.numbers(), stall.published));
@@ -44,8 +44,8 @@ TEST_CASE("a blocked handler spills and loses nothing, while its neighbour goes 
 }
 
 TEST_CASE("notify tells the admin and the host, and loses nothing") {
-  on_every_transport([](Rig& rig) {
-    Stall stall(rig, SlowClientPolicy{Policy::notify, kLimit});
+  on_every_transport([](RouterRig& rig) {
+    StalledSubscriber stall(rig, SlowClientPolicy{Policy::notify, kLimit});
     const std::uint64_t id = stall.subscriber.session_id();
     stall.publish_until_backlog("queued_events", 3 * kLimit);
     CHECK(stall.slow.first()["session"] == id);
@@ -55,7 +55,7 @@ TEST_CASE("notify tells the admin and the host, and loses nothing") {
     CHECK(counts_up_to(stall.numbers(), stall.published));
     CHECK(stall.recovered.first() == Value{{"session", id}, {"dropped", 0}});
 
-    const auto told = rig.told_host().wait_for(2);
+    const auto told = rig.slow_client_events().wait_for(2);
     CHECK(told[0].kind == SlowClientEvent::Kind::slow);
     CHECK(told[0].realm == "realm1");
     CHECK(told[0].session == id);
@@ -65,8 +65,8 @@ TEST_CASE("notify tells the admin and the host, and loses nothing") {
 }
 
 TEST_CASE("drop_oldest keeps the newest events, and reports the gap in its place") {
-  on_every_transport([](Rig& rig) {
-    Stall stall(rig, SlowClientPolicy{Policy::drop_oldest, kLimit});
+  on_every_transport([](RouterRig& rig) {
+    StalledSubscriber stall(rig, SlowClientPolicy{Policy::drop_oldest, kLimit});
     overflow_and_resume(stall, "drop_oldest");
     CHECK(stall.numbers().back() == stall.published - 1);
     CHECK(stall.gaps_are_in_place());
@@ -74,20 +74,20 @@ TEST_CASE("drop_oldest keeps the newest events, and reports the gap in its place
 }
 
 TEST_CASE("drop_newest reports its gap even though no event follows") {
-  on_every_transport([](Rig& rig) {
-    Stall stall(rig, SlowClientPolicy{Policy::drop_newest, kLimit});
+  on_every_transport([](RouterRig& rig) {
+    StalledSubscriber stall(rig, SlowClientPolicy{Policy::drop_newest, kLimit});
     overflow_and_resume(stall, "drop_newest");
     CHECK(stall.gaps_are_in_place());
-    if (rig.route().via == Via::inprocess) {
+    if (rig.route().transport == TransportKind::inprocess) {
       // A socket's buffers may grow at any time, and make room for the last event.
-      CHECK(stall.arrivals.items().back().gap.has_value());
+      CHECK(stall.received.items().back().gap.has_value());
     }
   });
 }
 
 TEST_CASE("conflate keeps the latest event of every topic") {
-  on_every_transport([](Rig& rig) {
-    Stall stall(rig, SlowClientPolicy{Policy::conflate, kLimit});
+  on_every_transport([](RouterRig& rig) {
+    StalledSubscriber stall(rig, SlowClientPolicy{Policy::conflate, kLimit});
     overflow_and_resume(stall, "conflate");
     const std::vector<int> numbers = stall.numbers();
     CHECK(std::ranges::is_sorted(numbers));
@@ -96,59 +96,59 @@ TEST_CASE("conflate keeps the latest event of every topic") {
 }
 
 TEST_CASE("disconnect evicts the session, and everyone learns what it cost") {
-  on_every_transport([](Rig& rig) {
-    Stall stall(rig, SlowClientPolicy{Policy::disconnect, kLimit});
+  on_every_transport([](RouterRig& rig) {
+    StalledSubscriber stall(rig, SlowClientPolicy{Policy::disconnect, kLimit});
     stall.publish_until([&] { return stall.evicted.size() > 0; });
-    stall.gate.open();
+    stall.latch.open();
     const SessionEnd end = stall.ends.first();
     CHECK(end.reason == "spillway.close.slow_client");
     CHECK(end.dropped > kLimit);
     CHECK(stall.evicted.first()["dropped"] == end.dropped);
     CHECK(stall.evicted.first()["session"] == stall.subscriber.session_id());
-    CHECK(counts_up_to(stall.numbers(), static_cast<int>(stall.arrivals.size())));
-    rig.told_host().wait_until([](const auto& told) {
+    CHECK(counts_up_to(stall.numbers(), static_cast<int>(stall.received.size())));
+    rig.slow_client_events().wait_until([](const auto& told) {
       return !told.empty() && told.back().kind == SlowClientEvent::Kind::evicted;
     });
   });
 }
 
 TEST_CASE("a session that is killed with a backlog can account for every event") {
-  on_every_transport([](Rig& rig) {
-    Stall stall(rig);
+  on_every_transport([](RouterRig& rig) {
+    StalledSubscriber stall(rig);
     stall.publish_until_backlog("queued_events", kLimit);
     stall.admin.call("wamp.session.kill", stall.subscriber.session_id());
-    stall.gate.open();
+    stall.latch.open();
     const SessionEnd end = stall.ends.first();
     CHECK(end.reason == "wamp.close.killed");
-    CHECK(stall.arrivals.size() + end.dropped == stall.published);
+    CHECK(stall.received.size() + end.dropped == stall.published);
   });
 }
 
 TEST_CASE("a session that leaves with a backlog can account for every event") {
-  on_every_transport([](Rig& rig) {
+  on_every_transport([](RouterRig& rig) {
     Collector<std::uint64_t> left;
-    Stall stall(rig);
+    StalledSubscriber stall(rig);
     stall.admin.subscribe("wamp.session.on_leave", first_argument_into(left));
     stall.publish_until_backlog("queued_events", kLimit);
     auto leaving = std::async(std::launch::async, [&] { stall.subscriber.leave(); });
     left.first();
-    stall.gate.open();
+    stall.latch.open();
     leaving.get();
-    CHECK(stall.arrivals.size() == 1);
+    CHECK(stall.received.size() == 1);
     CHECK(stall.ends.first().dropped == stall.published - 1);
   });
 }
 
 TEST_CASE("shutdown waits for a backlog to drain") {
   on_every_transport(
-      [](Rig& rig) {
+      [](RouterRig& rig) {
         Collector<SessionEnd> idle_ends;
         const Client idle = rig.connect({.on_end = idle_ends.sink()});
-        Stall stall(rig);
+        StalledSubscriber stall(rig);
         stall.publish_until_backlog("queued_events", kLimit);
         auto shutdown = std::async(std::launch::async, [&] { return rig.router().shutdown(); });
         idle_ends.first();
-        stall.gate.open();
+        stall.latch.open();
         const ShutdownReport report = shutdown.get();
         CHECK(report.undelivered_events == 0);
         CHECK(report.sessions_cut_short == 0);
@@ -160,14 +160,14 @@ TEST_CASE("shutdown waits for a backlog to drain") {
 
 TEST_CASE("shutdown gives up on a backlog in time, and reports what it held") {
   for (const bool spread : {false, true}) {
-    const auto scenario = [](Rig& rig) {
-      Stall stall(rig);
+    const auto scenario = [](RouterRig& rig) {
+      StalledSubscriber stall(rig);
       stall.publish_until_backlog("queued_events", kLimit);
       const ShutdownReport report = rig.router().shutdown();
-      stall.gate.open();
+      stall.latch.open();
       CHECK(report.sessions_cut_short == 1);
       CHECK(report.undelivered_events == stall.ends.first().dropped);
-      CHECK(stall.arrivals.size() + report.undelivered_events == stall.published);
+      CHECK(stall.received.size() + report.undelivered_events == stall.published);
       CHECK(rig.router().shutdown().undelivered_events == report.undelivered_events);
     };
     run_on({.spread = spread}, scenario, "shutdown_timeout = \"50ms\"");

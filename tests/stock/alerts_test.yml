@@ -13,6 +13,8 @@ tests:
       - { series: 'spillway_slow_sessions{realm="busy",policy="notify"}', values: 0x10 }
       - { series: 'spillway_events_dropped_total{realm="a",reason="conflate"}', values: 0+5x10 }
       - { series: 'spillway_events_dropped_total{realm="a",reason="session_ended"}', values: 0+5x10 }
+      - { series: 'spillway_retained_dropped_total{realm="a",reason="max_retained"}', values: 0+5x10 }
+      - { series: 'spillway_retained_dropped_total{realm="a",reason="audiences"}', values: 0x10 }
       - { series: 'spillway_evictions_total{realm="a",reason="disk_budget"}', values: 0x7 1x2 }
       - { series: 'spillway_evictions_total{realm="a",reason="max_age"}', values: 0 1x9 }
       - { series: 'spillway_overflow_used_bytes{instance="full",medium="disk"}', values: 81x10 }
@@ -39,6 +41,7 @@ tests:
         exp_samples:
           - { value: 1, labels: '{alertname="SpillwaySlowSubscriber",realm="slow",cause="transport"}' }
           - { value: 1, labels: '{alertname="SpillwayDroppingEvents",realm="a",reason="conflate"}' }
+          - { value: 1, labels: '{alertname="SpillwayNotRetainingEvents",realm="a",reason="max_retained"}' }
           - { value: 1, labels: '{alertname="SpillwayEvictingSessions",realm="a",reason="disk_budget"}' }
           - { value: 1, labels: '{alertname="SpillwayDiskBudgetNearlyUsed",instance="full",medium="disk"}' }
           - { value: 1, labels: '{alertname="SpillwayPacingPublishers",realm="a"}' }

@@ -77,7 +77,9 @@ async def test_bytes_that_do_not_decode_reach_no_subscriber(guarded, serializer)
     await subscriber.subscribe("news")
     whole = subscriber.encode([Wamp.PUBLISH, 1, {}, "news", ["payload"]])
     not_utf8 = whole.replace(b"payload", b"pay\xff\xfead")
-    for damaged in (whole[:-3], whole + whole, not_utf8, b""):
+    # In MessagePack, that is how PHP writes bytes.
+    bad_text = [] if serializer == "msgpack" else [not_utf8]
+    for damaged in (whole[:-3], whole + whole, *bad_text, b""):
         client = await router.bare("tcp", serializer)
         await client.send(damaged, whole)
         details, reason = (await client.ending()).farewell

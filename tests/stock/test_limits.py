@@ -97,8 +97,10 @@ async def test_options_may_take_a_mebibyte(capped, serializer):
     client = await (await capped()).bare("unix", serializer)
     reply = await client.request(Wamp.PUBLISH, ACKNOWLEDGE | {"x": "x" * (MIB - 40)}, "news")
     assert reply[0] == Wamp.PUBLISHED
-    await client.send([Wamp.PUBLISH, 2, {"x": "x" * 8 * MIB}, "news"])
-    assert "1 MiB" in await cause_of_end(client)
+    reply = await client.request(Wamp.PUBLISH, ACKNOWLEDGE | {"x": "x" * 8 * MIB}, "news")
+    assert outcome(reply) == INVALID
+    assert "1 MiB" in reply[5][0]
+    assert (await client.request(Wamp.PUBLISH, ACKNOWLEDGE, "news"))[0] == Wamp.PUBLISHED
 
 
 async def test_the_arguments_of_a_routers_procedure_may_hold_a_million_values(capped):
@@ -176,8 +178,9 @@ async def test_a_crowd_past_max_connections_is_turned_away(capped):
         await router.bare("tcp")
     for transport in ("ws", "tcp", "unix") * 30:
         client = await router.dial(transport)
-        with pytest.raises(Refused):
+        with pytest.raises(Refused) as refusal:
             await client.handshake()
+        assert refusal.value.code == (503 if transport == "ws" else 4)
         client.drop()
 
 

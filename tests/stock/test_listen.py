@@ -233,6 +233,7 @@ async def test_a_drain_keeps_each_topic_until_it_is_taken_or_refused(router):
     await old.session.announce(offer["topic"])
     await new.accept(offer)
     assert await old.revokes.value() == {"listener": old.id, "topic": "px.a", "reason": "drain"}
+    await old.call("list")  # an early answer to `stop` would come before this one
     assert not stopping.done()
     await new.reject()
     await stopping

@@ -23,6 +23,7 @@ NOT_CODE = {"", "text", "mermaid"}
 DEFAULT_ADDRESS = "127.0.0.1:8080"
 # These touch only the test's router and directory.
 CLIENTS = {"spillway", "curl", "echo", "grep", "head", "jq", "openssl", "printf", "seq", "sqlite3"}
+CLIENTS |= {"mv", "rm", "sync"}
 # These build, serve until they are stopped, or change the machine.
 CHORES = {"./run", ".ci/run", "apt", "cmake", "nats-server", "sudo", "systemctl", "journalctl"}
 STREAM = '[[realm]]\n[[realm.stream]]\nname = "orders"\ntopic = "shop.order."\nmatch = "prefix"'

@@ -6,7 +6,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from autobahn.wamp.exception import ApplicationError
 
 from harness import fails_with
 from harness.http import fetch, metrics_reach, scrape
@@ -135,7 +134,7 @@ async def test_refused_logins_and_sockets_are_counted(start_router):
     user = '[[realm]]\n[[realm.user]]\nauthid = "ada"\nrole = "trusted"\nticket = "right"'
     router = start_router(user)
     await log_in(router, "ticket", "ada", ticket="right")
-    with pytest.raises(ApplicationError):
+    with fails_with("wamp.error.authentication_denied"):
         await log_in(router, "ticket", "ada", ticket="wrong")
     await fetch(router, "/")
     refused = {"logins_refused_total{reason=authentication_denied}": 1}

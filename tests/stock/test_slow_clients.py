@@ -100,7 +100,7 @@ async def test_slow_and_recovered_are_each_reported_once(router, limit, value):
     assert report.topic == SLOW
     assert report.value.items() >= {"session": slow.id, "policy": "notify"}.items()
     assert report.value["limit"] == limit.removesuffix("_ms")
-    assert report.value["cause"] in ("transport", "burst")
+    assert report.value["cause"] == "transport"
     assert report.value["queued_bytes"] > report.value["queued_events"] * 4096 > 0
 
     await backlog(admin, slow, COUNT)

@@ -1,4 +1,4 @@
-// Certificates that a test makes for itself, as PEM files in a scratch directory.
+// A certificate authority for tests, which writes PEM files to a scratch directory.
 #pragma once
 
 #include <openssl/pem.h>
@@ -12,21 +12,22 @@
 
 namespace spillway::test {
 
-class Authority {
+class TestCa {
  public:
   struct Files {
     std::string certificate;
     std::string key;
   };
 
-  explicit Authority(const std::string& name = "Test CA") : own_(draft(name, key_.get(), kDay)) {
-    extend(own_.get(), NID_basic_constraints, "critical,CA:TRUE");
+  explicit TestCa(const std::string& name = "Test CA")
+      : own_(make_unsigned(name, key_.get(), kDay)) {
+    add_extension(own_.get(), NID_basic_constraints, "critical,CA:TRUE");
     file_ = sign(own_.get(), key_.get()).certificate;
   }
 
   // For tests that need no authority of their own.
-  static Authority& shared() {
-    static Authority authority;
+  static TestCa& shared() {
+    static TestCa authority;
     return authority;
   }
 
@@ -37,8 +38,8 @@ class Authority {
               const std::string& alternative_names = "DNS:localhost,IP:127.0.0.1",
               long lifetime_seconds = kDay) {
     const Key key = new_key();
-    const Certificate certificate = draft(common_name, key.get(), lifetime_seconds);
-    extend(certificate.get(), NID_subject_alt_name, alternative_names);
+    const Certificate certificate = make_unsigned(common_name, key.get(), lifetime_seconds);
+    add_extension(certificate.get(), NID_subject_alt_name, alternative_names);
     return sign(certificate.get(), key.get());
   }
 
@@ -52,7 +53,7 @@ class Authority {
     return {EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"), EVP_PKEY_free};
   }
 
-  Certificate draft(const std::string& common_name, EVP_PKEY* key, long lifetime_seconds) {
+  Certificate make_unsigned(const std::string& common_name, EVP_PKEY* key, long lifetime_seconds) {
     Certificate certificate(X509_new(), X509_free);
     X509_set_version(certificate.get(), X509_VERSION_3);
     ASN1_INTEGER_set(X509_get_serialNumber(certificate.get()), ++serial_);
@@ -65,7 +66,7 @@ class Authority {
     return certificate;
   }
 
-  static void extend(X509* certificate, int kind, const std::string& value) {
+  static void add_extension(X509* certificate, int kind, const std::string& value) {
     X509_EXTENSION* extension = X509V3_EXT_conf_nid(nullptr, nullptr, kind, value.c_str());
     X509_add_ext(certificate, extension, -1);
     X509_EXTENSION_free(extension);

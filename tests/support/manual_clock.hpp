@@ -1,9 +1,9 @@
-// A clock that moves only when a test says so, with the timers that run on it.
+// A clock that only the test advances, with the timers that run on it.
 #pragma once
 
 #include <algorithm>
 
-#include "policy/timers.hpp"
+#include "base/timers.hpp"
 
 namespace spillway::test {
 

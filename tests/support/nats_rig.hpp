@@ -1,5 +1,5 @@
-// Real nats-servers on loopback, and a loop in real time that stands in for a realm's thread. Both
-// belong to the test's thread.
+// Real nats-servers on loopback, and a real-time loop that acts as a realm's thread. Both are owned
+// by the test's thread. $NATS_SERVER may name the server's executable.
 #pragma once
 
 #include <fcntl.h>
@@ -9,19 +9,20 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <fstream>
 #include <random>
 #include <spillway/value.hpp>
 #include <thread>
 
-#include "cluster/nats/connection.hpp"
 #include "cluster/nats/jetstream.hpp"
+#include "cluster/nats/nats_bus.hpp"
 #include "support/scratch_directory.hpp"
 #include "support/waiting.hpp"
 
 namespace spillway::test {
 
-class RealLoop : public SteadyClock {
+class RealTimeLoop : public SteadyClock {
  public:
   cluster::nats::Post poster() {
     return [this](std::function<void()> task) {
@@ -32,14 +33,14 @@ class RealLoop : public SteadyClock {
   }
 
   // Whether the condition came true in time.
-  [[nodiscard]] bool runs_until(const std::function<bool()>& condition, Duration patience) {
-    constexpr std::chrono::milliseconds kLookAgain{10};
-    for (const Instant deadline = now() + patience; !condition();) {
+  [[nodiscard]] bool runs_until(const std::function<bool()>& condition, Duration timeout) {
+    constexpr std::chrono::milliseconds kPollInterval{10};
+    for (const Instant deadline = now() + timeout; !condition();) {
       if (now() >= deadline) return false;
       std::vector<std::function<void()>> tasks;
       {
         std::unique_lock lock(mutex_);
-        posted_.wait_until(lock, std::min(timers.next_deadline(), now() + kLookAgain),
+        posted_.wait_until(lock, std::min(timers.next_deadline(), now() + kPollInterval),
                            [this] { return !tasks_.empty(); });
         tasks.swap(tasks_);
       }
@@ -49,15 +50,15 @@ class RealLoop : public SteadyClock {
     return true;
   }
 
-  // With time for a dozen rounds of an election.
+  // The timeout allows for a dozen election rounds.
   void run_until(const std::function<bool()>& condition) {
-    if (!runs_until(condition, 4 * kPatience)) throw std::runtime_error("gave up waiting");
+    if (!runs_until(condition, 4 * kWaitTimeout)) throw std::runtime_error("gave up waiting");
   }
 
-  // A bus that is connected.
+  // Returns a connected bus.
   std::unique_ptr<cluster::Bus> connect(const cluster::Settings& settings) {
     auto bus = cluster::nats::connect(settings, "test", timers, poster());
-    run_until([&] { return !bus->trouble(); });
+    run_until([&] { return !bus->error(); });
     return bus;
   }
 
@@ -79,8 +80,8 @@ class RealLoop : public SteadyClock {
   std::vector<std::function<void()>> tasks_;
 };
 
-// Server i is named "n<i>". They take connections once the constructor returns, though several
-// need a moment more to elect a leader. They die with the thread that started them.
+// Server i is named "n<i>". They take connections once the constructor returns, and several
+// have then formed a cluster. They die with the thread that started them.
 class NatsServers {
  public:
   // `config` is added to each one's configuration file.
@@ -103,6 +104,7 @@ class NatsServers {
       file << config << "\n";
     }
     for (std::size_t i = 0; i < count; ++i) start(i);
+    if (jetstream && count > 1) form_cluster();
   }
   NatsServers(const NatsServers&) = delete;
   NatsServers& operator=(const NatsServers&) = delete;
@@ -115,7 +117,7 @@ class NatsServers {
     return "nats://127.0.0.1:" + std::to_string(servers_.at(i).port);
   }
 
-  // With every server, from `first` on, and a replica on each.
+  // Returns settings that list every server, starting at `first`, with a replica on each.
   cluster::Settings settings(std::size_t first = 0) const {
     cluster::Settings settings{.node = "test", .replicas = static_cast<unsigned>(size())};
     for (std::size_t i = 0; i < size(); ++i) settings.nats.push_back(url((first + i) % size()));
@@ -132,12 +134,15 @@ class NatsServers {
     if (servers_[i].pid > 0) ::waitpid(servers_[i].pid, nullptr, WUNTRACED);
   }
   void thaw(std::size_t i) { signal(i, SIGCONT); }
-  // Of a server that is not running.
+  // Deletes the data of a server that is not running.
   void wipe(std::size_t i) { std::filesystem::remove_all(path_of(i, ".data")); }
   void restart(std::size_t i) {
     kill(i);
     start(i);
   }
+  // Each of these two restarts the server.
+  void back_up(std::size_t i) { copy_store(i, ".data", ".backup"); }
+  void restore(std::size_t i) { copy_store(i, ".backup", ".data"); }
 
  private:
   struct Server {
@@ -147,6 +152,43 @@ class NatsServers {
 
   std::filesystem::path path_of(std::size_t i, const std::string& ending) const {
     return directory_.path() / ("n" + std::to_string(i) + ending);
+  }
+
+  // Servers of 2.10.27 that start together sometimes never place a replica on one of them.
+  void form_cluster() {
+    for (int attempt = 1; !places_replicas(); ++attempt) {
+      if (attempt == 5) throw std::runtime_error("the nats-servers do not form a cluster");
+      for (std::size_t i = 0; i < size(); ++i) {
+        kill(i);
+        wipe(i);
+      }
+      for (std::size_t i = 0; i < size(); ++i) start(i);
+    }
+  }
+
+  // It leaves an empty stream behind.
+  bool places_replicas() const {
+    constexpr int kNoSuitablePeers = 10005;
+    const Value probe{{"name", "probe"}, {"num_replicas", size()}};
+    RealTimeLoop loop;
+    const auto bus = loop.connect(settings());
+    for (Instant deadline = loop.now() + kWaitTimeout; loop.now() < deadline;) {
+      const auto made = loop.call(*bus, "STREAM.CREATE.probe", probe);
+      if (made) return true;
+      if (made.error().code == kNoSuitablePeers) {
+        deadline = std::min(deadline, loop.now() + std::chrono::seconds(4));
+      }
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    }
+    return false;
+  }
+
+  void copy_store(std::size_t i, const std::string& from, const std::string& to) {
+    kill(i);
+    std::filesystem::remove_all(path_of(i, to));
+    std::filesystem::copy(path_of(i, from), path_of(i, to),
+                          std::filesystem::copy_options::recursive);
+    start(i);
   }
 
   void signal(std::size_t i, int number) {
@@ -173,17 +215,19 @@ class NatsServers {
   void start(std::size_t i) {
     const std::string config = path_of(i, ".conf");
     const std::string log = path_of(i, ".log");
+    std::vector<const char*> programs{"nats-server", "/usr/sbin/nats-server"};
+    if (const char* chosen = std::getenv("NATS_SERVER")) programs = {chosen};
     const pid_t pid = ::fork();
     if (pid == 0) {
       ::prctl(PR_SET_PDEATHSIG, SIGKILL);
       ::dup2(::open(log.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600), STDERR_FILENO);
-      for (const char* program : {"nats-server", "/usr/sbin/nats-server"}) {
+      for (const char* program : programs) {
         ::execlp(program, program, "-c", config.c_str(), nullptr);
       }
       ::_exit(127);
     }
     servers_[i].pid = pid;
-    for (const Instant deadline = patiently(); !can(::connect, servers_[i].port);) {
+    for (const Instant deadline = wait_deadline(); !can(::connect, servers_[i].port);) {
       if (::waitpid(pid, nullptr, WNOHANG) != 0) servers_[i].pid = 0;
       if (servers_[i].pid <= 0 || std::chrono::steady_clock::now() > deadline) {
         std::string said;

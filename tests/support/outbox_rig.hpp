@@ -1,4 +1,4 @@
-// An outbox between a test and a sink that takes what the test allows, on the manual clock.
+// A test fixture: an outbox on a manual clock, with a sink that accepts only what the test allows.
 #pragma once
 
 #include <doctest/doctest.h>
@@ -12,7 +12,7 @@
 
 namespace spillway::test {
 
-class OutboxRig : public policy::Outbox::Owner, public policy::Sink {
+class OutboxRig : public policy::Outbox::Owner, public policy::FrameSink {
  public:
   static constexpr SubscriptionId kOnGap{999};
 
@@ -36,19 +36,19 @@ class OutboxRig : public policy::Outbox::Owner, public policy::Sink {
               : Frame::copy_of("[35,1]", {FrameKind::gap_notices_off, kOnGap});
   }
 
-  // Ends loop turns until the outbox asks for no more.
-  void settle() {
+  // Flushes until the outbox schedules no further flush.
+  void flush_all() {
     while (std::exchange(flush_scheduled, false)) outbox.flush();
   }
   void push(const FrameRef& frame) {
     outbox.push(frame);
-    settle();
+    flush_all();
   }
   // The sink takes this many more frames.
   void allow(std::size_t frames) {
     room += frames;
     outbox.on_writable();
-    settle();
+    flush_all();
   }
 
   // What the sink got, in short: "e3" for event 3, "r4" for reply 4, "gap2" for two dropped.
@@ -77,7 +77,7 @@ class OutboxRig : public policy::Outbox::Owner, public policy::Sink {
   std::function<void()> flush_waker() override {
     return [this] { schedule_flush(); };
   }
-  void on_slow(policy::Bound limit, const policy::BacklogReport& /*report*/) override {
+  void on_slow(policy::LimitKind limit, const policy::BacklogReport& /*report*/) override {
     CHECK_FALSE(std::exchange(slow, true));
     notices.push_back("slow " + std::string(name_of(limit)));
   }
@@ -85,11 +85,14 @@ class OutboxRig : public policy::Outbox::Owner, public policy::Sink {
     CHECK(std::exchange(slow, false));
     notices.push_back("recovered " + std::to_string(dropped));
   }
-  void on_evicted(policy::Bound reason) override {
+  void on_evicted(policy::LimitKind reason) override {
     evicted = true;
     notices.push_back("evicted " + std::string(name_of(reason)));
   }
   void on_congested(bool is_congested) override { congested = is_congested; }
+  void on_low_watermark(const std::weak_ptr<policy::Producer>& producer) override {
+    notices.emplace_back(producer.expired() ? "ended producer" : "low watermark");
+  }
 
   policy::PeerInfo peer{"test", "", Serializer::json};
   std::size_t room = 0;

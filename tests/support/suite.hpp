@@ -13,28 +13,29 @@
 
 namespace spillway::test {
 
-// The first three are in the order of a Rig's listeners.
-enum class Via : std::uint8_t { ws, tcp, unix_socket, inprocess };
+// The first three are in the order of a RouterRig's listeners.
+enum class TransportKind : std::uint8_t { ws, tcp, unix_socket, inprocess };
 
-inline constexpr std::array kVias{Via::ws, Via::tcp, Via::unix_socket, Via::inprocess};
+inline constexpr std::array kTransportKinds{TransportKind::ws, TransportKind::tcp,
+                                            TransportKind::unix_socket, TransportKind::inprocess};
 inline constexpr std::array kSerializers{Serializer::json, Serializer::msgpack, Serializer::cbor};
 
 struct Route {
-  Via via = Via::inprocess;
+  TransportKind transport = TransportKind::inprocess;
   Serializer serializer = Serializer::msgpack;
-  bool spread = false;  // connections sit on other threads than their realm
+  bool spread = false;  // connections run on other threads than their realm
 
   std::string name() const {
-    return std::string(std::array{"ws", "tcp", "unix", "inprocess"}[static_cast<int>(via)]) +
+    return std::string(std::array{"ws", "tcp", "unix", "inprocess"}[static_cast<int>(transport)]) +
            std::array{" json", " msgpack", " cbor"}[static_cast<int>(serializer)] +
            (spread ? " spread" : "");
   }
 };
 
 // A router on four threads, with the realms "realm1" and "other".
-class Rig {
+class RouterRig {
  public:
-  explicit Rig(Route route, const std::string& config = {})
+  explicit RouterRig(Route route, const std::string& config = {})
       : route_(route),
         router_({.config = (route.spread ? "spread_after = 0\n" : "") + config,
                  .listen = {"ws://127.0.0.1:0", "tcp://127.0.0.1:0",
@@ -42,54 +43,55 @@ class Rig {
                  .realms = {"realm1", "other"},
                  .data_dir = directory_.path() / "data",
                  .threads = 4,
-                 .on_slow_client = told_host_.sink()}) {}
+                 .on_slow_client = slow_client_events_.sink()}) {}
 
   Router& router() { return router_; }
   const Route& route() const { return route_; }
-  const Collector<SlowClientEvent>& told_host() const { return told_host_; }
+  const Collector<SlowClientEvent>& slow_client_events() const { return slow_client_events_; }
 
   Client connect(ClientOptions options = {}) {
-    return connect(route_.via, route_.serializer, std::move(options));
+    return connect(route_.transport, route_.serializer, std::move(options));
   }
 
-  Client connect(Via via, Serializer serializer, ClientOptions options = {}) {
+  Client connect(TransportKind transport, Serializer serializer, ClientOptions options = {}) {
     options.serializer = serializer;
-    options.timeout = kPatience;
-    if (via == Via::inprocess) return router_.connect(std::move(options));
-    return Client::connect(router_.urls().at(static_cast<std::size_t>(via)), std::move(options));
+    options.timeout = kWaitTimeout;
+    if (transport == TransportKind::inprocess) return router_.connect(std::move(options));
+    return Client::connect(router_.urls().at(static_cast<std::size_t>(transport)),
+                           std::move(options));
   }
 
  private:
   Route route_;
   ScratchDirectory directory_;
-  Collector<SlowClientEvent> told_host_;
+  Collector<SlowClientEvent> slow_client_events_;
   Router router_;
 };
 
-using Scenario = std::function<void(Rig&)>;
+using Scenario = std::function<void(RouterRig&)>;
 
 inline void run_on(Route route, const Scenario& scenario, const std::string& config = {}) {
   INFO(route.name());
-  Rig rig(route, config);
+  RouterRig rig(route, config);
   scenario(rig);
 }
 
 inline void on_every_route(const Scenario& scenario, const std::string& config = {}) {
   for (const bool spread : {false, true}) {
-    for (const Via via : kVias) {
+    for (const TransportKind transport : kTransportKinds) {
       for (const Serializer serializer : kSerializers) {
-        run_on({via, serializer, spread}, scenario, config);
+        run_on({transport, serializer, spread}, scenario, config);
       }
     }
   }
 }
 
-// For scenarios that move megabytes: the serializers take turns.
+// For scenarios that move megabytes: runs each transport with only one serializer, in rotation.
 inline void on_every_transport(const Scenario& scenario, const std::string& config = {}) {
   std::size_t turn = 0;
   for (const bool spread : {false, true}) {
-    for (const Via via : kVias) {
-      run_on({via, kSerializers[turn++ % kSerializers.size()], spread}, scenario, config);
+    for (const TransportKind transport : kTransportKinds) {
+      run_on({transport, kSerializers[turn++ % kSerializers.size()], spread}, scenario, config);
     }
   }
 }

@@ -12,10 +12,10 @@
 
 namespace spillway::test {
 
-inline constexpr std::chrono::seconds kPatience{30};
+inline constexpr std::chrono::seconds kWaitTimeout{30};
 
-inline std::chrono::steady_clock::time_point patiently() {
-  return std::chrono::steady_clock::now() + kPatience;
+inline std::chrono::steady_clock::time_point wait_deadline() {
+  return std::chrono::steady_clock::now() + kWaitTimeout;
 }
 
 template <class T>
@@ -46,7 +46,7 @@ class Collector {
   template <class Predicate>
   std::vector<T> wait_until(Predicate enough) const {
     std::unique_lock lock(mutex_);
-    if (!grown_.wait_for(lock, kPatience, [&] { return enough(items_); })) {
+    if (!grown_.wait_for(lock, kWaitTimeout, [&] { return enough(items_); })) {
       throw std::runtime_error("gave up waiting with " + std::to_string(items_.size()) + " items");
     }
     return items_;
@@ -64,8 +64,8 @@ class Collector {
   std::vector<T> items_;
 };
 
-// Holds up a handler until the test opens it.
-class Gate {
+// Blocks a handler until the test opens it.
+class Latch {
  public:
   void pass() {
     if (opened_.size() > 0) return;

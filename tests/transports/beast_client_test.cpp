@@ -68,7 +68,7 @@ TEST_CASE("Beast's client gets a PONG for a ping between fragments") {
   client.stream.control_callback([&](websocket::frame_type type, beast::string_view payload) {
     if (type == websocket::frame_type::pong) pongs.append(payload.data(), payload.size());
   });
-  // Once before the connection has arrived, and once after.
+  // Once before the connection is handed to its worker, and once after.
   for (const char* ping : {"a", "b"}) {
     client.stream.write_some(false, asio::buffer(std::string("caf\xc3")));
     client.stream.ping(ping);

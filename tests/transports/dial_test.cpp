@@ -1,4 +1,4 @@
-// The dialed channels against a server that the test plays byte by byte.
+// The client's socket channels, against a server that the test scripts byte by byte.
 #include "transports/dial.hpp"
 
 #include <doctest/doctest.h>
@@ -18,13 +18,13 @@ namespace spillway::transports {
 namespace {
 
 using namespace std::string_literals;
-using Dialed = Expected<std::unique_ptr<Channel>>;
+using Dialed = Expected<std::unique_ptr<ClientChannel>>;
 
 class ScriptedServer {
  public:
   ScriptedServer() {
-    const timeval patience{.tv_sec = test::kPatience.count()};
-    ::setsockopt(listener_, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    const timeval timeout{.tv_sec = test::kWaitTimeout.count()};
+    ::setsockopt(listener_, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof address;
     REQUIRE(::bind(listener_, reinterpret_cast<sockaddr*>(&address), size) == 0);
@@ -81,7 +81,7 @@ class ScriptedServer {
  private:
   std::future<Dialed> accept(Scheme scheme) {
     auto dialed = std::async(std::launch::async, [target = url(scheme)] {
-      return dial(target, Serializer::json, test::patiently());
+      return dial(target, Serializer::json, test::wait_deadline());
     });
     peer_ = ::accept(listener_, nullptr, nullptr);
     return dialed;
@@ -101,10 +101,10 @@ class ScriptedServer {
   std::uint16_t port_ = 0;
 };
 
-std::string receive_all(Channel& channel) {
+std::string receive_all(ClientChannel& channel) {
   std::string text;
   std::vector<FrameRef> frames;
-  while (channel.receive(frames, test::patiently()) && !frames.empty()) {
+  while (channel.receive(frames, test::wait_deadline()) && !frames.empty()) {
     for (const FrameRef& frame : frames) text.append(frame->bytes()).append(";");
   }
   return text;
@@ -173,7 +173,7 @@ TEST_CASE("dialing fails with the address and the cause") {
   SUBCASE("no such socket") {
     const test::ScratchDirectory directory;
     const Url url{.scheme = Scheme::unix_socket, .path = directory.path() / "absent"};
-    fails_with(dial(url, Serializer::json, test::patiently()), url.path + ": No such file");
+    fails_with(dial(url, Serializer::json, test::wait_deadline()), url.path + ": No such file");
   }
 }
 

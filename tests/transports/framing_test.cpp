@@ -4,14 +4,14 @@
 #include <random>
 #include <vector>
 
-#include "transports/frame_reader.hpp"
+#include "transports/io/frame_reader.hpp"
 #include "wire_bytes.hpp"
 
 namespace spillway::transports {
 namespace {
 
 using namespace test;
-using Kind = Incoming::Kind;
+using Kind = ParsedFrame::Kind;
 using Lines = std::vector<std::string>;
 
 constexpr std::size_t kLimit = 100'000;
@@ -22,7 +22,7 @@ Lines read_pieces(Framing framing, Lines pieces, std::size_t limit = kLimit) {
   Lines seen;
   for (std::string& piece : pieces) {
     std::span<char> input(piece);
-    for (Incoming frame; (frame = reader.next(input)).kind != Kind::incomplete;) {
+    for (ParsedFrame frame; (frame = reader.next(input)).kind != Kind::incomplete;) {
       const std::string payload(frame.payload);
       const std::string code = std::to_string(static_cast<int>(frame.code));
       if (frame.kind == Kind::message) seen.push_back("message " + payload);
@@ -38,7 +38,7 @@ Lines read_pieces(Framing framing, Lines pieces, std::size_t limit = kLimit) {
   return seen;
 }
 
-// The same must come of the stream whole, cut in two at each byte, and cut into single bytes.
+// Checks that the result is the same for the whole stream, every two-way split, and single bytes.
 Lines read_every_way(Framing framing, const std::string& stream, std::size_t limit = kLimit) {
   Lines whole = read_pieces(framing, {stream}, limit);
   Lines single_bytes;
@@ -221,7 +221,7 @@ TEST_CASE("the 25th length bit stands for exactly 16 MiB") {
         octets({2, 0xff, 0xff, 0xff}));
 
   std::string frame = octets({8, 0, 0, 0}) + std::string(kSize, 'x');
-  const Incoming incoming = RawSocketCodec(kSize).parse(frame);
+  const ParsedFrame incoming = RawSocketCodec(kSize).parse(frame);
   CHECK(incoming.kind == Kind::message);
   CHECK(incoming.payload.size() == kSize);
   check_faults(Framing::raw_socket, {{octets({8, 0, 0, 1}), 1009, "larger"}}, 2 * kSize);

@@ -12,8 +12,8 @@ using namespace test;
 
 constexpr std::size_t kMessageLimit = std::size_t{1} << 24;
 
-HandshakeAnswer upgrade(const std::string& request) {
-  return answer_websocket(request, kMessageLimit).value();
+HandshakeResult upgrade(const std::string& request) {
+  return handle_websocket_handshake(request, kMessageLimit).value();
 }
 
 std::string request_with(const std::string& old_text, const std::string& new_text) {
@@ -22,22 +22,23 @@ std::string request_with(const std::string& old_text, const std::string& new_tex
 }
 
 TEST_CASE("an upgrade is answered with the proof of RFC 6455's example") {
-  const HandshakeAnswer answer = upgrade(upgrade_request() + "behind");
+  const HandshakeResult answer = upgrade(upgrade_request() + "behind");
   CHECK(answer.reply.starts_with("HTTP/1.1 101 "));
   CHECK(contains(answer.reply, "\r\nSec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n"));
   CHECK(answer.reply.ends_with("\r\n\r\n"));
   CHECK(answer.request_size == upgrade_request().size());
-  CHECK(answer.terms.value().framing == Framing::websocket_text);
-  CHECK(answer.terms.value().max_incoming == kMessageLimit);
+  CHECK(answer.negotiated.value().framing == Framing::websocket_text);
+  CHECK(answer.negotiated.value().max_incoming == kMessageLimit);
 }
 
 TEST_CASE("part of a handshake gets no answer yet") {
   const std::string request = upgrade_request();
   for (std::size_t size = 0; size < request.size(); ++size) {
-    CHECK_FALSE(answer_websocket(request.substr(0, size), kMessageLimit).has_value());
+    CHECK_FALSE(handle_websocket_handshake(request.substr(0, size), kMessageLimit).has_value());
   }
   for (std::size_t size = 0; size < 4; ++size) {
-    CHECK_FALSE(answer_raw_socket(raw_handshake().substr(0, size), kMessageLimit).has_value());
+    CHECK_FALSE(
+        handle_raw_socket_handshake(raw_handshake().substr(0, size), kMessageLimit).has_value());
   }
 }
 
@@ -47,20 +48,20 @@ TEST_CASE("the client's first known subprotocol is the one answer, however they 
        {name + "wamp.2.ubjson, wamp.2.cbor,wamp.2.json\r\n",
         name + "wamp.2.ubjson.batched\r\nX: y\r\n" + (name + "wamp.2.cbor\r\n") +
             "sec-websocket-protocol: wamp.2.msgpack\r\n"}) {
-    const HandshakeAnswer answer = upgrade(upgrade_request(headers));
-    CHECK(answer.terms.value().serializer == Serializer::cbor);
-    CHECK(answer.terms.value().framing == Framing::websocket_binary);
+    const HandshakeResult answer = upgrade(upgrade_request(headers));
+    CHECK(answer.negotiated.value().serializer == Serializer::cbor);
+    CHECK(answer.negotiated.value().framing == Framing::websocket_binary);
     CHECK(contains(answer.reply, name + "wamp.2.cbor\r\n"));
     CHECK(answer.reply.find("wamp.2") == answer.reply.rfind("wamp.2"));
   }
 }
 
 TEST_CASE("an upgrade may be spelled as browsers spell it, and its extensions are declined") {
-  CHECK(upgrade(request_with("Upgrade: websocket", "upgrade: WebSocket")).terms.has_value());
-  const HandshakeAnswer answer = upgrade(request_with(
+  CHECK(upgrade(request_with("Upgrade: websocket", "upgrade: WebSocket")).negotiated.has_value());
+  const HandshakeResult answer = upgrade(request_with(
       "Connection: Upgrade",
       "Connection: keep-alive, Upgrade\r\nSec-WebSocket-Extensions: permessage-deflate"));
-  CHECK(answer.terms.has_value());
+  CHECK(answer.negotiated.has_value());
   CHECK_FALSE(contains(answer.reply, "deflate"));
 }
 
@@ -79,13 +80,13 @@ TEST_CASE("a refused upgrade has a status, and a body that names the cause") {
       {"\x01\x02 nonsense", "400", "malformed"},
       {raw_handshake().substr(0, 1), "400", "raw-socket handshake"},
       {"\x16\x03\x01", "400", "TLS"},
-      {request_with("localhost", letters(kLongestHandshake)), "431", "16384 bytes"},
-      {"GET /" + letters(kLongestHandshake), "431", "16384 bytes"},
+      {request_with("localhost", letters(kMaxHandshakeSize)), "431", "16384 bytes"},
+      {"GET /" + letters(kMaxHandshakeSize), "431", "16384 bytes"},
   };
   for (const auto& [request, status, cause] : cases) {
-    const HandshakeAnswer answer = upgrade(request);
+    const HandshakeResult answer = upgrade(request);
     INFO(answer.reply);
-    CHECK_FALSE(answer.terms.has_value());
+    CHECK_FALSE(answer.negotiated.has_value());
     CHECK(answer.reply.starts_with("HTTP/1.1 " + status));
     CHECK(contains(answer.cause, cause));
     CHECK(answer.reply.ends_with("\r\n\r\n" + answer.cause + "\n"));
@@ -94,30 +95,30 @@ TEST_CASE("a refused upgrade has a status, and a body that names the cause") {
 }
 
 TEST_CASE("a raw-socket handshake settles the serializer and both limits") {
-  const HandshakeAnswer answer =
-      answer_raw_socket(octets({0x7f, 0x12, 0, 0, 9}), kMessageLimit).value();
+  const HandshakeResult answer =
+      handle_raw_socket_handshake(octets({0x7f, 0x12, 0, 0, 9}), kMessageLimit).value();
   CHECK(answer.reply == octets({0x7f, 0xf2, 0, 0}));
   CHECK(answer.request_size == 4);
-  CHECK(answer.terms.value().serializer == Serializer::msgpack);
-  CHECK(answer.terms.value().max_outgoing == 1024);
-  CHECK(answer.terms.value().max_incoming == kMessageLimit);
+  CHECK(answer.negotiated.value().serializer == Serializer::msgpack);
+  CHECK(answer.negotiated.value().max_outgoing == 1024);
+  CHECK(answer.negotiated.value().max_incoming == kMessageLimit);
 }
 
 TEST_CASE("a raw socket announces the largest power of two within the limit") {
   const auto with_limit = [](std::size_t limit) {
-    return answer_raw_socket(octets({0x7f, 0xf3, 0, 0}), limit).value();
+    return handle_raw_socket_handshake(octets({0x7f, 0xf3, 0, 0}), limit).value();
   };
   CHECK(with_limit(3000).reply == octets({0x7f, 0x23, 0, 0}));
-  CHECK(with_limit(3000).terms.value().max_incoming == 2048);
+  CHECK(with_limit(3000).negotiated.value().max_incoming == 2048);
   CHECK(with_limit(4 * kMessageLimit).reply == octets({0x7f, 0xf3, 0, 0}));
   CHECK(with_limit(100).reply == octets({0x7f, 0x03, 0, 0}));
-  CHECK(with_limit(100).terms.value().max_incoming == 100);
+  CHECK(with_limit(100).negotiated.value().max_incoming == 100);
 }
 
 TEST_CASE("a refused raw-socket handshake gets the error that the specification names") {
   const auto reply_to = [](const std::string& request) {
-    const HandshakeAnswer answer = answer_raw_socket(request, kMessageLimit).value();
-    CHECK_FALSE(answer.terms.has_value());
+    const HandshakeResult answer = handle_raw_socket_handshake(request, kMessageLimit).value();
+    CHECK_FALSE(answer.negotiated.has_value());
     CHECK_FALSE(answer.cause.empty());
     return answer.reply;
   };

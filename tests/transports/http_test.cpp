@@ -1,4 +1,4 @@
-// A listener's plain HTTP requests, whose responses the test gives when it likes.
+// A listener's plain HTTP requests, with responses that the test can delay.
 #include <doctest/doctest.h>
 
 #include "socket_rig.hpp"
@@ -12,7 +12,8 @@ using transports::HttpResponder;
 class HttpSite {
  public:
   explicit HttpSite(policy::Limits limits = {}) : limits_(limits) {
-    const auto keep = [this](const HttpRequest& request, const transports::Routes& /*routes*/,
+    const auto keep = [this](const HttpRequest& request,
+                             const transports::EnabledRoutes& /*routes*/,
                              const HttpResponder& respond) {
       if (request.path == "/page") responder_ = respond;
       return request.path == "/page";
@@ -20,7 +21,7 @@ class HttpSite {
     thread_.run([&] {
       listener_.emplace(thread_.loop,
                         transports::ListenerSettings{*transports::parse_url("ws://127.0.0.1:0")},
-                        limits_, connections_, transports::Listener::OnArrival(), keep);
+                        limits_, connections_, transports::Listener::OnConnection(), keep);
       url_ = listener_->url();
     });
   }

@@ -5,15 +5,16 @@
 #include <future>
 #include <thread>
 
+#include "support/blocking.hpp"
 #include "support/waiting.hpp"
-#include "transports/link.hpp"
+#include "transports/io/frame_pipe.hpp"
 
 namespace spillway::transports {
 namespace {
 
 using Texts = std::vector<std::string>;
 
-// The router's end runs on a loop thread, and records what its handler hears.
+// The router's end runs on a loop thread, and records its handler's callbacks.
 class Pair : public Transport::Handler {
  public:
   explicit Pair(const policy::Limits& limits = {}) {
@@ -55,20 +56,20 @@ class Pair : public Transport::Handler {
   Texts receive_all() const {
     Texts texts;
     std::vector<FrameRef> frames;
-    while (client->receive(frames, test::patiently()) && !frames.empty()) {
+    while (client->receive(frames, test::wait_deadline()) && !frames.empty()) {
       for (const FrameRef& frame : frames) texts.emplace_back(frame->bytes());
     }
     return texts;
   }
 
-  void on_message(std::string_view bytes) override { heard.add(std::string(bytes)); }
-  void on_writable() override { heard.add("(writable)"); }
-  void on_fault(std::string_view cause) override { heard.add("(fault) " + std::string(cause)); }
-  void on_closed(std::string_view /*cause*/) override { heard.add("(closed)"); }
+  void on_message(std::string_view bytes) override { callbacks.add(std::string(bytes)); }
+  void on_writable() override { callbacks.add("(writable)"); }
+  void on_fault(std::string_view cause) override { callbacks.add("(fault) " + std::string(cause)); }
+  void on_closed(std::string_view /*cause*/) override { callbacks.add("(closed)"); }
   bool has_backlog() const override { return false; }
 
-  test::Collector<std::string> heard;
-  std::unique_ptr<Channel> client;
+  test::Collector<std::string> callbacks;
+  std::unique_ptr<ClientChannel> client;
   std::unique_ptr<Transport> transport;
 
  private:
@@ -85,48 +86,48 @@ TEST_CASE("in process, what was sent before the client went arrives before the e
   }
   pair.client.reset();
   sent.emplace_back("(closed)");
-  CHECK(pair.heard.wait_for(sent.size()) == sent);
+  CHECK(pair.callbacks.wait_for(sent.size()) == sent);
 }
 
-TEST_CASE("in process, the window is bounded by frames and by bytes, and takes any one frame") {
-  CHECK(Pair().write(2 * Link::kWindowFrames, 1) == Link::kWindowFrames);
-  CHECK(Pair().write(100, Link::kWindowBytes / 4) == 4);
-  CHECK(Pair().write(2, Link::kWindowBytes * 4) == 1);
+TEST_CASE("in process, the queue is bounded by frames and by bytes, and takes any one frame") {
+  CHECK(Pair().write(2 * FramePipe::kMaxQueuedFrames, 1) == FramePipe::kMaxQueuedFrames);
+  CHECK(Pair().write(100, FramePipe::kMaxQueuedBytes / 4) == 4);
+  CHECK(Pair().write(2, FramePipe::kMaxQueuedBytes * 4) == 1);
 }
 
-TEST_CASE("in process, a blocked transport hears when the client has read") {
+TEST_CASE("in process, a blocked transport is notified when the client has read") {
   Pair pair;
-  pair.write(2 * Link::kWindowFrames, 1);
+  pair.write(2 * FramePipe::kMaxQueuedFrames, 1);
   CHECK(pair.write(1, 1) == 0);
-  CHECK(pair.heard.size() == 0);
+  CHECK(pair.callbacks.size() == 0);
   std::vector<FrameRef> frames;
-  CHECK(pair.client->receive(frames, test::patiently()));
-  CHECK(pair.heard.first() == "(writable)");
+  CHECK(pair.client->receive(frames, test::wait_deadline()));
+  CHECK(pair.callbacks.first() == "(writable)");
   CHECK(pair.write(1, 1) == 1);
 }
 
 TEST_CASE("in process, a paused transport holds up the sender and loses nothing") {
   Pair pair;
   pair.on_loop([&] { pair.transport->pause_reading(true); });
-  for (std::size_t i = 0; i < Link::kWindowFrames; ++i) pair.client->send(Frame::copy_of("x"));
-  auto sent =
-      std::async(std::launch::async, [&] { return pair.client->send(Frame::copy_of("y")); });
+  for (std::size_t i = 0; i < FramePipe::kMaxQueuedFrames; ++i)
+    pair.client->send(Frame::copy_of("x"));
+  auto sent = test::run_until_blocked([&] { return pair.client->send(Frame::copy_of("y")); });
   pair.on_loop([] {});
-  CHECK(pair.heard.size() == 0);
+  CHECK(pair.callbacks.size() == 0);
   CHECK(sent.wait_for(std::chrono::seconds(0)) == std::future_status::timeout);
   pair.on_loop([&] { pair.transport->pause_reading(false); });
   CHECK(sent.get());
-  CHECK(pair.heard.wait_for(Link::kWindowFrames + 1).back() == "y");
+  CHECK(pair.callbacks.wait_for(FramePipe::kMaxQueuedFrames + 1).back() == "y");
 }
 
-TEST_CASE("in process, the farewell fits a full window, and is read after the router is gone") {
+TEST_CASE("in process, the last message fits a full queue, and outlasts the router") {
   Pair pair;
-  pair.write(2 * Link::kWindowFrames, 1);
+  pair.write(2 * FramePipe::kMaxQueuedFrames, 1);
   pair.on_loop([&] { pair.transport->close(Frame::copy_of("bye"), CloseReason::normal); });
-  CHECK(pair.heard.first() == "(closed)");
+  CHECK(pair.callbacks.first() == "(closed)");
   pair.destroy_router();
   const Texts texts = pair.receive_all();
-  CHECK(texts.size() == Link::kWindowFrames + 1);
+  CHECK(texts.size() == FramePipe::kMaxQueuedFrames + 1);
   CHECK(texts.back() == "bye");
   CHECK_FALSE(pair.client->send(Frame::copy_of("anyone?")));
   CHECK(pair.client->close_cause() == "the router closed the connection");
@@ -135,17 +136,17 @@ TEST_CASE("in process, the farewell fits a full window, and is read after the ro
 TEST_CASE("in process, a message past the limit is a fault, and none follows it") {
   Pair pair({.max_message = 4});
   for (const char* text : {"four", "five!", "next"}) pair.client->send(Frame::copy_of(text));
-  pair.heard.wait_for(2);
+  pair.callbacks.wait_for(2);
   pair.on_loop([&] { pair.transport->close(nullptr, CloseReason::protocol_error); });
-  CHECK(pair.heard.wait_for(3) ==
+  CHECK(pair.callbacks.wait_for(3) ==
         Texts{"four", "(fault) a message of 5 bytes is past the limit of 4", "(closed)"});
 }
 
-TEST_CASE("in process, an arrival that is dropped ends the connection") {
+TEST_CASE("in process, dropping a pending connection closes it") {
   InprocessPair pair = make_inprocess_pair(Serializer::json, {});
   pair.router.reset();
   std::vector<FrameRef> frames;
-  CHECK_FALSE(pair.client->receive(frames, test::patiently()));
+  CHECK_FALSE(pair.client->receive(frames, test::wait_deadline()));
 }
 
 TEST_CASE("a wake ends the next receive, even one with no deadline") {
@@ -156,14 +157,14 @@ TEST_CASE("a wake ends the next receive, even one with no deadline") {
   CHECK(frames.empty());
 }
 
-TEST_CASE("a link rings once for a batch") {
-  Link link;
-  int rings = 0;
-  link.set_bell([&] { ++rings; });
-  link.answer_bell();
-  rings = 0;
-  for (int i = 0; i < 100; ++i) link.send(Frame::copy_of("x"));
-  CHECK(rings == 1);
+TEST_CASE("a pipe notifies once for a batch") {
+  FramePipe pipe;
+  int notifications = 0;
+  pipe.set_notifier([&] { ++notifications; });
+  pipe.rearm_notifier();
+  notifications = 0;
+  for (int i = 0; i < 100; ++i) pipe.send(Frame::copy_of("x"));
+  CHECK(notifications == 1);
 }
 
 }  // namespace

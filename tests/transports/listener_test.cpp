@@ -5,9 +5,9 @@
 
 #include <fstream>
 
+#include "base/throttled_log.hpp"
 #include "socket_rig.hpp"
 #include "support/manual_clock.hpp"
-#include "transports/throttled_log.hpp"
 
 namespace spillway::transports {
 namespace {
@@ -19,7 +19,7 @@ constexpr const char* kWebSocketUrl = "ws://127.0.0.1:0";
 constexpr const char* kTcp = "tcp://127.0.0.1:0";
 
 bool echoes(const Url& url) {
-  ByteClient client = ByteClient::greeted(url);
+  ByteClient client = ByteClient::connected(url);
   const std::string expected = client.from_router("hello");
   return client.read(expected.size()) == expected;
 }
@@ -92,7 +92,7 @@ TEST_CASE("a port in use is an error, and a port just given up is not") {
   const std::string url = to_string(server.url());
   CHECK(failure_to_listen(server.url()) == "cannot listen on " + url + ": Address already in use");
 
-  const ByteClient client = ByteClient::greeted(server.url());
+  const ByteClient client = ByteClient::connected(server.url());
   server.with_first([](Recorder& first) { first.transport.reset(); });
   server.stop_listening();
   CHECK(echoes(Server(url, {}, echo).url()));
@@ -176,7 +176,7 @@ TEST_CASE("a fault before the first message gets its close code, or an ABORT") {
   const auto answer_to = [](const std::string& url, const std::string& bytes) {
     const Server server(url, {.max_message = 1024});
     ByteClient client(server.url());
-    client.shake_hands();
+    client.handshake();
     client.send(bytes);
     return client.read_to_end();
   };
@@ -193,14 +193,14 @@ TEST_CASE("the time to HELLO covers the handshake and the first message, and no 
   const policy::Limits limits{.hello_timeout = 500ms};
   const Server websocket(kWebSocketUrl, limits, echo);
   const Server raw(kTcp, limits);
-  ByteClient punctual = ByteClient::greeted(websocket.url());
+  ByteClient punctual = ByteClient::connected(websocket.url());
   ByteClient silent(websocket.url());
   ByteClient silent_raw(raw.url());
   ByteClient unfinished(websocket.url());
-  unfinished.shake_hands();
+  unfinished.handshake();
   unfinished.send(client_frame(kText - kFinal, "["));
   ByteClient unfinished_raw(raw.url());
-  unfinished_raw.shake_hands();
+  unfinished_raw.handshake();
 
   const std::string cause = "no HELLO came within 500 ms";
   CHECK(silent.read_to_end().starts_with("HTTP/1.1 408"));
@@ -221,9 +221,9 @@ TEST_CASE("past max_connections a client is told so, until a place is free") {
     refusal = octets({0x7f, 0x40, 0, 0});
   }
   Server server(url, {.max_connections = 2}, echo);
-  ByteClient arrived = ByteClient::greeted(server.url());
+  ByteClient arrived = ByteClient::connected(server.url());
   ByteClient greeting(server.url());
-  greeting.shake_hands();
+  greeting.handshake();
   CHECK(ByteClient(server.url()).read_to_end().starts_with(refusal));
   CHECK(server.connections == 2);
 
@@ -272,16 +272,16 @@ TEST_CASE("a listener that runs out of descriptors says so once, and recovers" *
     client.connect(server.url());
     REQUIRE(server.worker.eventually([&] { return log.count("Too many open files") > 0; }));
   }
-  client.shake_hands();
+  client.handshake();
   CHECK(echoes(server.url()));
   CHECK(log.count("cannot accept") == 1);
 }
 
-TEST_CASE("destroying a listener closes only the connections that have not arrived") {
+TEST_CASE("destroying a listener closes only the connections that are in their handshake") {
   Server server("unix");
-  ByteClient arrived = ByteClient::greeted(server.url());
+  ByteClient arrived = ByteClient::connected(server.url());
   ByteClient greeting(server.url());
-  greeting.shake_hands();
+  greeting.handshake();
   server.with_first([](Recorder& first) { first.after_message = echo; });
   server.stop_listening();
   CHECK(greeting.read_to_end().empty());

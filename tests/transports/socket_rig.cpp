@@ -19,7 +19,7 @@ using namespace transports;
 
 namespace {
 
-constexpr auto kSocketPatience = 20s;
+constexpr auto kSocketTimeout = 20s;
 
 [[noreturn]] void fail(const char* call) {
   throw std::system_error(errno, std::generic_category(), call);
@@ -47,7 +47,7 @@ void LoopThread::run(const std::function<void()>& task) {
 }
 
 bool LoopThread::eventually(const std::function<bool()>& condition) {
-  const Instant deadline = std::chrono::steady_clock::now() + kSocketPatience;
+  const Instant deadline = std::chrono::steady_clock::now() + kSocketTimeout;
   std::promise<bool> outcome;
   std::future<bool> result = outcome.get_future();
   Timer check(loop.timers(), [&] {
@@ -95,7 +95,7 @@ Server::Server(const std::string& url, policy::Limits limits,
       *parse_url(url == "unix" ? "unix://" + (directory_.path() / "s").string() : url),
       ping_raw_sockets};
   if (is_secure(settings.url.scheme)) {
-    const Authority::Files files = Authority::shared().issue("router");
+    const TestCa::Files files = TestCa::shared().issue("router");
     settings.tls = *TlsContext::for_router({files.certificate, files.key}, false);
   }
   listen(settings, std::move(after_message));
@@ -109,18 +109,18 @@ void Server::reconfigure(const ListenerSettings& settings) {
 
 void Server::listen(const ListenerSettings& settings,
                     std::function<void(Recorder&)> after_message) {
-  const auto on_arrival = [this, after_message =
-                                     std::move(after_message)](std::unique_ptr<Arrival> arrival) {
-    worker.loop.post([this, after_message, arrival = std::shared_ptr(std::move(arrival))] {
-      Recorder& recorder = recorders_.emplace_back();
-      recorder.after_message = after_message;
-      recorder.first_message = arrival->first_message();
-      recorder.transport = arrival->attach(worker.loop);
-      recorder.transport->start(recorder);
-    });
-  };
+  const auto on_connection =
+      [this, after_message = std::move(after_message)](std::unique_ptr<PendingConnection> pending) {
+        worker.loop.post([this, after_message, pending = std::shared_ptr(std::move(pending))] {
+          Recorder& recorder = recorders_.emplace_back();
+          recorder.after_message = after_message;
+          recorder.first_message = pending->first_message;
+          recorder.transport = pending->attach(worker.loop);
+          recorder.transport->start(recorder);
+        });
+      };
   acceptor_.run([&] {
-    listener_.emplace(acceptor_.loop, settings, limits_, connections, on_arrival);
+    listener_.emplace(acceptor_.loop, settings, limits_, connections, on_connection);
     url_ = listener_->url();
   });
 }
@@ -147,9 +147,9 @@ bool Server::first_eventually(const std::function<bool(Recorder&)>& condition) {
 
 ByteClient::ByteClient(int family) : socket_(::socket(family, SOCK_STREAM, 0)) {
   if (!socket_) fail("socket");
-  const timeval patience{.tv_sec = kSocketPatience.count()};
-  ::setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-  ::setsockopt(socket_.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  const timeval timeout{.tv_sec = kSocketTimeout.count()};
+  ::setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+  ::setsockopt(socket_.get(), SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
 }
 
 ByteClient::ByteClient(const Url& url) : ByteClient(family_of(url)) { connect(url); }
@@ -170,7 +170,7 @@ void ByteClient::connect(const Url& url) {
                                     .sin_addr = {htonl(INADDR_LOOPBACK)}});
   }
   if (!is_secure(url.scheme)) return;
-  tls_ = std::make_unique<TlsSession>(**TlsContext::for_client({.ca = Authority::shared().file()}),
+  tls_ = std::make_unique<TlsSession>(**TlsContext::for_client({.ca = TestCa::shared().file()}),
                                       url.host);
   std::array<char, 1> nothing{};
   tls_->decrypt({}, nothing);
@@ -194,7 +194,7 @@ bool ByteClient::receive_records() {
   return true;
 }
 
-void ByteClient::shake_hands() {
+void ByteClient::handshake() {
   send(is_websocket_ ? upgrade_request() : raw_handshake());
   const std::string reply = is_websocket_ ? read_through("\r\n\r\n") : read(4);
   const bool accepted =
@@ -202,9 +202,9 @@ void ByteClient::shake_hands() {
   if (!accepted) throw std::runtime_error("the handshake was refused: " + reply);
 }
 
-ByteClient ByteClient::greeted(const Url& url) {
+ByteClient ByteClient::connected(const Url& url) {
   ByteClient client(url);
-  client.shake_hands();
+  client.handshake();
   client.send(client.to_router("hello"));
   return client;
 }

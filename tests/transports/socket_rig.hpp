@@ -1,5 +1,5 @@
 // A listener on one thread whose connections move to another, as in the router, and a client that
-// speaks plain bytes to it.
+// sends raw bytes to it.
 #pragma once
 
 #include <deque>
@@ -8,10 +8,10 @@
 #include <thread>
 #include <vector>
 
-#include "policy/descriptor.hpp"
+#include "base/descriptor.hpp"
 #include "support/scratch_directory.hpp"
 #include "transports/listener.hpp"
-#include "transports/tls_session.hpp"
+#include "transports/tls/tls_session.hpp"
 #include "wire_bytes.hpp"
 
 namespace spillway::test {
@@ -22,7 +22,7 @@ class LoopThread {
 
   // Runs `task` on the loop, and waits for it.
   void run(const std::function<void()>& task);
-  // Whether `condition`, which is checked on the loop, came true in good time.
+  // Returns whether `condition`, which is checked on the loop, became true before the timeout.
   bool eventually(const std::function<bool()>& condition);
 
   transports::EventLoop loop;
@@ -42,7 +42,7 @@ struct Recorder : transports::Transport::Handler {
 
   std::unique_ptr<transports::Transport> transport;
   std::function<void(Recorder&)> after_message;
-  std::string first_message;  // as the arrival showed it
+  std::string first_message;  // from the PendingConnection
   std::vector<std::string> messages;
   std::vector<FrameRef> outgoing;
   std::size_t written = 0;
@@ -53,7 +53,7 @@ struct Recorder : transports::Transport::Handler {
 class Server {
  public:
   // `url` may be "unix", for a socket in a scratch directory. A secure one gets a certificate from
-  // Authority::shared().
+  // TestCa::shared().
   explicit Server(const std::string& url, policy::Limits limits = {},
                   std::function<void(Recorder&)> after_message = {}, bool ping_raw_sockets = false);
   explicit Server(const transports::ListenerSettings& settings);
@@ -84,7 +84,7 @@ class Server {
 
 void echo(Recorder& recorder);
 
-// Blocks, and throws rather than wait for long. To a secure URL it speaks TLS.
+// A blocking client that throws on a timeout. It uses TLS for a secure URL.
 class ByteClient {
  public:
   explicit ByteClient(const transports::Url& url);
@@ -93,20 +93,20 @@ class ByteClient {
   void connect(const transports::Url& url);
 
   // The handshake for JSON, and its reply.
-  void shake_hands();
-  // A client that has shaken hands and sent "hello".
-  static ByteClient greeted(const transports::Url& url);
+  void handshake();
+  // Returns a client that has done the handshake and sent "hello".
+  static ByteClient connected(const transports::Url& url);
 
   // How each side frames a message on this client's kind of socket.
   std::string to_router(std::string_view message) const;
   std::string from_router(std::string_view message) const;
   std::string ping(std::string_view payload) const;
   std::string pong_from_router(std::string_view payload) const;
-  // Nothing on a raw socket.
+  // Returns an empty string on a raw socket.
   std::string close_from_router(unsigned code, const std::string& reason = "") const;
 
   void send(std::string_view bytes);
-  // In one segment, and leaves the socket open.
+  // Sends the bytes and close_notify in one segment, and leaves the socket open.
   void send_and_end_tls(std::string_view bytes);
   // Stops once the router has taken nothing for a while, and returns how much it took.
   std::size_t send_until_stuck(std::string_view bytes);
@@ -130,7 +130,7 @@ class ByteClient {
   std::string decrypted_;
 };
 
-// What is logged while it exists. It must outlive every thread that logs.
+// Captures the log while it exists. It must outlive every thread that logs.
 class CapturedLog {
  public:
   CapturedLog();

@@ -69,7 +69,7 @@ TEST_CASE("what came with the handshake moves to another thread, a split frame i
 
 TEST_CASE("frames of every size come whole and in order through partial writes") {
   Server server(each_kind_of_socket());
-  ByteClient client = ByteClient::greeted(server.url());
+  ByteClient client = ByteClient::connected(server.url());
   std::mt19937 random(1);
   std::vector<FrameRef> frames;
   std::string expected;
@@ -91,7 +91,7 @@ TEST_CASE("frames of every size come whole and in order through partial writes")
 
 TEST_CASE("a begun frame is finished without another write") {
   Server server(each_kind_of_socket());
-  ByteClient client = ByteClient::greeted(server.url());
+  ByteClient client = ByteClient::connected(server.url());
   const std::string message = letters(8'000'000);
   server.with_first([&](Recorder& first) {
     const std::array frames{Frame::copy_of(message)};
@@ -103,7 +103,7 @@ TEST_CASE("a begun frame is finished without another write") {
 
 TEST_CASE("a PONG passes the backlog, but never enters a begun frame") {
   Server server(each_kind_of_socket());
-  ByteClient client = ByteClient::greeted(server.url());
+  ByteClient client = ByteClient::connected(server.url());
   server.with_first(queue_backlog);
   client.send(client.ping("there?") + client.to_router("pinged"));
   REQUIRE(server.first_eventually([](Recorder& first) { return first.messages.size() == 2; }));
@@ -119,7 +119,7 @@ TEST_CASE("a PONG passes the backlog, but never enters a begun frame") {
 
 TEST_CASE("a WebSocket that floods pings without reading is owed only the latest PONGs") {
   Server server(kWebSocket);
-  ByteClient client = ByteClient::greeted(server.url());
+  ByteClient client = ByteClient::connected(server.url());
   const std::string flood = repeated(client.ping(letters(125)), 150'000);
   client.send(flood + client.ping("latest") + client.to_router("done"));
   REQUIRE(server.first_eventually([](Recorder& first) { return first.messages.size() == 2; }));
@@ -132,7 +132,7 @@ TEST_CASE("a WebSocket that floods pings without reading is owed only the latest
 TEST_CASE("a raw socket that floods pings is not read until it takes its PONGs, and gets all") {
   Server server("unix");
   ByteClient client(server.url());
-  client.shake_hands();
+  client.handshake();
   SUBCASE("before its first message") {}
   SUBCASE("after its first message") { client.send(client.to_router("hello")); }
   const std::string ping = client.ping(letters(1000));
@@ -148,7 +148,7 @@ TEST_CASE("a paused transport delivers what it had read, and reads on only when 
     if (recorder.messages.size() == 1) recorder.transport->pause_reading(true);
   });
   ByteClient client(server.url());
-  client.shake_hands();
+  client.handshake();
   client.send(client.to_router("one") + client.to_router("two"));
   REQUIRE(server.first_eventually([](Recorder& first) { return first.messages.size() == 2; }));
 
@@ -165,7 +165,7 @@ TEST_CASE("a paused transport delivers what it had read, and reads on only when 
 
 TEST_CASE("a stalled client finds the farewell after the router has closed") {
   Server server(each_kind_of_socket());
-  ByteClient client = ByteClient::greeted(server.url());
+  ByteClient client = ByteClient::connected(server.url());
   server.with_first([](Recorder& first) { first.transport->pause_reading(true); });
   // Input that is left unread would turn the close into a reset.
   client.send(client.to_router("unread"));
@@ -190,7 +190,7 @@ TEST_CASE("closing from a callback stops the messages of the same read") {
   Server server(each_kind_of_socket(), {}, [](Recorder& recorder) {
     if (recorder.messages.size() == 2) recorder.transport->close({}, CloseReason::going_away);
   });
-  ByteClient client = ByteClient::greeted(server.url());
+  ByteClient client = ByteClient::connected(server.url());
   client.send(client.to_router("last") + client.to_router("too late"));
   CHECK(client.read_to_end() == client.close_from_router(1001));
   client.close();
@@ -200,7 +200,7 @@ TEST_CASE("closing from a callback stops the messages of the same read") {
 
 TEST_CASE("a fault is reported, and its code and cause follow the farewell") {
   Server server(each_kind_of_socket(), {.max_message = 1024});
-  ByteClient client = ByteClient::greeted(server.url());
+  ByteClient client = ByteClient::connected(server.url());
   client.send(client.to_router(letters(1025)) + client.to_router("too late"));
   const std::string cause = "a message is larger than the limit of 1024 bytes";
   CHECK(client.read_to_end() ==
@@ -221,7 +221,7 @@ TEST_CASE("a PING whose PONG its sender would not accept is a fault") {
 
 TEST_CASE("what a client sent before it vanished still arrives after a write has failed") {
   Server server(each_kind_of_socket());
-  ByteClient client = ByteClient::greeted(server.url());
+  ByteClient client = ByteClient::connected(server.url());
   server.with_first([](Recorder& first) { first.transport->pause_reading(true); });
   client.send(client.to_router("last words"));
   client.close();
@@ -236,7 +236,7 @@ TEST_CASE("what a client sent before it vanished still arrives after a write has
 
 TEST_CASE("destroying a transport closes it at once, and frees its place") {
   Server server(each_kind_of_socket());
-  ByteClient client = ByteClient::greeted(server.url());
+  ByteClient client = ByteClient::connected(server.url());
   server.with_first([](Recorder& first) { first.transport.reset(); });
   CHECK(client.read_to_end().empty());
   CHECK(server.connections == 0);
@@ -245,7 +245,7 @@ TEST_CASE("destroying a transport closes it at once, and frees its place") {
 
 TEST_CASE("a WebSocket that does not answer its ping is dropped, and told why") {
   Server server(kWebSocket, kQuickPings);
-  ByteClient client = ByteClient::greeted(server.url());
+  ByteClient client = ByteClient::connected(server.url());
   const std::string cause = "the client did not answer a ping";
   CHECK(client.read_to_end() ==
         server_frame(kPing, "") + server_frame(kClose, big_endian(1008, 2) + cause));
@@ -254,7 +254,7 @@ TEST_CASE("a WebSocket that does not answer its ping is dropped, and told why") 
 
 TEST_CASE("a raw socket is pinged where the setting asks, and again after it answers") {
   Server server("tcp://127.0.0.1:0", {.ping_interval = 5ms}, {}, /*ping_raw_sockets=*/true);
-  ByteClient client = ByteClient::greeted(server.url());
+  ByteClient client = ByteClient::connected(server.url());
   CHECK(client.read(4) == raw_frame("", 1));
   client.send(raw_frame("", 2));
   CHECK(client.read(4) == raw_frame("", 1));
@@ -262,7 +262,7 @@ TEST_CASE("a raw socket is pinged where the setting asks, and again after it ans
 
 TEST_CASE("a Unix socket's unread ping is no backlog") {
   Server server("unix", kQuickPings, {}, /*ping_raw_sockets=*/true);
-  const ByteClient client = ByteClient::greeted(server.url());
+  const ByteClient client = ByteClient::connected(server.url());
   CHECK(server.first_eventually(
       [](Recorder& first) { return first.closed == "the client did not answer a ping"; }));
 }
@@ -279,9 +279,9 @@ TEST_CASE("a client that is spared pings outlives one that is not") {
     spare = [](Recorder& recorder) { recorder.send(letters(400'000)); };
   }
   Server server(url, kQuickPings, spare);
-  const ByteClient client = ByteClient::greeted(server.url());
+  const ByteClient client = ByteClient::connected(server.url());
   Server control(kWebSocket, {.ping_interval = 50ms, .ping_timeout = 150ms});
-  const ByteClient doomed = ByteClient::greeted(control.url());
+  const ByteClient doomed = ByteClient::connected(control.url());
   REQUIRE(control.first_eventually(is_closed));
   server.with_first([](Recorder& first) { CHECK_FALSE(is_closed(first)); });
 }

@@ -5,47 +5,48 @@
 #include <thread>
 
 #include "support/manual_clock.hpp"
-#include "transports/event_loop.hpp"
-#include "transports/liveness.hpp"
+#include "transports/io/event_loop.hpp"
+#include "transports/keep_alive.hpp"
 
 namespace spillway::transports {
 namespace {
 
 using namespace std::chrono_literals;
 
-struct WatchedPeer : Liveness::Peer {
-  explicit WatchedPeer(Duration interval = 30s) : liveness(clock.timers, {interval, 10s}, *this) {
-    liveness.start();
+struct KeepAliveFixture : KeepAlive::Observer {
+  explicit KeepAliveFixture(Duration interval = 30s)
+      : keep_alive(clock.timers, {interval, 10s}, *this) {
+    keep_alive.start();
   }
-  bool is_behind() const override { return behind; }
+  bool has_queued_data() const override { return behind; }
   void send_ping() override { ++pings; }
-  void on_dead() override { ++verdicts; }
+  void on_dead() override { ++timeouts; }
 
   test::ManualClock clock;
-  Liveness liveness;
+  KeepAlive keep_alive;
   bool behind = false;
   int pings = 0;
-  int verdicts = 0;
+  int timeouts = 0;
 };
 
-TEST_CASE_FIXTURE(WatchedPeer, "a silent peer is pinged once, and then taken for dead once") {
+TEST_CASE_FIXTURE(KeepAliveFixture, "a silent peer is pinged once, and then taken for dead once") {
   clock.advance(30s - 1ms);
   CHECK(pings == 0);
   clock.advance(1ms);
   CHECK(pings == 1);
   clock.advance(10s - 1ms);
-  CHECK(verdicts == 0);
+  CHECK(timeouts == 0);
   clock.advance(1ms);
-  CHECK(verdicts == 1);
+  CHECK(timeouts == 1);
   clock.advance(1h);
   CHECK(pings == 1);
-  CHECK(verdicts == 1);
+  CHECK(timeouts == 1);
 }
 
-TEST_CASE_FIXTURE(WatchedPeer, "silence counts from the last byte, which moves no timer") {
+TEST_CASE_FIXTURE(KeepAliveFixture, "silence counts from the last byte, which moves no timer") {
   const Instant deadline = clock.timers.next_deadline();
   clock.advance(20s);
-  liveness.reprieve();
+  keep_alive.on_activity();
   CHECK(clock.timers.next_deadline() == deadline);
   clock.advance(30s - 1ms);
   CHECK(pings == 0);
@@ -53,50 +54,50 @@ TEST_CASE_FIXTURE(WatchedPeer, "silence counts from the last byte, which moves n
   CHECK(pings == 1);
 }
 
-TEST_CASE_FIXTURE(WatchedPeer, "any byte after a ping counts as life") {
+TEST_CASE_FIXTURE(KeepAliveFixture, "any byte after a ping counts as life") {
   clock.advance(39s);
-  liveness.reprieve();
+  keep_alive.on_activity();
   clock.advance(30s);
   CHECK(pings == 2);
-  CHECK(verdicts == 0);
+  CHECK(timeouts == 0);
 }
 
-TEST_CASE_FIXTURE(WatchedPeer, "a peer that is behind is not pinged until it has caught up") {
+TEST_CASE_FIXTURE(KeepAliveFixture, "a peer that is behind is not pinged until it has caught up") {
   behind = true;
   clock.advance(1h);
   CHECK(pings == 0);
   behind = false;
   clock.advance(30s);
   CHECK(pings == 1);
-  CHECK(verdicts == 0);
+  CHECK(timeouts == 0);
 }
 
-TEST_CASE_FIXTURE(WatchedPeer, "a backlog that starts after the ping cancels the verdict") {
+TEST_CASE_FIXTURE(KeepAliveFixture, "a backlog that starts after the ping cancels the timeout") {
   clock.advance(35s);
   behind = true;
   clock.advance(1h);
   CHECK(pings == 1);
-  CHECK(verdicts == 0);
+  CHECK(timeouts == 0);
 }
 
-TEST_CASE_FIXTURE(WatchedPeer, "a pause cancels the verdict, and no timer runs during it") {
+TEST_CASE_FIXTURE(KeepAliveFixture, "a pause cancels the timeout, and no timer runs during it") {
   clock.advance(35s);
-  liveness.stop();
-  liveness.reprieve();
+  keep_alive.stop();
+  keep_alive.on_activity();
   CHECK(clock.timers.next_deadline() == Instant::max());
   clock.advance(1h);
-  liveness.start();
+  keep_alive.start();
   clock.advance(39s);
   CHECK(pings == 2);
-  CHECK(verdicts == 0);
+  CHECK(timeouts == 0);
 }
 
 TEST_CASE("an interval of zero turns pings off") {
-  WatchedPeer peer(0s);
-  peer.liveness.reprieve();
+  KeepAliveFixture peer(0s);
+  peer.keep_alive.on_activity();
   peer.clock.advance(1h);
   CHECK(peer.pings == 0);
-  CHECK(peer.verdicts == 0);
+  CHECK(peer.timeouts == 0);
 }
 
 TEST_CASE("an event loop runs timers by deadline, also those that a timer starts") {

@@ -19,14 +19,14 @@ std::string each_secure_url() {
   return url;
 }
 
-ListenerSettings secured(const std::string& url, const Authority::Files& files,
+ListenerSettings secured(const std::string& url, const TestCa::Files& files,
                          const std::string& client_ca = {}, bool require = false) {
   return {.url = *parse_url(url),
           .tls = *TlsContext::for_router({files.certificate, files.key, client_ca}, require)};
 }
 
-Expected<std::unique_ptr<Channel>> dial_with(const Url& url, const TlsFiles& files) {
-  return dial(url, Serializer::json, patiently(), (*TlsContext::for_client(files)).get());
+Expected<std::unique_ptr<ClientChannel>> dial_with(const Url& url, const TlsFiles& files) {
+  return dial(url, Serializer::json, wait_deadline(), (*TlsContext::for_client(files)).get());
 }
 
 std::string refusal_of(const Url& url, const TlsFiles& files) {
@@ -42,7 +42,7 @@ policy::Credentials credentials_of_first(Server& server) {
 
 TEST_CASE("a dialed channel carries small and large messages over TLS in both directions") {
   Server server(each_secure_url(), {}, echo);
-  const auto channel = dial_with(server.url(), {.ca = Authority::shared().file()});
+  const auto channel = dial_with(server.url(), {.ca = TestCa::shared().file()});
   REQUIRE(static_cast<bool>(channel));
   std::vector<std::string> sent;
   for (std::size_t i = 0; i < 500; ++i) {
@@ -51,7 +51,7 @@ TEST_CASE("a dialed channel carries small and large messages over TLS in both di
   }
   std::vector<std::string> received;
   std::vector<FrameRef> frames;
-  while (received.size() < sent.size() && (*channel)->receive(frames, patiently())) {
+  while (received.size() < sent.size() && (*channel)->receive(frames, wait_deadline())) {
     for (const FrameRef& frame : frames) received.emplace_back(frame->bytes());
   }
   CHECK((received == sent));
@@ -60,10 +60,10 @@ TEST_CASE("a dialed channel carries small and large messages over TLS in both di
 }
 
 TEST_CASE("a client refuses a router whose certificate does not prove its name") {
-  Authority& trusted = Authority::shared();
-  Authority::Files files;
+  TestCa& trusted = TestCa::shared();
+  TestCa::Files files;
   std::string cause;
-  Authority stranger("Stranger");
+  TestCa stranger("Stranger");
   SUBCASE("another authority") {
     files = stranger.issue("router");
     cause = "unable to get local issuer certificate";
@@ -81,7 +81,7 @@ TEST_CASE("a client refuses a router whose certificate does not prove its name")
 }
 
 TEST_CASE("a host name is checked against the certificate, which a reload replaces") {
-  Authority& authority = Authority::shared();
+  TestCa& authority = TestCa::shared();
   Server server(secured("wss://localhost:0", authority.issue("router", "DNS:other.test")));
   CHECK(contains(refusal_of(server.url(), {.ca = authority.file()}), "hostname mismatch"));
   server.reconfigure(secured("wss://localhost:0", authority.issue("router", "DNS:localhost")));
@@ -90,19 +90,19 @@ TEST_CASE("a host name is checked against the certificate, which a reload replac
 
 TEST_CASE("a connection outlives the certificate that it was made with") {
   Server server("tls://127.0.0.1:0", {}, echo);
-  ByteClient client = ByteClient::greeted(server.url());
+  ByteClient client = ByteClient::connected(server.url());
   client.read_through(client.from_router("hello"));
-  Authority other("Other");
+  TestCa other("Other");
   server.reconfigure(secured("tls://127.0.0.1:0", other.issue("router")));
   client.send(client.to_router("again"));
   CHECK(client.read(9) == client.from_router("again"));
 }
 
 TEST_CASE("a client certificate is verified, and reported only then") {
-  Authority& authority = Authority::shared();
-  Authority staff("Staff");
+  TestCa& authority = TestCa::shared();
+  TestCa staff("Staff");
   const auto router = authority.issue("router");
-  const auto as = [&](const Authority::Files& files) {
+  const auto as = [&](const TestCa::Files& files) {
     return TlsFiles{files.certificate, files.key, authority.file()};
   };
   const CapturedLog log;
@@ -117,7 +117,7 @@ TEST_CASE("a client certificate is verified, and reported only then") {
   }
   SUBCASE("optional and absent") {
     Server server(secured("wss://127.0.0.1:0", router, staff.file()));
-    const ByteClient client = ByteClient::greeted(server.url());
+    const ByteClient client = ByteClient::connected(server.url());
     const policy::Credentials credentials = credentials_of_first(server);
     CHECK(credentials.tls);
     CHECK(credentials.certificate_sha256.empty());
@@ -136,7 +136,7 @@ TEST_CASE("a client certificate is verified, and reported only then") {
 TEST_CASE("the end of TLS is noticed behind the last message, though the socket stays open") {
   Server server(each_secure_url());
   ByteClient client(server.url());
-  client.shake_hands();
+  client.handshake();
   client.send_and_end_tls(client.to_router("hello") + client.to_router("last"));
   REQUIRE(server.first_eventually([](Recorder& first) { return first.closed.has_value(); }));
   server.with_first([](Recorder& first) { CHECK(first.messages.back() == "last"); });
@@ -148,7 +148,7 @@ TEST_CASE("plain text on a TLS port, and the reverse, is refused with a line tha
     Server server(url);
     Url wrong = server.url();
     wrong.scheme = spoken;
-    CHECK(refusal_of(wrong, {.ca = Authority::shared().file()}) != "connected");
+    CHECK(refusal_of(wrong, {.ca = TestCa::shared().file()}) != "connected");
     return log.count(line);
   };
   CHECK(logged_on("wss://127.0.0.1:0", Scheme::ws, "plain text, but the port serves TLS") == 1);
@@ -168,7 +168,7 @@ TEST_CASE("a TLS handshake that stalls is closed without a reply") {
 
 TEST_CASE("a file that cannot be used is named, with the cause") {
   using File = TlsFailure::File;
-  const auto good = Authority::shared().issue("router");
+  const auto good = TestCa::shared().issue("router");
   const auto refused = [](const TlsFiles& files, File file, const std::string& cause) {
     const auto context = TlsContext::for_router(files, false);
     REQUIRE_FALSE(static_cast<bool>(context));
@@ -178,13 +178,13 @@ TEST_CASE("a file that cannot be used is named, with the cause") {
   refused({good.certificate + "x", good.key}, File::certificate, "No such file");
   refused({good.key, good.key}, File::certificate, "expected a certificate in PEM");
   refused({good.certificate}, File::key, "expected the private key");
-  refused({good.certificate, Authority::shared().issue("other").key}, File::key, "mismatch");
+  refused({good.certificate, TestCa::shared().issue("other").key}, File::key, "mismatch");
   refused({good.certificate, good.key, good.key}, File::ca, "certificates of authorities");
 }
 
 TEST_CASE("a Unix socket's peer is known by its ids, and a plain TCP peer is not known") {
   Server unix_server("unix");
-  const ByteClient local = ByteClient::greeted(unix_server.url());
+  const ByteClient local = ByteClient::connected(unix_server.url());
   const policy::Credentials credentials = credentials_of_first(unix_server);
   CHECK(credentials.uid == ::geteuid());
   CHECK(credentials.gid == ::getegid());
@@ -192,7 +192,7 @@ TEST_CASE("a Unix socket's peer is known by its ids, and a plain TCP peer is not
   CHECK_FALSE(credentials.tls);
 
   Server tcp_server("tcp://127.0.0.1:0");
-  const ByteClient remote = ByteClient::greeted(tcp_server.url());
+  const ByteClient remote = ByteClient::connected(tcp_server.url());
   tcp_server.with_first([](Recorder& first) { CHECK_FALSE(first.transport->info().credentials); });
 }
 

@@ -84,7 +84,7 @@ struct BatchedClient {
     std::size_t size = static_cast<unsigned char>(start.at(1));
     if (size >= 126) {
       const std::string length = socket.read(size == 126 ? 2 : 8);
-      size = read_big_endian(length.data(), length.size());
+      size = read_big_endian(length);
     }
     return socket.read(size);
   }

@@ -65,7 +65,7 @@ inline std::string upgrade_request(
 // JSON, and messages of up to 16 MiB.
 inline std::string raw_handshake() { return octets({0x7f, 0xf1, 0, 0}); }
 
-// Letters in which a lost, repeated or moved stretch shows.
+// Returns a letter pattern in which a lost, repeated or moved range is detectable.
 inline std::string letters(std::size_t size, std::size_t seed = 0) {
   std::string text(size, '\0');
   char* bytes = text.data();

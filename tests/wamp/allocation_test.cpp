@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <new>
 
-#include "wamp/pattern_index.hpp"
+#include "wamp/match/pattern_index.hpp"
 #include "wamp/support.hpp"
 
 namespace {
@@ -18,6 +18,12 @@ std::size_t allocations_in(Work work) {
 
 }  // namespace
 
+#ifdef __SANITIZE_THREAD__
+// ThreadSanitizer's operator new cannot be replaced, but it calls this.
+extern "C" void __sanitizer_malloc_hook(const volatile void* /*memory*/, std::size_t /*size*/) {
+  ++allocations;
+}
+#else
 void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept {
   ++allocations;
   return std::malloc(size + 1);
@@ -30,6 +36,7 @@ void* operator new(std::size_t size) {
 
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
+#endif
 
 namespace spillway::wamp {
 namespace {
@@ -65,7 +72,9 @@ TEST_CASE("from PUBLISH to EVENT, nothing is allocated once a frame has been fre
 TEST_CASE("a long pattern takes a few allocations, not one for each character") {
   const std::string pattern(1024, '.');
   PatternIndex<int> index;
-  CHECK(allocations_in([&] { index.insert(Match::wildcard, pattern, 1); }) < 8);
+  const std::size_t count = allocations_in([&] { index.insert(Match::wildcard, pattern, 1); });
+  CHECK(count > 0);
+  CHECK(count < 8);
 }
 
 }  // namespace

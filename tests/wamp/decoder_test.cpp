@@ -1,9 +1,9 @@
 #include <random>
 
-#include "wamp/held_message.hpp"
-#include "wamp/options.hpp"
+#include "wamp/codec/transcode.hpp"
+#include "wamp/messages/messages.hpp"
+#include "wamp/messages/options.hpp"
 #include "wamp/support.hpp"
-#include "wamp/transcode.hpp"
 
 namespace spillway::wamp {
 namespace {
@@ -17,7 +17,7 @@ using test::reference_bytes;
 using test::relay;
 
 doctest::String as_json(Serializer serializer, std::string_view text) {
-  return relay(serializer, test::spelled(serializer, text), kJson).c_str();
+  return relay(serializer, test::literal_bytes(serializer, text), kJson).c_str();
 }
 
 // The message, as JSON, must give the same outcome in every serializer.
@@ -45,7 +45,7 @@ TEST_CASE("a value that is read over another keeps nothing of it") {
     for (const Value& before : values) {
       for (const Value& after : values) {
         Value value = before;
-        CHECK(overwrite(value, serializer, test::reference_bytes(serializer, after)));
+        CHECK(decode_into(value, serializer, test::reference_bytes(serializer, after)));
         CHECK(value == after);
       }
     }
@@ -73,32 +73,46 @@ TEST_CASE("empty trailing arguments are left out") {
   CHECK(as_json(kCbor, "9f 1832 01 bfff 9fff d90103a0 ff") == "[50,1,{}]");
 }
 
-TEST_CASE("only a revocation may have request 0, and only it has details") {
+TEST_CASE("only a revocation has details") {
   check_everywhere(R"([35,0,{"subscription":2}])", R"([35,0,{"subscription":2}])");
   check_everywhere("[67,0]", "[67,0]");
   check_everywhere("[35,1,{}]", "[35,1]");
-  check_everywhere("[34,0,1]", "UNSUBSCRIBE.Request must be an id: an integer from 1 to 2^53");
 }
+
+TEST_CASE("a request may have the id 0, and nothing else may") {
+  for (const std::string message : {R"([16,0,{},"t"])", "[34,0,1]", "[49,0,{}]", "[50,0,{}]"}) {
+    check_everywhere(message, message);
+  }
+  check_everywhere("[34,1,0]", "UNSUBSCRIBE.Subscription must be an id: an integer from 1 to 2^53");
+  check_everywhere("[34,-1,1]", "UNSUBSCRIBE.Request must be an id: an integer from 0 to 2^53");
+}
+
+TEST_CASE("an empty list stands for an empty dictionary, and the reverse") {
+  check_everywhere(R"([64,1,[],"p"])", R"([64,1,{},"p"])");
+  check_everywhere(R"([16,1,[],"t",{},[]])", R"([16,1,{},"t"])");
+  check_everywhere(R"([1,"r",{"authextra":[],"authmethods":[],"roles":[]}])",
+                   R"([1,"r",{"authextra":{},"authmethods":[],"roles":{}}])");
+}
+
+TEST_CASE("a null realm is an empty one") { check_everywhere("[1,null,{}]", R"([1,"",{}])"); }
 
 TEST_CASE("a wrong field is named") {
   for (const std::string id : {"0", "-1", "1.5", "9007199254740993", "1e300", "\"1\"", "null"}) {
     check_everywhere("[17,1," + id + "]",
                      "PUBLISHED.Publication must be an id: an integer from 1 to 2^53");
   }
-  check_everywhere(R"([16,1,[],"t"])", "PUBLISH.Options must be a dictionary");
+  check_everywhere(R"([16,1,[1],"t"])", "PUBLISH.Options must be a dictionary");
   check_everywhere("[16,1,{},null]", "PUBLISH.Topic must be a string");
-  check_everywhere(R"([16,1,{},"t",{}])", "PUBLISH.Arguments must be a list");
-  check_everywhere(R"([16,1,{},"t",[],[]])", "PUBLISH.ArgumentsKw must be a dictionary");
+  check_everywhere(R"([16,1,{},"t",{"1":2}])", "PUBLISH.Arguments must be a list");
+  check_everywhere(R"([16,1,{},"t",[],[1]])", "PUBLISH.ArgumentsKw must be a dictionary");
   check_everywhere(R"([8,7,1,{},"e"])", "ERROR.RequestType must be a message type");
-  CHECK(as_json(kMsgpack, "95 46 01 80 90 810102") ==
-        "YIELD.ArgumentsKw has a key that is not a string");
-  CHECK(as_json(kCbor, "85 1846 01 a0 80 a10102") ==
-        "YIELD.ArgumentsKw has a key that is not a string");
-  CHECK(as_json(kMsgpack, "93 46 01 81a161d40100") == Contains("YIELD.Options holds an extension"));
+  CHECK(as_json(kMsgpack, "93 46 01 81a161d40100") ==
+        Contains("YIELD.Options holds an unknown extension"));
 }
 
 TEST_CASE("a wrong type or number of elements is named") {
   check_everywhere("[]", "the message is an empty list");
+  check_everywhere(R"([0,16,1,{},"forged"])", "the message type 0 is unknown");
   check_everywhere("[272]", "the message type 272 is unknown");
   check_everywhere(R"(["16"])", "the message type must be a positive integer");
   check_everywhere("[16,1,{}]", "PUBLISH must have 4 to 6 elements, not 3");
@@ -158,7 +172,9 @@ TEST_CASE("a message that is cut short or has trailing bytes is refused") {
 }
 
 TEST_CASE("malformed values are refused") {
-  for (const std::string value : {"1,", "01", "NaN", "tru", "'a'", "\"\n\"", "{\"a\"}", "{1:2}"}) {
+  for (const std::string value :
+       {"1,", "01", "nan", "-NaN", "NaN1", "{NaN:1}", "018446744073709551616", "tru", "'a'",
+        "\"\n\"", "{\"a\"}", "{1:2}"}) {
     CHECK(as_json(kJson, "[70,1,{},[" + value + "]]") == "YIELD.Arguments is not valid json");
   }
   CHECK(as_json(kJson, "[70,1,{},]") == "YIELD.Arguments is not valid json");
@@ -170,22 +186,49 @@ TEST_CASE("malformed values are refused") {
   }
 }
 
-TEST_CASE("text that is not UTF-8 is refused wherever it stands") {
+TEST_CASE(
+    "text that is not UTF-8, and that no stock encoder writes, is refused wherever it stands") {
   const Contains bad_text{"YIELD.Arguments holds text that is not valid UTF-8"};
-  for (const std::string bad : {"\xff", "\xc0\x80", "\xed\xa0\x80", "long enough for a word\xc3"}) {
-    for (const Serializer serializer : {kMsgpack, kCbor}) {
-      for (const Value& item : {Value(bad), Value{{bad, 1}}}) {
-        const auto bytes =
-            reference_bytes(serializer, {70, 1, Value::object(), Value::array({item})});
-        CHECK(doctest::String{relay(serializer, bytes, serializer).c_str()} == bad_text);
-      }
+  for (const std::string bad : {"\xff", "\xc0\x80", "\xed\xa0", "long enough for a word\xc3"}) {
+    for (const Value& item : {Value(bad), Value{{bad, 1}}}) {
+      const auto bytes = reference_bytes(kCbor, {70, 1, Value::object(), Value::array({item})});
+      CHECK(doctest::String{relay(kCbor, bytes, kCbor).c_str()} == bad_text);
     }
     CHECK(as_json(kJson, "[70,1,{},[\"" + bad + "\"]]") == bad_text);
   }
-  CHECK(as_json(kJson, R"([70,1,{},["\ud83d"]])") == bad_text);
-  CHECK(as_json(kJson, R"([70,1,{},["\ude00"]])") == bad_text);
+  CHECK(as_json(kJson, R"([70,1,{},["\ud83"]])") == bad_text);
   CHECK(as_json(kCbor, "84184601a0 81 7f61c361a9ff") == bad_text);
-  CHECK(as_json(kMsgpack, "94 10 01 80 a1ff") == Contains("PUBLISH.Topic holds text"));
+}
+
+// What a router handles in place of a message that does not decode, as JSON.
+std::string salvaged(Serializer serializer, std::string_view text) {
+  const std::string bytes = test::literal_bytes(serializer, text);
+  Decoder decoder;
+  REQUIRE_FALSE(decoder.decode(serializer, bytes));
+  const auto message = decoder.salvage(serializer, bytes, "why");
+  return message ? std::string{encode(kJson, *message)->bytes()} : "nothing";
+}
+
+TEST_CASE("a value that cannot be used leaves what is needed to answer its message") {
+  CHECK(salvaged(kJson, R"([16,7,{"x":18446744073709551616, "acknowledge" : true },"t"])") ==
+        R"([0,16,7,{"acknowledge":true},"why"])");
+  CHECK(salvaged(kJson, R"([48,7,{"progress":true},"p",{"1":2}])") ==
+        R"([0,48,7,{"progress":true},"why"])");
+  CHECK(salvaged(kJson, R"([49,7,{"mode":"kill","x":18446744073709551616}])") ==
+        R"([49,7,{"mode":"kill"}])");
+  CHECK(salvaged(kJson, R"([6,{"x":18446744073709551616},"bye"])") == R"([6,{},"bye"])");
+  CHECK(salvaged(kMsgpack, "94 03 81a178d40501 a165 91d40501") == R"([3,{},"e"])");
+  CHECK(salvaged(kMsgpack, "94 20 07 80 a1ff") == R"([0,32,7,{},"why"])");
+  CHECK(salvaged(kMsgpack, "95 46 07 80 90 81c4016101") == R"([0,70,7,{},"why"])");
+  CHECK(salvaged(kCbor, "87 08 1844 07 a0 6165 80 a1810102") == R"([0,8,7,{},"why"])");
+}
+
+TEST_CASE("nothing is left of a login with such a value, or of a message of the wrong form") {
+  for (const char* message :
+       {R"([1,"r",{"x":18446744073709551616}])", R"([16,7,{"x":18446744073709551616},5])",
+        R"([8,48,7,{"x":18446744073709551616},"e"])", R"([16,7,{},"t","text"])", "[16,7,{"}) {
+    CHECK(salvaged(kJson, message) == "nothing");
+  }
 }
 
 TEST_CASE("options are bounded, and arguments are not") {
@@ -196,11 +239,11 @@ TEST_CASE("options are bounded, and arguments are not") {
 }
 
 TEST_CASE("a held message outlives its bytes and its decoder") {
-  std::optional<HeldMessage> held;
+  std::optional<OwnedMessage> held;
   {
     std::string bytes = R"([48,1,{"a":1},"caf\u00e9",["\\",","],{"k":2}])";
     Decoder decoder;
-    HeldMessage first{*decoder.decode(kJson, bytes)};
+    OwnedMessage first{*decoder.decode(kJson, bytes)};
     bytes.assign(bytes.size(), '?');
     REQUIRE(decoder.decode(kJson, R"([6,{},"\u0041BCDEFG"])"));
     held.emplace(std::move(first));
@@ -216,10 +259,10 @@ TEST_CASE("options are read loosely") {
   CHECK_FALSE(is_set(options, "one"));
   CHECK(find(options, "none") == nullptr);
   CHECK(find(Value::array(), "on") == nullptr);
-  CHECK(as_count(2.0) == 2U);
-  CHECK(as_count(kMaxId) == kMaxId);
+  CHECK(as_uint(2.0) == 2U);
+  CHECK(as_uint(kMaxId) == kMaxId);
   for (const Value& value : Value{-1, 0.5, kMaxId + 1, 1e300, "1", true}) {
-    CHECK_FALSE(as_count(value));
+    CHECK_FALSE(as_uint(value));
   }
 }
 

@@ -7,24 +7,12 @@
 namespace spillway::wamp {
 namespace {
 
+using test::becomes;
+using test::is_unrepresentable;
 using test::kCbor;
 using test::kJson;
 using test::kMsgpack;
-using test::spelled;
-
-std::string yield_of(Serializer serializer, std::string_view value) {
-  if (serializer == kJson) return "[70,1,{},[" + std::string{value} + "]]";
-  return test::from_hex((serializer == kMsgpack ? "9446018091" : "84184601a081") +
-                        std::string{value});
-}
-
-bool becomes(Serializer from, std::string_view value, Serializer to, std::string_view expected) {
-  return test::relay(from, yield_of(from, value), to) == yield_of(to, expected);
-}
-
-bool is_unrepresentable(Serializer from, std::string_view value, Serializer to) {
-  return test::relay(from, yield_of(from, value), to) == "unrepresentable";
-}
+using test::literal_bytes;
 
 TEST_CASE("a payload reaches the same serializer byte for byte") {
   for (const auto& [serializer, value] :
@@ -84,10 +72,10 @@ TEST_CASE("an integer past 64 bits keeps every digit, or is not sent") {
 }
 
 TEST_CASE("what the target cannot hold gives no frame") {
-  for (const char* value : {"cb7ff8000000000000", "ca7f800000", "810102", "d6ff00000000", "a100"}) {
+  for (const char* value : {"cb7ff8000000000000", "ca7f800000", "819002", "d40100", "a100"}) {
     CHECK(is_unrepresentable(kMsgpack, value, kJson));
   }
-  for (const char* value : {"f97e00", "f9fc00", "a1410102", "c100", "f0"}) {
+  for (const char* value : {"f97e00", "f9fc00", "a1410102", "c600", "f0"}) {
     CHECK(is_unrepresentable(kCbor, value, kJson));
   }
   CHECK(is_unrepresentable(kMsgpack, "d40100", kCbor));
@@ -113,8 +101,8 @@ TEST_CASE("no serializer takes bad text or the wrong kind of value from the host
     CHECK_FALSE(OwnedPayload::from({}, Value::array({1}), serializer));
     CHECK_FALSE(OwnedPayload::from(deep, {}, serializer));
   }
-  const std::string integer_key = spelled(kMsgpack, "91 810102");
-  CHECK_FALSE(to_arguments({kMsgpack, integer_key, {}}));
+  const std::string list_as_key = literal_bytes(kMsgpack, "91 819002");
+  CHECK_FALSE(to_arguments({kMsgpack, list_as_key, {}}));
 }
 
 TEST_CASE("a frame carries its label") {

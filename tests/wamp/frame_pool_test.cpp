@@ -1,4 +1,4 @@
-#include "wamp/frame_pool.hpp"
+#include "wamp/messages/frame_pool.hpp"
 
 #include <doctest/doctest.h>
 
@@ -6,13 +6,13 @@
 #include <thread>
 #include <vector>
 
-#include "wamp/frame.hpp"
+#include "wamp/messages/frame.hpp"
 
 namespace spillway {
 namespace {
 
 std::string content_for(std::size_t serial) {
-  return std::string(serial * 7 % (frame_pool::kLargestPooled + 100), char('a' + serial % 26));
+  return std::string(serial * 7 % (frame_pool::kMaxPooledSize + 100), char('a' + serial % 26));
 }
 
 TEST_CASE("frames of every size keep their bytes while other threads free and reuse the rest") {
@@ -38,7 +38,7 @@ TEST_CASE("frames of every size keep their bytes while other threads free and re
 TEST_CASE("a frame may outlive its thread's part of the pool") {
   std::string seen;
   std::thread([&seen] {
-    // Made before the pool is used, and so destroyed after the pool has been swept.
+    // Constructed before the pool is used, and so destroyed after the thread's cache is cleaned up.
     thread_local struct Late {
       std::string& seen;
       FrameRef frame;

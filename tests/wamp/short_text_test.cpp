@@ -1,4 +1,4 @@
-#include "wamp/short_text.hpp"
+#include "base/short_text.hpp"
 
 #include <doctest/doctest.h>
 

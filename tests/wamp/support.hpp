@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 
-#include "wamp/decoder.hpp"
-#include "wamp/encoder.hpp"
-#include "wamp/serializer.hpp"
+#include "wamp/codec/decoder.hpp"
+#include "wamp/codec/encoder.hpp"
+#include "wamp/messages/serializer.hpp"
 
 namespace spillway::test {
 
@@ -27,8 +27,8 @@ inline std::string from_hex(std::string_view hex) {
   return bytes;
 }
 
-// JSON as it stands, and the other two from hexadecimal.
-inline std::string spelled(Serializer serializer, std::string_view text) {
+// Returns JSON text unchanged, and decodes the other two serializers from hexadecimal.
+inline std::string literal_bytes(Serializer serializer, std::string_view text) {
   return serializer == Serializer::json ? std::string{text} : from_hex(text);
 }
 
@@ -45,7 +45,7 @@ inline Value reference_value(Serializer serializer, std::string_view bytes) {
   return serializer == Serializer::msgpack ? Value::from_msgpack(bytes) : Value::from_cbor(bytes);
 }
 
-// Decodes and encodes again. Gives the failure's sentence, or "unrepresentable", in place of bytes.
+// Decodes and encodes again. On failure, returns the error message or "unrepresentable".
 inline std::string relay(Serializer from, std::string_view bytes, Serializer to,
                          std::size_t max_nesting = 128) {
   wamp::Decoder decoder{max_nesting};
@@ -53,6 +53,21 @@ inline std::string relay(Serializer from, std::string_view bytes, Serializer to,
   if (!message) return message.error().message;
   const FrameRef frame = wamp::encode(to, *message);
   return frame ? std::string{frame->bytes()} : "unrepresentable";
+}
+
+// A YIELD whose one argument is `value`, written as for literal_bytes().
+inline std::string yield_of(Serializer serializer, std::string_view value) {
+  if (serializer == kJson) return "[70,1,{},[" + std::string{value} + "]]";
+  return from_hex((serializer == kMsgpack ? "9446018091" : "84184601a081") + std::string{value});
+}
+
+inline bool becomes(Serializer from, std::string_view value, Serializer to,
+                    std::string_view expected) {
+  return relay(from, yield_of(from, value), to) == yield_of(to, expected);
+}
+
+inline bool is_unrepresentable(Serializer from, std::string_view value, Serializer to) {
+  return relay(from, yield_of(from, value), to) == "unrepresentable";
 }
 
 }  // namespace spillway::test

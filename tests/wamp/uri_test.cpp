@@ -1,4 +1,4 @@
-#include "wamp/uri.hpp"
+#include "wamp/match/uri.hpp"
 
 #include <doctest/doctest.h>
 
@@ -9,46 +9,49 @@
 #include <string>
 #include <vector>
 
-#include "wamp/pattern_index.hpp"
+#include "wamp/match/pattern_index.hpp"
 
 namespace spillway::wamp {
 namespace {
 
 using doctest::Contains;
 
-doctest::String verdict(std::string_view uri, Match match = Match::exact, UriRules rules = {}) {
+doctest::String check_result(std::string_view uri, Match match = Match::exact,
+                             UriRules rules = {}) {
   const auto failure = check_uri(uri, rules, match);
   return failure ? failure->message.c_str() : "valid";
 }
 
 TEST_CASE("a loose URI is any components without whitespace or '#'") {
   for (const char* uri : {"a", "com.Example.my-topic/1", "größe.温度", "a.\u200b"}) {
-    CHECK(verdict(uri) == "valid");
+    CHECK(check_result(uri) == "valid");
   }
   for (const char* uri : {"a b", "a\n", "\x1c", "a\u00a0b", "a.\u3000", "\ufeffa", "\u2028"}) {
-    CHECK(verdict(uri) == Contains("whitespace"));
+    CHECK(check_result(uri) == Contains("whitespace"));
   }
-  for (const char* uri : {"", ".", ".a", "a.", "a..b"}) CHECK(verdict(uri) == Contains("empty"));
-  CHECK(verdict("a.#") == Contains("'#'"));
-  CHECK(verdict({"\0a", 2}) == Contains("NUL"));
-  CHECK(verdict("a\xff") == Contains("UTF-8"));
-  CHECK(verdict("abcd", Match::exact, {.max_length = 4}) == "valid");
-  CHECK(verdict("abcde", Match::exact, {.max_length = 4}) == Contains("the limit is 4"));
+  for (const char* uri : {"", ".", ".a", "a.", "a..b"})
+    CHECK(check_result(uri) == Contains("empty"));
+  CHECK(check_result("a.#") == Contains("'#'"));
+  CHECK(check_result({"\0a", 2}) == Contains("NUL"));
+  CHECK(check_result("a\xff") == Contains("UTF-8"));
+  CHECK(check_result("abcd", Match::exact, {.max_length = 4}) == "valid");
+  CHECK(check_result("abcde", Match::exact, {.max_length = 4}) == Contains("the limit is 4"));
 }
 
 TEST_CASE("a strict URI has only lower-case letters, digits and underscores") {
-  CHECK(verdict("com.my_app.v2", Match::exact, {.strict = true}) == "valid");
+  CHECK(check_result("com.my_app.v2", Match::exact, {.strict = true}) == "valid");
   for (const char* uri : {"Com", "a-b", "é"}) {
-    CHECK(verdict(uri, Match::exact, {.strict = true}) == Contains("strict"));
+    CHECK(check_result(uri, Match::exact, {.strict = true}) == Contains("strict"));
   }
 }
 
 TEST_CASE("a prefix may be empty or end in a dot, and a wildcard may have empty components") {
-  for (const char* uri : {"", "a.", "a.b"}) CHECK(verdict(uri, Match::prefix) == "valid");
+  for (const char* uri : {"", "a.", "a.b"}) CHECK(check_result(uri, Match::prefix) == "valid");
   for (const char* uri : {".", ".a", "a.."})
-    CHECK(verdict(uri, Match::prefix) == Contains("empty"));
-  for (const char* uri : {"", "..", "a..b", ".a."}) CHECK(verdict(uri, Match::wildcard) == "valid");
-  CHECK(verdict("a.. ", Match::wildcard) == Contains("whitespace"));
+    CHECK(check_result(uri, Match::prefix) == Contains("empty"));
+  for (const char* uri : {"", "..", "a..b", ".a."})
+    CHECK(check_result(uri, Match::wildcard) == "valid");
+  CHECK(check_result("a.. ", Match::wildcard) == Contains("whitespace"));
 }
 
 TEST_CASE("only a whole first component is reserved") {
@@ -164,12 +167,12 @@ TEST_CASE("a URI's fault is found wherever it stands") {
       return std::string(size, 'x').replace(at, part.size(), part);
     };
     for (std::size_t at = 0; at < size; ++at) {
-      CHECK(verdict(with(at, ".")) == Contains(at == 0 || at == size - 1 ? "empty" : "valid"));
-      CHECK(verdict(with(at, "..")) == Contains("empty"));
-      CHECK(verdict(with(at, " ")) == Contains("whitespace"));
-      CHECK(verdict(with(at, "#")) == Contains("'#'"));
-      CHECK(verdict(with(at, "\xff")) == Contains("UTF-8"));
-      CHECK(verdict(with(at, "X"), Match::exact, {.strict = true}) == Contains("strict"));
+      CHECK(check_result(with(at, ".")) == Contains(at == 0 || at == size - 1 ? "empty" : "valid"));
+      CHECK(check_result(with(at, "..")) == Contains("empty"));
+      CHECK(check_result(with(at, " ")) == Contains("whitespace"));
+      CHECK(check_result(with(at, "#")) == Contains("'#'"));
+      CHECK(check_result(with(at, "\xff")) == Contains("UTF-8"));
+      CHECK(check_result(with(at, "X"), Match::exact, {.strict = true}) == Contains("strict"));
     }
   }
 }

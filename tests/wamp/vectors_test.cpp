@@ -2,7 +2,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "wamp/layout.hpp"
+#include "wamp/messages/layout.hpp"
 #include "wamp/support.hpp"
 
 namespace spillway::wamp {
@@ -62,8 +62,8 @@ void check_bytes(Serializer serializer, const std::string& bytes, const Value& e
   }
 }
 
-// These vectors are about the types of single options. The specification's text has a peer ignore
-// options that it does not know, so those pass the decoder, and the realm judges the ones it does.
+// These vectors test the types of single options. The specification says to ignore unknown options,
+// so those pass the decoder, and the realm validates the ones that it knows.
 void check_options(Serializer serializer, const Value& message) {
   const std::string refusal =
       expected_refusal(message[0], message[2].is_object() ? message[2] : message[3]);

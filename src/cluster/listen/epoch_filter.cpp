@@ -7,10 +7,11 @@ constexpr std::chrono::milliseconds kSweepEvery{500};
 
 }  // namespace
 
-EpochFilter::EpochFilter(const Environment& environment, const Membership& membership, Links& links)
+EpochFilter::EpochFilter(const Environment& environment, const Membership& membership,
+                         PeerLinks& links)
     : membership_(membership), links_(links), sweeper_(environment.timers(), [this] { sweep(); }) {
   links.add_observer(*this);
-  links.handle(Record::epoch_mark, [this](Link& link, wire::Reader& fields) {
+  links.handle(LinkMessage::epoch_mark, [this](PeerLink& link, wire::Reader& fields) {
     fields.read(marks_[link.member()].received);
   });
   sweeper_.start(kSweepEvery);
@@ -28,7 +29,7 @@ bool EpochFilter::is_stale(std::string_view topic, std::string_view stamps) cons
   return true;
 }
 
-void EpochFilter::let_through(std::string_view topic, std::string_view stamps) {
+void EpochFilter::note_delivered(std::string_view topic, std::string_view stamps) {
   for (wire::Reader reader(stamps); reader.intact() && !reader.rest().empty();) {
     const std::string_view group = reader.text();
     const auto epoch = reader.get<Epoch>();
@@ -38,7 +39,7 @@ void EpochFilter::let_through(std::string_view topic, std::string_view stamps) {
   }
 }
 
-void EpochFilter::on_link_opened(Link& link) {
+void EpochFilter::on_link_opened(PeerLink& link) {
   marks_[link.member()] = {};
   horizon_ = {};
 }
@@ -51,7 +52,7 @@ void EpochFilter::sweep() {
   for (auto& [member, marks] : marks_) {
     horizon_ = std::min(horizon_, marks.received);
     if (std::exchange(marks.sent, known) != known)
-      links_.find(member)->send(Record::epoch_mark, known);
+      links_.find(member)->send(LinkMessage::epoch_mark, known);
   }
   for (auto topic = latest_.begin(); topic != latest_.end();) {
     std::erase_if(topic->second, [this](const auto& group) { return group.second <= horizon_; });

@@ -1,11 +1,12 @@
-// Keeps a former owner's event from following its successor's. An owner's event is stamped with
-// each group and epoch in which it owns the topic. It belongs to the realm's thread.
+// Discards an event from a topic's former owner that arrives after an event from its successor. An
+// owner's events carry stamps: the group and epoch of each of its ownerships of the topic. Owned by
+// the realm's thread.
 #pragma once
 
 #include <map>
 #include <string>
 
-#include "cluster/link/links.hpp"
+#include "cluster/link/peer_links.hpp"
 
 namespace spillway::cluster {
 
@@ -13,30 +14,31 @@ inline void add_stamp(std::string& stamps, const Ownership& ownership) {
   wire::put(stamps, ownership.group, ownership.epoch);
 }
 
-class EpochFilter final : private Links::Observer {
+class EpochFilter final : private PeerLinks::Observer {
  public:
-  EpochFilter(const Environment& environment, const Membership& membership, Links& links);
+  EpochFilter(const Environment& environment, const Membership& membership, PeerLinks& links);
 
-  // Whether a later epoch has been let through for every one of the stamps.
+  // Whether, for every stamp, an event with a later epoch has already been delivered.
   bool is_stale(std::string_view topic, std::string_view stamps) const;
-  void let_through(std::string_view topic, std::string_view stamps);
+  void note_delivered(std::string_view topic, std::string_view stamps);
 
  private:
-  // A mark says that nothing behind it on the link is from an owner who had been replaced by then.
+  // An epoch mark promises that no later message on the link is from an owner that had been
+  // replaced by that epoch.
   struct Marks {
     Epoch sent{};
     Epoch received{};
   };
 
-  void on_link_opened(Link& link) override;
+  void on_link_opened(PeerLink& link) override;
   void on_link_closed(MemberId member) override { marks_.erase(member); }
 
   void sweep();
 
   const Membership& membership_;
-  Links& links_;
+  PeerLinks& links_;
   std::map<MemberId, Marks> marks_;
-  Epoch horizon_{};  // which every node has passed, so that nothing up to it need be remembered
+  Epoch horizon_{};  // the lowest mark of all nodes; epochs up to it can be forgotten
   std::map<std::string, std::map<std::string, Epoch, std::less<>>, std::less<>> latest_;
   Timer sweeper_;
 };

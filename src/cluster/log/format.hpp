@@ -1,4 +1,4 @@
-// The messages in a log's stream. The order of each one's fields(), and of the kinds of body, is
+// The messages in a log's stream. The order of each fields(), and of the alternatives of `body`, is
 // the stored format. Any thread may use these.
 #pragma once
 
@@ -7,65 +7,68 @@
 #include <vector>
 
 #include "cluster/log.hpp"
+#include "cluster/packing.hpp"
 
 namespace spillway::cluster::replicated {
 
+inline constexpr std::string_view kMagic = "SWL";
 inline constexpr unsigned kFormat = 1;
 
-// A message's place in the stream, from 1.
+// A message's JetStream sequence, from 1.
 using Sequence = std::uint64_t;
-// One opening of a log, by one node. Random, and never zero.
+// Identifies one opening of a log by one node. It is random, and never zero.
 using WriterId = std::uint64_t;
-// One life of the stream, which tells it from the one before its storage was wiped.
-using Era = std::uint64_t;
+// Identifies one incarnation of the stream. A stream whose storage was wiped gets a new one.
+using Generation = std::uint64_t;
 
-// The first in a stream gives it its era.
-struct Origin {
-  Position position = 0;  // that its writer had reached in an earlier era
+// The first of these in a stream sets the stream's generation.
+struct GenerationHeader {
+  Position position = 0;  // what its writer had reached in an earlier generation
 
   auto fields() { return std::tie(position); }
 };
 
 struct Batch {
-  std::uint64_t number = 0;  // among its writer's, from 1
-  std::uint64_t floor = 0;   // the writer's batches below this are applied or given up
-  Sequence seen = 0;         // the writer knows that it was not accepted up to here
-  Position position = 0;     // the furthest that the writer has been, in any era
-  Ticket first_ticket = 0;
-  bool continues = false;   // the first piece goes on from the batch before
-  bool unfinished = false;  // the last piece goes on in the next
+  std::uint64_t number = 0;  // counts this writer's batches, from 1
+  std::uint64_t floor = 0;   // the writer's batches below this are applied or abandoned
+  Sequence seen = 0;         // the writer saw no accepted copy up to this sequence
+  Position position = 0;     // the writer's highest position in any generation
+  ProposalId first_proposal = 0;
+  bool continues = false;   // the first piece continues the previous batch's last
+  bool unfinished = false;  // the last piece continues in the next batch
   std::vector<std::string_view> pieces;
 
   auto fields() {
-    return std::tie(number, floor, seen, position, first_ticket, continues, unfinished, pieces);
+    return std::tie(number, floor, seen, position, first_proposal, continues, unfinished, pieces);
   }
 };
 
-// Asks every node for its checksum at this point.
-struct Call {
+// Starts a checksum round: every node reports its checksum at this point. The request's sequence is
+// the round's id.
+struct ChecksumRequest {
   static auto fields() { return std::tie(); }
 };
 
-struct Vote {
-  Sequence call = 0;
+struct ChecksumReport {
+  Sequence round_id = 0;
   std::uint64_t checksum = 0;
 
-  auto fields() { return std::tie(call, checksum); }
+  auto fields() { return std::tie(round_id, checksum); }
 };
 
-// From a node that needs messages that are gone, and finds no snapshot past them.
-struct Plea {
+// Asks the other nodes for a new snapshot, when messages are lost or a rebuild has failed.
+struct SnapshotRequest {
   static auto fields() { return std::tie(); }
 };
 
-// A part of a snapshot.
 struct Chunk {
   std::string_view bytes;
 
   auto fields() { return std::tie(bytes); }
 };
 
-// Completes a snapshot. Its chunks lie after what it covers, so only a newer one removes them.
+// Completes a snapshot. Its chunks come after the messages that it covers, so only a newer snapshot
+// deletes them.
 struct Manifest {
   Sequence covers = 0;
   std::uint64_t size = 0;
@@ -76,17 +79,30 @@ struct Manifest {
 };
 
 struct Message {
-  Era era = 0;
+  Generation generation = 0;
   WriterId writer = 0;
-  std::variant<Origin, Batch, Call, Vote, Plea, Chunk, Manifest> body;
+  std::variant<GenerationHeader, Batch, ChecksumRequest, ChecksumReport, SnapshotRequest, Chunk,
+               Manifest>
+      body;
 
-  auto fields() { return std::tie(era, writer, body); }
+  auto fields() { return std::tie(generation, writer, body); }
 };
 
-enum class Illegible : std::uint8_t { junk, newer_format };
+enum class DecodeError : std::uint8_t { junk, newer_format };
 
-std::string encode(const Message& message);
-// The result has views of the bytes.
-Expected<Message, Illegible> decode(std::string_view bytes);
+inline std::string encode(const Message& message) {
+  Packer out{std::string(kMagic)};
+  out.put_all(kFormat, message);
+  return std::move(out.bytes);
+}
+// The result holds views into `bytes`.
+inline Expected<Message, DecodeError> decode(std::string_view bytes) {
+  if (!bytes.starts_with(kMagic)) return DecodeError::junk;
+  Unpacker in(bytes.substr(kMagic.size()));
+  if (in.next<std::uint64_t>() > kFormat) return DecodeError::newer_format;
+  auto message = in.next<Message>();
+  if (!in.is_intact()) return DecodeError::junk;
+  return message;
+}
 
 }  // namespace spillway::cluster::replicated

@@ -1,137 +1,162 @@
 #include "cluster/log/jetstream_log.hpp"
 
-#include <cstring>
 #include <utility>
 
-#include "cluster/log/feed.hpp"
-#include "cluster/log/sender.hpp"
-#include "cluster/log/steward.hpp"
-#include "policy/auth/crypto.hpp"
-#include "policy/log.hpp"
+#include "base/crypto.hpp"
+#include "base/log.hpp"
+#include "cluster/log/batch_sender.hpp"
+#include "cluster/log/log_maintenance.hpp"
+#include "cluster/log/log_reader.hpp"
 
 namespace spillway::cluster::replicated {
 namespace {
 
-constexpr std::chrono::milliseconds kBeat{50};
+constexpr std::chrono::milliseconds kTickInterval{50};
 constexpr std::chrono::seconds kLongPause{1};
 
-WriterId new_writer_id() {
-  WriterId id = 0;
-  std::memcpy(&id, policy::auth::random_bytes(sizeof id).data(), sizeof id);
-  return id | 1U;
-}
-
-// It learns the stream's extent, restores the newest snapshot, and then applies what the feed
-// yields. When the stream was wiped, or the state was outvoted, it begins again with the first
-// step.
+// Queries the stream's bounds, restores the newest snapshot, and then applies what the LogReader
+// yields. It starts again from the first step if the stream was wiped or the state has diverged.
 class JetStreamLog final : public Log {
  public:
-  JetStreamLog(Bus& bus, Timers& timers, const Stream& stream, Machine& machine, LogTuning tuning)
+  JetStreamLog(Bus& bus, Timers& timers, const LogStream& stream, StateMachine& machine,
+               LogTuning tuning)
       : bus_(bus), timers_(timers), stream_(stream), machine_(machine), tuning_(tuning) {
-    beat_.start({});
+    tick_timer_.start({});
   }
 
-  Ticket propose(std::string entry) override {
+  ProposalId propose(std::string entry) override {
     step_soon();
     return sender_.proposals().add(std::move(entry));
   }
   void abandon() override { sender_.proposals().abandon(); }
 
-  Ticket proposed() const override { return sender_.proposals().proposed(); }
-  Ticket settled() const override { return sender_.proposals().settled(); }
+  ProposalId proposed() const override { return sender_.proposals().proposed(); }
+  ProposalId settled() const override { return sender_.proposals().settled(); }
   std::size_t unsettled_bytes() const override { return sender_.proposals().bytes(); }
 
   bool caught_up() const override { return caught_up_; }
-  Position applied() const override { return ledger_.position(); }
+  Position applied() const override { return sequencer_.position(); }
   std::uint64_t lag() const override {
-    return feed_.known() - std::min(feed_.known(), ledger_.sequence());
+    return reader_.known() - std::min(reader_.known(), sequencer_.sequence());
   }
   std::uint64_t rebuilds() const override { return rebuilds_; }
-  std::optional<Trouble> trouble() const override {
+  std::optional<ClusterError> error() const override {
     if (phase_ == Phase::halted) return newer_format_in(stream_.name());
-    if (auto trouble = bus_.trouble()) return trouble;
-    return trouble_ ? trouble_ : sender_.trouble();
+    if (auto error = bus_.error()) return error;
+    return error_ ? error_ : sender_.error();
   }
 
  private:
   enum class Phase : std::uint8_t {
-    opening,    // it waits to hear the stream's extent
-    restoring,  // it reads the snapshot
-    reading,    // it follows the stream
-    halted,     // for good, at a newer format
+    opening,    // waiting for the stream's bounds
+    restoring,  // reading the snapshot
+    reading,    // following the stream
+    halted,     // permanently, at a message in a newer format
   };
 
-  // Whatever failed is tried again from here.
-  void beat() {
+  struct Mark {
+    Sequence sequence;
+    std::size_t digest;
+  };
+
+  // Runs periodically, and retries whatever has failed.
+  void tick() {
     if (phase_ == Phase::halted) return;
-    beat_.start(kBeat);
-    if (bus_.trouble()) {
-      look_at_ = {};
+    tick_timer_.start(kTickInterval);
+    note_interruption();
+    if (bus_.error()) {
+      poll_at_ = {};
       return;
     }
-    if (!looking_ && phase_ != Phase::restoring && timers_.now() >= look_at_) look();
+    if (!polling_ && phase_ != Phase::restoring && timers_.now() >= poll_at_) get_bounds();
     if (phase_ != Phase::reading) return;
-    if (!reader_) feed_.retry();
+    if (unverified_ && !verifying_) verify_last_message();
+    if (!snapshot_reader_) reader_.retry();
     step();
-    if (phase_ == Phase::reading && steward_.judge()) {
+    if (phase_ == Phase::reading && maintenance_.process_results()) {
       ++rebuilds_;
       reopen();
     }
   }
 
-  // Asks how far the stream reaches, which reveals live messages that never came.
-  void look() {
-    looking_ = true;
-    stream_.look([this, known = feed_.known()](Expected<Stream::Extent, Trouble> extent) {
-      looking_ = false;
-      if (!extent) return back_off(extent.error());
-      if (!missing_since_) trouble_.reset();
-      extent_ = *extent;
-      if (extent->last < known) return probe_for_wipe(known);
-      look_at_ = timers_.now() + tuning_.look_after;
-      feed_.learn_of(extent->last);
-      if (phase_ == Phase::opening) {
-        phase_ = Phase::restoring;
-        read_snapshot(0);
-      }
-      step_soon();
+  // Marks the last message for verification after this node was cut off or frozen: meanwhile the
+  // stream may have been truncated, and have grown again.
+  void note_interruption() {
+    const Instant now = timers_.now();
+    const bool was_frozen = now - std::exchange(last_awake_, now) > kLongPause;
+    const bool was_cut_off = std::exchange(connection_, bus_.connections()) != bus_.connections();
+    if (!unverified_ && (was_frozen || was_cut_off)) unverified_ = last_taken_;
+  }
+
+  // A missing message means a compacted or shortened stream. Normal reading detects both.
+  void verify_last_message() {
+    verifying_ = true;
+    stream_.get(unverified_->sequence, [this](const Expected<nats::Found, ClusterError>& found) {
+      verifying_ = false;
+      if (!found) return;
+      const std::size_t digest = std::exchange(unverified_, std::nullopt)->digest;
+      if (*found && std::hash<std::string>{}((*found)->data) != digest) on_wiped();
     });
   }
 
-  void back_off(const Trouble& trouble) {
-    trouble_ = trouble;
-    look_at_ = timers_.now() + (trouble.kind == Trouble::Kind::refused ? kLongPause : kBeat);
+  // Queries the stream's last sequence, which reveals live messages that were lost.
+  void get_bounds() {
+    polling_ = true;
+    stream_.get_bounds(
+        [this, known = reader_.known()](Expected<LogStream::Bounds, ClusterError> bounds) {
+          polling_ = false;
+          if (!bounds) return back_off(bounds.error());
+          if (!missing_since_) error_.reset();
+          bounds_ = *bounds;
+          if (bounds->last < known) return probe_for_wipe(known);
+          poll_at_ = timers_.now() + tuning_.poll_after;
+          reader_.note_sequence(bounds->last);
+          if (phase_ == Phase::opening) {
+            phase_ = Phase::restoring;
+            read_snapshot(0);
+          }
+          step_soon();
+        });
   }
 
-  // The stream seems to end before `known`. A new leader may answer before it has applied all that
-  // is committed, so only the place of a new message proves a loss.
+  void back_off(const ClusterError& error) {
+    error_ = error;
+    poll_at_ =
+        timers_.now() + (error.kind == ClusterError::Kind::refused ? kLongPause : kTickInterval);
+  }
+
+  // The stream seems to end before `known`. A new stream leader may answer before it has applied
+  // all committed messages, so only the sequence given to a new message proves a loss.
   void probe_for_wipe(Sequence known) {
-    looking_ = true;
-    stream_.append({ledger_.era(), writer_, Call{}}, [this, known](auto stored) {
-      looking_ = false;
-      if (!stored) return back_off(stored.error());
-      if (*stored <= known) on_wiped();
-    });
+    polling_ = true;
+    stream_.append({sequencer_.generation(), writer_, ChecksumRequest{}},
+                   [this, known](auto stored) {
+                     polling_ = false;
+                     if (!stored) return back_off(stored.error());
+                     if (*stored <= known) on_wiped();
+                   });
   }
 
   void reopen() {
     phase_ = Phase::opening;
-    caught_up_ = looking_ = false;
-    look_at_ = {};
-    stream_.forget_calls();
-    reader_.reset();
-    feed_.seek(0);
-    steward_.stop();
+    caught_up_ = polling_ = verifying_ = false;
+    poll_at_ = {};
+    unverified_.reset();
+    last_taken_.reset();
+    stream_.cancel_calls();
+    snapshot_reader_.reset();
+    reader_.seek(0);
+    maintenance_.stop();
     sender_.start_over();
   }
 
   void read_snapshot(Sequence beyond) {
-    reader_ = std::make_unique<SnapshotReader>(stream_, beyond, [this](auto snapshot) {
-      reader_.reset();
+    snapshot_reader_ = std::make_unique<SnapshotReader>(stream_, beyond, [this](auto snapshot) {
+      snapshot_reader_.reset();
       if (!snapshot) {
         if (phase_ == Phase::restoring) phase_ = Phase::opening;
         back_off(snapshot.error());
-        if (phase_ == Phase::opening) plead();
+        if (phase_ == Phase::opening) request_snapshot();
       } else if (phase_ == Phase::restoring || *snapshot) {
         restore(snapshot->value_or(""));
       } else {
@@ -141,54 +166,54 @@ class JetStreamLog final : public Log {
   }
 
   void restore(std::string_view snapshot) {
-    auto parts =
-        snapshot.empty() ? std::pair<Ledger, std::string_view>() : Ledger::restore(snapshot);
+    auto parts = snapshot.empty() ? std::pair<LogSequencer, std::string_view>()
+                                  : LogSequencer::restore(snapshot);
     if (!parts) return halt();
-    // The feed has meanwhile got past it by itself.
-    if (phase_ == Phase::reading && parts->first.sequence() <= ledger_.sequence()) return;
-    ledger_ = std::move(parts->first);
-    feed_.learn_of(ledger_.sequence());
-    feed_.seek(ledger_.sequence() + 1);
-    goal_ = feed_.known();
+    // The reader has got past this snapshot in the meantime.
+    if (phase_ == Phase::reading && parts->first.sequence() <= sequencer_.sequence()) return;
+    sequencer_ = std::move(parts->first);
+    reader_.note_sequence(sequencer_.sequence());
+    reader_.seek(sequencer_.sequence() + 1);
+    catch_up_target_ = reader_.known();
     phase_ = Phase::reading;
     caught_up_ = false;
     changed_ = true;
     missing_since_.reset();
-    plea_at_.reset();
-    steward_.on_restored(snapshot.size());
+    snapshot_request_at_.reset();
+    maintenance_.on_restored(snapshot.size());
     machine_.restore(parts->second);
     step();
   }
 
-  // Asks the other nodes for a new snapshot, once the lack has lasted.
-  void plead() {
+  // Asks the other nodes for a new snapshot, but only once the problem has lasted a while.
+  void request_snapshot() {
     const Instant now = timers_.now();
-    if (plea_at_ && now < *plea_at_) return;
-    if (plea_at_) stream_.append({0, writer_, Plea{}}, {});
-    plea_at_ = now + (plea_at_ ? 3 * kLongPause : kLongPause);
+    if (snapshot_request_at_ && now < *snapshot_request_at_) return;
+    if (snapshot_request_at_) stream_.append({0, writer_, SnapshotRequest{}}, {});
+    snapshot_request_at_ = now + (snapshot_request_at_ ? 3 * kLongPause : kLongPause);
   }
 
   // The stream lacks the next message, and no snapshot covers it.
   void on_lost_message() {
-    const Sequence next = ledger_.sequence() + 1;
-    if (next > extent_.last) return;
+    const Sequence next = sequencer_.sequence() + 1;
+    if (next > bounds_.last) return;
     if (!missing_since_) missing_since_ = timers_.now();
-    trouble_ = {Trouble::Kind::nobody,
-                fmt::format("NATS has lost message {} of {}", next, stream_.name())};
-    plead();
+    error_ = {ClusterError::Kind::no_responders,
+              fmt::format("NATS has lost message {} of {}", next, stream_.name())};
+    request_snapshot();
     if (timers_.now() - *missing_since_ < tuning_.skip_after) return;
     spdlog::error("{}, and no node has a snapshot to make up for it: going on without",
-                  trouble_->message);
-    ledger_.reach(std::max(next + 1, extent_.first) - 1);
-    feed_.seek(ledger_.sequence() + 1);
+                  error_->message);
+    sequencer_.advance_to(std::max(next + 1, bounds_.first) - 1);
+    reader_.seek(sequencer_.sequence() + 1);
     step_soon();
   }
 
   void halt() {
     phase_ = Phase::halted;
-    stream_.forget_calls();
-    reader_.reset();
-    steward_.stop();
+    stream_.cancel_calls();
+    snapshot_reader_.reset();
+    maintenance_.stop();
     sender_.start_over();
     spdlog::error("{}", newer_format_in(stream_.name()).message);
   }
@@ -198,119 +223,131 @@ class JetStreamLog final : public Log {
   }
 
   void step() {
+    note_interruption();
     while (phase_ == Phase::reading) {
-      const auto stored = feed_.take();
+      const auto stored = reader_.take();
       if (!stored) break;
       take(*stored);
     }
     if (phase_ != Phase::reading) return;
-    feed_.fetch();
-    if (!caught_up_ && ledger_.sequence() >= goal_) {
+    reader_.fetch();
+    if (!caught_up_ && sequencer_.sequence() >= catch_up_target_) {
       caught_up_ = ever_caught_up_ = changed_ = true;
     }
-    furthest_ = std::max(furthest_, ledger_.position());
-    sender_.proposals().settle(ledger_.next_of(writer_));
-    if (caught_up_ && !bus_.trouble()) sender_.send(ledger_, furthest_);
-    if (caught_up_ && ledger_.era() != 0 && std::exchange(met_other_era_, false)) {
-      // Any message of this era shows the nodes that are still in another that it is over.
-      stream_.append({ledger_.era(), writer_, Call{}}, {});
+    max_position_ = std::max(max_position_, sequencer_.position());
+    sender_.proposals().settle(sequencer_.next_batch_of(writer_));
+    if (caught_up_ && !bus_.error()) sender_.send(sequencer_, max_position_);
+    if (caught_up_ && sequencer_.generation() != 0 && std::exchange(saw_other_generation_, false)) {
+      // Any message of this generation tells nodes in an older one that theirs has ended.
+      stream_.append({sequencer_.generation(), writer_, ChecksumRequest{}}, {});
     }
     if (ever_caught_up_ && std::exchange(changed_, false)) machine_.on_progress();
   }
 
-  // Either its writer or this node is in a past era, and only reading afresh tells which.
-  bool is_of_other_era(const Message& message) const {
-    return ledger_.era() != 0 && message.era != ledger_.era() &&
-           !std::holds_alternative<Origin>(message.body) &&
-           !std::holds_alternative<Plea>(message.body);
+  // Either the writer or this node is in an old generation. Only rereading the stream shows which.
+  bool is_of_other_generation(const Message& message) const {
+    return sequencer_.generation() != 0 && message.generation != sequencer_.generation() &&
+           !std::holds_alternative<GenerationHeader>(message.body) &&
+           !std::holds_alternative<SnapshotRequest>(message.body);
   }
 
   void on_wiped() {
     spdlog::error("the stream {} was wiped or has lost its end: starting again from what it holds",
                   stream_.name());
-    feed_.reset();
+    reader_.reset();
     reopen();
+    machine_.on_rewound();
   }
 
   void on_old(std::string_view bytes, bool again) {
     const auto message = decode(bytes);
     if (phase_ != Phase::reading || !message) return;
-    const bool begins_anew =
-        again && message->era != ledger_.era() && std::holds_alternative<Origin>(message->body);
-    if (begins_anew || is_of_other_era(*message)) on_wiped();
+    const bool begins_anew = again && message->generation != sequencer_.generation() &&
+                             std::holds_alternative<GenerationHeader>(message->body);
+    if (begins_anew || is_of_other_generation(*message)) on_wiped();
   }
 
   void on_stored(Sequence stored, Sequence seen) {
     if (stored <= seen) return on_wiped();
-    feed_.learn_of(stored);
+    reader_.note_sequence(stored);
     step_soon();
   }
 
-  void take(const Stream::Stored& stored) {
-    const auto message = decode(stored.bytes);
-    if (!message && message.error() == Illegible::newer_format) return halt();
-    if (message && is_of_other_era(*message) && stored.sequence > goal_) return on_wiped();
-    ledger_.reach(stored.sequence);
-    look_at_ = timers_.now() + tuning_.look_after;
-    trouble_.reset();
+  void take(const nats::StoredMessage& stored) {
+    const auto message = decode(stored.data);
+    if (!message && message.error() == DecodeError::newer_format) return halt();
+    if (message && is_of_other_generation(*message) && stored.sequence > catch_up_target_)
+      return on_wiped();
+    sequencer_.advance_to(stored.sequence);
+    last_taken_ = {stored.sequence, std::hash<std::string>{}(stored.data)};
+    poll_at_ = timers_.now() + tuning_.poll_after;
+    error_.reset();
     missing_since_.reset();
-    plea_at_.reset();
+    snapshot_request_at_.reset();
     if (!message) {
       return spdlog::warn("message {} of {} is not Spillway's", stored.sequence, stream_.name());
     }
-    if (const auto* origin = std::get_if<Origin>(&message->body)) {
-      return ledger_.offer(message->era, *origin);
+    if (const auto* header = std::get_if<GenerationHeader>(&message->body)) {
+      return sequencer_.accept(message->generation, *header);
     }
-    if (ledger_.era() == 0 || is_of_other_era(*message)) {
-      met_other_era_ = true;
+    if (sequencer_.generation() == 0 || is_of_other_generation(*message)) {
+      saw_other_generation_ = true;
       return;
     }
-    const auto apply = [&](std::string_view entry, Position position, Ticket ticket) {
+    const auto apply = [&](std::string_view entry, Position position, ProposalId proposal) {
       changed_ = true;
-      machine_.apply(entry, position, message->writer == writer_ ? ticket : 0);
+      machine_.apply(entry, position, message->writer == writer_ ? proposal : 0);
     };
     const auto* batch = std::get_if<Batch>(&message->body);
-    if (batch != nullptr && !ledger_.offer(message->era, message->writer, *batch, apply)) return;
-    steward_.on(*message, stored.bytes.size(), stored.sequence > goal_);
+    if (batch != nullptr && !sequencer_.accept(message->generation, message->writer, *batch, apply))
+      return;
+    maintenance_.on(*message, stored.data.size(), stored.sequence > catch_up_target_);
   }
 
   Bus& bus_;
   Timers& timers_;
-  Stream stream_;
-  Machine& machine_;
+  LogStream stream_;
+  StateMachine& machine_;
   const LogTuning tuning_;
-  const WriterId writer_ = new_writer_id();
+  const WriterId writer_ = crypto::fingerprint(crypto::random_bytes(8)) | 1U;
 
   Phase phase_ = Phase::opening;
-  Ledger ledger_;
-  Sequence goal_ = 0;      // the stream's end at the last restore
-  Position furthest_ = 0;  // in any era
+  LogSequencer sequencer_;
+  Sequence catch_up_target_ = 0;  // the stream's end at the last restore
+  Position max_position_ = 0;     // in any generation
   bool caught_up_ = false;
   bool ever_caught_up_ = false;
-  bool changed_ = false;  // since the machine last heard of progress
-  bool met_other_era_ = false;
+  bool changed_ = false;  // since the last on_progress()
+  bool saw_other_generation_ = false;
   std::uint64_t rebuilds_ = 0;
-  std::optional<Trouble> trouble_;
+  std::optional<ClusterError> error_;
 
-  bool looking_ = false;
-  Instant look_at_;
-  Stream::Extent extent_{};
+  std::optional<Mark> last_taken_;
+  std::optional<Mark> unverified_;  // the last message read before an interruption
+  bool verifying_ = false;
+  Instant last_awake_;
+  std::uint64_t connection_ = 0;
+
+  bool polling_ = false;
+  Instant poll_at_;
+  LogStream::Bounds bounds_{};
   std::optional<Instant> missing_since_;  // of the next message, which NATS has lost
-  std::optional<Instant> plea_at_;
+  std::optional<Instant> snapshot_request_at_;
 
-  std::unique_ptr<SnapshotReader> reader_;
-  Feed feed_{stream_,
-             {.ready = [this] { step_soon(); },
-              .old = [this](std::string_view bytes, bool again) { on_old(bytes, again); },
-              .missing =
-                  [this] {
-                    if (phase_ == Phase::reading && !reader_) read_snapshot(ledger_.sequence());
-                  },
-              .trouble = [this](const Trouble& trouble) { back_off(trouble); }}};
-  Sender sender_{stream_, timers_, writer_, tuning_.resend_after,
-                 [this](Sequence stored, Sequence seen) { on_stored(stored, seen); }};
-  Steward steward_{stream_, timers_, writer_, tuning_, ledger_, machine_};
-  Timer beat_{timers_, [this] { beat(); }};
+  std::unique_ptr<SnapshotReader> snapshot_reader_;
+  LogReader reader_{stream_,
+                    {.ready = [this] { step_soon(); },
+                     .old = [this](std::string_view bytes, bool again) { on_old(bytes, again); },
+                     .missing =
+                         [this] {
+                           if (phase_ == Phase::reading && !snapshot_reader_)
+                             read_snapshot(sequencer_.sequence());
+                         },
+                     .error = [this](const ClusterError& error) { back_off(error); }}};
+  BatchSender sender_{stream_, timers_, writer_, tuning_.resend_after,
+                      [this](Sequence stored, Sequence seen) { on_stored(stored, seen); }};
+  LogMaintenance maintenance_{stream_, timers_, writer_, tuning_, sequencer_, machine_};
+  Timer tick_timer_{timers_, [this] { tick(); }};
   Timer step_{timers_, [this] { step(); }};
 };
 
@@ -320,10 +357,10 @@ class JetStreamLog final : public Log {
 namespace spillway::cluster {
 
 std::unique_ptr<Log> open_log(Bus& bus, Timers& timers, const Settings& settings,
-                              std::string_view realm, std::string_view name, Machine& machine,
+                              std::string_view realm, std::string_view name, StateMachine& machine,
                               LogTuning tuning) {
   return std::make_unique<replicated::JetStreamLog>(
-      bus, timers, replicated::Stream(bus, timers, settings, realm, name), machine, tuning);
+      bus, timers, replicated::LogStream(bus, timers, settings, realm, name), machine, tuning);
 }
 
 }  // namespace spillway::cluster

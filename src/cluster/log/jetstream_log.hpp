@@ -1,4 +1,4 @@
-// The log on a JetStream stream. It belongs to the realm's thread.
+// The replicated log, implemented on a JetStream stream. Owned by the realm's thread.
 #pragma once
 
 #include "cluster/log.hpp"
@@ -7,10 +7,10 @@
 
 namespace spillway::cluster {
 
-// The bus, the timers and the machine must outlive it, and the machine's methods must not destroy
-// it. Proposals wait until it has caught up.
+// The bus, the timers and the state machine must outlive the log, and the state machine must not
+// destroy it. Proposals are sent once the log has caught up.
 std::unique_ptr<Log> open_log(Bus& bus, Timers& timers, const Settings& settings,
-                              std::string_view realm, std::string_view name, Machine& machine,
+                              std::string_view realm, std::string_view name, StateMachine& machine,
                               LogTuning tuning = {});
 
 }  // namespace spillway::cluster

@@ -1,28 +1,28 @@
 #include "cluster/log/snapshots.hpp"
 
-#include "policy/auth/crypto.hpp"
-#include "policy/log.hpp"
+#include "base/crypto.hpp"
+#include "base/log.hpp"
 
 namespace spillway::cluster::replicated {
 
-SnapshotReader::SnapshotReader(const Stream& stream, Sequence beyond, Answer answer)
-    : stream_(stream), answer_(std::move(answer)), newest_{.covers = beyond} {
+SnapshotReader::SnapshotReader(const LogStream& stream, Sequence beyond, Callback callback)
+    : stream_(stream), callback_(std::move(callback)), newest_{.covers = beyond} {
   find_manifest(1);
 }
 
-void SnapshotReader::finish(Expected<std::optional<std::string>, Trouble> result) {
-  const Answer answer = std::move(answer_);
-  answer(std::move(result));
+void SnapshotReader::finish(Expected<std::optional<std::string>, ClusterError> result) {
+  const Callback callback = std::move(callback_);
+  callback(std::move(result));
 }
 
 void SnapshotReader::find_manifest(Sequence from) {
-  stream_.get_manifest_from(from, [this](Expected<Stream::Found, Trouble> found) {
+  stream_.get_manifest_from(from, [this](Expected<nats::Found, ClusterError> found) {
     if (!found) return finish(found.error());
     if (!*found) {
       return newest_.chunks.empty() ? finish(std::optional<std::string>()) : read_chunk(0);
     }
-    const auto message = decode((*found)->bytes);
-    if (!message && message.error() == Illegible::newer_format) {
+    const auto message = decode((*found)->data);
+    if (!message && message.error() == DecodeError::newer_format) {
       return finish(newer_format_in(stream_.name()));
     }
     const auto* manifest = message ? std::get_if<Manifest>(&message->body) : nullptr;
@@ -33,59 +33,64 @@ void SnapshotReader::find_manifest(Sequence from) {
 
 void SnapshotReader::read_chunk(std::size_t index) {
   if (index == newest_.chunks.size()) {
-    if (policy::auth::sha256(bytes_) == newest_.digest) {
+    if (crypto::sha256(bytes_) == newest_.digest) {
       return finish(std::optional(std::move(bytes_)));
     }
-    // Mostly because a newer one has just replaced it.
-    return finish(Trouble{Trouble::Kind::nobody,
-                          "the newest snapshot in the stream " + stream_.name() + " is not whole"});
+    // Usually a newer snapshot has just deleted its chunks.
+    return finish(
+        ClusterError{ClusterError::Kind::no_responders,
+                     "the newest snapshot in the stream " + stream_.name() + " is not whole"});
   }
-  stream_.get(newest_.chunks[index], [this, index](Expected<Stream::Found, Trouble> found) {
+  stream_.get(newest_.chunks[index], [this, index](Expected<nats::Found, ClusterError> found) {
     if (!found) return finish(found.error());
-    const auto message = decode(*found ? std::string_view((*found)->bytes) : "");
+    const auto message = decode(*found ? std::string_view((*found)->data) : "");
     const auto* chunk = message ? std::get_if<Chunk>(&message->body) : nullptr;
     if (chunk != nullptr) bytes_ += chunk->bytes;
     read_chunk(chunk != nullptr ? index + 1 : newest_.chunks.size());
   });
 }
 
-SnapshotWriter::SnapshotWriter(const Stream& stream, Era era, WriterId writer, Sequence covers,
-                               std::string bytes)
+SnapshotWriter::SnapshotWriter(const LogStream& stream, Generation generation, WriterId writer,
+                               Sequence covers, std::string bytes)
     : stream_(stream),
-      era_(era),
+      generation_(generation),
       writer_(writer),
       bytes_(std::move(bytes)),
-      manifest_{covers, bytes_.size(), policy::auth::sha256(bytes_)} {
+      manifest_{covers, bytes_.size(), crypto::sha256(bytes_)} {
   write_next();
 }
 
 void SnapshotWriter::give_up(const std::string& cause) {
   spdlog::info("the compaction of {} is put off: {}", stream_.name(), cause);
-  stream_.forget_calls();
+  stream_.cancel_calls();
   done_ = true;
 }
 
 // One chunk at a time, so that entries never queue behind a snapshot.
 void SnapshotWriter::write_next() {
-  const Chunk chunk{std::string_view(bytes_).substr(written_, stream_.room())};
+  const Chunk chunk{std::string_view(bytes_).substr(written_, stream_.max_data_size())};
   written_ += chunk.bytes.size();
   if (!chunk.bytes.empty()) {
-    return stream_.append({era_, writer_, chunk}, [this](Expected<Sequence, Trouble> sequence) {
-      if (!sequence) return give_up(sequence.error().message);
-      if (*sequence <= manifest_.covers) return give_up("the stream has started again");
-      manifest_.chunks.push_back(*sequence);
-      write_next();
-    });
+    return stream_.append({generation_, writer_, chunk},
+                          [this](Expected<Sequence, ClusterError> sequence) {
+                            if (!sequence) return give_up(sequence.error().message);
+                            if (*sequence <= manifest_.covers)
+                              return give_up("the stream has started again");
+                            manifest_.chunks.push_back(*sequence);
+                            write_next();
+                          });
   }
-  stream_.append({era_, writer_, manifest_}, [this](const Expected<Sequence, Trouble>& sequence) {
-    if (!sequence) return give_up(sequence.error().message);
-    stream_.look([this](Expected<Stream::Extent, Trouble> extent) {
-      if (!extent) return give_up(extent.error().message);
-      if (extent->last <= manifest_.covers) return give_up("the stream has started again");
-      next_to_remove_ = extent->first;
-      sweep();
-    });
-  });
+  stream_.append({generation_, writer_, manifest_},
+                 [this](const Expected<Sequence, ClusterError>& sequence) {
+                   if (!sequence) return give_up(sequence.error().message);
+                   stream_.get_bounds([this](Expected<LogStream::Bounds, ClusterError> bounds) {
+                     if (!bounds) return give_up(bounds.error().message);
+                     if (bounds->last <= manifest_.covers)
+                       return give_up("the stream has started again");
+                     next_to_remove_ = bounds->first;
+                     sweep();
+                   });
+                 });
 }
 
 void SnapshotWriter::sweep() {

@@ -1,40 +1,41 @@
-// Snapshots, which lie in the log's own stream as chunks and a manifest. The one that covers most
-// is the newest, whatever the order that they were written in. Both classes belong to the realm's
-// thread, start at once, and stop when they are destroyed, which their answer may do.
+// Reads and writes snapshots, which are stored in the log's own stream as chunks and a manifest.
+// The newest is the one that covers the highest sequence, whatever the order of writing. Both
+// classes belong to the realm's thread. They start when constructed and stop when destroyed, which
+// the reader's callback may do.
 #pragma once
 
-#include "cluster/log/stream.hpp"
+#include "cluster/log/log_stream.hpp"
 
 namespace spillway::cluster::replicated {
 
-inline Trouble newer_format_in(const std::string& stream) {
-  return {Trouble::Kind::refused,
+inline ClusterError newer_format_in(const std::string& stream) {
+  return {ClusterError::Kind::refused,
           "a newer version of Spillway has written to the stream " + stream};
 }
 
 class SnapshotReader {
  public:
-  // Empty if no snapshot covers more than `beyond`.
-  using Answer = Stream::Answer<std::optional<std::string>>;
+  // The result is empty if no snapshot covers a sequence above `beyond`.
+  using Callback = LogStream::Callback<std::optional<std::string>>;
 
-  SnapshotReader(const Stream& stream, Sequence beyond, Answer answer);
+  SnapshotReader(const LogStream& stream, Sequence beyond, Callback callback);
 
  private:
   void find_manifest(Sequence from);
   void read_chunk(std::size_t index);
-  void finish(Expected<std::optional<std::string>, Trouble> result);
+  void finish(Expected<std::optional<std::string>, ClusterError> result);
 
-  Stream stream_;
-  Answer answer_;
+  LogStream stream_;
+  Callback callback_;
   Manifest newest_;
   std::string bytes_;
 };
 
-// Stores a snapshot, and then removes the messages that it covers. It gives up at the first
-// failure: the next snapshot does what is left.
+// Stores a snapshot, and then deletes the messages that it covers. It gives up at the first
+// failure, and the next snapshot deletes what is left.
 class SnapshotWriter {
  public:
-  SnapshotWriter(const Stream& stream, Era era, WriterId writer, Sequence covers,
+  SnapshotWriter(const LogStream& stream, Generation generation, WriterId writer, Sequence covers,
                  std::string bytes);
 
   bool done() const { return done_; }
@@ -44,8 +45,8 @@ class SnapshotWriter {
   void sweep();
   void give_up(const std::string& cause);
 
-  Stream stream_;
-  Era era_;
+  LogStream stream_;
+  Generation generation_;
   WriterId writer_;
   std::string bytes_;
   std::size_t written_ = 0;

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <cstdlib>
-#include <cstring>
 #include <fstream>
+#include <spillway/value.hpp>
 
-#include "policy/auth/crypto.hpp"
-#include "policy/log.hpp"
+#include "base/crypto.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "transports/url.hpp"
 
 namespace spillway::cluster::nats {
 namespace {
@@ -16,7 +17,7 @@ namespace {
 std::string percent_decoded(std::string_view text) {
   std::string plain;
   while (!text.empty()) {
-    const auto byte = text[0] == '%' ? policy::auth::from_hex(text.substr(1, 2)) : std::nullopt;
+    const auto byte = text[0] == '%' ? crypto::from_hex(text.substr(1, 2)) : std::nullopt;
     const bool escaped = byte && byte->size() == 1;
     plain += escaped ? byte->front() : text[0];
     text.remove_prefix(escaped ? 3 : 1);
@@ -36,13 +37,13 @@ void take_login(std::string_view login, Endpoint& endpoint) {
 }
 
 Expected<Endpoint> parse_endpoint(std::string_view text, const Settings& settings) {
-  Endpoint endpoint{.secure = !settings.ca.empty() || !settings.certificate.empty(),
-                    .user = settings.user,
-                    .password = settings.password,
-                    .token = settings.token};
+  Endpoint endpoint{
+      .secure = !settings.ca.empty() || !settings.certificate.empty() || settings.handshake_first,
+      .user = settings.user,
+      .password = settings.password,
+      .token = settings.token};
   if (const std::size_t end = text.find("://"); end != std::string_view::npos) {
-    std::string scheme(text.substr(0, end));
-    for (char& c : scheme) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    const std::string scheme = transports::lower_case(text.substr(0, end));
     if (scheme != "nats" && scheme != "tls") return Failure{"must start with nats:// or tls://"};
     endpoint.secure |= scheme == "tls";
     text.remove_prefix(end + 3);
@@ -53,14 +54,11 @@ Expected<Endpoint> parse_endpoint(std::string_view text, const Settings& setting
   }
   if (text.ends_with('/')) text.remove_suffix(1);
 
-  std::uint16_t port = 4222;
+  std::uint16_t& port = endpoint.port;
   if (const std::size_t colon = text.rfind(':');
       colon != std::string_view::npos && !text.ends_with(']')) {
-    const char* end = text.data() + text.size();
-    const auto parsed = std::from_chars(text.data() + colon + 1, end, port);
-    if (parsed.ec != std::errc{} || parsed.ptr != end || port == 0) {
-      return Failure{"must have a port from 1 to 65535"};
-    }
+    port = parse_number<std::uint16_t>(text.substr(colon + 1)).value_or(0);
+    if (port == 0) return Failure{"must have a port from 1 to 65535"};
     text = text.substr(0, colon);
   }
   const bool bracketed = text.starts_with('[') && text.ends_with(']');
@@ -75,18 +73,13 @@ Expected<Endpoint> parse_endpoint(std::string_view text, const Settings& setting
   return endpoint;
 }
 
-// nats.c pastes a login into its JSON as it is.
+// nats.c puts credentials into its JSON without escaping them.
 std::string json_escaped(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    escaped +=
-        c == '"' || c == '\\' || byte < ' ' ? fmt::format("\\u{:04x}", byte) : std::string(1, c);
-  }
-  return escaped;
+  const std::string json = Value(text).dump(-1, ' ', false, Value::error_handler_t::replace);
+  return json.substr(1, json.size() - 2);
 }
 
-// The word under a heading of a .creds file. nats.c's own reader fails on CRLF.
+// Returns the word after a heading in a .creds file. nats.c's own parser fails on CRLF.
 std::string credential_in(const char* file, std::string_view heading) {
   std::ifstream text(file);
   std::string line;
@@ -172,20 +165,27 @@ Expected<Options> options_for(const Endpoint& endpoint, const Settings& settings
         natsOptions_SetUserCredentialsCallbacks, give_jwt, creds, sign_nonce, creds);
   apply(endpoint.secure, "TLS", natsOptions_SetSecure, true);
   apply(endpoint.secure, "TLS", natsOptions_SetExpectedHostname, endpoint.host.c_str());
-  apply(!settings.ca.empty(), settings.ca, natsOptions_LoadCATrustedCertificates,
+  apply(endpoint.secure && !settings.ca.empty(), settings.ca, natsOptions_LoadCATrustedCertificates,
         settings.ca.c_str());
-  apply(!settings.certificate.empty(), settings.certificate, natsOptions_LoadCertificatesChain,
-        settings.certificate.c_str(), settings.key.c_str());
+  apply(endpoint.secure && !settings.certificate.empty(), settings.certificate,
+        natsOptions_LoadCertificatesChain, settings.certificate.c_str(), settings.key.c_str());
   if (status != NATS_OK) {
     return Failure{fmt::format("cannot use {} for NATS: {}", subject, last_failure(status))};
   }
   return options;
 }
 
+Expected<Options> options_for_tunnel(Endpoint endpoint, const Settings& settings,
+                                     std::uint16_t port) {
+  endpoint.url = fmt::format("nats://127.0.0.1:{}", port);
+  endpoint.secure = false;
+  return options_for(endpoint, settings);
+}
+
 std::string last_failure(natsStatus status) {
   const char* last = nats_GetLastError(nullptr);
   std::string_view text = last != nullptr && *last != '\0' ? last : natsStatus_GetText(status);
-  // It starts with a place in the library's source.
+  // Strips the source location that nats.c puts first.
   if (const std::size_t end = text.find("): ");
       text.starts_with('(') && end != std::string_view::npos) {
     text.remove_prefix(end + 3);

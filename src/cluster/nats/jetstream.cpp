@@ -3,23 +3,68 @@
 #include <algorithm>
 #include <array>
 
-#include "policy/log.hpp"
-#include "wamp/options.hpp"
-#include "wamp/text.hpp"
+#include "base/log.hpp"
+#include "base/text.hpp"
+#include "wamp/messages/options.hpp"
 
 namespace spillway::cluster::nats {
 namespace {
 
-// Servers that are starting or stopping have no listener for a moment either.
-constexpr std::chrono::seconds kAbsentForGood{4};
+// A server that is starting or stopping also has no JetStream responder for a moment.
+constexpr std::chrono::seconds kAbsentTimeout{4};
 
-Trouble::Kind kind_of_api_error(std::uint64_t status, int code) {
-  constexpr int kTooFewPeers = 10005;
-  // Off for the account, no storage left, a bad configuration, replicas on a lone server, off.
-  constexpr std::array kForGood{10039, 10047, 10052, 10074, 10076};
-  if (std::ranges::find(kForGood, code) != kForGood.end()) return Trouble::Kind::refused;
-  if (code == kTooFewPeers) return Trouble::Kind::unreachable;
-  return status >= 500 ? Trouble::Kind::timeout : Trouble::Kind::refused;
+constexpr int kTooFewPeers = 10005;
+constexpr int kAccountIsFull = 10002;
+constexpr int kServerIsFull = 10023;
+constexpr int kCannotReserve = 10047;
+
+// For an account that requires `max_bytes`.
+constexpr std::uint64_t kStorageWithoutLimit = std::uint64_t{8} << 30;
+constexpr std::uint64_t kMinShare = std::uint64_t{4} << 20;
+
+ClusterError::Kind kind_of_api_error(std::uint64_t status, int code) {
+  constexpr std::uint64_t kTooManyRequests = 429;
+  // After the first: JetStream not enabled for the account, a bad configuration, replicas on a
+  // single server, and JetStream not enabled.
+  constexpr std::array kPermanent{kCannotReserve, 10039, 10052, 10074, 10076};
+  // After the first: a stream is being moved, the servers are being changed, and a stream's
+  // replicas are being changed.
+  constexpr std::array kTransient{kAccountIsFull, 10124, 10202, 10226};
+  if (std::ranges::find(kPermanent, code) != kPermanent.end()) return ClusterError::Kind::refused;
+  if (code == kTooFewPeers) return ClusterError::Kind::unreachable;
+  const bool is_transient = status >= 500 || status == kTooManyRequests ||
+                            std::ranges::find(kTransient, code) != kTransient.end();
+  return is_transient ? ClusterError::Kind::timeout : ClusterError::Kind::refused;
+}
+
+bool is_storage_full(int code, std::string_view description) {
+  constexpr int kStoreFailed = 10077;
+  const auto says = [&](std::string_view words) {
+    return description.find(words) != std::string_view::npos;
+  };
+  if (code == kTooFewPeers) return says("insufficient storage");
+  if (code == kStoreFailed) return says("maximum bytes exceeded") || says("no space left");
+  return code == kAccountIsFull || code == kServerIsFull || code == kCannotReserve;
+}
+
+// Limits for each number of replicas count one copy, and those for the whole account all copies.
+// Half is left for streams that are added later.
+std::uint64_t share_of(const Value& account, const StreamSpec& spec) {
+  const unsigned replicas = spec.replicas;
+  const Value& tier = object_at(object_at(account, "tiers"), fmt::format("R{}", replicas));
+  const Value& limits = object_at(tier.empty() ? account : tier, "limits");
+  const std::uint64_t storage = number_at(limits, "max_storage") / (tier.empty() ? replicas : 1);
+  const std::uint64_t share = (storage > 0 ? storage : kStorageWithoutLimit) / 2 / spec.one_of;
+  const std::uint64_t largest = number_at(limits, "storage_max_stream_bytes");
+  return largest > 0 ? std::min(share, largest) : share;
+}
+
+std::string message_id_in(const std::string& headers) {
+  constexpr std::string_view kName = "\r\nNats-Msg-Id:";
+  const std::size_t name = headers.find(kName);
+  if (name == std::string::npos) return {};
+  const auto start = std::min(headers.find_first_not_of(' ', name + kName.size()), headers.size());
+  return headers.substr(start, headers.find('\r', start) - start);
 }
 
 std::string description_of(const StreamSpec& spec) {
@@ -32,37 +77,40 @@ Value config_of(const StreamSpec& spec) {
                {"num_replicas", spec.replicas},
                {"description", description_of(spec)},
                {"storage", "file"}};
-  config.update(spec.more);
+  config.update(spec.extra_config);
   return config;
 }
 
-// A lone nats-server 2.9.10 shows a stream before it has its files, and crashes if it is read then.
-// The time of creation is set together with them.
-bool is_half_made(const Value& info) { return wamp::text_at(info, "created").starts_with("0001-"); }
+// A single nats-server 2.9.10 reports a stream before its files exist, and crashes if the stream is
+// read then. The creation time is set together with the files.
+bool is_being_created(const Value& info) {
+  return wamp::text_at(info, "created").starts_with("0001-");
+}
 
 ApiResult compared_with(const StreamSpec& spec, ApiResult info) {
   if (!info) {
     ApiError error = info.error();
     if (error.code == 0) return error;
-    error.trouble.message = fmt::format("cannot have the stream {} with replicas = {}: {}",
-                                        spec.name, spec.replicas, error.trouble.message);
-    // Another node has just made it, or is making it.
+    error.cause.message = fmt::format("cannot have the stream {} with replicas = {}: {}", spec.name,
+                                      spec.replicas, error.cause.message);
+    // Another node has just created the stream, or is creating it.
     if (error.code == kStreamNameInUse || error.code == kNoSuchStream)
-      error.trouble.kind = Trouble::Kind::timeout;
+      error.cause.kind = ClusterError::Kind::timeout;
     return error;
   }
-  if (is_half_made(*info)) {
-    return ApiError{{Trouble::Kind::timeout, "the stream " + spec.name + " is still being made"}};
+  if (is_being_created(*info)) {
+    return ApiError{
+        {ClusterError::Kind::timeout, "the stream " + spec.name + " is still being made"}};
   }
   const Value& config = object_at(*info, "config");
   if (const std::string found = wamp::text_at(config, "description");
       found != description_of(spec)) {
-    return ApiError{{Trouble::Kind::refused,
+    return ApiError{{ClusterError::Kind::refused,
                      fmt::format("the stream {} holds {}, but this version knows {}", spec.name,
                                  quote(found), quote(description_of(spec)))}};
   }
   if (const std::uint64_t found = number_at(config, "num_replicas"); found != spec.replicas) {
-    return ApiError{{Trouble::Kind::refused,
+    return ApiError{{ClusterError::Kind::refused,
                      fmt::format("the stream {} has replicas = {}, but this node has replicas = {}",
                                  spec.name, found, spec.replicas)}};
   }
@@ -82,69 +130,94 @@ const Value& object_at(const Value& object, std::string_view key) {
   return found != object.end() && found->is_object() ? *found : kEmpty;
 }
 
-std::optional<std::string> stored_data(const Value& reply) {
-  return wamp::from_base64(wamp::text_at(object_at(reply, "message"), "data"));
-}
-
-std::string stored_id(const Value& reply) {
-  constexpr std::string_view kName = "\r\nNats-Msg-Id:";
-  const std::string headers =
-      wamp::from_base64(wamp::text_at(object_at(reply, "message"), "hdrs")).value_or("");
-  const std::size_t name = headers.find(kName);
-  if (name == std::string::npos) return {};
-  const std::size_t start =
-      std::min(headers.find_first_not_of(' ', name + kName.size()), headers.size());
-  return headers.substr(start, headers.find('\r', start) - start);
+Expected<Found, ApiError> found_in(const ApiResult& reply) {
+  if (!reply && reply.error().code == kNoSuchMessage) return Found{};
+  if (!reply) return reply.error();
+  const Value& message = object_at(*reply, "message");
+  const auto bytes_at = [&](const char* key) {
+    return from_base64(wamp::text_at(message, key)).value_or("");
+  };
+  return Found{{number_at(message, "seq"), wamp::text_at(message, "subject"), bytes_at("data"),
+                message_id_in(bytes_at("hdrs")), wamp::text_at(message, "time")}};
 }
 
 ApiResult parse_api_reply(std::string_view json) {
   Value reply = Value::parse(json, nullptr, false);
   if (!reply.is_object()) {
-    return ApiError{{Trouble::Kind::timeout, "JetStream answered with " + quote(json)}};
+    return ApiError{{ClusterError::Kind::timeout, "JetStream answered with " + quote(json)}};
   }
   if (!reply.contains("error")) return reply;
   const Value& error = object_at(reply, "error");
   const int code = static_cast<int>(number_at(error, "err_code"));
+  const std::string description = wamp::text_at(error, "description");
+  const bool is_full = is_storage_full(code, description);
   return ApiError{{kind_of_api_error(number_at(error, "code"), code),
-                   "JetStream says: " + wamp::text_at(error, "description")},
-                  code};
+                   (is_full ? "JetStream's storage is full: " : "JetStream says: ") + description},
+                  code,
+                  is_full};
 }
 
 void JetStream::store(const std::string& subject, std::string_view data, const Headers& headers,
-                      Duration timeout, ApiAnswer answer) {
+                      Duration timeout, ApiCallback callback) {
+  request(subject, data, headers, timeout,
+          [this, callback = std::move(callback)](ApiResult result) {
+            detect_full_storage(result, true);
+            callback(std::move(result));
+          });
+}
+
+void JetStream::request(const std::string& subject, std::string_view data, const Headers& headers,
+                        Duration timeout, ApiCallback callback) {
   bus_.request(subject, data, headers, timeout,
                [calls = std::weak_ptr(calls_),
-                answer = std::move(answer)](Expected<const BusMessage*, Trouble> reply) {
+                callback = std::move(callback)](Expected<const BusMessage*, ClusterError> reply) {
                  if (calls.expired()) return;
-                 answer(reply ? parse_api_reply((*reply)->data) : ApiError{reply.error()});
+                 callback(reply ? parse_api_reply((*reply)->data) : ApiError{reply.error()});
                });
 }
 
 void JetStream::call(const std::string& api, const Value& body, Duration timeout,
-                     ApiAnswer answer) {
-  store("$JS.API." + api, body.is_null() ? "" : body.dump(), {}, timeout,
-        [this, answer = std::move(answer)](ApiResult result) {
-          judge_absence(result);
-          answer(std::move(result));
-        });
+                     ApiCallback callback) {
+  request("$JS.API." + api, body.is_null() ? "" : body.dump(), {}, timeout,
+          [this, callback = std::move(callback)](ApiResult result) {
+            detect_missing_jetstream(result);
+            detect_full_storage(result, false);
+            callback(std::move(result));
+          });
 }
 
-void JetStream::judge_absence(ApiResult& result) {
-  if (result || result.error().trouble.kind != Trouble::Kind::nobody) {
+void JetStream::detect_missing_jetstream(ApiResult& result) {
+  if (result || result.error().cause.kind != ClusterError::Kind::no_responders) {
     absent_since_.reset();
     return;
   }
   const Instant now = timers_.now();
-  if (!absent_since_ || now - last_absent_ > kAbsentForGood) absent_since_ = now;
+  if (!absent_since_ || now - last_absent_ > kAbsentTimeout) absent_since_ = now;
   last_absent_ = now;
-  if (now - *absent_since_ < kAbsentForGood) return;
-  result = ApiError{{Trouble::Kind::refused,
+  if (now - *absent_since_ < kAbsentTimeout) return;
+  result = ApiError{{ClusterError::Kind::refused,
                      "the NATS server has no JetStream: start nats-server with --jetstream"}};
 }
 
-void JetStream::ensure_stream(const StreamSpec& spec, Duration timeout, ApiAnswer answer) {
-  const ApiAnswer check = [spec, answer = std::move(answer)](ApiResult info) {
-    answer(compared_with(spec, std::move(info)));
+void JetStream::detect_full_storage(ApiResult& result, bool is_write) {
+  if (result) {
+    if (is_write) full_.reset();
+    return;
+  }
+  ApiError error = result.error();
+  if (is_write && error.code == kServerIsFull) full_ = error.cause.message;
+  const bool is_silence =
+      error.code == 0 && (error.cause.kind == ClusterError::Kind::no_responders ||
+                          error.cause.kind == ClusterError::Kind::timeout);
+  if (!full_ || !is_silence) return;
+  error.cause.message = *full_;
+  error.is_full = true;
+  result = std::move(error);
+}
+
+void JetStream::ensure_stream(const StreamSpec& spec, Duration timeout, ApiCallback callback) {
+  const ApiCallback check = [spec, callback = std::move(callback)](ApiResult info) {
+    callback(compared_with(spec, std::move(info)));
   };
   call("STREAM.INFO." + spec.name, {}, timeout, [this, spec, timeout, check](ApiResult info) {
     if (info || info.error().code != kNoSuchStream) return check(std::move(info));
@@ -152,15 +225,39 @@ void JetStream::ensure_stream(const StreamSpec& spec, Duration timeout, ApiAnswe
   });
 }
 
-void JetStream::create_stream(const StreamSpec& spec, Duration timeout, const ApiAnswer& answer) {
+void JetStream::create_stream(const StreamSpec& spec, Duration timeout,
+                              const ApiCallback& callback) {
   constexpr int kSubjectsOverlap = 10065;
   const std::string ask_for_it = "STREAM.INFO." + spec.name;
   call("STREAM.CREATE." + spec.name, config_of(spec), timeout, [=, this](const ApiResult& made) {
-    if (made || made.error().code != kSubjectsOverlap) return answer(made);
-    // Its rival may be the same stream, as another node has just made it.
-    call(ask_for_it, {}, timeout, [answer, made](const ApiResult& info) {
-      answer(!info && info.error().code == kNoSuchStream ? made : info);
+    if (!made && made.error().code == kMaxBytesRequired &&
+        !spec.extra_config.contains("max_bytes")) {
+      return create_with_share(spec, timeout, callback);
+    }
+    if (made || made.error().code != kSubjectsOverlap) return callback(made);
+    // The overlapping stream may be this same one, just created by another node.
+    call(ask_for_it, {}, timeout, [callback, made](const ApiResult& info) {
+      callback(!info && info.error().code == kNoSuchStream ? made : info);
     });
+  });
+}
+
+void JetStream::create_with_share(const StreamSpec& spec, Duration timeout,
+                                  const ApiCallback& callback) {
+  call("INFO", {}, timeout, [=, this](const ApiResult& account) {
+    if (!account) return callback(account);
+    create_with_at_most(std::max<std::uint64_t>(share_of(*account, spec), 1), spec, timeout,
+                        callback);
+  });
+}
+
+void JetStream::create_with_at_most(std::uint64_t bytes, StreamSpec spec, Duration timeout,
+                                    const ApiCallback& callback) {
+  spec.extra_config["max_bytes"] = bytes;
+  spec.extra_config["discard"] = "new";
+  create_stream(spec, timeout, [=, this](const ApiResult& made) {
+    if (made || !made.error().is_full || bytes / 2 < kMinShare) return callback(made);
+    create_with_at_most(bytes / 2, spec, timeout, callback);
   });
 }
 

@@ -1,5 +1,6 @@
-// JetStream's JSON API over the bus. It belongs to the realm's thread. Each call is one attempt and
-// is answered once, never from inside a method, unless the object is destroyed first.
+// A client for JetStream's JSON API, over the bus. Owned by the realm's thread. Each call is a
+// single attempt. Its callback runs once, never inside a method, and not after the object is
+// destroyed.
 #pragma once
 
 #include <spillway/value.hpp>
@@ -13,28 +14,41 @@ inline constexpr int kNoSuchMessage = 10037;
 inline constexpr int kStreamNameInUse = 10058;
 inline constexpr int kNoSuchStream = 10059;
 inline constexpr int kWrongLastSequence = 10071;
+inline constexpr int kMaxBytesRequired = 10113;
 inline constexpr int kIdInProcess = 10158;
+inline constexpr int kWrongUnnamedSequence = 10164;
 
 struct ApiError {
-  // `refused` if the same call would fail again. Any other kind is worth a retry.
-  Trouble trouble;
+  // Its kind is `refused` if the same call would fail again. Any other kind is worth a retry.
+  ClusterError cause;
   int code = 0;  // zero unless JetStream itself answered
+  // There is no space for the message, or for the stream's `max_bytes`. A full server also stops
+  // leading its streams, so this is also set for requests that get no reply after such an error.
+  bool is_full = false;
 };
 
 // A JSON object.
 using ApiResult = Expected<Value, ApiError>;
-using ApiAnswer = std::function<void(ApiResult)>;
+using ApiCallback = std::function<void(ApiResult)>;
 
 ApiResult parse_api_reply(std::string_view json);
 
-// The number at that key of an object, or zero.
+// The number at `key`, or zero.
 std::uint64_t number_at(const Value& object, std::string_view key);
-// The object at that key of an object, or an empty one.
+// The object at `key`, or an empty object.
 const Value& object_at(const Value& object, std::string_view key);
-// The data of the message in a reply to STREAM.MSG.GET.
-std::optional<std::string> stored_data(const Value& reply);
-// Its Nats-Msg-Id, or nothing.
-std::string stored_id(const Value& reply);
+struct StoredMessage {
+  std::uint64_t sequence = 0;
+  std::string subject;
+  std::string data;
+  std::string id;    // its Nats-Msg-Id
+  std::string time;  // the timestamp that NATS gave it
+};
+// Empty if there is no such message.
+using Found = std::optional<StoredMessage>;
+
+// Parses a reply to STREAM.MSG.GET.
+Expected<Found, ApiError> found_in(const ApiResult& reply);
 
 struct StreamSpec {
   std::string name;
@@ -43,7 +57,8 @@ struct StreamSpec {
   // Kept in the stream's description, as "Spillway <purpose>, format <format>".
   std::string purpose;
   unsigned format = 1;
-  Value more = Value::object();  // further fields of its configuration; storage is on file
+  Value extra_config = Value::object();  // further fields of its configuration; storage is on file
+  std::size_t one_of = 1;                // so many streams that share the account's storage
 };
 
 class JetStream {
@@ -52,29 +67,38 @@ class JetStream {
   JetStream(const JetStream&) = delete;
   JetStream& operator=(const JetStream&) = delete;
 
-  // `api` follows "$JS.API.", as "STREAM.INFO.name" does. A null body is sent as none. When
-  // nothing has listened for seconds on end, the answer is a refusal: there is no JetStream.
-  void call(const std::string& api, const Value& body, Duration timeout, ApiAnswer answer);
-  // Stores a message. The answer has "seq", and "duplicate" if it is one. A stream that has no
-  // leader at the moment gives `nobody`.
+  // `api` is the subject after "$JS.API.", such as "STREAM.INFO.name". A null body is sent as
+  // empty. After several seconds of "no responders" the error is `refused`: there is no JetStream.
+  void call(const std::string& api, const Value& body, Duration timeout, ApiCallback callback);
+  // Stores a message. The reply has "seq", and "duplicate" for a duplicate. A stream that has no
+  // leader at the moment gives `no_responders`.
   void store(const std::string& subject, std::string_view data, const Headers& headers,
-             Duration timeout, ApiAnswer answer);
-  // Creates the stream unless it exists, and answers with its "config", "state" and "created".
-  // One with other replicas or another format is refused. The timeout is for each step.
-  void ensure_stream(const StreamSpec& spec, Duration timeout, ApiAnswer answer);
+             Duration timeout, ApiCallback callback);
+  // Creates the stream unless it exists, and calls back with its "config", "state" and "created". A
+  // stream with another replica count or format is refused. The timeout applies to each request.
+  // Where the account requires `max_bytes` and the spec has none, the stream gets a share of the
+  // account's storage, and refuses messages past that.
+  void ensure_stream(const StreamSpec& spec, Duration timeout, ApiCallback callback);
 
-  // Drops the answers to all calls so far.
-  void forget_calls() { calls_ = std::make_shared<char>(); }
+  // Cancels the callbacks of all pending calls.
+  void cancel_calls() { calls_ = std::make_shared<char>(); }
 
  private:
-  void create_stream(const StreamSpec& spec, Duration timeout, const ApiAnswer& answer);
-  void judge_absence(ApiResult& result);
+  void create_stream(const StreamSpec& spec, Duration timeout, const ApiCallback& callback);
+  void create_with_share(const StreamSpec& spec, Duration timeout, const ApiCallback& callback);
+  void create_with_at_most(std::uint64_t bytes, StreamSpec spec, Duration timeout,
+                           const ApiCallback& callback);
+  void request(const std::string& subject, std::string_view data, const Headers& headers,
+               Duration timeout, ApiCallback callback);
+  void detect_missing_jetstream(ApiResult& result);
+  void detect_full_storage(ApiResult& result, bool is_write);
 
   Bus& bus_;
   Timers& timers_;
   std::shared_ptr<char> calls_ = std::make_shared<char>();
   std::optional<Instant> absent_since_;
   Instant last_absent_;
+  std::optional<std::string> full_;  // the "storage is full" error, until a message is stored
 };
 
 }  // namespace spillway::cluster::nats

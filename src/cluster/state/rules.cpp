@@ -1,144 +1,164 @@
-// What each entry does to the state, and when it does nothing. The first claim in the log wins.
+// The rules by which an entry changes the state, or is ignored. Of two conflicting claims, the
+// first in the log wins.
 #include <algorithm>
 
-#include "cluster/state/state.hpp"
-#include "realm/retained_events.hpp"
+#include "cluster/state/cluster_state.hpp"
+#include "realm/pubsub/retained_events.hpp"
 
 namespace spillway::cluster {
 
-class State::Rules {
+class ClusterState::Rules {
  public:
-  Rules(State& state, const Entry& entry, Position position)
+  Rules(ClusterState& state, const StateEntry& entry, Position position)
       : state_(state), entry_(entry), position_(position) {}
 
   void apply() {
-    if (!is_entitled()) return;
+    if (!is_admissible()) return;
     switch (entry_.verb) {
-      case Entry::Verb::add:
-        return std::visit([this](const auto& fact) { add(fact); }, entry_.fact);
-      case Entry::Verb::remove:
-        return std::visit([this](const auto& fact) { remove(fact, entry_.why); }, entry_.fact);
-      case Entry::Verb::renew:
-      case Entry::Verb::renew_and_lead:
+      case StateEntry::Verb::add:
+        return std::visit([this](const auto& record) { add(record); }, entry_.record);
+      case StateEntry::Verb::remove:
+        return std::visit([this](const auto& record) { remove(record, entry_.why); },
+                          entry_.record);
+      case StateEntry::Verb::renew:
+      case StateEntry::Verb::renew_and_lead:
         return renew();
+      case StateEntry::Verb::update:
+        return update();
     }
   }
 
  private:
-  // What a member says after its expulsion, or a leader after its term, comes too late.
-  bool is_entitled() const {
+  // Entries from an expelled member, or from a leader whose term has ended, are ignored.
+  bool is_admissible() const {
     const bool by_member = state_.renewals_.contains(entry_.author);
-    if (const auto* member = std::get_if<Member>(&entry_.fact)) {
-      if (entry_.verb == Entry::Verb::add) return true;
-      if (entry_.verb != Entry::Verb::remove) return by_member;
+    if (const auto* member = std::get_if<Member>(&entry_.record)) {
+      if (entry_.verb == StateEntry::Verb::add) return true;
+      if (entry_.verb != StateEntry::Verb::remove) return by_member;
       const auto renewal = state_.renewals_.find(member->id);
       return renewal != state_.renewals_.end() &&
-             (member->id == entry_.author || renewal->second == entry_.provided);
+             (member->id == entry_.author || renewal->second == entry_.precondition);
     }
-    if (entry_.provided == 0) return by_member;
+    if (entry_.precondition == 0) return by_member;
     const Leader* leader = state_.find(Leader{});
-    return leader != nullptr && leader->term == entry_.provided;
+    return leader != nullptr && leader->term == entry_.precondition;
   }
 
   void renew() {
     state_.renewals_[entry_.author] = position_;
-    remove(Resigned{entry_.author}, Ending::given_up);
-    if (entry_.verb == Entry::Verb::renew_and_lead) put(Leader{entry_.author, position_});
+    remove(LeaseLost{entry_.author}, EndReason::released);
+    if (entry_.verb == StateEntry::Verb::renew_and_lead) put(Leader{entry_.author, position_});
   }
 
-  void put(Fact fact) { state_.add(std::move(fact), position_); }
-  bool is_authors(SessionId session) const {
-    const Profile* profile = state_.find(Profile{session});
-    return profile != nullptr && profile->member == entry_.author;
+  void update() {
+    const auto* given = std::get_if<SessionRecord>(&entry_.record);
+    if (given == nullptr || !belongs_to_author(given->session)) return;
+    auto& session_record = std::get<SessionRecord>(state_.records_.at(key_of(*given)).record);
+    session_record.updated_identity = given->updated_identity;
+    session_record.authextra = given->authextra;
+    state_.watcher_.on_updated(session_record);
+  }
+
+  void put(Record record) { state_.add(std::move(record), position_); }
+  bool belongs_to_author(SessionId session) const {
+    const SessionRecord* session_record = state_.find(SessionRecord{session});
+    return session_record != nullptr && session_record->member == entry_.author;
   }
 
   void add(Member member) {
     for (const Member* other : state_.all<Member>()) {
       if (other->node != member.node) continue;
       if (other->process != member.process) return;
-      remove(Member{other->id}, Ending::cluster);
+      remove(Member{other->id}, EndReason::cluster);
     }
     member.id = MemberId{position_};
     state_.renewals_[member.id] = position_;
     put(std::move(member));
   }
 
-  void remove(const Member& member, Ending why) {
+  void remove(const Member& member, EndReason why) {
     state_.renewals_.erase(member.id);
     state_.erase(key_of(member), {why});
-    depose(member.id);
-    for (const Profile* profile : sessions_of(member.id)) {
-      if (why == Ending::heartbeat) {
-        for (const auto* bequest : state_.all<Bequeathed>(keys_of_session(profile->session))) {
-          put(Orphaned{*bequest, profile->identity});
+    end_leadership(member.id);
+    for (const SessionRecord* session_record : sessions_of(member.id)) {
+      if (why == EndReason::heartbeat) {
+        for (const auto* testament :
+             state_.all<TestamentRecord>(keys_of_session(session_record->session))) {
+          put(OrphanedTestament{*testament, session_record->identity,
+                                session_record->updated_identity});
         }
       }
-      remove(Profile{profile->session}, Ending::cluster);
+      remove(SessionRecord{session_record->session}, EndReason::cluster);
     }
-    remove(Resigned{member.id}, Ending::cluster);
+    remove(LeaseLost{member.id}, EndReason::cluster);
   }
 
-  void add(const Resigned& /*fact*/) {
-    put(Resigned{entry_.author});
-    depose(entry_.author);
-    for (const Profile* profile : sessions_of(entry_.author)) {
-      for (const auto* listening : state_.all<Listening>(keys_of_session(profile->session))) {
-        disown(*listening, Ending::cluster);
+  void add(const LeaseLost& /*record*/) {
+    put(LeaseLost{entry_.author});
+    end_leadership(entry_.author);
+    for (const SessionRecord* session_record : sessions_of(entry_.author)) {
+      for (const auto* listener_record :
+           state_.all<ListenerRecord>(keys_of_session(session_record->session))) {
+        release_ownerships(*listener_record, EndReason::cluster);
       }
     }
   }
 
-  void depose(MemberId member) {
+  void end_leadership(MemberId member) {
     const Leader* leader = state_.find(Leader{});
-    if (leader != nullptr && leader->member == member) remove(Leader{}, Ending::cluster);
+    if (leader != nullptr && leader->member == member) remove(Leader{}, EndReason::cluster);
   }
 
-  std::vector<const Profile*> sessions_of(MemberId member) const {
-    auto profiles = state_.all<Profile>();
-    std::erase_if(profiles, [&](const Profile* profile) { return profile->member != member; });
-    return profiles;
+  std::vector<const SessionRecord*> sessions_of(MemberId member) const {
+    auto session_records = state_.all<SessionRecord>();
+    std::erase_if(session_records, [&](const SessionRecord* session_record) {
+      return session_record->member != member;
+    });
+    return session_records;
   }
 
-  void add(Profile profile) {
-    profile.member = entry_.author;
-    put(std::move(profile));
+  void add(SessionRecord session_record) {
+    session_record.member = entry_.author;
+    put(std::move(session_record));
   }
 
-  void remove(const Profile& profile, Ending why) {
-    const auto facts = state_.in_order(keys_of_session(profile.session));
-    std::for_each(facts.rbegin(), facts.rend(), [&](const Fact* fact) {
-      if (const auto* listening = std::get_if<Listening>(fact)) disown(*listening, why);
-      state_.erase(key_of(*fact), {why});
+  void remove(const SessionRecord& session_record, EndReason why) {
+    const auto records = state_.in_order(keys_of_session(session_record.session));
+    std::for_each(records.rbegin(), records.rend(), [&](const Record* record) {
+      if (const auto* listener_record = std::get_if<ListenerRecord>(record))
+        release_ownerships(*listener_record, why);
+      state_.erase(key_of(*record), {why});
     });
   }
 
-  void add(const Subscribed& subscribed) {
-    if (!is_authors(subscribed.session)) return;
+  void add(const SubscriptionRecord& subscribed) {
+    if (!belongs_to_author(subscribed.session)) return;
     put(subscribed);
-    if (subscribed.match == wamp::Match::exact) remove(Deleted{subscribed.pattern}, entry_.why);
+    if (subscribed.match == wamp::Match::exact)
+      remove(DeletedTopic{subscribed.pattern}, entry_.why);
   }
 
-  void add(const Registered& callee) {
+  void add(const RegistrationRecord& callee) {
     const auto shared = state_.procedures_.find({callee.match, callee.procedure});
     if (shared != state_.procedures_.end() && !callee.terms.can_share(shared->second.invoke))
       return;
-    if (is_authors(callee.session)) put(callee);
+    if (belongs_to_author(callee.session)) put(callee);
   }
 
-  void add(const Listening& listening) {
-    if (!is_authors(listening.session)) return;
-    if (listening.standing) remove(Deleted{listening.pattern}, entry_.why);
-    put(listening);
+  void add(const ListenerRecord& listener_record) {
+    if (!belongs_to_author(listener_record.session)) return;
+    if (listener_record.standing) remove(DeletedTopic{listener_record.pattern}, entry_.why);
+    put(listener_record);
   }
 
-  void remove(const Listening& listening, Ending why) {
-    if (state_.find(listening) == nullptr) return;
-    disown(listening, why);
-    state_.erase(key_of(listening), {why});
+  void remove(const ListenerRecord& listener_record, EndReason why) {
+    if (state_.find(listener_record) == nullptr) return;
+    release_ownerships(listener_record, why);
+    state_.erase(key_of(listener_record), {why});
   }
 
-  void disown(const Listening& listening, Ending why) {
-    const std::pair listener{listening.session, listening.listener};
+  void release_ownerships(const ListenerRecord& listener_record, EndReason why) {
+    const std::pair listener{listener_record.session, listener_record.listener};
     for (auto owned = state_.owned_.find(listener); owned != state_.owned_.end();
          owned = state_.owned_.find(listener)) {
       state_.erase(std::string(*owned->second.begin()), {why});
@@ -146,11 +166,11 @@ class State::Rules {
   }
 
   void add(Ownership claim) {
-    const Profile* profile = state_.find(Profile{claim.session});
+    const SessionRecord* session_record = state_.find(SessionRecord{claim.session});
     const Ownership* present = state_.find(claim);
-    if (profile == nullptr || state_.find(Resigned{profile->member}) != nullptr ||
-        state_.find(Listening{claim.session, claim.listener}) == nullptr ||
-        state_.find(Deleted{claim.topic}) != nullptr ||
+    if (session_record == nullptr || state_.find(LeaseLost{session_record->member}) != nullptr ||
+        state_.find(ListenerRecord{claim.session, claim.listener}) == nullptr ||
+        state_.find(DeletedTopic{claim.topic}) != nullptr ||
         (present != nullptr && present->epoch != claim.replaces)) {
       return;
     }
@@ -159,28 +179,31 @@ class State::Rules {
     put(std::move(claim));
   }
 
-  void remove(const Ownership& ownership, Ending why) {
+  void remove(const Ownership& ownership, EndReason why) {
     const Ownership* present = state_.find(ownership);
     if (present != nullptr && present->epoch == ownership.epoch)
       state_.erase(key_of(ownership), {why});
   }
 
-  void add(const Deleted& deleted) {
+  void add(const DeletedTopic& deleted) {
     put(deleted);
     for (const std::string& keys :
          {keys_of_owners(deleted.topic), keys_of_retained(deleted.topic)}) {
-      for (const Fact* fact : state_.in_order(keys)) state_.erase(key_of(*fact), {Ending::deleted});
+      for (const Record* record : state_.in_order(keys))
+        state_.erase(key_of(*record), {EndReason::deleted});
     }
   }
 
-  // As RetainedEvents::keep() has it.
-  void add(const Retained& event) {
-    const auto earlier = state_.all<Retained>(keys_of_retained(event.topic));
+  // Must replace earlier events by the same rules as the broker's store of retained events.
+  void add(const RetainedRecord& event) {
+    const auto earlier = state_.all<RetainedRecord>(keys_of_retained(event.topic));
     std::size_t staying = 0;
-    std::for_each(earlier.rbegin(), earlier.rend(), [&](const Retained* old) {
+    std::for_each(earlier.rbegin(), earlier.rend(), [&](const RetainedRecord* old) {
       const bool is_crowded_out =
-          staying + 1 >= realm::RetainedEvents::kMostAudiences && !old->audience.is_null();
-      if (event.audience.is_null() || event.audience == old->audience || is_crowded_out) {
+          staying + 1 >= realm::RetainedEvents::kMaxFilters && !old->audience.is_null();
+      const bool is_replaced = event.audience.is_null() || event.audience == old->audience;
+      if (is_replaced || is_crowded_out) {
+        if (!is_replaced) supersede(*old);
         state_.erase(key_of(*old), {.replaced = true});
       } else {
         ++staying;
@@ -189,26 +212,42 @@ class State::Rules {
     put(event);
   }
 
-  void add(const Slow& slow) {
-    if (is_authors(slow.session)) put(slow);
+  // Marks the topic's event without a recipient list as stale for the dropped event's recipients.
+  void supersede(const RetainedRecord& dropped) {
+    const auto stored = state_.records_.find(key_of(RetainedRecord{.topic = dropped.topic}));
+    if (stored == state_.records_.end()) return;
+    auto& event = std::get<RetainedRecord>(stored->second.record);
+    auto& audiences = event.superseded_for;
+    if (event.is_superseded ||
+        std::find(audiences.begin(), audiences.end(), dropped.audience) != audiences.end())
+      return;
+    audiences.push_back(dropped.audience);
+    event.is_superseded = audiences.size() > realm::RetainedEvents::kMaxSuperseded;
+    if (event.is_superseded) audiences.clear();
   }
-  void add(const Bequeathed& bequest) {
-    if (is_authors(bequest.session)) put(bequest);
+
+  void add(const SlowSession& slow) {
+    if (belongs_to_author(slow.session)) put(slow);
   }
-  // These come only from the rules themselves.
-  void add(const Leader& /*fact*/) {}
-  void add(const Orphaned& /*fact*/) {}
+  void add(const TestamentRecord& testament) {
+    if (belongs_to_author(testament.session)) put(testament);
+  }
+  // Only the rules create these records, so an entry cannot add them.
+  void add(const Leader& /*record*/) {}
+  void add(const OrphanedTestament& /*record*/) {}
 
   template <class Kind>
-  void remove(const Kind& fact, Ending why) {
-    state_.erase(key_of(fact), {why});
+  void remove(const Kind& record, EndReason why) {
+    state_.erase(key_of(record), {why});
   }
 
-  State& state_;
-  const Entry& entry_;
+  ClusterState& state_;
+  const StateEntry& entry_;
   Position position_;
 };
 
-void State::apply(const Entry& entry, Position position) { Rules(*this, entry, position).apply(); }
+void ClusterState::apply(const StateEntry& entry, Position position) {
+  Rules(*this, entry, position).apply();
+}
 
 }  // namespace spillway::cluster

@@ -1,17 +1,17 @@
-// The bytes of all that the store keeps in NATS: a version, and then a packed value. Any thread may
-// call these.
+// The encoding of all that the store keeps in NATS: a format version, and then a packed value. Any
+// thread may call these.
 #pragma once
 
 #include "cluster/packing.hpp"
-#include "cluster/store/vocabulary.hpp"
+#include "cluster/store/aliases.hpp"
 
 // The order of these fields is part of the stored format.
-namespace spillway::store::streams {
+namespace spillway::store {
 
-inline auto fields_of(Span& it) { return std::tie(it.first, it.last); }
-inline auto fields_of(Portion& it) { return std::tie(it.count, it.bytes); }
+inline auto fields_of(SequenceRange& it) { return std::tie(it.first, it.last); }
+inline auto fields_of(BatchLimit& it) { return std::tie(it.count, it.bytes); }
 inline auto fields_of(Retention& it) { return std::tie(it.max_age, it.max_bytes, it.max_events); }
-inline auto fields_of(Definition& it) { return std::tie(it.topic, it.match, it.retention); }
+inline auto fields_of(StreamDefinition& it) { return std::tie(it.topic, it.match, it.retention); }
 inline auto fields_of(QueueName& it) { return std::tie(it.stream, it.queue); }
 inline auto fields_of(QueueSettings& it) { return std::tie(it.ack_timeout, it.max_attempts); }
 inline auto fields_of(Settlement& it) { return std::tie(it.sequence, it.kind, it.due); }
@@ -20,7 +20,7 @@ inline auto fields_of(Schedule& it) {
   return std::tie(it.id, it.revision, it.key, it.due, it.is_delay, it.topic, it.payload);
 }
 
-}  // namespace spillway::store::streams
+}  // namespace spillway::store
 
 namespace spillway::cluster::jetstore {
 
@@ -33,7 +33,7 @@ std::string pack(const T& value) {
   return std::move(packer.bytes);
 }
 
-// A failure's message continues a sentence whose subject is the bytes.
+// A failure's message is a predicate, such as "is damaged". The caller adds the subject.
 template <class T>
 Expected<T> unpack(std::string_view bytes) {
   Unpacker unpacker(bytes);
@@ -47,7 +47,7 @@ Expected<T> unpack(std::string_view bytes) {
 
 // For checksums.
 template <class... Ts>
-std::uint64_t mixed(Ts... values) {
+std::uint64_t hash_of(Ts... values) {
   std::uint64_t hash = 0;
   const auto add = [&](std::uint64_t value) {
     hash = (hash + value + 1) * 0x9e3779b97f4a7c15;

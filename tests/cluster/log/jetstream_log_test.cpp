@@ -1,4 +1,4 @@
-// What the log carries, and what it refuses.
+// What the JetStream log replicates, and the setups that it refuses.
 #include "cluster/log/log_rig.hpp"
 
 namespace spillway::cluster::replicated {
@@ -6,35 +6,35 @@ namespace {
 
 using namespace std::chrono_literals;
 
-TEST_CASE_FIXTURE(LogRig,
-                  "entries come back with their tickets and positions, also after a restart") {
+TEST_CASE_FIXTURE(
+    LogRig, "entries are applied with their proposal ids and positions, also after a restart") {
   test::NatsServers servers;
-  Member& first = open(servers.settings());
+  LogNode& first = open(servers.settings());
   CHECK(first.log->propose("a") == 1);
   CHECK(first.log->propose("") == 2);
   CHECK(first.log->unsettled_bytes() == 1);
-  CHECK(first.diary.restored.empty());
+  CHECK(first.machine.restored.empty());
   settle();
-  CHECK(first.diary.tickets == std::vector<Ticket>{1, 2});
-  CHECK(first.diary.progress > 0);
+  CHECK(first.machine.proposal_ids == std::vector<ProposalId>{1, 2});
+  CHECK(first.machine.progress > 0);
 
   servers.restart(0);
   first.log->propose("c");
-  const Member& second = open(servers.settings());
+  const LogNode& second = open(servers.settings());
   settle();
-  CHECK(second.diary.entries == std::vector<std::string>{"a", "", "c"});
-  CHECK(second.diary.tickets.empty());
-  CHECK(second.diary.last_position == 3);
-  CHECK(first.diary.restored.size() == 1);
+  CHECK(second.machine.entries == std::vector<std::string>{"a", "", "c"});
+  CHECK(second.machine.proposal_ids.empty());
+  CHECK(second.machine.last_position == 3);
+  CHECK(first.machine.restored.size() == 1);
   CHECK(second.log->lag() == 0);
 }
 
-TEST_CASE_FIXTURE(LogRig, "an entry of 5 MiB crosses whole, among others") {
+TEST_CASE_FIXTURE(LogRig, "an entry of 5 MiB is replicated whole, among other entries") {
   open_three(lone_server());
   members[0].log->propose("0:1 " + std::string(5 << 20, 'y'));
   propose_round(300'000);
   check_each_once_and_in_order();
-  CHECK(std::ranges::count(members[1].diary.entries, (5U << 20) + 4, &std::string::size) == 1);
+  CHECK(std::ranges::count(members[1].machine.entries, (5U << 20) + 4, &std::string::size) == 1);
 }
 
 TEST_CASE_FIXTURE(LogRig, "a small max_payload limits neither entries nor snapshots") {
@@ -42,13 +42,13 @@ TEST_CASE_FIXTURE(LogRig, "a small max_payload limits neither entries nor snapsh
   tuning.snapshot_after = 20;
   open(servers.settings());
   propose_round(50'000);
-  chat_until([&] { return is_compacted(); });
+  propose_until([&] { return is_compacted(); });
   open(servers.settings());
   check_each_once_and_in_order();
 }
 
-TEST_CASE_FIXTURE(LogRig, "junk in the stream is passed over, and a newer format stops the log") {
-  Member& member = open(lone_server().settings());
+TEST_CASE_FIXTURE(LogRig, "junk in the stream is skipped, and a newer format stops the log") {
+  LogNode& member = open(lone_server().settings());
   settle();
   const std::string subject = "spillway_realm.log." + name + ".put.data";
   member.bus.publish(subject, "junk", "");
@@ -58,7 +58,7 @@ TEST_CASE_FIXTURE(LogRig, "junk in the stream is passed over, and a newer format
   CHECK(refusal(lone_server().settings()).find("newer version") != std::string::npos);
 }
 
-TEST_CASE_FIXTURE(LogRig, "what waiting cannot mend is refused with its cause") {
+TEST_CASE_FIXTURE(LogRig, "a permanent error is reported as refused, with its cause") {
   Settings three = lone_server().settings();
   three.replicas = 3;
   CHECK(refusal(three).find("replicas = 3") != std::string::npos);
@@ -93,9 +93,9 @@ TEST_CASE_FIXTURE(LogRig, "each of 1,000 races on three servers has one winner")
       members[(race + i) % 3].log->propose(std::to_string((race + i) % 3));
     }
     settle();
-    int winners = 0;  // each by its own account
+    int winners = 0;  // each judged from its own copy of the log
     for (std::size_t i = 0; i < 3; ++i) {
-      winners += members[i].diary.entries.at(3 * race) == std::to_string(i) ? 1 : 0;
+      winners += members[i].machine.entries.at(3 * race) == std::to_string(i) ? 1 : 0;
     }
     sole_winners += winners == 1 ? 1 : 0;
   }

@@ -1,5 +1,5 @@
-// Logs on real NATS servers, each with a machine that keeps its entries and a bus that a test can
-// have lose messages.
+// Logs on real NATS servers, each with a state machine that records its entries, and a bus that can
+// drop messages.
 #pragma once
 
 #include <doctest/doctest.h>
@@ -8,20 +8,19 @@
 #include <deque>
 #include <random>
 
+#include "base/log.hpp"
 #include "cluster/log/jetstream_log.hpp"
 #include "cluster/packing.hpp"
 #include "cluster/relay_bus.hpp"
-#include "policy/log.hpp"
 #include "support/nats_rig.hpp"
 
 namespace spillway::cluster::replicated {
 
-// Keeps every entry.
-struct Diary : Machine {
-  void apply(std::string_view entry, Position position, Ticket own) override {
+struct RecordingMachine : StateMachine {
+  void apply(std::string_view entry, Position position, ProposalId own) override {
     entries.emplace_back(entry);
     last_position = position;
-    if (own != 0) tickets.push_back(own);
+    if (own != 0) proposal_ids.push_back(own);
   }
   std::string snapshot() const override {
     Packer out;
@@ -32,18 +31,20 @@ struct Diary : Machine {
     entries = Unpacker(snapshot).next<std::vector<std::string>>();
     restored.push_back(entries.size());
   }
-  std::uint64_t checksum() const override { return std::hash<std::string>{}(snapshot()) + quirk; }
+  std::uint64_t checksum() const override {
+    return std::hash<std::string>{}(snapshot()) + checksum_offset;
+  }
   void on_progress() override { ++progress; }
 
   std::vector<std::string> entries;
-  std::vector<Ticket> tickets;
-  std::vector<std::size_t> restored;  // the size of each snapshot
+  std::vector<ProposalId> proposal_ids;
+  std::vector<std::size_t> restored;  // the number of entries in each restored snapshot
   Position last_position = 0;
-  std::uint64_t quirk = 0;  // a difference that no rebuild mends
+  std::uint64_t checksum_offset = 0;  // simulates a divergence that no rebuild repairs
   int progress = 0;
 };
 
-// Loses a share of what it carries.
+// Drops a percentage of requests, replies and deliveries.
 struct LossyBus : RelayBus {
   using RelayBus::RelayBus;
 
@@ -53,11 +54,12 @@ struct LossyBus : RelayBus {
     });
   }
   void request(const std::string& subject, std::string_view data, const Headers& headers,
-               Duration timeout, Answer answer) override {
-    real.request(loses() ? "nowhere" : subject, data, headers, timeout,
-                 [this, answer](Expected<const BusMessage*, Trouble> reply) {
-                   answer(loses() ? Trouble{Trouble::Kind::timeout, "lost"} : std::move(reply));
-                 });
+               Duration timeout, Callback callback) override {
+    real.request(
+        loses() ? "nowhere" : subject, data, headers, timeout,
+        [this, callback](Expected<const BusMessage*, ClusterError> reply) {
+          callback(loses() ? ClusterError{ClusterError::Kind::timeout, "lost"} : std::move(reply));
+        });
   }
   bool loses() { return random() % 100 < percent_lost; }
 
@@ -65,24 +67,24 @@ struct LossyBus : RelayBus {
   std::minstd_rand random{7};
 };
 
-struct Member {
-  explicit Member(std::unique_ptr<Bus> real) : connection(std::move(real)) {}
+struct LogNode {
+  explicit LogNode(std::unique_ptr<Bus> real) : connection(std::move(real)) {}
 
   std::unique_ptr<Bus> connection;
   LossyBus bus{*connection};
-  Diary diary;
+  RecordingMachine machine;
   std::unique_ptr<Log> log;
 };
 
-struct LogRig : test::RealLoop {
+struct LogRig : test::RealTimeLoop {
   static test::NatsServers& lone_server() {
     static test::NatsServers servers;
     return servers;
   }
 
-  Member& open(const Settings& settings) {
-    Member& member = members.emplace_back(nats::connect(settings, "test", timers, poster()));
-    member.log = open_log(member.bus, timers, settings, "realm", name, member.diary, tuning);
+  LogNode& open(const Settings& settings) {
+    LogNode& member = members.emplace_back(nats::connect(settings, "test", timers, poster()));
+    member.log = open_log(member.bus, timers, settings, "realm", name, member.machine, tuning);
     return member;
   }
 
@@ -93,7 +95,7 @@ struct LogRig : test::RealLoop {
 
   void settle() {
     run_until([&] {
-      return std::ranges::all_of(members, [&](const Member& member) {
+      return std::ranges::all_of(members, [&](const LogNode& member) {
         const Log& log = *member.log;
         return log.caught_up() && log.settled() == log.proposed() &&
                log.applied() == members[0].log->applied();
@@ -101,7 +103,7 @@ struct LogRig : test::RealLoop {
     });
   }
 
-  // One from each member, as "member:ticket".
+  // Proposes one entry from each node, as "index:proposal id".
   void propose_round(std::size_t padding = 0) {
     for (std::size_t i = 0; i < members.size(); ++i) {
       Log& log = *members[i].log;
@@ -109,27 +111,27 @@ struct LogRig : test::RealLoop {
     }
   }
 
-  void chat_until(const std::function<bool()>& condition) {
-    Timer chatter(timers, [&] {
+  void propose_until(const std::function<bool()>& condition) {
+    Timer proposer(timers, [&] {
       propose_round();
-      chatter.start(std::chrono::milliseconds(5));
+      proposer.start(std::chrono::milliseconds(5));
     });
-    chatter.start({});
+    proposer.start({});
     run_until(condition);
   }
 
   void check_each_once_and_in_order() {
     settle();
-    std::vector<Ticket> counts(members.size());
+    std::vector<ProposalId> counts(members.size());
     int misplaced = 0;
-    for (const std::string& entry : members[0].diary.entries) {
+    for (const std::string& entry : members[0].machine.entries) {
       const std::size_t writer = std::stoul(entry);
       misplaced += entry.starts_with(fmt::format("{}:{} ", writer, ++counts.at(writer))) ? 0 : 1;
     }
     CHECK(misplaced == 0);
     for (std::size_t i = 0; i < members.size(); ++i) {
       CHECK(counts[i] == members[i].log->proposed());
-      CHECK((members[i].diary.entries == members[0].diary.entries));
+      CHECK((members[i].machine.entries == members[0].machine.entries));
       CHECK(members[i].log->unsettled_bytes() == 0);
     }
   }
@@ -151,15 +153,15 @@ struct LogRig : test::RealLoop {
 
   std::string refusal(const Settings& settings) {
     const Log& log = *open(settings).log;
-    run_until([&] { return log.trouble() && log.trouble()->kind == Trouble::Kind::refused; });
+    run_until([&] { return log.error() && log.error()->kind == ClusterError::Kind::refused; });
     CHECK_FALSE(log.caught_up());
-    return log.trouble()->message;
+    return log.error()->message;
   }
 
   static inline int logs = 0;
   std::string name = "log" + std::to_string(++logs);
-  LogTuning tuning{.hearing = std::chrono::milliseconds(200)};
-  std::deque<Member> members;
+  LogTuning tuning{.reply_timeout = std::chrono::milliseconds(200)};
+  std::deque<LogNode> members;
 };
 
 }  // namespace spillway::cluster::replicated

@@ -5,15 +5,15 @@
 #include <array>
 #include <boost/crc.hpp>
 
-#include "policy/auth/crypto.hpp"
+#include "base/crypto.hpp"
+#include "base/text.hpp"
 #include "support/nats_rig.hpp"
-#include "wamp/text.hpp"
 
 namespace spillway::cluster::nats {
 namespace {
 
 std::string url_base64(std::string_view bytes) {
-  std::string text = wamp::to_base64(bytes);
+  std::string text = to_base64(bytes);
   std::erase(text, '=');
   std::ranges::replace(text, '+', '-');
   std::ranges::replace(text, '/', '_');
@@ -72,13 +72,13 @@ class NatsKey {
   }
 
   int role_;
-  std::string secret_ = policy::auth::random_bytes(32);
+  std::string secret_ = crypto::random_bytes(32);
   std::unique_ptr<EVP_PKEY, void (*)(EVP_PKEY*)> key_{
       EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, nullptr, bytes_of(secret_), secret_.size()),
       EVP_PKEY_free};
 };
 
-TEST_CASE("a creds file logs in, whatever its line ends, and one with another's seed is refused") {
+TEST_CASE("a creds file works with either line ending, and is refused with the wrong seed") {
   const NatsKey owner('O');
   const NatsKey account('A');
   const NatsKey user('U');
@@ -90,7 +90,7 @@ TEST_CASE("a creds file logs in, whatever its line ends, and one with another's 
           owner.issue(account, "account", {{"limits", limits}}) + "\" }",
       false);
   const test::ScratchDirectory directory;
-  test::RealLoop loop;
+  test::RealTimeLoop loop;
   const auto logs_in = [&](const NatsKey& key, const std::string& end) {
     const Settings settings{.nats = {servers.url()}, .credentials = directory.path() / "creds"};
     std::ofstream(settings.credentials)
@@ -99,8 +99,8 @@ TEST_CASE("a creds file logs in, whatever its line ends, and one with another's 
         << key.seed() << end << "------END USER NKEY SEED------" << end;
     const auto bus = nats::connect(settings, "test", loop.timers, loop.poster());
     loop.run_until(
-        [&] { return !bus->trouble() || bus->trouble()->kind == Trouble::Kind::refused; });
-    return !bus->trouble();
+        [&] { return !bus->error() || bus->error()->kind == ClusterError::Kind::refused; });
+    return !bus->error();
   };
   CHECK(logs_in(user, "\n"));
   CHECK(logs_in(user, "\r\n"));

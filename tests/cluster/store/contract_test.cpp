@@ -1,12 +1,12 @@
-// The store's contract, on three nats-servers.
+// The Store contract tests, run on three nats-servers.
 #include "cluster/store/rig.hpp"
 
 namespace spillway::cluster::jetstore {
 
-// Each opening is a new leader, whose predecessor is gone.
+// Each open() starts a new leader, and expels the previous one.
 struct JetStreamBackEnd {
   static constexpr bool kKeysGoByEventTime = false;
-  static constexpr std::size_t kMostOverhead = 200;
+  static constexpr std::size_t kMaxOverhead = 200;
 
   std::unique_ptr<Store> open() {
     if (!cluster.nodes.empty()) cluster.expel(cluster.nodes.back());
@@ -22,4 +22,4 @@ struct JetStreamBackEnd {
 }  // namespace spillway::cluster::jetstore
 
 #define BACK_ENDS cluster::jetstore::JetStreamBackEnd
-#include "store/streams/contract_cases.hpp"
+#include "store/contract_cases.hpp"

@@ -6,21 +6,21 @@
 namespace spillway::cluster::jetstore {
 namespace {
 
-TEST_CASE("an event whose publisher's tenure ends while it waits is not stored") {
+TEST_CASE("a queued event is not stored if its publisher's lease ends first") {
   StoreCluster cluster;
   StoreNode& node = cluster.join();
   bool holds = true;
-  const Conditions owned{.tenure = [&] { return holds; }};
-  node.ask<Appended>(&Store::append, "s", numbered(1), owned);
-  std::optional<Expected<Appended>> late;
+  const AppendConditions owned{.lease_check = [&] { return holds; }};
+  node.ask<AppendResult>(&Store::append, "s", numbered(1), owned);
+  std::optional<Expected<AppendResult>> late;
   node.store->append("s", numbered(2), owned,
-                     [&](Expected<Appended> result) { late = std::move(result); });
+                     [&](Expected<AppendResult> result) { late = std::move(result); });
   holds = false;
-  CHECK(node.ask<Appended>(&Store::append, "s", numbered(3), Conditions{}).sequence == 2);
+  CHECK(node.ask<AppendResult>(&Store::append, "s", numbered(3), AppendConditions{}).sequence == 2);
   CHECK_FALSE(late.value());
 }
 
-TEST_CASE("a server's death loses no event, and below quorum requests fail until it heals") {
+TEST_CASE("a server's death loses no event, and requests fail only until a quorum is back") {
   test::NatsServers servers(3);
   StoreCluster cluster(servers);
   StoreNode& node = cluster.join();
@@ -35,7 +35,7 @@ TEST_CASE("a server's death loses no event, and below quorum requests fail until
   const auto append_until = [&](const std::function<bool()>& enough) {
     cluster.loop.run_until([&] {
       while (sent - answered < 100) {
-        node.store->append("s", numbered(++sent), {}, [&](const Expected<Appended>& result) {
+        node.store->append("s", numbered(++sent), {}, [&](const Expected<AppendResult>& result) {
           ++answered;
           if (result) REQUIRE(acknowledged.emplace(result->sequence, answered).second);
         });
@@ -49,10 +49,11 @@ TEST_CASE("a server's death loses no event, and below quorum requests fail until
   cluster.loop.run_until([&] { return answered == sent; });
 
   servers.kill((leader + 1) % 3);
-  std::optional<Expected<Scheduled>> scheduled;
+  std::optional<Expected<ScheduleResult>> scheduled;
   node.store->put_schedule({PublicationId{1}}, std::nullopt, kNoon,
-                           [&](Expected<Scheduled> result) { scheduled = std::move(result); });
-  const auto refused = node.attempt<Appended>(&Store::append, "s", numbered(++sent), Conditions{});
+                           [&](Expected<ScheduleResult> result) { scheduled = std::move(result); });
+  const auto refused =
+      node.attempt<AppendResult>(&Store::append, "s", numbered(++sent), AppendConditions{});
   ++answered;
   REQUIRE_FALSE(refused);
   CHECK(doctest::String(refused.error().message.c_str()) == doctest::Contains("NATS"));
@@ -70,7 +71,7 @@ TEST_CASE("a server's death loses no event, and below quorum requests fail until
     if (read) page = std::move(*read);
     return read && node.attempt<std::vector<Schedule>>(&Store::list_schedules, 1U);
   });
-  REQUIRE(page.events.size() == page.held.last);
+  REQUIRE(page.events.size() == page.retained.last);
   CHECK(std::ranges::adjacent_find(page.events, std::greater_equal{}, &Event::publication) ==
         page.events.end());
   for (const auto& [sequence, n] : acknowledged) {
@@ -78,16 +79,25 @@ TEST_CASE("a server's death loses no event, and below quorum requests fail until
   }
 }
 
-// Loses chosen appends, or their answers. It can also answer as nats-server 2.10 does for an id
-// that a message has taken without being stored.
+// Drops chosen appends, or their replies. It can also reply as nats-server 2.10 does when a message
+// id is reserved but not stored, and as later versions do when they are overloaded or full, or have
+// proposed a message that they then do not commit.
 class AppendLosingBus final : public RelayBus {
  public:
-  enum class Fate : std::uint8_t { arrives, lost, answer_lost, id_taken };
+  enum class Fate : std::uint8_t {
+    arrives,
+    lost,
+    answer_lost,
+    id_taken,
+    overloaded,
+    uncommitted,
+    full
+  };
 
   using RelayBus::RelayBus;
 
   void request(const std::string& subject, std::string_view data, const Headers& headers,
-               Duration timeout, Answer answer) override {
+               Duration timeout, Callback callback) override {
     Fate fate = Fate::arrives;
     if (!fates.empty() && headers.contains("Nats-Msg-Id")) {
       fate = fates.front();
@@ -95,88 +105,107 @@ class AppendLosingBus final : public RelayBus {
     }
     if (headers.contains("Nats-Msg-Id")) ++appends;
     const bool is_sent = fate == Fate::arrives || fate == Fate::answer_lost;
-    if (subject.starts_with("$JS.API.STREAM.INFO.")) ++polls;
     std::string query(data);
     if (is_one_off && subject.starts_with("$JS.API.STREAM.MSG.GET.")) {
       query = Value{{"seq", Value::parse(data).at("seq").get<int>() - 1}}.dump();
     }
     real.request(is_sent ? subject : "nowhere", query, headers, timeout,
-                 [fate, answer = std::move(answer)](Expected<const BusMessage*, Trouble> reply) {
-                   if (fate == Fate::arrives) return answer(std::move(reply));
-                   if (fate != Fate::id_taken)
-                     return answer(Trouble{Trouble::Kind::timeout, "lost"});
-                   const BusMessage receipt{.data = R"({"seq": 0, "duplicate": true})"};
-                   answer(&receipt);
+                 [fate, is_drifted = is_one_off && subject.starts_with("$JS.API.STREAM.INFO."),
+                  callback = std::move(callback)](Expected<const BusMessage*, ClusterError> reply) {
+                   if (reply && is_drifted) return answer_as_drifted(**reply, callback);
+                   if (fate == Fate::arrives) return callback(std::move(reply));
+                   const BusMessage receipt{.data = receipt_for(fate)};
+                   if (receipt.data.empty())
+                     return callback(ClusterError{ClusterError::Kind::timeout, "lost"});
+                   callback(&receipt);
                  });
+  }
+
+  static void answer_as_drifted(const BusMessage& real_info, const Callback& callback) {
+    Value info = Value::parse(real_info.data);
+    info["cluster"]["leader"] = "drifted";
+    const std::string text = info.dump();
+    const BusMessage message{.data = text};
+    callback(&message);
+  }
+
+  static std::string_view receipt_for(Fate fate) {
+    if (fate == Fate::overloaded) return R"({"error": {"code": 429, "err_code": 10167}})";
+    if (fate == Fate::full) return R"({"error": {"code": 400, "err_code": 10002}})";
+    if (fate == Fate::uncommitted) {
+      return R"({"error": {"code": 400, "err_code": 10071, "description": "last sequence: 9"}})";
+    }
+    return fate == Fate::id_taken ? R"({"seq": 0, "duplicate": true})" : "";
   }
 
   std::list<Fate> fates;
   std::size_t appends = 0;
-  std::size_t polls = 0;
-  bool is_one_off = false;  // as a replica that has drifted
+  bool is_one_off = false;  // reads the wrong message, like a drifted replica
 };
 
 using Fate = AppendLosingBus::Fate;
 
 struct LossyStore : StoreCluster {
-  // What becomes of one wave: the sequences, with "=" for a duplicate and "!" for a failure.
-  std::string wave(std::size_t size, const std::list<Fate>& fates, const Conditions& conditions) {
+  // Appends one batch, and returns its sequences, with "=" for a duplicate and "!" for a failure.
+  std::string append_batch(std::size_t size, const std::list<Fate>& fates,
+                           const AppendConditions& conditions) {
     bus.fates = fates;
     std::string results;
     for (std::size_t i = 0; i < size; ++i) {
-      store->append("s", numbered(++sent), conditions, [&](const Expected<Appended>& result) {
-        if (result && result->outcome == Appended::Outcome::duplicate) results += "=";
+      store->append("s", numbered(++sent), conditions, [&](const Expected<AppendResult>& result) {
+        if (result && result->outcome == AppendResult::Outcome::duplicate) results += "=";
         results += result ? std::to_string(result->sequence) + " " : "! ";
       });
     }
     loop.run_until([&] { return store->backlog() == 0; });
     return results;
   }
-  std::string wave(const std::list<Fate>& fates, const Conditions& conditions = {}) {
-    return wave(fates.size(), fates, conditions);
+  std::string append_batch(const std::list<Fate>& fates, const AppendConditions& conditions = {}) {
+    return append_batch(fates.size(), fates, conditions);
   }
 
   StoreNode& node = join();
   AppendLosingBus bus{*node.bus};
   std::unique_ptr<ClusterStore> store =
       open_cluster_store({bus, loop.timers, settings, realm,
-                          [this](std::string_view name, Machine& machine) {
+                          [this](std::string_view name, StateMachine& machine) {
                             return open_log(*node.bus, loop.timers, settings, realm, name, machine);
                           },
-                          node.standing});
+                          node.membership});
   std::uint64_t sent = 0;
 };
 
-TEST_CASE_FIXTURE(LossyStore, "an append is sent again only if that keeps it single and in order") {
-  CHECK(wave({Fate::arrives, Fate::answer_lost, Fate::lost}) == "1 2 3 ");
-  CHECK(wave({Fate::lost, Fate::arrives}) == "! 4 ");
-  CHECK(wave({Fate::lost, Fate::answer_lost, Fate::lost}) == "! 5 6 ");
-  CHECK(wave({Fate::answer_lost}, {"k"}) == "7 ");
-  CHECK(wave({Fate::answer_lost}, {"k"}) == "=7 ");
+TEST_CASE_FIXTURE(LossyStore, "an append is retried only if that cannot duplicate or reorder it") {
+  CHECK(append_batch({Fate::arrives, Fate::answer_lost, Fate::lost}) == "1 2 3 ");
+  CHECK(append_batch({Fate::lost, Fate::arrives}) == "! 4 ");
+  CHECK(append_batch({Fate::lost, Fate::answer_lost, Fate::lost}) == "! 5 6 ");
+  CHECK(append_batch({Fate::answer_lost}, {"k"}) == "7 ");
+  CHECK(append_batch({Fate::answer_lost}, {"k"}) == "=7 ");
   CHECK(node.read().events.size() == 7);
 }
 
-TEST_CASE_FIXTURE(LossyStore, "appends that were stored without an answer are found by reading") {
-  CHECK(wave(std::list(200, Fate::answer_lost)).ends_with(" 199 200 "));
+TEST_CASE_FIXTURE(LossyStore, "appends that were stored without a reply are found by reading") {
+  CHECK(append_batch(std::list(200, Fate::answer_lost)).ends_with(" 199 200 "));
   CHECK(bus.appends == 200);
 }
 
-TEST_CASE_FIXTURE(LossyStore, "a duplicate of what NATS has not stored is no acknowledgement") {
-  CHECK(wave(1, {Fate::lost, Fate::id_taken}, {}) == "1 ");
-  CHECK(wave(1, {Fate::id_taken}, {"k"}) == "2 ");
-  CHECK(wave(1, std::list(100, Fate::id_taken), {"stuck"}) == "! ");
+TEST_CASE_FIXTURE(LossyStore, "a duplicate reply without a sequence is not an acknowledgement") {
+  CHECK(append_batch(1, {Fate::lost, Fate::id_taken}, {}) == "1 ");
+  CHECK(append_batch(1, {Fate::id_taken}, {"k"}) == "2 ");
+  CHECK(append_batch(1, std::list(100, Fate::id_taken), {"stuck"}) == "! ");
   CHECK(node.read().events.size() == 2);
 }
 
-TEST_CASE_FIXTURE(LossyStore, "a new leader is reported if it numbers the events otherwise") {
+TEST_CASE_FIXTURE(LossyStore,
+                  "a new stream leader is reported if it numbers the events differently") {
   std::vector<std::string> damage;
-  store->follow_news({.stream_damaged = [&](const std::string& stream, const Failure& failure) {
+  store->set_observer({.stream_damaged = [&](const std::string& stream, const Failure& failure) {
     CHECK(stream == "s");
     damage.push_back(failure.message);
   }});
-  const auto poll = [&](std::size_t times) {
-    const std::size_t enough = bus.polls + times;
-    loop.run_until([&] { return bus.polls >= enough; });
+  const auto look = [&] {
+    store->read("s", {}, [](const auto& page) { CHECK(bool(page)); });
+    loop.run_until([&] { return store->backlog() == 0; });
   };
   const std::string events = prefix_of(settings, realm) + "_events_s";
   const auto change_leader = [&] {
@@ -191,21 +220,78 @@ TEST_CASE_FIXTURE(LossyStore, "a new leader is reported if it numbers the events
       return !now.empty() && now != former;
     });
   };
-  wave({Fate::arrives, Fate::arrives});
-  poll(4);
+  append_batch({Fate::arrives, Fate::arrives});
+  look();
   change_leader();
-  poll(3);
+  append_batch({Fate::arrives});
+  look();
   CHECK(damage.empty());
 
   bus.is_one_off = true;
-  change_leader();
-  loop.run_until([&] { return !damage.empty(); });
-  CHECK(doctest::String(damage[0].c_str()) == doctest::Contains("as number 2 of stream \"s\""));
+  look();
+  REQUIRE(damage.size() == 1);
+  CHECK(doctest::String(damage[0].c_str()) == doctest::Contains("as number 3 of stream \"s\""));
 }
 
-TEST_CASE_FIXTURE(LossyStore, "a key whose id a conflict has spoilt still keeps an append single") {
-  CHECK(wave({Fate::id_taken}, {"k", 0}) == "1 ");
-  CHECK(wave({Fate::id_taken}, {"k", 0}) == "=1 ");
+TEST_CASE_FIXTURE(LossyStore, "an append that an overloaded server drops is sent again") {
+  CHECK(append_batch({Fate::arrives, Fate::overloaded, Fate::overloaded}) == "1 2 3 ");
+}
+
+TEST_CASE_FIXTURE(LossyStore, "a conflict with an uncommitted message is checked, and retried") {
+  CHECK(append_batch({Fate::arrives, Fate::arrives}) == "1 2 ");
+  CHECK(append_batch({Fate::uncommitted}, {.expected_last = 1}) == "2 ");
+  CHECK(node.read().retained.last == 2);
+  CHECK(append_batch({Fate::uncommitted}, {.expected_last = 2}) == "3 ");
+  CHECK(node.read().events.size() == 3);
+}
+
+TEST_CASE_FIXTURE(LossyStore, "the store is down from a failed append until it stores something") {
+  const auto put = [&] {
+    bool is_stored = false;
+    store->put_schedule({.id = PublicationId{7}, .due = kNoon}, std::nullopt, kNoon,
+                        [&](const Expected<ScheduleResult>& result) { is_stored = bool(result); });
+    loop.run_until([&] { return store->backlog() == 0; });
+    return is_stored;
+  };
+  CHECK(append_batch({Fate::arrives}, {"k"}) == "1 ");
+  CHECK_FALSE(store->write_failed());
+  CHECK(append_batch({Fate::full}) == "! ");
+  CHECK(store->write_failed());
+  CHECK(append_batch({Fate::arrives}, {"k"}) == "=1 ");
+  CHECK(store->write_failed());
+  CHECK(put());
+  CHECK_FALSE(store->write_failed());
+  // Its id is taken now, which is the caller's fault.
+  CHECK_FALSE(put());
+  CHECK_FALSE(store->write_failed());
+}
+
+TEST_CASE_FIXTURE(LossyStore, "a fetch that is pending during a rewind returns no lost event") {
+  const QueueName queue{"s", "q"};
+  bool is_rewound = false;
+  store->set_observer({.stream_rewound = [&](const std::string&, Sequence) { is_rewound = true; }});
+  store->open_queue(queue, {}, [](const auto& made) { CHECK(bool(made)); });
+  CHECK(append_batch({Fate::arrives}) == "1 ");
+
+  // An append to another stream delays the fetch's response.
+  bus.fates.assign(1000, Fate::overloaded);
+  store->append("other", numbered(9), {}, [](const auto& /*either way*/) {});
+  store->fetch(queue, {1}, kNoon, [&](const Expected<FetchResult>& fetched) {
+    CHECK_FALSE((is_rewound && fetched && !fetched->leases.empty()));
+  });
+  const auto leased = [&] {
+    return node.ask<std::optional<QueueStats>>(&Store::stats, queue).value().leased;
+  };
+  for (int looks = 0; leased() == 0; ++looks) REQUIRE(looks < 10'000);
+  node.read();
+  REQUIRE(loop.call(*node.bus, "STREAM.DELETE." + events_stream(prefix_of(settings, realm), "s")));
+  loop.run_until([&] { return is_rewound; });
+  CHECK(append_batch({Fate::arrives}) == "1 ");
+}
+
+TEST_CASE_FIXTURE(LossyStore, "a key still deduplicates after a conflict has used up its id") {
+  CHECK(append_batch({Fate::id_taken}, {"k", 0}) == "1 ");
+  CHECK(append_batch({Fate::id_taken}, {"k", 0}) == "=1 ");
 }
 
 }  // namespace

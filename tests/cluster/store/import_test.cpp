@@ -1,11 +1,11 @@
-// Moving a single node's database into a cluster.
+// Importing a single router's database into a cluster.
 #include "cluster/store/import.hpp"
 
 #include <fstream>
 #include <sstream>
 
 #include "cluster/store/rig.hpp"
-#include "store/streams/sqlite/database.hpp"
+#include "store/sqlite/database.hpp"
 
 namespace spillway::cluster::jetstore {
 namespace {
@@ -18,28 +18,28 @@ std::string bytes_in(const std::filesystem::path& path) {
   return bytes.str();
 }
 
-struct Moving : StoreCluster {
+struct ImportRig : StoreCluster {
   // A single node's store.
   struct BackEnd {
     std::unique_ptr<Store> open() {
-      return store::streams::open_sqlite_store(directory, moving.realm, true, [](const auto&) {});
+      return store::open_sqlite_store(directory, rig.realm, true, [](const auto&) {});
     }
 
-    Moving& moving;
-    store::DataDirectory directory{moving.scratch.path(), false};
+    ImportRig& rig;
+    store::DataDirectory directory{rig.scratch.path(), false};
   };
-  using Alone = store::streams::Subject<BackEnd>;
+  using SingleRouter = store::StoreFixture<BackEnd>;
 
-  Moving() { join_nothing(); }
+  ImportRig() { join_nothing(); }
 
-  // Once the servers have a leader.
+  // Returns once the servers have elected a leader.
   StoreNode& join_nothing() {
     StoreNode& node = start();
     loop.run_until([&] { return node.store->ready(); });
     return node;
   }
   std::filesystem::path database() const { return scratch.path() / "streams" / (realm + ".db"); }
-  // The counts, or the failure.
+  // Runs the import, and returns its counts or its failure.
   doctest::String run() const {
     const auto moved = import_realm(settings, scratch.path(), realm);
     if (!moved) return moved.error().message.c_str();
@@ -53,21 +53,24 @@ struct Moving : StoreCluster {
   QueueName queue{"s", "q"};
 };
 
-TEST_CASE_FIXTURE(Moving, "an import keeps sequences, positions, retries, dead letters and keys") {
+TEST_CASE_FIXTURE(ImportRig,
+                  "an import keeps sequences, positions, retries, dead letters and keys") {
   {
-    Alone alone{{*this}};
-    alone.retain({.max_events = 3000});
-    alone.fill(3009);
-    alone.ask<Appended>(&Store::append, "s", numbered(3010, kNoon, 2'000'000), Conditions{"k"});
-    alone.ask<std::optional<QueueSettings>>(&Store::open_queue, queue, QueueSettings{1s, 3});
-    alone.ask<Fetched>(&Store::fetch, queue, Portion{4}, kNoon);
+    SingleRouter single{{*this}};
+    single.retain({.max_events = 3000});
+    single.fill(3009);
+    single.ask<AppendResult>(&Store::append, "s", numbered(3010, kNoon, 2'000'000),
+                             AppendConditions{"k"});
+    single.ask<std::optional<QueueSettings>>(&Store::open_queue, queue, QueueSettings{1s, 3});
+    single.ask<FetchResult>(&Store::fetch, queue, BatchLimit{4}, kNoon);
     using Kind = Settlement::Kind;
-    alone.ask<std::monostate>(
+    single.ask<std::monostate>(
         &Store::settle, queue,
-        std::vector<Settlement>{{11}, {12, Kind::retry, kNoon + 5s}, {13, Kind::bury}});
-    alone.ask<Scheduled>(&Store::put_schedule, Schedule{PublicationId{7}, 0, "k", kNoon, true, "t"},
-                         std::nullopt, kNoon);
-    alone.ask<std::monostate>(&Store::shift_delays, 1h);
+        std::vector<Settlement>{{11}, {12, Kind::retry, kNoon + 5s}, {13, Kind::dead_letter}});
+    single.ask<ScheduleResult>(&Store::put_schedule,
+                               Schedule{PublicationId{7}, 0, "k", kNoon, true, "t"}, std::nullopt,
+                               kNoon);
+    single.ask<std::monostate>(&Store::shift_delays, 1h);
     CHECK(run() == doctest::Contains("is in use"));
   }
   const std::string before = bytes_in(database());
@@ -82,53 +85,58 @@ TEST_CASE_FIXTURE(Moving, "an import keeps sequences, positions, retries, dead l
   CHECK(number(page.events.front().publication) == 1011);
   CHECK((page.events.front().time == kNoon + 11s));
   CHECK(page.events.back().size() > 2'000'000);
-  CHECK(node.ask<Located>(&Store::locate, "s", PublicationId{1500}).sequence.value_or(0) == 500);
-  CHECK(node.ask<Appended>(&Store::append, "s", numbered(1), Conditions{"k"}).sequence == 3010);
-  CHECK(node.ask<Appended>(&Store::append, "s", numbered(1), Conditions{{}, 3010}).sequence ==
-        3011);
+  CHECK(node.ask<LocateResult>(&Store::locate, "s", PublicationId{1500}).sequence.value_or(0) ==
+        500);
+  CHECK(node.ask<AppendResult>(&Store::append, "s", numbered(1), AppendConditions{"k"}).sequence ==
+        3010);
+  CHECK(node.ask<AppendResult>(&Store::append, "s", numbered(1), AppendConditions{{}, 3010})
+            .sequence == 3011);
 
-  const auto leases = node.ask<Fetched>(&Store::fetch, queue, Portion{2}, Time{kNoon + 1h}).leases;
+  const auto leases =
+      node.ask<FetchResult>(&Store::fetch, queue, BatchLimit{2}, Time{kNoon + 1h}).leases;
   REQUIRE(leases.size() == 2);
   CHECK(leases[0].event.sequence == 14);
   CHECK(leases[0].attempt == 2);
   CHECK(leases[1].event.sequence == 15);
-  const auto later = node.ask<Fetched>(&Store::fetch, queue, Portion{1}, Time{kNoon + 1h + 5s});
+  const auto later =
+      node.ask<FetchResult>(&Store::fetch, queue, BatchLimit{1}, Time{kNoon + 1h + 5s});
   CHECK(later.leases.at(0).event.sequence == 12);
   CHECK(node.ask<std::optional<QueueStats>>(&Store::stats, queue).value().dead == 1);
   CHECK((node.ask<std::vector<Schedule>>(&Store::list_schedules, 9U).at(0).due == kNoon + 1h));
 
-  // A second run undoes nothing of what came after the first.
+  // A second run undoes nothing that happened after the first.
   CHECK(run() == "1 3000 1 1");
   CHECK(node.ask<std::optional<QueueStats>>(&Store::stats, queue).value().leased == 3);
 }
 
-TEST_CASE_FIXTURE(Moving, "a database of format version 1 is imported") {
+TEST_CASE_FIXTURE(ImportRig, "a database of format version 1 is imported") {
   std::filesystem::create_directories(database().parent_path());
-  store::streams::sqlite::Database(database())
-      .run_script(bytes_in("tests/store/streams/version_1.sql"));
+  store::sqlite::Database(database()).run_script(bytes_in("tests/store/sqlite/version_1.sql"));
   CHECK(run() == "1 3 1 1");
   StoreNode& node = join_nothing();
   CHECK(std::string(node.read("orders").events.at(1).payload.view().args) == "[2]");
   const auto fetched =
-      node.ask<Fetched>(&Store::fetch, QueueName{"orders", "packers"}, Portion{9}, kNoon);
+      node.ask<FetchResult>(&Store::fetch, QueueName{"orders", "packers"}, BatchLimit{9}, kNoon);
   REQUIRE(fetched.leases.size() == 2);
   CHECK(fetched.leases[0].attempt == 2);
   CHECK(node.ask<std::vector<Schedule>>(&Store::list_schedules, 9U).at(0).key.value_or("") ==
         "far");
 }
 
-TEST_CASE_FIXTURE(Moving, "an import that was interrupted keeps nodes out, and goes on later") {
-  Alone{{*this}}.fill(3000);
+TEST_CASE_FIXTURE(ImportRig,
+                  "an interrupted import keeps nodes from starting, and can be resumed") {
+  SingleRouter{{*this}}.fill(3000);
   const auto set_serializer = [&](const std::string& value) {
-    store::streams::sqlite::Database(database())
+    store::sqlite::Database(database())
         .run_script("UPDATE events SET serializer = " + value + " WHERE publication = 3500");
   };
   set_serializer("9");
   CHECK(run() == doctest::Contains("damaged"));
   StoreNode& node = start();
-  loop.run_until(
-      [&] { return node.store->trouble().value_or(Trouble{}).message.starts_with("an import"); });
-  CHECK_FALSE(node.attempt<Appended>(&Store::append, "s", numbered(1), Conditions{}));
+  loop.run_until([&] {
+    return node.store->error().value_or(ClusterError{}).message.starts_with("an import");
+  });
+  CHECK_FALSE(node.attempt<AppendResult>(&Store::append, "s", numbered(1), AppendConditions{}));
 
   set_serializer("0");
   CHECK(run() == "1 3000 0 0");
@@ -138,18 +146,20 @@ TEST_CASE_FIXTURE(Moving, "an import that was interrupted keeps nodes out, and g
   CHECK(number(page.events.back().publication) == 4000);
 }
 
-TEST_CASE_FIXTURE(Moving, "an import is refused where the cluster holds other data") {
+TEST_CASE_FIXTURE(ImportRig, "an import is refused where the cluster holds other data") {
   CHECK(run() == "0 0 0 0");
   CHECK_FALSE(import_realm(settings, scratch.path() / "missing", realm));
-  Alone{{*this}}.fill(3);
+  SingleRouter{{*this}}.fill(3);
   StoreNode& node = nodes.front();
-  SUBCASE("events") { node.ask<Appended>(&Store::append, "s", numbered(9), Conditions{}); }
+  SUBCASE("events") {
+    node.ask<AppendResult>(&Store::append, "s", numbered(9), AppendConditions{});
+  }
   SUBCASE("a schedule") {
-    node.ask<Scheduled>(&Store::put_schedule, Schedule{PublicationId{7}}, std::nullopt, kNoon);
+    node.ask<ScheduleResult>(&Store::put_schedule, Schedule{PublicationId{7}}, std::nullopt, kNoon);
   }
   SUBCASE("another import") {
     CHECK(run() == "1 3 0 0");
-    Alone{{*this}}.fill(1);
+    SingleRouter{{*this}}.fill(1);
   }
   CHECK(run() == doctest::Contains("already holds other data"));
 }

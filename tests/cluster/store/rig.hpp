@@ -1,38 +1,38 @@
-// Stores on real nats-servers, with a membership that a test decides.
+// Stores on real nats-servers, with a membership that the test controls.
 #pragma once
 
 #include <list>
 #include <set>
 
 #include "cluster/log/jetstream_log.hpp"
+#include "cluster/store/aliases.hpp"
 #include "cluster/store/cluster_store.hpp"
-#include "cluster/store/vocabulary.hpp"
-#include "store/streams/contract.hpp"
+#include "store/contract.hpp"
 #include "support/nats_rig.hpp"
 
 namespace spillway::cluster::jetstore {
 
-using store::streams::kNoon;
-using store::streams::numbered;
-using store::streams::Store;
+using store::kNoon;
+using store::numbered;
+using store::Store;
 
-// For the cases that harm no server. Each has a realm of its own.
+// For the cases that do not disturb a server. Each case has a realm of its own.
 inline test::NatsServers& shared_servers() {
   static test::NatsServers servers(3);
   return servers;
 }
 
-class DecidedStanding final : public Standing {
+class FakeMembership final : public MembershipView {
  public:
-  DecidedStanding(const std::set<MemberId>& gone, MemberId id) : member(id), gone_(gone) {}
+  FakeMembership(const std::set<MemberId>& gone, MemberId id) : member(id), gone_(gone) {}
 
   MemberId self() const override { return member; }
-  std::uint64_t term() const override { return leads_in; }
+  std::uint64_t term() const override { return leader_term; }
   bool is_gone(MemberId other) const override { return gone_.contains(other); }
   void watch(std::function<void()> watcher) override { watchers.push_back(std::move(watcher)); }
 
   MemberId member;
-  std::uint64_t leads_in = 0;
+  std::uint64_t leader_term = 0;
   std::vector<std::function<void()>> watchers;
 
  private:
@@ -40,12 +40,11 @@ class DecidedStanding final : public Standing {
 };
 
 struct StoreNode {
-  // The answer to one request.
+  // Makes one request, and waits for its result.
   template <class T, class... Parameters, class... Arguments>
   Expected<T> attempt(void (Store::*method)(Parameters...), Arguments... arguments) {
     std::optional<Expected<T>> result;
-    ((*store).*method)(arguments...,
-                       [&](Expected<T> answer) { result.emplace(std::move(answer)); });
+    ((*store).*method)(arguments..., [&](Expected<T> value) { result.emplace(std::move(value)); });
     loop.run_until([&] { return result.has_value(); });
     return std::move(result.value());
   }
@@ -61,8 +60,8 @@ struct StoreNode {
     return ask<Page>(&Store::read, stream, all_from(first));
   }
 
-  test::RealLoop& loop;
-  DecidedStanding standing;
+  test::RealTimeLoop& loop;
+  FakeMembership membership;
   std::unique_ptr<Bus> bus;
   std::unique_ptr<ClusterStore> store;
   const Log* log = nullptr;
@@ -75,46 +74,47 @@ struct StoreCluster {
     settings.lease = std::chrono::milliseconds{200};
   }
 
-  // Each new one is connected to the next server.
+  // Each new node connects to the next server.
   StoreNode& start() {
     const MemberId member{nodes.size() + 1};
     nodes.push_back({loop, {gone, member}, loop.connect(servers.settings(nodes.size()))});
     StoreNode& node = nodes.back();
-    const auto open = [&](std::string_view name, Machine& machine) {
+    const auto open = [&](std::string_view name, StateMachine& machine) {
       auto log = open_log(*node.bus, loop.timers, settings, realm, name, machine);
       node.log = log.get();
       return log;
     };
-    node.store = open_cluster_store({*node.bus, loop.timers, settings, realm, open, node.standing});
+    node.store =
+        open_cluster_store({*node.bus, loop.timers, settings, realm, open, node.membership});
     return node;
   }
-  // One that has the stream "s", and is ready.
-  StoreNode& join(const Definition& definition = {"t"}) {
+  // Starts a node with the stream "s", and waits until it is ready.
+  StoreNode& join(const StreamDefinition& definition = {"t"}) {
     StoreNode& node = start();
-    node.store->configure("s", definition, [](const auto& /*ready() tells*/) {});
+    node.store->configure("s", definition, [](const auto& /*ready() shows it*/) {});
     loop.run_until([&] { return node.store->ready(); });
     return node;
   }
 
   void expel(const StoreNode& node) {
-    gone.insert(node.standing.member);
-    tell_all();
+    gone.insert(node.membership.member);
+    notify_watchers();
   }
-  // The former leader does not hear of it.
+  // The former leader is not told.
   void elect(StoreNode& node) {
-    node.standing.leads_in = ++terms;
-    tell_all();
+    node.membership.leader_term = ++terms;
+    notify_watchers();
   }
-  void tell_all() {
+  void notify_watchers() {
     for (const StoreNode& node : nodes) {
-      for (const auto& watcher : node.standing.watchers) watcher();
+      for (const auto& watcher : node.membership.watchers) watcher();
     }
   }
 
   test::NatsServers& servers;
   Settings settings = servers.settings();
   std::string realm;
-  test::RealLoop loop;
+  test::RealTimeLoop loop;
   std::set<MemberId> gone;
   std::uint64_t terms = 0;
   std::list<StoreNode> nodes;

@@ -1,14 +1,14 @@
 // The procedures of queues and schedules, in three realms that share one store.
 #include "cluster/store/rig.hpp"
-#include "meta/streams/service.hpp"
-#include "support/conversation.hpp"
+#include "streams/service.hpp"
+#include "support/realm_fixture.hpp"
 
 namespace spillway::cluster::jetstore {
 namespace {
 
 using namespace std::chrono_literals;
 
-struct ServedRealm : test::Conversation {
+struct ServedRealm : test::RealmFixture {
   explicit ServedRealm(StoreNode& on) : node(on) {
     client.subscribe("spillway.queue.on_message");
     client.subscribe("ring");
@@ -18,7 +18,7 @@ struct ServedRealm : test::Conversation {
   ~ServedRealm() { node.store.reset(); }
 
   StoreNode& node;
-  meta::streams::Service service{
+  streams::Service service{
       realm, *node.store, {{{"s", "job"}}}, [this] {
         return kNoon + std::chrono::floor<Time::duration>(clock.now().time_since_epoch());
       }};
@@ -43,12 +43,12 @@ struct ThreeRealms : StoreCluster {
              const Value& kwargs = Value::object()) {
     caller.send_message(
         {48, ++caller.last_request, Value::object(), "spillway." + name, args, kwargs});
-    until([&] { return !caller.heard_nothing(); });
+    until([&] { return !caller.received_nothing(); });
     Value answer = caller.next();
     return answer[0] == 8 ? answer[4] : answer[3][0];
   }
   Value next_message(ServedRealm& realm) {
-    until([&] { return !realm.client.heard_nothing(); });
+    until([&] { return !realm.client.received_nothing(); });
     return realm.client.next_event_args()[0];
   }
 
@@ -61,22 +61,33 @@ TEST_CASE_FIXTURE(ThreeRealms, "a schedule fires once, on whichever node leads")
   elect(a.node);
   for (int n = 0; n < 30; ++n) {
     if (n == 15) {
-      a.node.standing.leads_in = 0;
+      a.node.membership.leader_term = 0;
       elect(b.node);
     }
     call((n % 2 == 0 ? b : c).caller, "schedule.publish", {"ring", {n}}, {{"delay_ms", 10}});
   }
-  // This one is stored after all the others have fired.
+  // This schedule fires, and is stored, after all the others.
   call(c.caller, "schedule.publish", Value::array({"job"}), {{"delay_ms", 10}});
   CHECK(call(c.caller, "stream.read", Value::array({"s"}),
              {{"min_sequence", 1}, {"wait_ms", 3'000'000}})["events"]
             .size() == 1);
   std::multiset<int> rung;
   for (ServedRealm* realm : {&a, &b, &c}) {
-    while (!realm->client.heard_nothing()) rung.insert(next_message(*realm).get<int>());
+    while (!realm->client.received_nothing()) rung.insert(next_message(*realm).get<int>());
   }
   CHECK(rung.size() == 30);
   CHECK(std::set(rung.begin(), rung.end()).size() == 30);
+}
+
+TEST_CASE_FIXTURE(ThreeRealms, "a position is refused only once the stream has been asked") {
+  // The three nodes are frozen meanwhile, so none knows of the event when the calls arrive.
+  StoreCluster others;
+  others.realm = realm;
+  others.start().ask<AppendResult>(&Store::append, "s", numbered(1), AppendConditions{});
+
+  const Value stream = Value::array({"s"});
+  CHECK(call(a.caller, "stream.read", stream, {{"after", 1}}).contains("events"));
+  CHECK(call(a.caller, "stream.read", stream, {{"after", 2}}) == "spillway.error.behind");
 }
 
 TEST_CASE_FIXTURE(ThreeRealms, "a queue's work goes to members elsewhere, until it is deleted") {

@@ -1,66 +1,123 @@
-// The shared state and its format, without NATS.
+// The store's replicated state and its format, without NATS.
 #include <doctest/doctest.h>
 
 #include <random>
 
-#include "cluster/store/envelope.hpp"
-#include "cluster/store/shared_state.hpp"
-#include "policy/auth/crypto.hpp"
+#include "base/crypto.hpp"
+#include "cluster/store/events/envelope.hpp"
+#include "cluster/store/state/store_state.hpp"
 
 namespace spillway::cluster::jetstore {
 namespace {
 
-Entry random_entry(std::mt19937& random, Span& held) {
+// The same with every compiler: mt19937 is specified exactly, and braces are evaluated in order.
+StoreEntry random_entry(std::mt19937& random, SequenceRange& retained) {
   const auto below = [&](std::uint64_t bound) { return random() % bound; };
+  const auto sometimes = [&](auto value) {
+    return below(2) == 0 ? std::optional(value) : std::nullopt;
+  };
   const QueueName name{"s", std::to_string(below(2))};
+  const std::uint64_t queue = below(4) == 0 ? below(6) : 0;
   const MemberId member{1 + below(3)};
   const Time now{std::chrono::minutes{below(30)}};
-  held.last += below(2);
-  if (below(8) == 0 && held.first <= held.last) ++held.first;
-  const Sequence sequence = held.first + below(20);
-  switch (below(12)) {
+  const PublicationId id{below(40)};
+  const std::string key = std::to_string(below(9));
+  const std::string topic = below(4) == 0 ? "u" : "t";
+  retained.last += below(8) == 0 ? 1U : 0U;
+  if (below(12) == 0 && retained.first <= retained.last) ++retained.first;
+  const Sequence sequence = retained.first - std::min<Sequence>(retained.first, 3) + below(12);
+  if (below(2000) == 0) return entry::DeleteQueue{name};
+  if (below(500) == 0) return entry::Rewind{"s", sequence};
+  switch (below(18)) {
     case 0:
-      return entry::OpenQueue{name, {{}, 2}, held};
+      return entry::OpenQueue{name, {{}, 2}, retained};
     case 1:
     case 2:
-      return entry::Fetch{name, 0, member, FetchId{1 + below(9)}, below(4), now, held};
+      return entry::Fetch{name, queue, member, FetchId{1 + below(9)}, below(9), now, retained};
     case 3:
       return entry::UndoFetch{name, FetchId{1 + below(9)}};
     case 4:
     case 5:
-      return entry::Settle{
-          name, 0, member, {{sequence, static_cast<Settlement::Kind>(below(5)), now}}};
     case 6:
-      return entry::SettleDead{name, sequence, below(2) == 0, held};
     case 7:
-      return entry::Release{member};
+      return entry::Settle{
+          name,
+          queue,
+          member,
+          {{sequence, static_cast<Settlement::Kind>(below(5)), sometimes(now).value_or(Time{})}}};
     case 8:
-      return entry::Shift{1, -now.time_since_epoch() / 100};
+      return entry::SettleDead{name, sequence, below(2) == 0, retained};
     case 9:
-      return entry::TakeDue{member, 1, {PublicationId{below(40)}}, {2}, now};
+      return entry::Release{member};
+    case 10:
+      return entry::Shift{below(3), std::chrono::minutes{below(3)} - std::chrono::minutes{1}};
+    case 11:
+    case 12:
+      return entry::TakeDue{member,
+                            1 + below(3),
+                            {id, PublicationId{below(40)}, PublicationId{below(40)}},
+                            {below(6), below(20)},
+                            now};
+    case 13:
+      return entry::CancelSchedule{{sometimes(id), sometimes(key)}};
+    case 14:
+      return entry::Inspect{name, retained};
     default:
       return entry::PutSchedule{
-          {PublicationId{below(40)}, 0, std::to_string(below(9)), now, below(2) == 0, "t"},
-          {},
+          {id, 0, sometimes(key), Time{std::chrono::minutes{5 * below(6)}}, below(2) == 0, topic,
+           wamp::OwnedPayload({Serializer::json, "[" + key + "]"})},
+          sometimes(topic),
           now};
   }
 }
 
+void add_result(Packer& trace, const ApplyResult& result) {
+  if (const auto* flag = std::get_if<bool>(&result)) trace.put(*flag);
+  if (const auto* granted = std::get_if<Granted>(&result)) {
+    trace.put(granted->missed);
+    for (const auto& [sequence, attempt] : granted->grants) trace.put_all(sequence, attempt);
+  }
+  if (const auto* put = std::get_if<Expected<ScheduleResult>>(&result)) {
+    *put ? trace.put_all((*put)->id, (*put)->other_topic) : trace.put(put->error().message);
+  }
+}
+
+// Nodes of different releases apply one log and compare their checksums, so these never change.
+TEST_CASE("the same entries give the results, checksums and snapshots of the first release") {
+  std::mt19937 random(1);
+  StoreState state;
+  SequenceRange retained;
+  Packer results;
+  Packer checksums;
+  Packer snapshots;
+  for (int i = 1; i <= 20'000; ++i) {
+    add_result(results, state.apply(random_entry(random, retained)));
+    checksums.put(state.checksum());
+    if (i % 50 == 0) snapshots.put(pack(state));
+  }
+  const auto digest = [](const Packer& trace) {
+    return crypto::to_hex(crypto::sha256(trace.bytes)).substr(0, 16);
+  };
+  CHECK(digest(results) == "ecc0cb9468117bb3");
+  CHECK(digest(checksums) == "26feeed365252129");
+  CHECK(digest(snapshots) == "4ad2e51769efb44f");
+}
+
 TEST_CASE("a node that starts from a snapshot stays equal to one that applied every entry") {
   std::mt19937 random(7);
-  SharedState whole;
-  SharedState restored;
-  Span held;
+  StoreState whole;
+  StoreState restored;
+  SequenceRange retained;
   for (int i = 0; i < 2000; ++i) {
-    const Entry entry = random_entry(random, held);
+    const StoreEntry entry = random_entry(random, retained);
     whole.apply(entry);
-    restored.apply(*unpack<Entry>(pack(entry)));
+    restored.apply(*unpack<StoreEntry>(pack(entry)));
     REQUIRE(whole.checksum() == restored.checksum());
     if (i % 50 != 0) continue;
     REQUIRE((pack(whole) == pack(restored)));
-    restored = *SharedState::from(pack(restored));
+    restored = *StoreState::from(pack(restored));
   }
-  CHECK(whole.checksum() != SharedState{}.checksum());
+  CHECK(whole.checksum() != StoreState{}.checksum());
 }
 
 TEST_CASE("a fetch that is undone costs no attempt, and forgets no missed event") {
@@ -72,8 +129,8 @@ TEST_CASE("a fetch that is undone costs no attempt, and forgets no missed event"
   CHECK(again.grants.at(0).attempt == 1);
 }
 
-TEST_CASE("an event of format 1 is read, and a damaged or newer one is named as such") {
-  const std::string bytes = policy::auth::from_hex("0107ac02000901740000035b315d00").value();
+TEST_CASE("an event of format 1 is read, and a damaged or newer event is reported as such") {
+  const std::string bytes = crypto::from_hex("0107ac02000901740000035b315d00").value();
   const Event event = *unpack<Envelope>(bytes)->open();
   CHECK(number(event.publication) == 7);
   CHECK(event.time.time_since_epoch().count() == 300);

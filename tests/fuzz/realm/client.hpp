@@ -1,15 +1,16 @@
-// A realm's client that keeps its own books, and checks each message that it is sent against them.
+// A fuzzing client that models its own session, and checks each message from the realm against that
+// model.
 #pragma once
 
 #include <map>
 #include <set>
 
+#include "base/text.hpp"
 #include "fuzz/target.hpp"
 #include "realm/realm.hpp"
-#include "wamp/decoder.hpp"
-#include "wamp/options.hpp"
-#include "wamp/text.hpp"
-#include "wamp/transcode.hpp"
+#include "wamp/codec/decoder.hpp"
+#include "wamp/codec/transcode.hpp"
+#include "wamp/messages/options.hpp"
 
 namespace spillway::fuzz::conversation {
 
@@ -40,7 +41,7 @@ class Client final : public policy::Peer {
   Client(realm::Realm& realm, policy::PeerInfo info)
       : realm_(realm), info_(std::move(info)), id(realm.open(*this)) {}
 
-  void say(const Value& message) {
+  void send_value(const Value& message) {
     if (!is_open) return;
     const ExactCopy bytes(wamp::to_bytes(info_.serializer, message).value());
     wamp::Decoder decoder;
@@ -57,7 +58,7 @@ class Client final : public policy::Peer {
   void ask(Request request, const Fields&... fields) {
     const auto type = static_cast<int>(request.type);
     unanswered.emplace(++last_request, std::move(request));
-    say({type, last_request, fields...});
+    send_value({type, last_request, fields...});
   }
 
   // Reports come later, as they do from a connection.
@@ -75,22 +76,22 @@ class Client final : public policy::Peer {
     require_open();
     reports_.push_back(std::move(answer));
   }
-  void close(policy::Farewell farewell) override {
+  void close(policy::CloseRequest close_request) override {
     require_open();
-    require(wamp::is_utf8(farewell.reason) && wamp::is_utf8(farewell.message),
+    require(is_utf8(close_request.reason) && is_utf8(close_request.message),
             "a farewell can be encoded");
     is_open = false;
   }
   void send(const FrameRef& frame) override {
     require_open();
-    if (frame->is_loss()) return count_event(frame->label().subscription);
+    if (frame->is_loss_marker()) return count_event(frame->label().subscription);
     require(frame->size() <= info_.max_message, "a message fits its recipient's limit");
     // WELCOME is the same each time, and decoding it would take a fifth of the fuzzer's time.
     if (!std::exchange(has_joined, true)) return;
     wamp::Decoder decoder;
     const auto message = decoder.decode(info_.serializer, frame->bytes());
     require(bool(message), "what the router sends decodes");
-    std::visit([this](const auto& typed) { this->hear(typed); }, *message);
+    std::visit([this](const auto& typed) { this->on_message(typed); }, *message);
   }
 
  private:
@@ -107,7 +108,7 @@ class Client final : public policy::Peer {
   std::map<std::uint64_t, Request> unanswered;
   std::map<std::uint64_t, Request> subscriptions;
   std::set<std::uint64_t> registrations;
-  std::size_t events = 0;  // with those that it is told it has lost
+  std::size_t events = 0;  // including those reported as lost
   std::size_t acknowledged = 0;
   std::vector<Value> ownerships;  // from on_owner
   Value last_result;
@@ -133,35 +134,35 @@ class Client final : public policy::Peer {
     return arguments && !arguments->args.empty() ? arguments->args[0] : Value();
   }
 
-  void hear(const wamp::Error& error) { settle(error.request, error.request_type); }
-  void hear(const wamp::Published& answer) {
+  void on_message(const wamp::Error& error) { settle(error.request, error.request_type); }
+  void on_message(const wamp::Published& answer) {
     settle(answer.request, MessageType::publish);
     ++acknowledged;
   }
-  void hear(const wamp::Subscribed& answer) {
+  void on_message(const wamp::Subscribed& answer) {
     subscriptions[number(answer.subscription)] = settle(answer.request, MessageType::subscribe);
     subscription_ids.add(number(answer.subscription));
   }
-  void hear(const wamp::Unsubscribed& answer) {
+  void on_message(const wamp::Unsubscribed& answer) {
     require(subscriptions.erase(settle(answer.request, MessageType::unsubscribe).subject) == 1,
             "only a held subscription ends");
   }
-  void hear(const wamp::Registered& answer) {
+  void on_message(const wamp::Registered& answer) {
     settle(answer.request, MessageType::register_);
     registrations.insert(number(answer.registration));
     registration_ids.add(number(answer.registration));
   }
-  void hear(const wamp::Unregistered& answer) {
+  void on_message(const wamp::Unregistered& answer) {
     require(registrations.erase(settle(answer.request, MessageType::unregister).subject) == 1,
             "only a held registration ends");
   }
-  void hear(const wamp::Event& event) {
+  void on_message(const wamp::Event& event) {
     count_event(event.subscription);
     const std::string& topic = subscriptions[number(event.subscription)].uri;
     if (topic == "spillway.listen.on_offer") offer_ids.add(first_of(event.payload).at("offer"));
     if (topic == "spillway.listen.on_owner") ownerships.push_back(first_of(event.payload));
   }
-  void hear(const wamp::Result& result) {
+  void on_message(const wamp::Result& result) {
     if (wamp::is_set(result.details, "progress")) {
       return require(unanswered.contains(number(result.request)), "progress is of an open call");
     }
@@ -170,7 +171,7 @@ class Client final : public policy::Peer {
       listener_ids.add(last_result);
     }
   }
-  void hear(const wamp::Invocation& invocation) {
+  void on_message(const wamp::Invocation& invocation) {
     // A further part of a call repeats its id, and may outlast the registration.
     if (number(invocation.request) <= last_invocation_) return;
     require(number(invocation.request) == ++last_invocation_, "invocation ids count up from 1");
@@ -178,11 +179,11 @@ class Client final : public policy::Peer {
             "an invocation is of a held registration");
     invocation_ids.add(last_invocation_);
   }
-  void hear(const wamp::Interrupt& interrupt) const {
+  void on_message(const wamp::Interrupt& interrupt) const {
     require(number(interrupt.request) <= last_invocation_, "only an invocation is interrupted");
   }
   template <class Message>
-  static void hear(const Message& /*message*/) {
+  static void on_message(const Message& /*message*/) {
     require(false, "the router sends only a router's messages");
   }
 

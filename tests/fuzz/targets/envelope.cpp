@@ -1,27 +1,26 @@
 // The decoder, in each serializer. The input is the serializer, the nesting limit and a message.
 #include "fuzz/values.hpp"
-#include "wamp/decoder.hpp"
-#include "wamp/encoder.hpp"
-#include "wamp/readers.hpp"
+#include "wamp/codec/decoder.hpp"
+#include "wamp/codec/encoder.hpp"
+#include "wamp/codec/readers.hpp"
 
 namespace spillway::fuzz::envelope {
 namespace {
 
 using wamp::Element;
 using wamp::Envelope;
-using wamp::Fault;
+using wamp::ParseError;
 
 bool is_same(const Element& a, const Element& b) {
-  return a.kind == b.kind && a.bytes == b.bytes &&
-         (a.kind != Element::Kind::count || a.count == b.count) &&
+  return a.kind == b.kind && a.bytes == b.bytes && (a.kind != Element::Kind::id || a.id == b.id) &&
          (a.kind != Element::Kind::text || a.text == b.text) &&
          (a.kind < Element::Kind::list || a.empty == b.empty);
 }
 
-void check_plain_scanner(std::string_view message, const Envelope& full, Fault verdict) {
+void check_fast_path(std::string_view message, const Envelope& full, ParseError result) {
   Envelope plain{.max_nesting = full.max_nesting};
-  if (!wamp::split_plain_json(message, plain)) return;
-  require(verdict == Fault::none, "simdjson accepts what the plain scanner does");
+  if (!wamp::split_json_fast(message, plain)) return;
+  require(result == ParseError::none, "simdjson accepts what the plain scanner does");
   require(plain.size == full.size &&
               std::equal(plain.elements.begin(), plain.elements.begin() + plain.size,
                          full.elements.begin(), is_same),
@@ -43,17 +42,28 @@ std::size_t depth_of(std::string_view json) {
   return deepest;
 }
 
+// nlohmann refuses an integer past the range of a double.
+bool has_long_integer(std::string_view json) {
+  std::size_t run = 0;
+  return std::ranges::any_of(
+      json, [&](char c) { return (run = c >= '0' && c <= '9' ? run + 1 : 0) > 308; });
+}
+
+bool mentions_non_finite(std::string_view json) {
+  return json.find("NaN") != json.npos || json.find("Infinity") != json.npos;
+}
+
 void check_element(const Element& element, const Value& expected, Serializer serializer) {
-  require(second_opinion(serializer, element.bytes).has_value(), "an element is one whole value");
+  require(reference_parse(serializer, element.bytes).has_value(), "an element is one whole value");
   if (expected.is_structured()) {
     require(element.kind == (expected.is_array() ? Element::Kind::list : Element::Kind::dictionary),
             "a list or a dictionary is seen as one");
     require(element.empty == expected.empty(), "an empty container is seen as one");
   }
   if (expected.is_number_unsigned() && expected.get<std::uint64_t>() <= kMaxId) {
-    require(element.kind == Element::Kind::count, "an id is seen as one");
+    require(element.kind == Element::Kind::id, "an id is seen as one");
   }
-  if (element.kind == Element::Kind::count) require(expected == element.count, "an id is exact");
+  if (element.kind == Element::Kind::id) require(expected == element.id, "an id is exact");
   if (element.kind == Element::Kind::text) {
     require(expected.is_string() && expected.get_ref<const std::string&>() == element.text,
             "text is exact");
@@ -64,20 +74,23 @@ void check_split(Serializer serializer, std::string_view message, std::size_t ma
   Envelope envelope{.max_nesting = max_nesting};
   const auto split = std::array{wamp::split_json, wamp::split_msgpack,
                                 wamp::split_cbor}[wamp::index_of(serializer)];
-  const Fault verdict = split(message, envelope);
-  if (serializer == Serializer::json) check_plain_scanner(message, envelope, verdict);
+  const ParseError result = split(message, envelope);
+  if (serializer == Serializer::json) check_fast_path(message, envelope, result);
   // nlohmann's binary readers recurse without a limit, and throw at an absurd length.
-  if (serializer != Serializer::json && verdict != Fault::none) return;
+  if (serializer != Serializer::json && result != ParseError::none) return;
+  if (serializer == Serializer::json && has_long_integer(message)) return;
 
-  const auto expected = second_opinion(serializer, message);
+  const auto expected = reference_parse(serializer, message);
   if (serializer == Serializer::json) {
     const bool is_valid = expected && expected->is_array() &&
                           expected->size() <= Envelope::kMaxElements &&
                           depth_of(message) <= max_nesting;
-    require(is_valid || verdict != Fault::none, "invalid JSON is refused");
-    require(!is_valid || verdict == Fault::none, "valid JSON within the limits is accepted");
+    require(is_valid || result != ParseError::none, "invalid JSON is refused");
+    require(result != ParseError::needs_rewrite || mentions_non_finite(message),
+            "JSON is rewritten only for what it lacks");
+    require(!is_valid || result == ParseError::none, "valid JSON within the limits is accepted");
   }
-  if (!expected || verdict != Fault::none) return;
+  if (!expected || result != ParseError::none) return;
   require(expected->is_array() && expected->size() == envelope.size, "each element is found");
   for (std::size_t index = 0; index < envelope.size; ++index) {
     check_element(envelope.elements[index], (*expected)[index], serializer);
@@ -89,12 +102,17 @@ void check_decode(Serializer serializer, std::string_view bytes, std::size_t max
   const auto message = decoder.decode(serializer, bytes);
   if (!message) {
     const std::string& cause = message.error().message;
-    return require(!cause.empty() && wamp::is_utf8(cause), "a refusal names its cause");
+    require(!cause.empty() && is_utf8(cause), "a refusal names its cause");
+    const auto substitute = decoder.salvage(serializer, bytes, cause);
+    return require(!substitute || wamp::encode(Serializer::cbor, *substitute),
+                   "what stands for a refused message is whole");
   }
   const FrameRef frame = wamp::encode(serializer, *message);
   // JSON has no way to write text that starts with a NUL, but takes it where it is not base64.
+  // It takes NaN too.
   if (!frame) {
-    return require(serializer == Serializer::json && bytes.find("\"\\u0000") != bytes.npos,
+    return require(serializer == Serializer::json &&
+                       (bytes.find("\"\\u0000") != bytes.npos || mentions_non_finite(bytes)),
                    "a serializer holds what it has decoded");
   }
   const auto again = decoder.decode(serializer, frame->bytes());
@@ -113,7 +131,7 @@ void run(std::string_view bytes) {
 }
 
 Seeds seeds() {
-  return in_each_serializer(
+  Seeds seeds = in_each_serializer(
       {
           R"([1,"realm1",{"roles":{"callee":{"features":{"call_canceling":true}}}}])",
           R"([16,9007199254740992,{},"a.b",["some longer text",-0.5,10,[true,{"k":null}]],{"":false}])",
@@ -125,6 +143,13 @@ Seeds seeds() {
           R"([70,1,{"progress":true},[]])",
       },
       "\1");
+  using namespace std::string_literals;
+  seeds.push_back("\0\0"s + R"([16,0,[],"\ud83d",[NaN,null,-Infinity],{"\ude00":Infinity}])");
+  seeds.push_back("\0\0"s + R"([48,1,{"progress":true,"x":18446744073709551616},"p",{"1":2}])");
+  // PHP's objects and strings of bytes; keys of kwargs that are not strings.
+  seeds.push_back("\1\0\x95\x46\x01\x81\xc0\xa8stdClass\x91\xa1\xff\x82\xc0\xa8stdClass\x01\x02"s);
+  seeds.push_back("\2\0\x85\x18\x46\x01\xa0\x81\x63\xed\xa0\xbd\xa2\x01\x02\xf6\xc1\x00"s);
+  return seeds;
 }
 
 const Target kTarget("envelope", run, seeds);

@@ -3,7 +3,7 @@
 #include <fstream>
 
 #include "fuzz/target.hpp"
-#include "store/segment_file.hpp"
+#include "store/spill/segment_file.hpp"
 #include "support/scratch_directory.hpp"
 #include "transports/wire_bytes.hpp"
 
@@ -53,7 +53,7 @@ Backlog write_records(store::SegmentFiles& files, Input& input) {
   return backlog;
 }
 
-// Reads as the spill log does. Nothing if a read fails.
+// Reads as the spill log does. Returns nullopt if a read fails.
 std::optional<std::vector<FrameRef>> read_back(store::SegmentFiles& files,
                                                std::vector<store::Run> runs, std::size_t bytes) {
   std::vector<FrameRef> all;
@@ -64,7 +64,7 @@ std::optional<std::vector<FrameRef>> read_back(store::SegmentFiles& files,
     for (const FrameRef& frame : *frames) {
       require(!runs.empty() && store::record_size(*frame) <= runs[0].end - runs[0].begin,
               "a frame lies within its run");
-      require(frame->size() > 0 && !frame->is_loss(), "a frame is one that can be sent");
+      require(frame->size() > 0 && !frame->is_loss_marker(), "a frame is one that can be sent");
       runs[0].begin += static_cast<std::uint32_t>(store::record_size(*frame));
       if (runs[0].begin == runs[0].end) runs.erase(runs.begin());
       all.push_back(frame);
@@ -103,7 +103,7 @@ void run(std::string_view bytes) {
   require(intact && std::ranges::equal(*intact, backlog.frames, is_same),
           "a backlog comes back as it was written");
 
-  // Records have no checksum, so damage may go unseen. It must not do worse.
+  // Records have no checksum, so damage may go undetected, but it must not crash the reader.
   damage(std::filesystem::directory_iterator(disk.directory.spill_path())->path(), input);
   read_back(files, backlog.runs, read_size);
   files.remove(kSegment);

@@ -1,59 +1,67 @@
-// A payload's way from each serializer to each other. The input is the serializer and one value.
-#include "wamp/transcode.hpp"
+// Transcodes a payload from each serializer to each other. The input is the serializer and one
+// value.
+#include "wamp/codec/transcode.hpp"
 
 #include <bit>
 
 #include "fuzz/values.hpp"
-#include "wamp/decoder.hpp"
-#include "wamp/encoder.hpp"
+#include "wamp/codec/decoder.hpp"
+#include "wamp/codec/encoder.hpp"
+#include "wamp/codec/null_handler.hpp"
 
 namespace spillway::fuzz::transcode {
 namespace {
 
-// Notes every piece of a value, and which serializers can hold them all.
-class Transcript final : public wamp::Sink {
+// Records a value as it should arrive in `target`, and whether `target` can represent all of it.
+class Transcript final : public wamp::ValueHandler {
  public:
-  explicit Transcript(const wamp::Payload& payload) {
-    require(wamp::stream(payload.serializer, payload.args, *this), "a validated payload reads");
+  Transcript(const wamp::Payload& payload, Serializer target) : target_(target) {
+    fits_ = wamp::emit_value(payload.serializer, payload.args, *this);
   }
 
-  bool fits(Serializer serializer) const {
-    return !is_foreign_ && (serializer != Serializer::json || fits_json_) &&
-           (serializer != Serializer::msgpack || !has_big_integer_);
-  }
+  bool fits() const { return fits_; }
+  // Whether nlohmann, which has no timestamps and only strings for keys, reads it as we do.
+  bool is_ordinary() const { return is_ordinary_; }
 
   bool means_the_same_as(const Transcript& original) const {
     return std::ranges::equal(pieces_, original.pieces_, [](const Piece& now, const Piece& was) {
       // From JSON, 100000000000000000000 is a float, since JavaScript writes 1e20 so.
-      return now == was || (was.first == 'I' && now == piece_of(std::stod(was.second)));
+      return now == was || (was.first == 'I' && was.second.size() <= 22 &&
+                            now == piece_of(std::stod(was.second)));
     });
   }
 
   bool null() override { return add('0'); }
   bool boolean(bool value) override { return add(value ? 't' : 'f'); }
-  bool natural(std::uint64_t value) override { return add('i', std::to_string(value)); }
-  bool negative(std::int64_t value) override { return add('i', std::to_string(value)); }
+  bool unsigned_integer(std::uint64_t value) override { return add('i', std::to_string(value)); }
+  bool negative_integer(std::int64_t value) override { return add('i', std::to_string(value)); }
   bool big_integer(std::string_view digits) override {
-    has_big_integer_ = true;
-    return add('I', digits);
+    is_ordinary_ = is_ordinary_ && digits.size() <= 308;
+    return target_ != Serializer::msgpack && add('I', digits);
   }
-  bool real(double value) override {
-    fits_json_ = fits_json_ && std::isfinite(value);
+  bool floating_point(double value) override {
     pieces_.push_back(piece_of(value));
-    return true;
+    return target_ != Serializer::json || std::isfinite(value);
   }
   bool text(std::string_view value) override {
-    fits_json_ = fits_json_ && !value.starts_with('\0');
-    return add('s', value);
+    return (target_ != Serializer::json || !value.starts_with('\0')) && add('s', value);
   }
   bool binary(std::string_view value) override { return add('b', value); }
   bool begin_list() override { return add('['); }
   bool end_list() override { return add(']'); }
   bool begin_dictionary() override { return add('{'); }
-  bool key(std::string_view name) override { return add('k', name); }
+  bool key(std::string_view name) override { return add('s', name); }
   bool end_dictionary() override { return add('}'); }
-  bool extension() override { return is_foreign_ = true; }
-  bool foreign_key() override { return is_foreign_ = true; }
+  bool timestamp(const wamp::Timestamp& time) override {
+    if (target_ == Serializer::json) return ValueHandler::timestamp(time);
+    is_ordinary_ = false;
+    return add('s', wamp::to_iso8601(time));
+  }
+  bool non_string_key() override { return target_ == Serializer::cbor; }
+  bool binary_key(std::string_view bytes) override {
+    is_ordinary_ = false;
+    return target_ != Serializer::json && add('K', bytes);
+  }
 
  private:
   using Piece = std::pair<char, std::string>;
@@ -67,9 +75,9 @@ class Transcript final : public wamp::Sink {
   }
 
   std::vector<Piece> pieces_;
-  bool is_foreign_ = false;
-  bool fits_json_ = true;
-  bool has_big_integer_ = false;
+  Serializer target_;
+  bool fits_ = false;
+  bool is_ordinary_ = true;
 };
 
 // [16, 1, {}, "t", [VALUE]]
@@ -80,19 +88,20 @@ std::string publication_of(Serializer serializer, std::string_view value) {
   return "\x85\x10\x01\xa0\x61t\x81" + bytes;
 }
 
-// MessagePack is where nlohmann and we have no differences of taste.
+// Compares with nlohmann in MessagePack, where its decoding and ours agree.
 void check_value(const wamp::Payload& payload) {
   const auto ours = wamp::to_value(payload.serializer, payload.args);
-  const auto theirs = second_opinion(payload.serializer, payload.args);
+  const auto theirs = reference_parse(payload.serializer, payload.args);
   require(ours && theirs && Value::to_cbor(*ours) == Value::to_cbor(*theirs),
           "another library reads the same value");
 }
 
-void check_relay(const wamp::Message& message, const Transcript& original, Serializer to) {
+void check_relay(const wamp::Message& message, Serializer to) {
   const wamp::Payload& sent = std::get<wamp::Publish>(message).payload;
+  const Transcript original(sent, to);
   const bool passes_through = to == sent.serializer;
   const FrameRef frame = wamp::encode(to, message);
-  require(bool(frame) == (passes_through || original.fits(to)),
+  require(bool(frame) == (passes_through || original.fits()),
           "exactly what a serializer cannot hold is refused");
   if (!frame) return;
 
@@ -101,12 +110,12 @@ void check_relay(const wamp::Message& message, const Transcript& original, Seria
   const auto relayed = decoder.decode(to, bytes.view());
   require(bool(relayed), "the recipient can decode it");
   const wamp::Payload& received = std::get<wamp::Publish>(*relayed).payload;
-  if (passes_through) return require(received.args == sent.args, "the bytes pass unchanged");
-  require(Transcript(received).means_the_same_as(original), "the value survives");
-  if (to == Serializer::msgpack) check_value(received);
-  if (to == Serializer::json) {
-    require(second_opinion(to, bytes.view()).has_value(), "another library reads our JSON");
+  if (to == Serializer::json && original.fits() && original.is_ordinary()) {
+    require(reference_parse(to, bytes.view()).has_value(), "another library reads our JSON");
   }
+  if (passes_through) return require(received.args == sent.args, "the bytes pass unchanged");
+  require(Transcript(received, to).means_the_same_as(original), "the value survives");
+  if (to == Serializer::msgpack && original.is_ordinary()) check_value(received);
 }
 
 void run(std::string_view bytes) {
@@ -119,8 +128,9 @@ void run(std::string_view bytes) {
   const wamp::Payload& payload = std::get<wamp::Publish>(*message).payload;
   // JSON that closes the list itself is a case for the envelope's target.
   if (payload.args.empty() || !payload.kwargs.empty()) return;
-  const Transcript original(payload);
-  for (const Serializer to : wamp::kSerializers) check_relay(*message, original, to);
+  wamp::NullHandler ignored;
+  require(wamp::emit_value(payload.serializer, payload.args, ignored), "a validated payload reads");
+  for (const Serializer to : wamp::kSerializers) check_relay(*message, to);
 }
 
 Seeds seeds() {
@@ -135,6 +145,14 @@ Seeds seeds() {
   seeds.push_back("\1\x94\xc4\x02\x00\xff\xd4\x00\x00\xd4\x05\x01\x81\x01\x02"s);
   seeds.push_back("\2\x82\xc2\x49\x01\0\0\0\0\0\0\0\0\x3b\xff\xff\xff\xff\xff\xff\xff\xff"s);
   seeds.push_back("\2\x9f\x7f\x61x\x61y\xff\xd8\x40\x41\x00\xf9\x3c\x00\xf7\xbf\xff\xff"s);
+  // What JSON lacks; timestamps and PHP's marks; each tag that has a natural form.
+  seeds.push_back("\0"s + R"([NaN,null,"\ud83d",-Infinity,1)" + std::string(400, '0') + "]");
+  seeds.push_back(
+      "\1\x93\xd6\xff\0\0\0\1\xd7\xff\0\0\0\4\0\0\0\1\xc7\x0c\xff\0\0\0\1\xff\xff\xff\xff\xff\xff\xff\xff"s);
+  seeds.push_back("\1\x93\x82\xc0\xa8stdClass\xa1\xff\xa3\xed\xa0\xbd\x82\xc0\x03\0\1\x81\xc3\0"s);
+  seeds.push_back("\2\x83\xc0\x78\x1b"s + "2020-01-02T03:04:05.6+01:00\xc1\xf9\x3e\0\xd8\x64\x01"s);
+  seeds.push_back("\2\x83\xc4\x82\x21\x18\x96\xd8\x1e\x82\1\3\xd8\x25\x50ghijklmnopqrstuv"s);
+  seeds.push_back("\2\x83\xd9\1\5\xa1\x44wxyz\x08\xd8\x34\x82\x08\x41z\xd8\x4d\x44wxyz"s);
   return seeds;
 }
 

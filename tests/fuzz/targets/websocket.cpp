@@ -1,10 +1,10 @@
-// WebSocket frames and batches, against a plain reading of RFC 6455.
-// The input is the kind of message, the size limit, the size of a read, and then the stream.
+// WebSocket frames and batches, against a simple model of RFC 6455. The input is the kind of
+// message, the size limit, the size of a read, and then the stream.
 #include <boost/locale/utf.hpp>
 #include <optional>
 
 #include "fuzz/frames.hpp"
-#include "transports/batch_reader.hpp"
+#include "transports/websocket/batch_reader.hpp"
 #include "transports/wire_bytes.hpp"
 
 namespace spillway::fuzz::websocket {
@@ -20,7 +20,7 @@ bool is_utf8(std::string_view text) {
   return true;
 }
 
-Found closing(const std::string& payload) {
+FoundFrame closing(const std::string& payload) {
   if (payload.empty()) return {FoundKind::close};
   Input input(payload);
   const std::uint64_t code = take_number(input, 2);
@@ -39,15 +39,15 @@ class Model {
     }
   }
 
-  std::vector<Found> found;
+  std::vector<FoundFrame> found;
 
  private:
-  bool add(Found frame) {
+  bool add(FoundFrame frame) {
     found.push_back(std::move(frame));
     return found.back().kind != FoundKind::fault && found.back().kind != FoundKind::close;
   }
 
-  // False at the end of the stream, or of the conversation.
+  // Returns false at the end of the stream, or after a close or a fault.
   bool take_frame() {
     const std::size_t first = input_.byte();
     const std::size_t second = input_.byte();
@@ -125,7 +125,7 @@ void run(std::string_view bytes) {
 
   const Model model(input.rest(), is_text, max_message);
   require_frames(model.found, framing, max_message, input.rest(), piece_size);
-  for (const Found& frame : model.found) {
+  for (const FoundFrame& frame : model.found) {
     if (frame.kind == FoundKind::message) check_batch(framing, frame.payload);
   }
 }

@@ -35,10 +35,12 @@ def spillway(*arguments):
 class Router:
     """A router on four threads, by default with a listener of each kind.
 
-    `rlimits` names limits as prlimit does: {"nofile": 64}.
+    `rlimits` names limits as prlimit does: {"nofile": 64}. `wrapper` is a command that runs it.
     """
 
-    def __init__(self, directory, config="", *, listen=None, data_dir=None, rlimits=None):
+    def __init__(
+        self, directory, config="", *, listen=None, data_dir=None, rlimits=None, wrapper=()
+    ):
         directory.mkdir()
         self.data_dir = data_dir or directory / "data"
         self.urls = {}
@@ -59,7 +61,7 @@ class Router:
         if rlimits:
             command = ["prlimit", *(f"--{name}={n}" for name, n in rlimits.items()), *command]
         self.process = subprocess.Popen(
-            command, cwd=directory, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE
+            [*wrapper, *command], cwd=directory, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE
         )
         self._reader = threading.Thread(target=self._read_log, daemon=True)
         self._reader.start()

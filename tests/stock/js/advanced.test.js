@@ -32,6 +32,14 @@ routerTest("Autobahn|JS: a callee sends progressive results", async ({ ws }) => 
   assert.deepEqual([...parts, ...last.argsList], [1, 2, 3]);
 });
 
+routerTest("Autobahn|JS: a callee is told that another has taken its procedure", async ({ ws }) => {
+  const [former, successor] = [await joinAutobahn(ws, "json"), await joinAutobahn(ws, "json")];
+  const registration = await former.register("who", () => "former");
+  await successor.register("who", () => "successor", { force_reregister: true });
+  assert.equal(await registration.on_unregister, "wamp.error.unregistered");
+  assert.equal(await former.call("who"), "successor");
+});
+
 routerTest("wampy: payload passthru mode crosses serializers", async ({ ws }) => {
   const [sender, receiver] = [await joinWampy(ws, "msgpack"), await joinWampy(ws, "cbor")];
   const options = { ppt_scheme: "x_own", ppt_serializer: "native" };

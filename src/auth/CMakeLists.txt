@@ -1,0 +1,1 @@
+spillway_folder(auth PUBLIC spillway_realm)

@@ -1,0 +1,140 @@
+// AuthService's decision on whether a session is allowed: at the end of a login, and after a
+// reload.
+#include "auth/auth_service.hpp"
+
+#include "base/crypto.hpp"
+#include "base/log.hpp"
+#include "realm/login_extra.hpp"
+#include "realm/welcome.hpp"
+#include "wamp/messages/options.hpp"
+
+namespace spillway::auth {
+namespace {
+
+constexpr const char* kStatic = "static";
+constexpr const char* kDynamic = "dynamic";
+constexpr const char* kHost = "host";
+
+bool has_credential(const UserRecord& user, const std::string& credential_digest) {
+  if (user.public_keys.empty()) return crypto::sha256(user.secret) == credential_digest;
+  return std::ranges::any_of(user.public_keys, [&](const std::string& key) {
+    return crypto::sha256(key) == credential_digest;
+  });
+}
+
+}  // namespace
+
+AuthService::AuthService(realm::Realm& realm, HostCallouts& host, Settings settings)
+    : realm_(realm), callouts_(realm, host) {
+  configure(std::move(settings));
+  realm_.set_login_handler(*this);
+}
+
+void AuthService::configure(Settings settings) {
+  authorizer_.configure(settings);
+  failures_.set_rate(settings.max_failures, settings.failure_window);
+  users_.emplace(std::move(settings));
+}
+
+void AuthService::reconfigure(Settings settings) {
+  configure(std::move(settings));
+
+  // Update all rights before closing any session, because closing publishes events.
+  std::vector<std::pair<realm::Session*, std::shared_ptr<const realm::AccessRights>>> staying;
+  std::vector<realm::Session*> leaving;
+  for (realm::Session* session : realm_.sessions()) {
+    if (session->remote) {
+      assign_remote_rights(*session);
+      continue;
+    }
+    if (!revalidate(*session)) {
+      authorizer_.revoke_all_rights(*session);
+      leaving.push_back(session);
+      continue;
+    }
+    staying.emplace_back(session, session->rights);
+    authorizer_.assign(*session);
+    realm::reapply_policy(*session, realm_.settings());
+  }
+  for (realm::Session* session : leaving) {
+    spdlog::info("realm {}: session {} of {} is no longer allowed", realm_.settings().name,
+                 number(session->id), quote(session->identity.authid));
+    realm_.close(*session,
+                 {policy::CloseRequest::Kind::goodbye, std::string(realm::error::kNotAuthorized),
+                  "the router's new configuration does not allow this session"});
+  }
+  for (const auto& [session, previous] : staying) authorizer_.revoke_lost(*session, previous.get());
+  for (const auto& [session, previous] : staying) realm_.retry_deferred(session->id);
+}
+
+bool AuthService::revalidate(realm::Session& session) const {
+  const Settings& settings = users_->settings();
+  realm::Identity& who = session.identity;
+  if (settings.is_unrestricted()) return true;
+  if (who.authprovider == kHost) {
+    realm::set_extra(session, {});  // drops what HELLO supplied before the realm had roles
+    return who.authrole == kTrustedRole || settings.roles.contains(who.authrole);
+  }
+  const Method method = method_named(who.authmethod).value_or(Method::anonymous);
+  if (who.authprovider == kDynamic) {
+    return users_->authenticator(method) != nullptr && settings.roles.contains(who.authrole);
+  }
+
+  const auto user = users_->find({method, who.authid}, session.peer.info());
+  if (!user) return false;
+  if (method == Method::anonymous) {
+    // Authids are now trusted, so an anonymous client cannot keep one that it chose itself.
+    who.authid = std::to_string(number(session.id));
+  } else if (!has_credential(*user, session.credential_digest)) {
+    return false;
+  }
+  who.authrole = user->role;
+  realm::set_extra(session, user->extra);
+  return true;
+}
+
+void AuthService::admit_without_login(realm::Session& session, const Value& hello) {
+  session.identity = realm::anonymous_identity(session, hello);
+  if (session.peer.info().transport == "inprocess") {
+    const std::string role = wamp::text_at(hello, "authrole");
+    session.identity = {session.identity.authid, role.empty() ? std::string(kTrustedRole) : role,
+                        "inprocess", kHost};
+    if (!revalidate(session)) {
+      return realm_.abort(session.id,
+                          {realm::error::kNoSuchRole, "this realm has no role " + quote(role)});
+    }
+  }
+  if (users_->settings().is_unrestricted()) {
+    if (const auto refusal = realm::set_extra_from_hello(session, hello)) {
+      return realm_.abort(session.id, *refusal);
+    }
+  }
+  authorizer_.assign(session);
+  realm_.admit(session, hello);
+}
+
+void AuthService::finish_login(Login& login, const std::optional<std::string>& credential) {
+  // Check the rate limit again, or an attacker could get around it with parallel logins.
+  if (reject_if_rate_limited(login)) return;
+  if (login.unavailable) return ask_to_retry(login);
+  if (!login.user) return deny(login, login.failure_cause);
+  if (!credential) return deny(login, "wrong credentials");
+
+  realm::Session& session = login.session;
+  UserRecord& user = *login.user;
+  session.identity = {user.authid.empty() ? std::to_string(number(session.id)) : user.authid,
+                      user.role, std::string(name_of(login.claim.method)),
+                      login.authenticator ? kDynamic : kStatic};
+  realm::set_extra(session, std::move(user.extra));
+  if (!login.authenticator) session.credential_digest = crypto::sha256(*credential);
+  if (!revalidate(session)) {
+    return deny(login,
+                fmt::format("the configuration does not allow it the role {}", quote(user.role)));
+  }
+  const Value hello = std::move(login.hello);
+  end_login(session);
+  authorizer_.assign(session);
+  realm_.admit(session, hello);
+}
+
+}  // namespace spillway::auth

@@ -1,0 +1,80 @@
+// A realm's login handler: authenticates clients, assigns their roles, and revalidates sessions
+// after a reload. Owned by the realm's thread.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "auth/auth_callout_client.hpp"
+#include "auth/authorizer.hpp"
+#include "auth/failure_limiter.hpp"
+#include "auth/login_challenge.hpp"
+#include "auth/user_database.hpp"
+#include "base/throttled_log.hpp"
+
+namespace spillway::auth {
+
+class AuthService : private realm::LoginHandler {
+ public:
+  AuthService(realm::Realm& realm, HostCallouts& host, Settings settings);
+
+  // Ends the sessions that are no longer allowed, and gives the others their new rights and policy.
+  void reconfigure(Settings settings);
+
+ private:
+  // A login in progress, from HELLO until WELCOME or ABORT.
+  struct Login {
+    Login(realm::Session& client, Timers& timers, std::function<void()> on_timeout)
+        : session(client), deadline(timers, std::move(on_timeout)) {}
+
+    realm::Session& session;
+    Timer deadline;
+    Value hello;
+    ClaimedIdentity claim;
+    std::optional<UserRecord> user;
+    // If no configured user matches.
+    std::optional<Authenticator> authenticator;
+    std::optional<LoginChallenge> challenge;     // while AUTHENTICATE is awaited
+    RequestId callout_id{};                      // the callout in progress, or zero
+    std::string failure_cause = "no such user";  // for the log: why `user` is empty
+    bool unavailable = false;                    // the authenticator could not be reached in time
+    std::optional<RaisedError> forwarded;        // sent to the client in place of a plain denial
+  };
+
+  void receive(realm::Session& session, const wamp::Message& message) override;
+  void end_login(realm::Session& session) override;
+  void assign_remote_rights(realm::Session& session) override {
+    authorizer_.assign_remote(session);
+  }
+
+  void configure(Settings settings);
+  void on_hello(realm::Session& session, const Value& hello);
+  void admit_without_login(realm::Session& session, const Value& hello);
+  std::optional<ClaimedIdentity> choose_method(const realm::Session& session,
+                                               const Value& hello) const;
+  void call_authenticator(Login& login, std::optional<std::string_view> ticket);
+  void on_result(SessionId id, const CalloutResult& result);
+  void send_challenge(Login& login);
+  void verify(Login& login, std::string_view signature);
+  // `credential` is the secret or key that the client proved: an empty string if the method has
+  // none, and nullopt if the proof failed.
+  void finish_login(Login& login, const std::optional<std::string>& credential);
+  bool reject_if_rate_limited(Login& login);
+  void on_deadline(SessionId id);
+  void deny(Login& login, std::string_view cause);
+  void ask_to_retry(Login& login);
+
+  // Whether the current settings allow the session. If so, updates its identity.
+  bool revalidate(realm::Session& session) const;
+
+  realm::Realm& realm_;
+  AuthCalloutClient callouts_;
+  Authorizer authorizer_{realm_, callouts_};
+  std::optional<UserDatabase> users_;
+  FailureLimiter failures_;
+  ThrottledLog unchecked_log_{realm_.timers(), 10};  // no limiter holds such logins back
+  std::optional<crypto::Salting> example_salting_;   // the first that an authenticator gave
+  std::unordered_map<SessionId, Login> logins_;
+};
+
+}  // namespace spillway::auth

@@ -1,0 +1,228 @@
+// AuthService's login exchange with a client: HELLO, CHALLENGE and AUTHENTICATE.
+#include "auth/auth_service.hpp"
+#include "auth/callout_results.hpp"
+#include "base/crypto.hpp"
+#include "base/log.hpp"
+#include "realm/welcome.hpp"
+#include "wamp/messages/options.hpp"
+
+namespace spillway::auth {
+namespace {
+
+using policy::CloseRequest;
+
+bool has_challenge(Method method) {
+  return method == Method::ticket || method == Method::wampcra || method == Method::cryptosign;
+}
+
+bool connection_suits(Method method, const policy::PeerInfo& peer) {
+  const policy::Credentials* credentials = peer.credentials.get();
+  if (method == Method::tls)
+    return credentials != nullptr && !credentials->certificate_sha256.empty();
+  return method != Method::unix_peer || (credentials != nullptr && credentials->uid);
+}
+
+// In the client's order. A client that lists none gets the methods that need no challenge.
+std::vector<Method> methods_offered(const Value& hello) {
+  const Value& names = wamp::member(hello, "authmethods");
+  if (!names.is_array() || names.empty())
+    return {Method::tls, Method::unix_peer, Method::anonymous};
+  std::vector<Method> methods;
+  for (const Value& name : names) {
+    if (!name.is_string()) continue;
+    const auto method = method_named(name.get_ref<const std::string&>());
+    if (method && std::ranges::find(methods, *method) == methods.end()) methods.push_back(*method);
+  }
+  return methods;
+}
+
+}  // namespace
+
+void AuthService::receive(realm::Session& session, const wamp::Message& message) {
+  const auto found = logins_.find(session.id);
+  if (found == logins_.end()) {
+    const auto* hello = std::get_if<wamp::Hello>(&message);
+    if (hello == nullptr) return realm_.abort(session.id, realm::expected_hello(message));
+    return on_hello(session, hello->details);
+  }
+  if (std::holds_alternative<wamp::Abort>(message)) {
+    return realm_.close(session, {CloseRequest::Kind::none});
+  }
+  const auto* authenticate = std::get_if<wamp::Authenticate>(&message);
+  if (authenticate != nullptr && found->second.challenge)
+    return verify(found->second, authenticate->signature);
+  realm_.abort(session.id, {realm::error::kProtocolViolation,
+                            fmt::format("a client may not send {} at this point of a login",
+                                        wamp::name_of(wamp::type_of(message)))});
+}
+
+void AuthService::end_login(realm::Session& session) {
+  if (const auto node = logins_.extract(session.id))
+    callouts_.cancel_callout(node.mapped().callout_id);
+}
+
+void AuthService::on_hello(realm::Session& session, const Value& hello) {
+  if (const auto refusal = realm::check_hello(hello)) return realm_.abort(session.id, *refusal);
+  if (users_->settings().is_unrestricted() || session.peer.info().transport == "inprocess") {
+    return admit_without_login(session, hello);
+  }
+  auto claim = choose_method(session, hello);
+  if (!claim) {
+    return realm_.abort(session.id, {realm::error::kNoMatchingAuthMethod,
+                                     "this realm needs a login, by a method that was not offered"});
+  }
+
+  const auto on_timeout = std::bind_front(&AuthService::on_deadline, this, session.id);
+  Login& login =
+      logins_.try_emplace(session.id, session, realm_.timers(), on_timeout).first->second;
+  login.deadline.start(realm_.limits().hello_timeout);
+  login.hello = hello;
+  login.claim = std::move(*claim);
+  if (reject_if_rate_limited(login)) return;
+
+  login.user = users_->find(login.claim, session.peer.info());
+  const auto* authenticator = users_->authenticator(login.claim.method);
+  if (!login.user && authenticator != nullptr) login.authenticator = *authenticator;
+  // A dynamic authenticator verifies a ticket itself, so the challenge comes first. For the other
+  // methods it is called first, to supply the key.
+  if (login.authenticator && login.claim.method != Method::ticket)
+    return call_authenticator(login, {});
+  has_challenge(login.claim.method) ? send_challenge(login) : finish_login(login, "");
+}
+
+std::optional<ClaimedIdentity> AuthService::choose_method(const realm::Session& session,
+                                                          const Value& hello) const {
+  const std::string key = wamp::text_at(wamp::member(hello, "authextra"), "pubkey");
+  ClaimedIdentity claim{
+      .authid = wamp::text_at(hello, "authid"),
+      .public_key = crypto::canonical_hex(key, crypto::kEd25519KeySize).value_or("")};
+  // A method that matches no user is the last resort, so that the client gets authentication_denied
+  // rather than no_matching_auth_method.
+  std::optional<ClaimedIdentity> fallback;
+  for (const Method method : methods_offered(hello)) {
+    claim.method = method;
+    if (!connection_suits(method, session.peer.info())) continue;
+    if (users_->authenticator(method) != nullptr) return claim;
+    if (!users_->has_users_for(method)) continue;
+    if (has_challenge(method) || users_->find(claim, session.peer.info())) return claim;
+    fallback = claim;
+  }
+  return fallback;
+}
+
+void AuthService::call_authenticator(Login& login, std::optional<std::string_view> ticket) {
+  const Value& authid = wamp::member(login.hello, "authid");
+  Value details{{"session", login.session.id},
+                {"authmethod", name_of(login.claim.method)},
+                {"authid", authid},
+                {"authrole", wamp::member(login.hello, "authrole")},
+                {"authextra", wamp::member(login.hello, "authextra")},
+                {"transport", describe_transport(login.session.peer.info())}};
+  if (ticket) details["ticket"] = *ticket;
+  const bool is_anonymous = login.claim.method == Method::anonymous;
+  Value args =
+      Value::array({realm_.settings().name,
+                    is_anonymous ? Value(std::to_string(number(login.session.id))) : authid,
+                    std::move(details)});
+  login.callout_id =
+      callouts_.start_callout(login.authenticator->callout, CalloutKind::login, std::move(args),
+                              users_->settings().callout_timeout,
+                              std::bind_front(&AuthService::on_result, this, login.session.id));
+}
+
+void AuthService::on_result(SessionId id, const CalloutResult& result) {
+  Login& login = logins_.at(id);
+  login.callout_id = {};
+  if (!result) {
+    login.failure_cause = "the authenticator: " + result.error().cause;
+    login.unavailable = !result.error().refused;
+    if (login.authenticator->forward_errors) login.forwarded = result.error().raised;
+  } else if (auto principal = read_principal(*result, login.claim, realm_.settings().name,
+                                             *login.authenticator)) {
+    login.user = std::move(*principal);
+    if (!example_salting_) example_salting_ = login.user->salting;
+  } else {
+    login.failure_cause = "the authenticator's answer: " + principal.error().message;
+  }
+  const Method method = login.claim.method;
+  has_challenge(method) && method != Method::ticket ? send_challenge(login)
+                                                    : finish_login(login, "");
+}
+
+// An unknown user is challenged too, so that a client cannot tell which users exist.
+void AuthService::send_challenge(Login& login) {
+  realm::Session& session = login.session;
+  std::optional<crypto::Salting> salting;
+  if (login.claim.method == Method::wampcra) {
+    salting = users_->decoy_salting(login.claim.authid, example_salting_);
+    if (login.user) salting = login.user->salting;
+  }
+  const auto& challenge = login.challenge.emplace(
+      login.claim, session.id, salting,
+      wamp::text_at(wamp::member(login.hello, "authextra"), "channel_binding"),
+      session.peer.info());
+  if (const auto refusal = realm_.message_sender().send(
+          session, wamp::Challenge{name_of(login.claim.method), challenge.extra()})) {
+    realm_.abort(session.id, *refusal);
+  }
+}
+
+void AuthService::verify(Login& login, std::string_view signature) {
+  const auto challenge = std::exchange(login.challenge, std::nullopt);
+  if (!login.authenticator || login.claim.method != Method::ticket) {
+    return finish_login(login, challenge->check(login.user, signature));
+  }
+  if (!reject_if_rate_limited(login)) call_authenticator(login, signature);
+}
+
+bool AuthService::reject_if_rate_limited(Login& login) {
+  const policy::PeerInfo& peer = login.session.peer.info();
+  if (!failures_.is_blocked(client_origin(peer), login.claim.authid, realm_.timers().now())) {
+    return false;
+  }
+  spdlog::debug("realm {}: turned away {}", realm_.settings().name, peer.address);
+  realm_.close(login.session,
+               {CloseRequest::Kind::abort, std::string(realm::error::kTooManyFailures),
+                "too many logins from this address have failed: try again later"});
+  return true;
+}
+
+void AuthService::on_deadline(SessionId id) {
+  Login& login = logins_.at(id);
+  if (login.callout_id != RequestId{}) {
+    login.failure_cause = "the authenticator: it did not answer within hello_timeout";
+    return ask_to_retry(login);
+  }
+  realm_.abort(id,
+               {realm::error::kAuthenticationFailed, "the login took longer than hello_timeout"});
+}
+
+// The cause is logged, and never sent to the client.
+void AuthService::deny(Login& login, std::string_view cause) {
+  const policy::PeerInfo& peer = login.session.peer.info();
+  const std::string origin = client_origin(peer);
+  const Instant now = realm_.timers().now();
+  failures_.count(origin, login.claim.authid, now);
+  spdlog::warn("realm {}: the {} login of {} from {} failed: {}{}", realm_.settings().name,
+               name_of(login.claim.method), quote(login.claim.authid), peer.address, cause,
+               failures_.is_blocked(origin, login.claim.authid, now) ? "; it must now wait" : "");
+  RaisedError client_error = login.forwarded.value_or(
+      RaisedError{std::string(realm::error::kAuthenticationDenied), "the login was not accepted"});
+  // An authenticator's URIs would add labels to the metrics without bound.
+  realm_.close(
+      login.session,
+      {CloseRequest::Kind::abort, std::move(client_error.uri), std::move(client_error.message)},
+      realm::error::kAuthenticationDenied);
+}
+
+// The credentials were never checked, so this does not count as a failed login.
+void AuthService::ask_to_retry(Login& login) {
+  unchecked_log_.warn(fmt::format("realm {}: the {} login of {} from {} could not be checked: {}",
+                                  realm_.settings().name, name_of(login.claim.method),
+                                  quote(login.claim.authid), login.session.peer.info().address,
+                                  login.failure_cause));
+  realm_.close(login.session, {CloseRequest::Kind::abort, std::string(realm::error::kUnavailable),
+                               "the authenticator is not available: try again later"});
+}
+
+}  // namespace spillway::auth

@@ -1,0 +1,2 @@
+spillway_folder(base PUBLIC nlohmann_json::nlohmann_json spdlog::spdlog
+                     PRIVATE OpenSSL::Crypto simdjson::simdjson)

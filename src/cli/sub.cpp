@@ -1,0 +1,111 @@
+// `spillway sub`.
+#include <atomic>
+#include <memory>
+#include <set>
+
+#include "base/log.hpp"
+#include "cli/cli_connection.hpp"
+#include "cli/commands.hpp"
+#include "cli/flags.hpp"
+#include "cli/output.hpp"
+
+namespace spillway::cli {
+namespace {
+
+constexpr const char* kSubExamples = R"(Examples:
+  spillway sub greetings
+      Print {"topic", "args", "kwargs", "publication"} for each event, and
+      {"gap": {"topic", "dropped", "reason"}} where the router has dropped some.
+  spillway sub --match prefix shop. --count 10 | jq .args
+      Print the next ten events whose topics begin with "shop.".
+
+)";
+
+struct SubFlags {
+  ConnectionFlags connection;
+  std::vector<std::string> topics;
+  std::string match = "exact";
+  std::uint64_t count = 0;  // zero: no end
+};
+
+// Prints on the client's thread, so that a slow reader's backlog stays in the router.
+class Subscriber {
+ public:
+  explicit Subscriber(const SubFlags& flags) : flags_(flags), connection_(flags.connection) {}
+
+  Status run() {
+    connection_.client().on_gap([this](const Gap& gap) { print_gap(gap.details); });
+    for (const std::string& topic : std::set(flags_.topics.begin(), flags_.topics.end())) {
+      subscribe(topic);
+    }
+    print_notice(fmt::format("subscribed, as session {}", connection_.client().session_id()));
+    try {
+      while (true) connection_.wait({});
+    } catch (const CommandExit& stop) {
+      if (stop.status() != Status::success) throw;
+    }
+    return has_lost_ ? Status::events_lost : Status::success;
+  }
+
+ private:
+  void subscribe(const std::string& topic) {
+    SubscribeOptions options;
+    if (flags_.match == "prefix") options.match = Match::prefix;
+    if (flags_.match == "wildcard") options.match = Match::wildcard;
+    options.on_revoked = [topic](const std::string& reason) {
+      throw CommandExit(Status::failed,
+                        "the router ended the subscription to " + topic + ": " + reason);
+    };
+    connection_.client().subscribe(
+        topic, [this](const Event& event) { print_event(event); }, options);
+  }
+
+  void print_event(const Event& event) {
+    if (connection_.is_stopping()) return;
+    JsonLine line;
+    try {
+      line.add("topic", event.topic()).add("args", event.args()).add("kwargs", event.kwargs());
+      line.add("publication", event.publication());
+      Value details = event.details();
+      details.erase("topic");
+      if (!details.empty()) line.add("details", details);
+    } catch (const Error&) {
+      return print_gap({{"topic", event.topic()}, {"dropped", 1}, {"reason", "unrepresentable"}});
+    }
+    line.print();
+    if (++printed_ == flags_.count) connection_.stop({Status::success, ""});
+  }
+
+  void print_gap(const Value& notice) {
+    if (connection_.is_stopping()) return;
+    // Also warn once on stderr, in case a filter hides the gap lines.
+    if (!has_lost_.exchange(true))
+      print_notice("events were lost; a \"gap\" line stands at each place");
+    JsonLine().add("gap", notice).print();
+  }
+
+  const SubFlags& flags_;
+  std::uint64_t printed_ = 0;
+  std::atomic<bool> has_lost_ = false;
+  CliConnection connection_;  // last, as its handlers use the others
+};
+
+}  // namespace
+
+Run define_sub(CLI::App& command) {
+  const auto flags = std::make_shared<SubFlags>();
+  command.description("Print events as JSON lines");
+  add_positional_list(command, "TOPIC", flags->topics, "The topics to subscribe to");
+  command.add_option("--match", flags->match, "exact (default), prefix or wildcard")
+      ->type_name("HOW")
+      ->check(CLI::IsMember({"exact", "prefix", "wildcard"}).description(""));
+  add_count_flag(command, "--count", flags->count, "Exit after this many events");
+  add_connection_flags(command, flags->connection);
+  command.footer(std::string(kSubExamples) + kStatusHelp);
+  return [flags] {
+    if (flags->topics.empty()) throw CommandExit(Status::bad_usage, "sub needs a TOPIC");
+    return Subscriber(*flags).run();
+  };
+}
+
+}  // namespace spillway::cli

@@ -1,0 +1,208 @@
+#include "cluster/state/records.hpp"
+
+#include "base/crypto.hpp"
+#include "base/log.hpp"
+#include "cluster/wire.hpp"
+
+// The names of the fields are part of the stored format.
+
+namespace spillway::wamp {
+
+static void to_json(Value& value, const OwnedPayload& payload) {
+  const auto binary = [](std::string_view bytes) {
+    return Value::binary({bytes.begin(), bytes.end()});
+  };
+  const Payload view = payload.view();
+  value = Value::array({view.serializer, binary(view.args), binary(view.kwargs)});
+}
+
+static void from_json(const Value& value, OwnedPayload& payload) {
+  const auto bytes = [&](std::size_t index) {
+    const auto& binary = value.at(index).get_binary();
+    return std::string_view(reinterpret_cast<const char*>(binary.data()), binary.size());
+  };
+  payload = OwnedPayload({value.at(0).get<Serializer>(), bytes(1), bytes(2)});
+}
+
+}  // namespace spillway::wamp
+
+namespace spillway::realm {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Identity, authid, authrole, authmethod, authprovider)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ClientFeatures, publisher_passthru, caller_passthru,
+                                   call_canceling, progressive_results, progressive_invocations,
+                                   callee_passthru)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RegisterOptions, invoke, forward_timeout, disclose_caller)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Testament, scope, topic, payload, options)
+
+}  // namespace spillway::realm
+
+namespace spillway::cluster {
+
+constexpr const char* kUpdated = "updated";
+constexpr const char* kAuthextra = "authextra";
+constexpr const char* kSupersededFor = "superseded_for";
+constexpr const char* kIsSuperseded = "is_superseded";
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Member, id, node, process, lease_ms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LeaseLost, member)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Leader, member, term)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SlowSession, session)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SubscriptionRecord, session, match, pattern)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RegistrationRecord, session, match, procedure, terms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TestamentRecord, session, number, testament)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ListenerRecord, session, listener, pattern, match, group,
+                                   heartbeat_ms, capacity, standing)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ownership, topic, group, session, listener, offer, epoch,
+                                   replaces)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeletedTopic, topic)
+
+static void to_json(Value& value, const SessionRecord& record) {
+  value = {{"session", record.session},       {"member", record.member},
+           {"identity", record.identity},     {"features", record.features},
+           {"transport", record.transport},   {"address", record.address},
+           {"serializer", record.serializer}, {"max_message", record.max_message}};
+  if (record.updated_identity) value[kUpdated] = *record.updated_identity;
+  if (!record.authextra.empty()) {
+    value[kAuthextra] = Value::binary({record.authextra.begin(), record.authextra.end()});
+  }
+}
+
+static void from_json(const Value& value, SessionRecord& record) {
+  value.at("session").get_to(record.session);
+  value.at("member").get_to(record.member);
+  value.at("identity").get_to(record.identity);
+  value.at("features").get_to(record.features);
+  value.at("transport").get_to(record.transport);
+  value.at("address").get_to(record.address);
+  value.at("serializer").get_to(record.serializer);
+  value.at("max_message").get_to(record.max_message);
+  if (value.contains(kUpdated)) value.at(kUpdated).get_to(record.updated_identity.emplace());
+  if (value.contains(kAuthextra)) {
+    const auto& bytes = value.at(kAuthextra).get_binary();
+    record.authextra.assign(bytes.begin(), bytes.end());
+  }
+}
+
+static void to_json(Value& value, const RetainedRecord& record) {
+  value = {{"topic", record.topic},
+           {"publication", record.publication},
+           {"payload", record.payload},
+           {"audience", record.audience},
+           {"details", record.details}};
+  if (!record.superseded_for.empty()) value[kSupersededFor] = record.superseded_for;
+  if (record.is_superseded) value[kIsSuperseded] = true;
+}
+
+static void from_json(const Value& value, RetainedRecord& record) {
+  value.at("topic").get_to(record.topic);
+  value.at("publication").get_to(record.publication);
+  value.at("payload").get_to(record.payload);
+  record.audience = value.at("audience");
+  record.details = value.at("details");
+  if (value.contains(kSupersededFor)) value.at(kSupersededFor).get_to(record.superseded_for);
+  record.is_superseded = value.contains(kIsSuperseded);
+}
+
+static void to_json(Value& value, const OrphanedTestament& record) {
+  value = {{"bequest", record.testament_record}, {"author", record.author}};
+  if (record.updated_author) value[kUpdated] = *record.updated_author;
+}
+
+static void from_json(const Value& value, OrphanedTestament& record) {
+  value.at("bequest").get_to(record.testament_record);
+  value.at("author").get_to(record.author);
+  if (value.contains(kUpdated)) value.at(kUpdated).get_to(record.updated_author.emplace());
+}
+
+namespace {
+
+// Key parts have a fixed width or a length prefix, so a key prefix matches only related keys.
+struct KeyOf {
+  auto operator()(const Member& it) const { return wire::join('M', it.id); }
+  auto operator()(const LeaseLost& it) const { return wire::join('m', it.member); }
+  auto operator()(const Leader& /*it*/) const { return std::string("L"); }
+  auto operator()(const SessionRecord& it) const { return keys_of_session(it.session); }
+  auto operator()(const SlowSession& it) const { return wire::join('S', it.session, 'w'); }
+  auto operator()(const SubscriptionRecord& it) const {
+    return wire::join('S', it.session, 's', it.match, it.pattern);
+  }
+  auto operator()(const RegistrationRecord& it) const {
+    return wire::join('S', it.session, 'r', it.match, it.procedure);
+  }
+  auto operator()(const TestamentRecord& it) const {
+    return wire::join('S', it.session, 't', it.number);
+  }
+  auto operator()(const ListenerRecord& it) const {
+    return wire::join('S', it.session, 'l', it.listener);
+  }
+  auto operator()(const Ownership& it) const { return keys_of_owners(it.topic) + it.group; }
+  auto operator()(const DeletedTopic& it) const { return "D" + it.topic; }
+  auto operator()(const RetainedRecord& it) const {
+    return keys_of_retained(it.topic) + wire::pack(it.audience);
+  }
+  auto operator()(const OrphanedTestament& it) const {
+    return wire::join('T', it.testament_record.session, it.testament_record.testament.scope,
+                      it.testament_record.number);
+  }
+};
+
+template <std::size_t kKind = 0>
+std::optional<Record> record_of_kind(std::size_t kind, const Value& fields) {
+  if constexpr (kKind == std::variant_size_v<Record>) {
+    return std::nullopt;
+  } else {
+    if (kind == kKind) return fields.get<std::variant_alternative_t<kKind, Record>>();
+    return record_of_kind<kKind + 1>(kind, fields);
+  }
+}
+
+}  // namespace
+
+std::string key_of(const Record& record) { return std::visit(KeyOf{}, record); }
+std::string keys_of_session(SessionId session) { return wire::join('S', session); }
+std::string keys_of_owners(std::string_view topic) { return wire::join('O', topic); }
+std::string keys_of_retained(std::string_view topic) { return wire::join('R', topic); }
+
+std::uint64_t fingerprint_of(const Record& record) {
+  StateEntry entry{.record = record};
+  if (auto* stored = std::get_if<SessionRecord>(&entry.record)) {
+    stored->updated_identity.reset();
+    stored->authextra.clear();
+  }
+  if (auto* event = std::get_if<RetainedRecord>(&entry.record)) {
+    event->superseded_for.clear();
+    event->is_superseded = false;
+  }
+  if (auto* orphan = std::get_if<OrphanedTestament>(&entry.record)) orphan->updated_author.reset();
+  return crypto::fingerprint(encode(entry));
+}
+
+std::string encode(const StateEntry& entry) {
+  const Value fields = std::visit([](const auto& record) { return Value(record); }, entry.record);
+  return wire::join(kStateFormat, entry.verb, entry.why, entry.precondition, entry.author,
+                    static_cast<std::uint8_t>(entry.record.index()), wire::pack(fields));
+}
+
+Expected<StateEntry> decode_entry(std::string_view bytes) {
+  wire::Reader reader(bytes);
+  if (const auto format = reader.get<std::uint8_t>(); format != kStateFormat) {
+    return Failure{
+        fmt::format("the shared log has an entry of format {}, and this release reads {}", format,
+                    kStateFormat)};
+  }
+  StateEntry entry;
+  std::uint8_t kind = 0;
+  reader.read(entry.verb, entry.why, entry.precondition, entry.author, kind);
+  try {
+    auto record = record_of_kind(kind, wire::unpack(reader.text()));
+    if (!record)
+      return Failure{fmt::format("the shared log has an entry of unknown kind {}", kind)};
+    entry.record = std::move(*record);
+  } catch (const Value::exception& error) {
+    return Failure{fmt::format("the shared log has a damaged entry: {}", error.what())};
+  }
+  return entry;
+}
+
+}  // namespace spillway::cluster

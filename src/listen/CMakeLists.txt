@@ -1,0 +1,1 @@
+spillway_folder(listen PUBLIC spillway_realm PRIVATE PkgConfig::RE2)

@@ -1,0 +1,59 @@
+#include "policy/gap.hpp"
+
+#include <algorithm>
+
+namespace spillway::policy {
+
+Gap Gap::of(const FrameLabel& lost, std::string_view why) {
+  Gap gap{.dropped = 0, .subscription = lost.subscription, .topic = std::string(lost.pattern)};
+  gap.extend(lost, why);
+  return gap;
+}
+
+void Gap::extend(const FrameLabel& lost, std::string_view why) {
+  if (dropped) ++*dropped;
+  reason = why;
+  if (!stream.empty() || lost.stream.empty()) return;
+  stream = lost.stream;
+  first_publication = lost.publication;
+}
+
+void Gap::extend(const Gap& later) {
+  dropped = dropped && later.dropped ? std::optional(*dropped + *later.dropped) : std::nullopt;
+  reason = later.reason;
+  if (is_of_reader()) {
+    // A reader's gaps need not be consecutive, so a total has no first event.
+    sequence = dropped ? std::nullopt : std::min(sequence, later.sequence);
+    first_publication.reset();
+  } else if (stream.empty()) {
+    stream = later.stream;
+    first_publication = later.first_publication;
+  }
+}
+
+Value Gap::to_notice() const {
+  const bool has_subscription = subscription != SubscriptionId{};
+  Value notice{{"subscription", has_subscription ? Value(number(subscription)) : Value()},
+               {"topic", has_subscription || !topic.empty() ? Value(topic) : Value()},
+               {"dropped", dropped ? Value(*dropped) : Value()},
+               {"reason", reason}};
+  if (!stream.empty()) notice["stream"] = stream;
+  if (!queue.empty()) notice["queue"] = queue;
+  if (sequence) notice["sequence"] = *sequence;
+  if (first_publication) notice["first_publication"] = number(*first_publication);
+  return notice;
+}
+
+void DeferredGaps::add(Gap gap) {
+  const SubscriptionId subscription = gap.subscription;
+  for (auto [entry, end] = gaps_.equal_range(subscription); entry != end; ++entry) {
+    Gap& earlier = entry->second;
+    if (!gap.is_of_reader() || (earlier.stream == gap.stream && earlier.queue == gap.queue &&
+                                earlier.reason == gap.reason)) {
+      return earlier.extend(gap);
+    }
+  }
+  gaps_.emplace(subscription, std::move(gap));
+}
+
+}  // namespace spillway::policy

@@ -1,0 +1,31 @@
+// The data that a login attaches to a session besides its identity: its authextra, and the
+// attributes that publishers filter by. Called on the realm's thread.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "realm/session.hpp"
+#include "realm/wamp_error.hpp"
+
+namespace spillway::realm {
+
+// The size limit for the authextra that a client supplies, and for the one that the meta API and
+// other nodes get.
+inline constexpr std::size_t kMaxExtraBytes = 16384;
+
+// Counts the bytes of text, plus a fixed cost per value.
+bool exceeds_extra_limit(const Value& extra);
+
+// Sets authextra and attributes from the dictionary of a configured user or an authenticator. Null
+// clears them.
+void set_extra(Session& session, Value extra);
+
+// Sets them from the details of HELLO. Only a realm without authentication may trust those.
+std::optional<WampError> set_extra_from_hello(Session& session, const Value& hello);
+
+// The session's authextra, or null if it is too large, too deep, or not representable in every
+// serializer. Otherwise a client could make its on_join event undeliverable to a monitor.
+const Value& shared_extra(const Session& session);
+
+}  // namespace spillway::realm

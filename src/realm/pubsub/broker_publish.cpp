@@ -1,0 +1,193 @@
+// The broker's hot path: from a PUBLISH to its recipients' outboxes.
+#include <array>
+
+#include "base/log.hpp"
+#include "realm/forwarded_options.hpp"
+#include "realm/pubsub/broker.hpp"
+#include "wamp/codec/encoder.hpp"
+#include "wamp/messages/options.hpp"
+#include "wamp/messages/random_id.hpp"
+#include "wamp/messages/serializer.hpp"
+
+namespace spillway::realm {
+namespace {
+
+[[gnu::cold, gnu::noinline]] FrameRef loss_marker(FrameLabel label, FrameKind why) {
+  label.kind = why;
+  return Frame::allocate(0, label);
+}
+
+Publication meta_event(std::string_view topic, const wamp::Payload& payload) {
+  return {.id = wamp::random_id<PublicationId>(),
+          .topic = topic,
+          .payload = payload,
+          .kind = FrameKind::meta_event};
+}
+
+}  // namespace
+
+std::optional<WampError> Broker::publish(Session& publisher, const wamp::Publish& request,
+                                         bool must_disclose) {
+  Publication publication{wamp::random_id<PublicationId>(), request.topic, request.payload,
+                          publisher.id};
+  publication.publisher = publisher.id;
+  if (must_disclose || wamp::is_set(request.options, "disclose_me")) {
+    disclose(publisher, "publisher", publication.details);
+  }
+  if (!request.options.is_null()) return publish_with_options(publisher, request, publication);
+  route_and_record(publication, publisher, std::nullopt);
+  return std::nullopt;
+}
+
+[[gnu::noinline]] std::optional<WampError> Broker::publish_with_options(
+    Session& publisher, const wamp::Publish& request, Publication& publication) {
+  const Value& options = request.options;
+  const auto filter = check_publish_options(options);
+  if (!filter) return filter.error();
+  if (!filter->allows_all()) publication.recipient_filter = &*filter;
+  const Value* exclude_me = wamp::find(options, "exclude_me");
+  if (exclude_me != nullptr && !exclude_me->get<bool>()) publication.excluded = {};
+  forward_passthru(options, publication.details);
+  forward_transaction_hash(options, publication.details);
+  const bool acknowledge = wamp::is_set(options, "acknowledge");
+  const bool was_not_kept = wamp::is_set(options, "retain") && !retain(publication, publisher);
+  route_and_record(publication, publisher,
+                   acknowledge && !was_not_kept ? std::optional(request.request) : std::nullopt);
+  if (acknowledge && was_not_kept) {
+    message_sender_.refuse(
+        publisher, wamp::Publish::kType, request.request,
+        {error::kLimitExceeded,
+         fmt::format("the event was delivered but not retained: a realm may retain {} "
+                     "bytes of events (max_retained)",
+                     limits_.max_retained)});
+  }
+  publication.recipient_filter = nullptr;
+  return std::nullopt;
+}
+
+bool Broker::retain(const Publication& publication, Session& publisher) {
+  const RetainedEvents::Outcome outcome = retained_.keep(publication);
+  report_retention(publication.topic, outcome);
+  const bool was_kept = outcome != RetainedEvents::Outcome::full;
+  if (cluster_hooks_ == nullptr) return was_kept;
+  cluster_hooks_->before_change(publisher);
+  if (was_kept) {
+    cluster_hooks_->retain(publication);
+  } else {
+    cluster_hooks_->forget_retained(publication);
+  }
+  return was_kept;
+}
+
+void Broker::report_retention(std::string_view topic, RetainedEvents::Outcome outcome) {
+  if (outcome == RetainedEvents::Outcome::full) {
+    ++retention_losses_.max_retained;
+    retention_log_.warn(fmt::format(
+        "realm {}: an event on {} was not retained, as it does not fit in {} bytes (max_retained)",
+        settings_.name, quote(topic), limits_.max_retained));
+  } else if (outcome == RetainedEvents::Outcome::displaced) {
+    ++retention_losses_.audiences;
+    retention_log_.warn(
+        fmt::format("realm {}: a retained event on {} was dropped, as a topic keeps {} audiences",
+                    settings_.name, quote(topic), RetainedEvents::kMaxFilters));
+  }
+}
+
+void Broker::route_and_record(Publication& publication, Session& publisher,
+                              std::optional<RequestId> acknowledge) {
+  if (recorder_ != nullptr) publication.stream = recorder_->stream_of(publication.topic);
+  route(publication);
+  if (!publication.stream.empty()) {
+    const bool present = publisher.state == Session::State::joined;
+    recorder_->record(publication, present ? &publisher : nullptr,
+                      present ? acknowledge : std::nullopt);
+  } else if (acknowledge) {
+    message_sender_.send(publisher, wamp::Published{*acknowledge, publication.id});
+  }
+}
+
+void Broker::route(const Publication& publication) {
+  if (publication.kind == FrameKind::event) ++message_sender_.counters().publications;
+  if (cluster_hooks_ != nullptr) cluster_hooks_->forward(publication);
+  route_locally(publication);
+}
+
+void Broker::route_locally(const Publication& publication) {
+  index_.for_each_match(publication.topic, [&](const Subscription& subscription) {
+    if (subscription.local > 0)
+      deliver(publication, subscription, subscription.local_subscribers());
+  });
+}
+
+void Broker::publish_meta(std::string_view topic, const Value& args) {
+  if (!has_subscribers(topic)) return;
+  route(meta_event(topic, wamp::OwnedPayload::from(args).value().view()));
+}
+
+void Broker::publish_meta_locally(std::string_view topic, const Value& args) {
+  route_locally(meta_event(topic, wamp::OwnedPayload::from(args).value().view()));
+}
+
+void Broker::publish_meta_to(Session& to, std::string_view topic, const Value& args) {
+  publish_meta_to(to, topic, wamp::OwnedPayload::from(args).value().view());
+}
+
+void Broker::publish_meta_to(Session& to, std::string_view topic, const wamp::Payload& payload) {
+  const Subscription* subscription = find(wamp::Match::exact, topic);
+  if (subscription == nullptr || !is_subscribed(to, *subscription)) return;
+  deliver(meta_event(topic, payload), *subscription, std::array{&to});
+}
+
+bool Broker::has_subscribers(std::string_view topic) const {
+  bool found = false;
+  index_.for_each_match(topic, [&](const Subscription& /*subscription*/) { found = true; });
+  return found;
+}
+
+void Broker::send_retained(Session& session, const Subscription& subscription,
+                           const Value& options) {
+  if (!wamp::is_set(options, "get_retained")) return;
+  retained_.for_each(
+      session, subscription.match, subscription.pattern, [&](const Publication& publication) {
+        session.response_bytes += publication.topic.size() + publication.payload.size();
+        deliver(publication, subscription, std::array{&session});
+      });
+}
+
+// Encodes the event once per serializer. If it is too large for a recipient, or its serializer
+// cannot represent it, the recipient gets a loss marker, which its outbox reports as a gap.
+void Broker::deliver(const Publication& publication, const Subscription& subscription,
+                     std::span<Session* const> recipients) {
+  const bool by_pattern = subscription.match != wamp::Match::exact;
+  const FrameLabel label{publication.kind,
+                         subscription.id,
+                         publication.id,
+                         subscription.pattern,
+                         by_pattern ? publication.topic : "",
+                         publication.stream};
+
+  std::array<FrameRef, wamp::kSerializers.size()> frames;
+  std::size_t events = recipients.size();
+  for (Session* recipient : recipients) {
+    if (recipient->id == publication.excluded || recipient->state != Session::State::joined ||
+        (publication.recipient_filter != nullptr &&
+         !publication.recipient_filter->allows(*recipient)) ||
+        (by_pattern && !recipient->may(Action::subscribe, publication.topic))) {
+      --events;
+      continue;
+    }
+    FrameRef& frame = frames[wamp::index_of(recipient->serializer)];
+    if (!frame)
+      frame = wamp::encode_event(recipient->serializer, label, publication.details,
+                                 publication.payload);
+    if (!frame) frame = loss_marker(label, FrameKind::unrepresentable);
+    if (frame->size() <= recipient->max_message) [[likely]] {
+      message_sender_.deliver(*recipient, frame);
+    } else {
+      message_sender_.deliver(*recipient, loss_marker(label, FrameKind::too_large));
+    }
+  }
+  if (publication.kind == FrameKind::event) message_sender_.counters().events += events;
+}
+
+}  // namespace spillway::realm

@@ -1,0 +1,36 @@
+// Runs the embedding program's authenticator and authorizer callbacks for one realm. Each has its
+// own thread, where it can block or throw without affecting routing. Owned by the realm's thread.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <spillway/router.hpp>
+#include <string>
+
+#include "auth/auth_callout_client.hpp"
+#include "transports/io/event_loop.hpp"
+
+namespace spillway::router {
+
+class AuthCallbackRunner final : public auth::HostCallouts {
+ public:
+  AuthCallbackRunner(const RouterOptions& host, std::string realm, transports::EventLoop& loop);
+  // Waits for a running callback, and drops the queued requests.
+  ~AuthCallbackRunner() override;
+
+  void start_callout(RequestId callout_id, auth::CalloutKind kind, Value args,
+                     auth::CalloutCallback on_result) override;
+  void cancel_callout(RequestId callout_id) override;
+
+ private:
+  class JobThread;
+
+  auth::CalloutResult run_callback(auth::CalloutKind kind, const Value& args) const;
+
+  const RouterOptions& host_;
+  const std::string realm_;
+  transports::EventLoop& loop_;
+  std::array<std::unique_ptr<JobThread>, 2> threads_;  // one per subject, started on first use
+};
+
+}  // namespace spillway::router

@@ -1,0 +1,192 @@
+#include "router/client_connection.hpp"
+
+#include "base/log.hpp"
+#include "router/client_session.hpp"
+#include "router/close_message.hpp"
+
+namespace spillway::router {
+
+using policy::CloseRequest;
+
+namespace {
+
+// Replaces the failure with a message to answer, if only one of its values was at fault.
+[[gnu::cold, gnu::noinline]] bool salvage(wamp::Decoder& decoder, Serializer serializer,
+                                          std::string_view bytes, Expected<wamp::Message>& result) {
+  auto substitute = decoder.salvage(serializer, bytes, result.error().message);
+  if (substitute) result = std::move(*substitute);
+  return substitute.has_value();
+}
+
+}  // namespace
+
+ClientConnection::ClientConnection(ConnectionDispatcher& dispatcher, Worker& worker,
+                                   ConnectionTracker::Guard guard,
+                                   std::unique_ptr<transports::Transport> transport)
+    : guard_(std::move(guard)),
+      dispatcher_(dispatcher),
+      worker_(worker),
+      transport_(std::move(transport)),
+      serializer_(transport_->info().serializer) {
+  transport_->start(*this);
+}
+
+void ClientConnection::open_session(const Destination& destination,
+                                    const std::optional<SlowClientPolicy>& host_policy) {
+  thread_checker_.check();
+  if (!destination) {
+    const realm::WampError& refusal = destination.error();
+    spdlog::info("refused {}: {}", transport_->info().address, refusal.message);
+    return close({CloseRequest::Kind::abort, std::string(refusal.uri), refusal.message}, 0);
+  }
+  state_ = State::open;
+  session_ = &worker_.adopt(std::make_unique<ClientSession>(**destination, worker_, guard_, *this));
+  session_->open(host_policy);
+}
+
+void ClientConnection::on_handoff_drained() {
+  paused_for_handoff_ = false;
+  update_pause();
+}
+
+void ClientConnection::force_close() {
+  if (state_ == State::draining) session_->cut_drain_short();
+}
+
+void ClientConnection::close_if_idle() {
+  if (state_ != State::idle) return;
+  close(rejoin_->unsent_goodbye.value_or(CloseRequest{CloseRequest::Kind::none}), rejoin_->dropped);
+}
+
+void ClientConnection::pause_for_realm(bool paused) {
+  paused_for_realm_ = paused;
+  update_pause();
+}
+
+void ClientConnection::on_session_ended(const CloseRequest& close_request, std::uint64_t dropped) {
+  session_ = nullptr;
+  paused_for_realm_ = false;
+  if (state_ != State::leaving || close_request.kind != CloseRequest::Kind::goodbye ||
+      close_request.reason != realm::reason::kGoodbyeAndOut || guard_->is_closed()) {
+    return close(close_request, dropped);
+  }
+  state_ = State::idle;
+  rejoin_->unsent_goodbye = close_request;
+  rejoin_->dropped = dropped;
+  rejoin_->deadline.start(dispatcher_.hello_timeout());
+  send_goodbye();
+  // Not at once, because the realm may be the caller. The worker runs its tasks before it destroys
+  // connections.
+  worker_.hand_off(worker_, [this] { read_after_goodbye(); });
+}
+
+void ClientConnection::on_message(std::string_view bytes) {
+  thread_checker_.check();
+  if (state_ == State::open) [[likely]]
+    return receive(bytes);
+  if (state_ != State::leaving && state_ != State::idle) return;
+  rejoin_->unread.emplace_back(bytes);
+  read_after_goodbye();
+}
+
+void ClientConnection::receive(std::string_view bytes) {
+  auto message = worker_.decoder().decode(serializer_, bytes);
+  if (!message && !salvage(worker_.decoder(), serializer_, bytes, message)) [[unlikely]] {
+    return on_fault(message.error().message);
+  }
+  if (std::holds_alternative<wamp::Goodbye>(*message)) [[unlikely]]
+    begin_leaving();
+  ClientSession& session = *session_;  // which the message may end
+  session.receive(*message);
+  worker_.between_messages();
+
+  if (worker_.handoff_over_limit() && session.realm_is_spread() && !paused_for_handoff_) {
+    paused_for_handoff_ = true;
+    worker_.wait_for_handoff_drain(*this);
+    update_pause();
+  }
+}
+
+void ClientConnection::on_writable() {
+  if (session_ != nullptr) return session_->on_writable();
+  if (state_ != State::idle) return;
+  send_goodbye();
+  read_after_goodbye();
+}
+
+void ClientConnection::on_fault(std::string_view cause) {
+  if (state_ == State::open || state_ == State::leaving) {
+    state_ = State::aborting;
+    session_->on_protocol_violation(cause);
+  } else if (state_ == State::idle) {
+    close({CloseRequest::Kind::abort, std::string(realm::error::kProtocolViolation),
+           std::string(cause)},
+          rejoin_->dropped);
+  } else {
+    force_close();
+  }
+}
+
+void ClientConnection::on_closed(std::string_view cause) {
+  state_ = State::closing;
+  if (session_ != nullptr) std::exchange(session_, nullptr)->end(cause);
+  worker_.retire(*this);
+}
+
+bool ClientConnection::has_backlog() const {
+  return session_ != nullptr && session_->has_backlog();
+}
+
+void ClientConnection::update_pause() {
+  thread_checker_.check();
+  if (state_ == State::closing) return;
+  const bool has_unread = rejoin_ && !rejoin_->unread.empty();
+  transport_->pause_reading(paused_for_realm_ || paused_for_handoff_ || has_unread);
+}
+
+void ClientConnection::close(const CloseRequest& close_request, std::uint64_t dropped) {
+  thread_checker_.check();
+  state_ = State::closing;
+  close_with(*transport_, close_request, dropped);
+}
+
+void ClientConnection::begin_leaving() {
+  // An in-process client cannot rejoin. The embedding program opens a new connection instead.
+  if (transport_->info().transport == "inprocess") return;
+  state_ = State::leaving;
+  if (rejoin_) return;
+  rejoin_ = std::make_unique<Rejoin>(worker_.loop().timers(), [this] { close_if_idle(); });
+}
+
+void ClientConnection::send_goodbye() {
+  auto& goodbye = rejoin_->unsent_goodbye;
+  if (goodbye && try_write(*transport_, *goodbye, rejoin_->dropped)) goodbye.reset();
+}
+
+// Skips queued messages up to a HELLO, because they were meant for the session that has ended.
+void ClientConnection::read_after_goodbye() {
+  for (auto& unread = rejoin_->unread; !unread.empty() && !rejoin_->unsent_goodbye;
+       unread.pop_front()) {
+    if (state_ != State::idle && state_ != State::open) break;
+    if (state_ == State::idle) open_session_if_hello(unread.front());
+    if (state_ == State::open) receive(unread.front());
+  }
+  update_pause();
+}
+
+void ClientConnection::open_session_if_hello(std::string_view bytes) {
+  auto message = worker_.decoder().decode(serializer_, bytes);
+  if (!message) {
+    if (!salvage(worker_.decoder(), serializer_, bytes, message)) on_fault(message.error().message);
+    return;
+  }
+  const auto* hello = std::get_if<wamp::Hello>(&*message);
+  if (hello == nullptr) return;
+  if (guard_->is_closed()) return close_if_idle();
+  rejoin_->deadline.cancel();
+  const Destination destination = dispatcher_.find_realm(hello->realm);
+  if (destination) ++(*destination)->session_count(worker_);
+  open_session(destination);
+}
+
+}  // namespace spillway::router

@@ -1,0 +1,136 @@
+#include "router/client_session.hpp"
+
+#include "base/log.hpp"
+#include "router/client_connection.hpp"
+
+namespace spillway::router {
+
+using policy::CloseRequest;
+using realm::Realm;
+
+ClientSession::ClientSession(HostedRealm& hosted, Worker& worker, ConnectionTracker::Guard guard,
+                             ClientConnection& connection)
+    : guard_(std::move(guard)),
+      hosted_(hosted),
+      worker_(worker),
+      info_(connection.transport().info()),
+      connection_(&connection),
+      outbox_(worker.outbox_context(), *this, connection.transport(), info_) {}
+
+void ClientSession::open(const std::optional<SlowClientPolicy>& host_policy) {
+  const auto open_in_realm = [this, host_policy] { id_ = hosted_.realm.open(*this, host_policy); };
+  is_on_realm_thread() ? open_in_realm() : worker_.hand_off(hosted_.owner, open_in_realm);
+}
+
+void ClientSession::run_on_worker(Task task) {
+  is_on_realm_thread() ? task() : hosted_.owner.hand_off(worker_, std::move(task));
+}
+
+template <class Method, class... Arguments>
+void ClientSession::post_to_realm(Method method, Arguments... arguments) {
+  worker_.hand_off(hosted_.owner,
+                   [this, method, arguments...] { (hosted_.realm.*method)(id_, arguments...); });
+}
+
+void ClientSession::send(const FrameRef& frame) {
+  is_on_realm_thread() ? deliver(frame) : hosted_.owner.hand_off(worker_, *this, frame);
+}
+
+void ClientSession::set_policy(const SlowClientPolicy& policy) {
+  run_on_worker([this, policy] { outbox_.set_policy(policy); });
+}
+
+void ClientSession::pause(bool paused) {
+  run_on_worker([this, paused] {
+    if (connection_ != nullptr) connection_->pause_for_realm(paused);
+  });
+}
+
+void ClientSession::report_backlog(std::function<void(const policy::BacklogReport&)> callback) {
+  run_on_worker([this, callback = std::move(callback)] {
+    outbox_.flush();
+    worker_.hand_off(hosted_.owner, [callback, report = outbox_.report()] { callback(report); });
+  });
+}
+
+void ClientSession::await_low_watermark(const std::weak_ptr<policy::Producer>& producer) {
+  run_on_worker([this, producer] { outbox_.await_low_watermark(producer); });
+}
+
+void ClientSession::close(CloseRequest close_request) {
+  run_on_worker([this, request = std::move(close_request)] {
+    // Flush first, so that frames held back only by batching are not dropped as a backlog.
+    outbox_.flush();
+    if (connection_ == nullptr) return;
+    if (request.kind != CloseRequest::Kind::goodbye_after_drain || outbox_.empty()) {
+      return finish(request);
+    }
+    after_drain_ = std::make_unique<CloseRequest>(request);
+    connection_->on_draining();
+  });
+}
+
+void ClientSession::schedule_flush() {
+  if (!std::exchange(flush_scheduled_, true)) worker_.schedule_flush(*this);
+}
+
+void ClientSession::flush() {
+  flush_scheduled_ = false;
+  outbox_.flush();
+  if (after_drain_ && outbox_.empty()) finish(*after_drain_);
+}
+
+// The ABORT goes through the realm, so that it follows the replies to earlier messages.
+void ClientSession::on_protocol_violation(std::string_view cause) {
+  post_to_realm(&Realm::abort,
+                realm::WampError{realm::error::kProtocolViolation, std::string(cause)});
+}
+
+void ClientSession::on_slow(policy::LimitKind limit, const policy::BacklogReport& report) {
+  post_to_realm(&Realm::on_slow, limit, report);
+}
+
+void ClientSession::on_recovered(std::uint64_t dropped) {
+  post_to_realm(&Realm::on_recovered, dropped);
+}
+
+void ClientSession::on_evicted(policy::LimitKind reason) {
+  const std::uint64_t dropped = outbox_.report().dropped;
+  guard_->note_undelivered(dropped);
+  post_to_realm(&Realm::on_evicted, reason, dropped);
+  finish({CloseRequest::Kind::goodbye, std::string(realm::reason::kSlowClient),
+          fmt::format("this session's backlog ran into a limit: {}", policy::name_of(reason))});
+}
+
+void ClientSession::on_congested(bool congested) { post_to_realm(&Realm::on_congested, congested); }
+
+void ClientSession::on_low_watermark(const std::weak_ptr<policy::Producer>& producer) {
+  worker_.hand_off(hosted_.owner, [producer] {
+    if (const auto alive = producer.lock()) alive->on_low_watermark();
+  });
+}
+
+void ClientSession::finish(const CloseRequest& close_request) {
+  ClientConnection* const connection = connection_;
+  if (connection == nullptr) return;
+  end(close_request.reason);
+  connection->on_session_ended(close_request, outbox_.report().dropped);
+}
+
+void ClientSession::end(std::string_view cause) {
+  connection_ = nullptr;
+  outbox_.detach();
+  const std::uint64_t undelivered = outbox_.has_backlog() ? outbox_.report().queued_events : 0;
+  outbox_.close();
+  if (undelivered > 0) {
+    guard_->note_undelivered(undelivered);
+    spdlog::warn("realm {}: session {} ended with {} events undelivered: {}", hosted_.name,
+                 number(id_), undelivered, quote(cause));
+  }
+  worker_.hand_off(hosted_.owner, [this] {
+    hosted_.realm.on_disconnect(id_);
+    hosted_.owner.hand_off(worker_, [this] { worker_.retire(*this); });
+  });
+}
+
+}  // namespace spillway::router

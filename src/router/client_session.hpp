@@ -1,0 +1,87 @@
+// A client's session as its worker sees it. It owns the outbox, and is the Peer that the realm
+// sends to. The outbox writes to the connection's transport, which may end before or after it.
+//
+// It lives until its realm has acknowledged its end. Hand-offs are ordered, so none can reach a
+// destroyed session.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "policy/outbox.hpp"
+#include "policy/peer.hpp"
+#include "router/connection_tracker.hpp"
+#include "router/hosted_realm.hpp"
+
+namespace spillway::router {
+
+class ClientSession final : public policy::Peer, private policy::Outbox::Owner {
+ public:
+  // The caller has already counted it in hosted.session_count(worker).
+  ClientSession(HostedRealm& hosted, Worker& worker, ConnectionTracker::Guard guard,
+                ClientConnection& connection);
+  ~ClientSession() override { --hosted_.session_count(worker_); }
+
+  // On the realm's thread. If that is not the worker's, these hand their work off.
+  const policy::PeerInfo& info() const override { return info_; }
+  void send(const FrameRef& frame) override;
+  void set_policy(const SlowClientPolicy& policy) override;
+  void pause(bool paused) override;
+  void report_backlog(std::function<void(const policy::BacklogReport&)> callback) override;
+  void await_low_watermark(const std::weak_ptr<policy::Producer>& producer) override;
+  void close(policy::CloseRequest close_request) override;
+  // Also on the realm's thread: the last step of receive().
+  void pass_to_realm(wamp::Message& message) { hosted_.realm.receive(id_, message); }
+
+  // The rest is on the worker's thread. Called by the Worker, and by the outbox:
+  void deliver(const FrameRef& frame) {
+    outbox_.push(frame);
+    worker_.count_delivery(outbox_.pending_bytes());
+  }
+  void schedule_flush() override;
+  void flush();
+  bool has_backlog() const { return outbox_.has_backlog(); }
+
+  // Called by the connection:
+  void open(const std::optional<SlowClientPolicy>& host_policy);
+  void receive(wamp::Message& message) {
+    is_on_realm_thread() ? pass_to_realm(message)
+                         : worker_.hand_off(hosted_.owner, *this, std::move(message));
+  }
+  bool realm_is_spread() const { return hosted_.sessions_elsewhere > 0; }
+  void on_writable() { outbox_.on_writable(); }
+  void on_protocol_violation(std::string_view cause);
+  // Stops waiting for the backlog to drain before the GOODBYE.
+  void cut_drain_short() { finish(*after_drain_); }
+  // Drops the backlog, leaves the realm, and makes no more calls to the connection.
+  void end(std::string_view cause);
+
+ private:
+  std::function<void()> flush_waker() override { return worker_.flush_waker(*this); }
+  void on_slow(policy::LimitKind limit, const policy::BacklogReport& report) override;
+  void on_recovered(std::uint64_t dropped) override;
+  void on_evicted(policy::LimitKind reason) override;
+  void on_congested(bool congested) override;
+  void on_low_watermark(const std::weak_ptr<policy::Producer>& producer) override;
+  policy::BacklogTotals* totals() override { return &hosted_.backlogs; }
+
+  bool is_on_realm_thread() const { return &worker_ == &hosted_.owner; }
+  void run_on_worker(Task task);
+  // Posts a call of a Realm method for this session to the realm's thread.
+  template <class Method, class... Arguments>
+  void post_to_realm(Method method, Arguments... arguments);
+  void finish(const policy::CloseRequest& close_request);
+
+  const ConnectionTracker::Guard guard_;
+  HostedRealm& hosted_;
+  Worker& worker_;
+  // Set on the realm's thread. The worker may read it once it has been handed a frame.
+  SessionId id_{};
+  const policy::PeerInfo info_;
+  ClientConnection* connection_;  // null once the session has ended
+  bool flush_scheduled_ = false;
+  policy::Outbox outbox_;
+  std::unique_ptr<policy::CloseRequest> after_drain_;
+};
+
+}  // namespace spillway::router

@@ -1,0 +1,30 @@
+// The queue tables of a database, to which it applies QueueRules. No item is kept in memory. Called
+// on the store's thread, inside a transaction.
+#pragma once
+
+#include "store/sqlite/event_log.hpp"
+
+namespace spillway::store::sqlite {
+
+class QueueTable {
+ public:
+  QueueTable(Database& database, EventLog& events) : database_(database), events_(events) {}
+
+  // Releases the leases of an earlier process.
+  void recover();
+
+  std::optional<QueueSettings> open(const QueueName& name, const QueueSettings& settings);
+  bool remove(const QueueName& name);
+  std::vector<std::string> names(const std::string& stream);
+  FetchResult fetch(const QueueName& name, BatchLimit limit, Time now);
+  void settle(const QueueName& name, const std::vector<Settlement>& settlements);
+  std::optional<QueueStats> stats(const QueueName& name);
+  std::optional<std::vector<Lease>> dead(const QueueName& name, Sequence after, BatchLimit limit);
+  bool settle_dead(const QueueName& name, Sequence sequence, bool requeue);
+
+ private:
+  Database& database_;
+  EventLog& events_;
+};
+
+}  // namespace spillway::store::sqlite

@@ -1,0 +1,119 @@
+#include "store/sqlite/schema.hpp"
+
+#include <array>
+
+#include "base/log.hpp"
+
+namespace spillway::store::sqlite {
+namespace {
+
+constexpr std::int64_t kApplicationId = 0x53504c57;  // "SPLW"
+
+// Entry N migrates version N to N + 1. Never change a released entry: add another. Times are
+// microseconds since 1970.
+constexpr std::array kMigrations{R"sql(
+CREATE TABLE clock (skew INTEGER NOT NULL);
+INSERT INTO clock VALUES (0);
+
+CREATE TABLE streams (
+  id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE,
+  first INTEGER NOT NULL, last INTEGER NOT NULL, bytes INTEGER NOT NULL);
+CREATE TABLE events (
+  position INTEGER PRIMARY KEY, -- stream << 48 | sequence
+  publication INTEGER NOT NULL, time INTEGER NOT NULL, size INTEGER NOT NULL,
+  topic TEXT NOT NULL, attributes BLOB NOT NULL,
+  serializer INTEGER NOT NULL, args BLOB NOT NULL, kwargs BLOB NOT NULL);
+CREATE TABLE blocks (
+  position INTEGER PRIMARY KEY, -- of the last of 500 events
+  earliest INTEGER NOT NULL, latest INTEGER NOT NULL,
+  publications BLOB NOT NULL); -- 8 bytes each, the least significant first
+CREATE TABLE append_keys (
+  stream INTEGER NOT NULL, key TEXT NOT NULL, sequence INTEGER NOT NULL, time INTEGER NOT NULL,
+  PRIMARY KEY (stream, key)) WITHOUT ROWID;
+CREATE INDEX append_keys_by_time ON append_keys (time);
+
+CREATE TABLE queues (
+  id INTEGER PRIMARY KEY, stream TEXT NOT NULL, name TEXT NOT NULL,
+  ack_timeout_ms INTEGER NOT NULL, max_attempts INTEGER NOT NULL,
+  cursor INTEGER NOT NULL, -- up to here, an event is finished unless it is in `unfinished`
+  missed INTEGER NOT NULL,
+  UNIQUE (stream, name));
+CREATE TABLE unfinished (
+  queue INTEGER NOT NULL, sequence INTEGER NOT NULL, attempts INTEGER NOT NULL,
+  state INTEGER NOT NULL, -- 0 waiting, 1 leased, 2 dead
+  due INTEGER NOT NULL, -- less the skew; 0 for at once, and unless it is waiting
+  PRIMARY KEY (queue, sequence)) WITHOUT ROWID;
+CREATE INDEX unfinished_by_state ON unfinished (queue, state, due, sequence);
+
+CREATE TABLE schedules (
+  revision INTEGER PRIMARY KEY AUTOINCREMENT, id INTEGER NOT NULL UNIQUE, key TEXT,
+  state INTEGER NOT NULL, -- 0 at a fixed time, 1 after a delay (due is less the skew), 2 taken
+  due INTEGER NOT NULL, topic TEXT NOT NULL,
+  serializer INTEGER NOT NULL, args BLOB NOT NULL, kwargs BLOB NOT NULL);
+CREATE UNIQUE INDEX schedules_by_key ON schedules (key) WHERE key IS NOT NULL;
+CREATE INDEX schedules_by_due ON schedules (state, due);
+CREATE TABLE fired_keys (
+  key TEXT NOT NULL, due INTEGER NOT NULL, id INTEGER NOT NULL, time INTEGER NOT NULL,
+  PRIMARY KEY (key, due)) WITHOUT ROWID;
+CREATE INDEX fired_keys_by_time ON fired_keys (time);
+)sql"};
+
+std::size_t checked_version(Database& database) {
+  if (database.scalar("PRAGMA application_id") != kApplicationId) {
+    if (database.scalar("SELECT count(*) FROM sqlite_schema") == 0) return 0;
+    throw DatabaseError("it is not a Spillway database");
+  }
+  const auto version = database.count("PRAGMA user_version");
+  if (version > kMigrations.size()) {
+    throw DatabaseError(
+        fmt::format("it is from a newer release: its format is version {}, and this release "
+                    "reads up to version {}",
+                    version, kMigrations.size()));
+  }
+  if (Rows check = database.query("PRAGMA quick_check(1)");
+      check.next() && check.bytes(0) != "ok") {
+    throw DatabaseError("it is damaged: " + quote(check.bytes(0)));
+  }
+  return version;
+}
+
+}  // namespace
+
+Database open_database(const std::filesystem::path& path) {
+  // A checkpoint on close would merge a log left by a crash into a file that may still be rejected.
+  const bool has_log = std::filesystem::exists(path.string() + "-wal");
+  Database database(path);
+  database.wait_for_locks(kLockTimeout);
+  database.checkpoint_on_close(!has_log);
+  std::size_t version = checked_version(database);
+  database.checkpoint_on_close(true);
+
+  // A copy made by VACUUM INTO keeps the first setting, but not the journal mode.
+  if (version == 0) database.run_script("PRAGMA auto_vacuum = INCREMENTAL");
+  database.run_script(
+      "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
+      "PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -8192;"
+      "PRAGMA temp_store = MEMORY");
+  for (; version < kMigrations.size(); ++version) {
+    database.run_script(
+        fmt::format("BEGIN; {} PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT",
+                    kMigrations[version], kApplicationId, version + 1));
+  }
+  database.wait_for_locks({});
+  // A crashed process may have written a commit without syncing it.
+  database.checkpoint();
+  return database;
+}
+
+std::optional<Database> read_database(const std::filesystem::path& path) {
+  static_assert(kMigrations.size() == 1, "an older version must be read, or upgraded in a copy");
+  Database database(path, Database::Access::read);
+  if (checked_version(database) == 0) return std::nullopt;
+  return database;
+}
+
+Time::duration clock_skew(Database& database) {
+  return Time::duration{database.scalar("SELECT skew FROM clock").value_or(0)};
+}
+
+}  // namespace spillway::store::sqlite

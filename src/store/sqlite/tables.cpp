@@ -1,0 +1,67 @@
+#include "store/sqlite/tables.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/log.hpp"
+#include "store/sqlite/schema.hpp"
+
+namespace spillway::store::sqlite {
+namespace {
+
+constexpr std::uint64_t kMaxPagesMoved = 2048;
+
+}  // namespace
+
+Tables::Tables(const std::filesystem::path& path) : database(open_database(path)) {
+  database.begin_writing(kLockTimeout);
+  queues.recover();
+  commit(true);
+}
+
+void Tables::commit(bool may_grow) {
+  events.before_commit();
+  const bool written = database.has_written();
+  // Grow the file before the commit, so that a checkpoint can always empty the log.
+  if (const auto size = written ? database.needed_size() : std::nullopt) {
+    if (!may_grow) throw DatabaseError("the disk is full", DatabaseError::Cause::disk);
+    database.grow_to(*size);
+  }
+  database.run("COMMIT");
+  if (written || shrunk_) events.set_step(2 * events.step());
+  // Only a checkpoint truncates the file.
+  if (std::exchange(shrunk_, false)) database.checkpoint();
+}
+
+void Tables::roll_back() {
+  database.roll_back();
+  events.after_rollback();
+  shrunk_ = false;
+  // This frees space if it was the log that could not grow.
+  database.checkpoint();
+}
+
+bool Tables::sweep(Time now) {
+  bool more = events.sweep(now);
+  more |= schedules.sweep(now, events.step());
+  if (!has_spare_pages()) return more;
+  const auto before = database.scalar("PRAGMA page_count");
+  database.run_script(
+      fmt::format("PRAGMA incremental_vacuum({})", std::min(events.step(), kMaxPagesMoved)));
+  shrunk_ = database.scalar("PRAGMA page_count") < before;
+  return more || (shrunk_ && has_spare_pages());
+}
+
+void Tables::save_space() {
+  events.set_step(EventLog::kMinStep);
+  saving_space_ = true;
+}
+
+// While the disk has space, a few free pages are kept for appends to reuse.
+bool Tables::has_spare_pages() {
+  const std::uint64_t spare = database.count("PRAGMA freelist_count");
+  if (saving_space_) return spare > 0;
+  return spare > 64 && spare > database.count("PRAGMA page_count") / 10;
+}
+
+}  // namespace spillway::store::sqlite

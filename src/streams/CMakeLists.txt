@@ -1,0 +1,1 @@
+spillway_folder(streams PUBLIC spillway_meta spillway_store)

@@ -1,0 +1,99 @@
+// The state that streams, queues and schedules share: the store, the clock and the stream settings.
+// It also throttles senders and reports store failures. Owned by the realm's thread.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+
+#include "realm/realm.hpp"
+#include "streams/common.hpp"
+#include "streams/event_visibility.hpp"
+#include "streams/settings.hpp"
+
+namespace spillway::streams {
+
+using WallClock = std::function<Time()>;
+
+class Context {
+ public:
+  // Beyond this many unsynced bytes, the sessions that add more are throttled.
+  static constexpr std::size_t kMaxUnsyncedBytes = std::size_t{16} << 20;
+
+  Context(realm::Realm& served, Store& kept_in, WallClock wall_clock);
+
+  // The wall clock, for an event's timestamp.
+  Time timestamp() const { return wall_clock_(); }
+  // The wall clock, for a due time. If the clock has jumped, the store is notified first.
+  Time now();
+  std::uint64_t clock_jumps() const { return clock_jumps_; }
+
+  // If the stream exists already, only its retention is updated.
+  void add_stream(const StreamSettings& stream);
+  // A time from which on, going by the stream's settings, retention has removed no event.
+  Time safe_from_retention(const std::string& stream) const;
+  const std::map<std::string, StreamSettings>& streams() const { return streams_; }
+  const StreamSettings* stream_of(std::string_view topic) const;
+
+  // Adds a procedure whose caller is throttled if it floods the store with calls.
+  void add_procedure(realm::Procedure procedure);
+  // Adds a procedure whose result may be large. A session can have only a few such calls pending in
+  // the store, so that other sessions' requests never wait behind thousands.
+  void add_reading_procedure(realm::Procedure procedure);
+  // The stream that the call names, if the caller may subscribe to its topics. On null the handler
+  // must return: ERROR has been sent, or the call is deferred.
+  const StreamSettings* readable_stream(const ProcedureCall& call) const;
+  // Whether the session has just lost the right to call the procedure on that stream.
+  bool has_lost_access(const realm::IsLost& is_lost, std::string_view procedure,
+                       const std::string& stream) const;
+  // Sends ERROR and returns false unless the caller subscribes to the private topic.
+  bool check_subscribed(const Session& caller, const Reply& reply, std::string_view topic) const;
+
+  // A store callback that passes a successful result to `then`, and replies to a failure with
+  // ERROR.
+  template <class T, class Then>
+  store::Callback<T> on_success(Reply reply, Then then) {
+    return [this, reply, then = std::move(then)](Expected<T> result) mutable {
+      if (result) return then(*result);
+      reply.refuse(report(result.error()));
+    };
+  }
+
+  // If the store's backlog exceeds `max_backlog`, stops reading from the session until the store
+  // has caught up.
+  void throttle(Session& session, std::size_t max_backlog = kMaxUnsyncedBytes);
+
+  // Logs a failure and publishes it to on_error, with the fields of `about`. One stream's failures
+  // in the same loop turn are merged into one event. Returns the error to send to a caller.
+  WampError report(const Failure& failure, Value about = Value::object());
+  // Reports damage that was not found by a request. It is always logged, and never merged.
+  void report_damage(const std::string& stream, const Failure& damage);
+
+  // For a follower's gap, or a queue's.
+  void send_gap_notice(Session& session, policy::Gap gap) const {
+    gap.topic = gap.queue.empty() ? kOnEvent : kOnMessage;
+    realm.broker().send_gap_notice(session, std::move(gap));
+  }
+
+  realm::Realm& realm;
+  Store& store;
+  EventVisibility visibility;
+  bool stopping = false;  // no new work may start
+
+ private:
+  void publish_failures();
+
+  WallClock wall_clock_;
+  std::optional<Time::duration> clock_offset_;  // wall clock minus steady clock
+  std::uint64_t clock_jumps_ = 0;
+  std::map<std::string, StreamSettings> streams_;
+  std::map<std::string, Time> retention_set_at_;
+  wamp::PatternIndex<const StreamSettings*> index_;
+  std::set<SessionId> throttled_;
+  std::map<SessionId, std::size_t> reads_;  // pending in the store
+  std::map<std::string, Value> failures_;   // by stream; not yet published
+  Timer publish_timer_;
+  Instant quiet_until_;  // failures are not logged until then
+};
+
+}  // namespace spillway::streams

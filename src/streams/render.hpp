@@ -1,0 +1,51 @@
+// Encodes stored events in a reader's serializer. A payload that was stored in that serializer is
+// copied unchanged. Any thread may call these.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "streams/common.hpp"
+
+namespace spillway::streams {
+
+// Why a reader cannot receive an event.
+struct RenderError {
+  std::string_view reason;  // for a gap notice
+  WampError refusal;        // for a call
+};
+
+// {stream, sequence, publication, topic, time_ms}, and the details if there are any.
+Value fields_of(const std::string& stream, const Event& event);
+
+// Encodes one dictionary: the fields, plus the event's `args` and `kwargs`.
+Expected<std::string, RenderError> render(const Session& reader, const Value& fields,
+                                          const Event& event);
+
+// The encoded events of one result, as many as the reader's size limit allows.
+class EventList {
+ public:
+  explicit EventList(const Session& reader) : reader_(reader) {}
+
+  // False if the list must end before this event.
+  bool add(const Value& fields, const Event& event);
+  // Set if even the first event could not be added. A later event that fails is reported when it is
+  // the first of the next result.
+  const std::optional<WampError>& refusal() const { return refusal_; }
+
+  // The list, encoded.
+  std::string list() const;
+
+ private:
+  const Session& reader_;
+  std::vector<std::string> items_;
+  std::size_t bytes_ = 0;
+  std::optional<WampError> refusal_;
+};
+
+// These take and return encoded values.
+std::string list_of(Serializer serializer, const std::vector<std::string>& items);
+std::string dictionary_of(Serializer serializer, const Value& fields, std::string_view key,
+                          std::string_view value);
+
+}  // namespace spillway::streams

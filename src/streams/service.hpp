@@ -1,0 +1,40 @@
+// Adds streams, queues and schedules to one realm, over any Store. Owned by the realm's thread. The
+// store must not call back once this is destroyed.
+#pragma once
+
+#include <set>
+
+#include "streams/append_api.hpp"
+#include "streams/follow_api.hpp"
+#include "streams/queue_api.hpp"
+#include "streams/read_api.hpp"
+#include "streams/schedule_api.hpp"
+
+namespace spillway::streams {
+
+class Service : public realm::Observer {
+ public:
+  Service(realm::Realm& realm, Store& store, const Settings& settings, WallClock wall_clock);
+
+  // Adds streams and changes retention. Logs the changes that need a restart.
+  void reconfigure(const Settings& settings);
+
+  const std::map<std::string, StreamSettings>& streams() const { return context_.streams(); }
+
+ private:
+  void configure(const std::string& stream);
+  void on_rewind(const std::string& stream, Sequence kept);
+  void sweep();
+  void on_shutdown() override;
+
+  Context context_;
+  AppendApi appends_{context_};
+  ReadApi reads_{context_};
+  FollowApi follows_{context_};
+  QueueApi queues_{context_};
+  ScheduleApi schedules_{context_};
+  std::set<std::string> unconfigured_;  // streams whose configure() failed, to be retried
+  Timer next_sweep_;
+};
+
+}  // namespace spillway::streams

@@ -1,0 +1,70 @@
+// A socket after its handshake, with its framing state. The router and the client share this read
+// and write path, for WebSocket and raw socket alike. It is not tied to an event loop, and is not
+// thread-safe.
+#pragma once
+
+#include <memory>
+
+#include "transports/handshake.hpp"
+#include "transports/io/frame_reader.hpp"
+#include "transports/io/frame_writer.hpp"
+#include "transports/io/linger.hpp"
+#include "transports/websocket/batch_reader.hpp"
+
+namespace spillway::transports {
+
+class FramedConnection {
+ public:
+  // `reply` is the router's reply to the handshake, which is sent first.
+  FramedConnection(ByteStream stream, const NegotiatedOptions& negotiated, std::string_view reply);
+
+  ByteStream& stream() { return stream_; }
+  const ByteStream& stream() const { return stream_; }
+  FrameWriter& writer() { return writer_; }
+  const FrameWriter& writer() const { return writer_; }
+  bool is_websocket() const { return is_websocket_; }
+
+  // Like FrameReader::next(), but returns only a message, a close, a fault or incomplete. It
+  // answers pings by queueing pongs in the writer.
+  ParsedFrame next(std::span<char>& input) {
+    return batch_ ? next_of_batch(input) : next_unbatched(input);
+  }
+  // Copies the rest of the current batch, so that next() can continue after the input is gone.
+  void keep_batch() {
+    if (batch_) batch_->keep_rest();
+  }
+  std::string cause_of(const ParsedFrame& close_or_fault) const;
+
+  bool has_pending_output() const {
+    return writer_.has_pending_output() || stream_.has_pending_output();
+  }
+  // Whether reading must pause for the writer. A raw socket must be sent every PONG, so they
+  // accumulate if the client does not read.
+  bool output_over_limit() const;
+
+  void add_ping();
+  // Does nothing on a raw socket, which has no close frame.
+  void add_close(CloseCode code, std::string_view reason);
+
+  // Moves the stream and the writer into a Linger. The last payload that was read stays valid.
+  std::unique_ptr<Linger> linger(EventLoop& loop, Linger::Until until,
+                                 std::function<void()> on_closed);
+
+ private:
+  ParsedFrame next_unbatched(std::span<char>& input);
+  ParsedFrame next_of_batch(std::span<char>& input);
+  // Handles pings, pongs and fragments, starting with `frame`, until `frame` is of another kind.
+  void skip_control_frames(ParsedFrame& frame, std::span<char>& input);
+  void add_pong(std::string_view payload);
+
+  ByteStream stream_;
+  FrameReader reader_;
+  std::unique_ptr<BatchReader> batch_;  // null unless the subprotocol is batched
+  FrameWriter writer_;
+  std::size_t max_incoming_;
+  std::size_t max_outgoing_;
+  bool is_websocket_;
+  Role role_;
+};
+
+}  // namespace spillway::transports

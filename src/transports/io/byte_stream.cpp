@@ -1,0 +1,126 @@
+#include "transports/io/byte_stream.hpp"
+
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <climits>
+
+#include "transports/tls/tls_session.hpp"
+
+namespace spillway::transports {
+namespace {
+
+using Status = IoResult::Status;
+
+// Keeps the kernel's queue short. A backlog belongs in the outbox, where policies can act on it and
+// a GOODBYE can overtake it.
+constexpr int kMaxUnsentBytes = 512 << 10;
+constexpr int kKeepaliveIdleSeconds = 30;
+constexpr int kKeepaliveIntervalSeconds = 10;
+constexpr int kKeepaliveProbes = 3;
+// The largest SO_SNDBUF that Linux grants unless net.core.wmem_max has been raised.
+constexpr int kUsualSendBufferCap = 2 * 212'992;
+
+// Errors are ignored, because these options are only tuning.
+void try_set_option(const Descriptor& socket, int level, int option, int value) {
+  ::setsockopt(socket.get(), level, option, &value, sizeof value);
+}
+
+bool has_queued(const Descriptor& socket, unsigned long queue) {
+  int bytes = 0;
+  return ::ioctl(socket.get(), queue, &bytes) == 0 && bytes > 0;
+}
+
+bool is_transient(int error) { return error == EAGAIN || error == EINTR; }
+
+}  // namespace
+
+std::string IoResult::cause(std::string_view peer) const {
+  if (tls_failure != nullptr) return std::string("TLS failed: ") + tls_failure;
+  if (error != 0) return errno_text(error);
+  return "the " + std::string(peer) + " closed the connection";
+}
+
+// No TCP_USER_TIMEOUT: it would also end a live client that has stopped reading.
+ByteStream::ByteStream(Descriptor socket, Family family, Role role)
+    : socket_(std::move(socket)), family_(family) {
+  if (family_ != Family::tcp) return;
+  try_set_option(socket_, IPPROTO_TCP, TCP_NODELAY, 1);
+  try_set_option(socket_, SOL_SOCKET, SO_KEEPALIVE, 1);
+  if (role == Role::client) return;
+  try_set_option(socket_, IPPROTO_TCP, TCP_NOTSENT_LOWAT, kMaxUnsentBytes);
+  try_set_option(socket_, IPPROTO_TCP, TCP_KEEPIDLE, kKeepaliveIdleSeconds);
+  try_set_option(socket_, IPPROTO_TCP, TCP_KEEPINTVL, kKeepaliveIntervalSeconds);
+  try_set_option(socket_, IPPROTO_TCP, TCP_KEEPCNT, kKeepaliveProbes);
+}
+
+std::shared_ptr<const policy::Credentials> ByteStream::credentials() const {
+  if (tls_) return std::make_shared<const policy::Credentials>(tls_->credentials());
+  if (family_ != Family::unix_socket) return nullptr;
+  ucred peer{};
+  socklen_t width = sizeof peer;
+  if (::getsockopt(socket_.get(), SOL_SOCKET, SO_PEERCRED, &peer, &width) != 0) return nullptr;
+  return std::make_shared<const policy::Credentials>(policy::Credentials{
+      .uid = peer.uid, .gid = peer.gid, .pid = static_cast<std::uint32_t>(peer.pid)});
+}
+
+std::optional<char> ByteStream::peek() const {
+  char byte = 0;
+  if (::recv(socket_.get(), &byte, 1, MSG_PEEK) != 1) return std::nullopt;
+  return byte;
+}
+
+IoResult ByteStream::receive(std::span<char> buffer) {
+  const ssize_t count = ::recv(socket_.get(), buffer.data(), buffer.size(), 0);
+  if (count > 0) return {.bytes = static_cast<std::size_t>(count)};
+  if (count < 0 && is_transient(errno)) return {.status = Status::blocked};
+  return {.status = Status::ended, .error = count == 0 ? 0 : errno};
+}
+
+IoResult ByteStream::send(std::span<iovec> parts, std::size_t size) {
+  msghdr message{};
+  message.msg_iov = parts.data();
+  message.msg_iovlen = parts.size();
+  const ssize_t count = ::sendmsg(socket_.get(), &message, MSG_NOSIGNAL);
+  if (const int error = errno; count < 0 && !is_transient(error)) {
+    shutdown_both();
+    return {.status = Status::ended, .error = error};
+  }
+  const std::size_t sent = count < 0 ? 0 : static_cast<std::size_t>(count);
+  return {.status = sent == size ? Status::done : Status::blocked,
+          .waits_for = Readiness::writable,
+          .bytes = sent};
+}
+
+void ByteStream::shutdown_both() { ::shutdown(socket_.get(), SHUT_RDWR); }
+
+IoResult ByteStream::shutdown_output() {
+  if (tls_) tls_->close();
+  const IoResult io = flush();
+  if (!io.blocked()) ::shutdown(socket_.get(), SHUT_WR);
+  return io;
+}
+
+void ByteStream::maximize_send_buffer() {
+  if (family_ == Family::tcp) {
+    try_set_option(socket_, IPPROTO_TCP, TCP_NOTSENT_LOWAT, INT_MAX);
+    // TCP grows its buffer past the cap by itself, and asking for more would then shrink it.
+    int size = 0;
+    socklen_t width = sizeof size;
+    ::getsockopt(socket_.get(), SOL_SOCKET, SO_SNDBUF, &size, &width);
+    if (size >= kUsualSendBufferCap) return;
+  }
+  try_set_option(socket_, SOL_SOCKET, SO_SNDBUF, INT_MAX / 2);
+}
+
+bool ByteStream::has_unsent() const {
+  return has_queued(socket_, family_ == Family::tcp ? SIOCOUTQNSD : SIOCOUTQ);
+}
+
+bool ByteStream::has_unread() const { return has_queued(socket_, SIOCINQ); }
+
+}  // namespace spillway::transports

@@ -1,0 +1,58 @@
+#include "transports/io/frame_reader.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace spillway::transports {
+namespace {
+
+std::variant<WebSocketCodec, RawSocketCodec> codec_for(Framing framing, std::size_t max_message,
+                                                       Role role) {
+  using Opcode = WebSocketCodec::Opcode;
+  if (framing == Framing::raw_socket) return RawSocketCodec(max_message);
+  return WebSocketCodec(framing == Framing::websocket_text ? Opcode::text : Opcode::binary,
+                        max_message, role);
+}
+
+}  // namespace
+
+FrameReader::FrameReader(Framing framing, std::size_t max_message, Role role)
+    : codec_(codec_for(framing, max_message, role)) {}
+
+ParsedFrame FrameReader::next(std::span<char>& input) {
+  return partial_.empty() ? next_in_place(input) : continue_partial(input);
+}
+
+ParsedFrame FrameReader::next_in_place(std::span<char>& input) {
+  ParsedFrame frame = parse(input);
+  if (frame.kind == ParsedFrame::Kind::incomplete) {
+    if (!input.empty()) partial_.assign(input.data(), input.size());
+    input = {};
+  } else {
+    input = input.subspan(frame.size);
+  }
+  return frame;
+}
+
+ParsedFrame FrameReader::parse(std::span<char> bytes) {
+  return std::visit([bytes](auto& codec) { return codec.parse(bytes); }, codec_);
+}
+
+// Copies only the bytes that complete the partial frame, so that later frames are parsed in place.
+[[gnu::noinline]] ParsedFrame FrameReader::continue_partial(std::span<char>& input) {
+  if (std::exchange(partial_consumed_, false)) {
+    std::string().swap(partial_);
+    return next_in_place(input);
+  }
+  ParsedFrame frame = parse(partial_);
+  while (frame.kind == ParsedFrame::Kind::incomplete && !input.empty()) {
+    const std::size_t count = std::min(frame.size - partial_.size(), input.size());
+    partial_.append(input.data(), count);
+    input = input.subspan(count);
+    frame = parse(partial_);
+  }
+  partial_consumed_ = frame.kind != ParsedFrame::Kind::incomplete;
+  return frame;
+}
+
+}  // namespace spillway::transports

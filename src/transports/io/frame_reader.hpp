@@ -1,0 +1,32 @@
+// An incremental parser that splits a byte stream into frames, without I/O. Not thread-safe.
+#pragma once
+
+#include <span>
+#include <string>
+#include <variant>
+
+#include "transports/rawsocket/raw_socket_codec.hpp"
+#include "transports/websocket/websocket_codec.hpp"
+
+namespace spillway::transports {
+
+class FrameReader {
+ public:
+  FrameReader(Framing framing, std::size_t max_message, Role role = Role::server);
+
+  // Consumes the next frame from `input`, decoding it in place. Call it until it returns
+  // incomplete: only then is the rest of `input` copied, for the next read. The payload is valid as
+  // long as the input is, and until the next call.
+  ParsedFrame next(std::span<char>& input);
+
+ private:
+  ParsedFrame parse(std::span<char> bytes);
+  ParsedFrame next_in_place(std::span<char>& input);
+  ParsedFrame continue_partial(std::span<char>& input);
+
+  std::variant<WebSocketCodec, RawSocketCodec> codec_;
+  std::string partial_;  // an incomplete frame; it grows only as bytes arrive
+  bool partial_consumed_ = false;
+};
+
+}  // namespace spillway::transports

@@ -1,0 +1,105 @@
+// One encoded WAMP message, without a transport's header, shared by all its recipients. Its bytes
+// never change once it is shared, so any thread may hold and read it.
+#pragma once
+
+#include <atomic>
+#include <boost/smart_ptr/intrusive_ptr.hpp>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "wamp/messages/ids.hpp"
+
+namespace spillway {
+
+// What an outbox needs to know about a frame without decoding it.
+enum class FrameKind : std::uint8_t {
+  reply,            // anything but an event
+  event,            // an application event, the only kind that a policy may discard
+  meta_event,       // an event under wamp. or spillway.
+  gap_notices_on,   // the SUBSCRIBED after which gap notices may be sent
+  gap_notices_off,  // the UNSUBSCRIBED after which they may not
+  too_large,        // no bytes: marks an event lost to its recipient's size limit
+  unrepresentable,  // no bytes: marks an event that the recipient's serializer cannot hold
+};
+
+struct FrameLabel {
+  FrameKind kind = FrameKind::reply;
+  SubscriptionId subscription{};
+  PublicationId publication{};
+  std::string_view pattern;  // the topic of the subscription
+  std::string_view topic;    // the topic of the publication, unless the match was exact
+  std::string_view stream;   // the stream that stores the publication
+};
+
+class Frame;
+using FrameRef = boost::intrusive_ptr<Frame>;
+
+class Frame {
+ public:
+  static constexpr std::uint64_t kNotSpilled = ~std::uint64_t{0};
+
+  // Allocates `size` bytes, which the caller fills through data() before sharing the frame.
+  static FrameRef allocate(std::size_t size, const FrameLabel& label = {});
+  static FrameRef copy_of(std::string_view bytes, const FrameLabel& label = {});
+
+  Frame(const Frame&) = delete;
+  Frame& operator=(const Frame&) = delete;
+
+  char* data() { return reinterpret_cast<char*>(this + 1); }
+  std::string_view bytes() const { return {tail(), size_}; }
+  std::size_t size() const { return size_; }
+  FrameKind kind() const { return kind_; }
+  bool is_event() const { return kind_ == FrameKind::event || kind_ == FrameKind::meta_event; }
+  bool is_loss_marker() const { return kind_ >= FrameKind::too_large; }
+  FrameLabel label() const {
+    const char* pattern = tail() + size_;
+    return {kind_,
+            subscription_,
+            publication_,
+            {pattern, pattern_size_},
+            {pattern + pattern_size_, topic_size_},
+            {pattern + pattern_size_ + topic_size_, stream_size_}};
+  }
+  // The memory that the frame occupies.
+  std::size_t footprint() const;
+
+  // Adds `count` references at once. The caller must already hold a counted reference.
+  void add_references(std::uint32_t count) {
+    references_.fetch_add(count, std::memory_order_relaxed);
+  }
+
+  // How many backlogs hold the frame, so that the memory budget can count it once.
+  std::atomic<std::uint32_t> backlogs{0};
+  // Where the spill store wrote it, so that it is written once. Guarded by that store's lock.
+  std::uint64_t spill_offset = kNotSpilled;
+
+ private:
+  Frame(std::size_t size, const FrameLabel& label);
+  ~Frame() = default;
+  const char* tail() const { return reinterpret_cast<const char*>(this + 1); }
+  std::size_t extent() const {
+    return sizeof(Frame) + size_ + pattern_size_ + topic_size_ + stream_size_;
+  }
+  void destroy();
+
+  friend void intrusive_ptr_add_ref(Frame* frame) { frame->add_references(1); }
+  friend void intrusive_ptr_release(Frame* frame) {
+    // The last reference cannot race with another, so it skips the atomic decrement.
+    if (frame->references_.load(std::memory_order_acquire) == 1 ||
+        frame->references_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+      frame->destroy();
+    }
+  }
+
+  SubscriptionId subscription_;
+  PublicationId publication_;
+  std::atomic<std::uint32_t> references_{1};
+  std::uint32_t size_;
+  std::uint16_t pattern_size_;
+  std::uint16_t topic_size_;
+  std::uint16_t stream_size_;
+  FrameKind kind_;
+};
+
+}  // namespace spillway

@@ -1,0 +1,1 @@
+"""Data that earlier releases wrote, the program that records it, and the tests that open it."""

@@ -1,0 +1,197 @@
+#include <fstream>
+
+#include "spill_rig.hpp"
+
+namespace spillway::test {
+namespace {
+
+using namespace std::chrono_literals;
+constexpr std::uint64_t kMiB = 1 << 20;
+
+void publish(SpillRig& spill, std::uint64_t count, std::size_t padding = 1000) {
+  for (std::uint64_t serial = 1; serial <= count; ++serial) {
+    const FrameRef frame = OutboxRig::event(1, serial, "", padding);
+    for (OutboxRig& rig : spill.rigs) rig.outbox.push(frame);
+    if (serial % 20 == 0 || serial == count) spill.settle();
+  }
+}
+
+void check_receives_all(SpillRig& spill, OutboxRig& rig, std::uint64_t count) {
+  rig.allow(count);
+  spill.settle();
+  REQUIRE(rig.received.size() == count);
+  for (std::uint64_t index = 0; index < count; ++index)
+    REQUIRE(rig.received[index][2] == index + 1);
+}
+
+TEST_CASE("a backlog past the memory budget comes back whole, and leaves no file") {
+  SpillRig spill(20'000, 2 * kMiB);
+  OutboxRig& rig = spill.add_outbox();
+  CHECK_FALSE(std::filesystem::exists(spill.directory.path()));
+  publish(spill, 500);
+  spill.clock.advance(700ms);
+  CHECK(spill.budget.used() <= 20'000);
+  CHECK(rig.outbox.report().spilled_bytes > 480'000);
+  CHECK(rig.outbox.report().oldest == 700ms);
+
+  check_receives_all(spill, rig, 500);
+  CHECK(rig.notices == std::vector<std::string>{"slow memory", "recovered 0"});
+  CHECK(spill.bytes_in_files() == 0);
+  CHECK(spill.budget.used() == 0);
+}
+
+TEST_CASE("an outbox without a sink spills, and its next sink gets everything in order") {
+  SpillRig spill(20'000, 2 * kMiB);
+  OutboxRig& rig = spill.add_outbox();
+  rig.room = 500;
+  rig.outbox.detach();
+  publish(spill, 500);
+  CHECK(rig.received.empty());
+  CHECK(spill.budget.used() <= 20'000);
+  CHECK(rig.outbox.report().spilled_bytes > 480'000);
+
+  rig.outbox.attach(rig);
+  check_receives_all(spill, rig, 500);
+  CHECK(spill.bytes_in_files() == 0);
+}
+
+TEST_CASE("frames larger than a block and than a segment come back whole") {
+  SpillRig spill(1000, 16 * kMiB);
+  OutboxRig& rig = spill.add_outbox();
+  publish(spill, 2, kMiB + 7);
+  check_receives_all(spill, rig, 2);
+  CHECK(rig.received[1][4][1].get<std::string>() == std::string(kMiB + 7, 'x'));
+}
+
+TEST_CASE("many stalled subscribers of one topic use the disk space of one") {
+  SpillRig spill(50'000, 64 * kMiB);
+  while (spill.rigs.size() < 30) spill.add_outbox();
+  publish(spill, 300);
+  CHECK(spill.bytes_in_files() > 200'000);
+  CHECK(spill.bytes_in_files() < 320'000);
+  for (OutboxRig& rig : spill.rigs) check_receives_all(spill, rig, 300);
+}
+
+TEST_CASE("past the disk budget, the session that pins the oldest segment is evicted") {
+  SpillRig spill(1000, 400'000);
+  OutboxRig& early = spill.add_outbox();
+  publish(spill, 200);
+  OutboxRig& late = spill.add_outbox();
+  publish(spill, 300);
+  CHECK(early.notices.back() == "evicted disk_budget");
+  CHECK(spill.bytes_in_files() <= 400'000);
+  check_receives_all(spill, late, 300);
+}
+
+TEST_CASE("a lagging disk congests a spilling backlog") {
+  SpillRig spill(1000, 64 * kMiB);
+  OutboxRig& rig = spill.add_outbox();
+  std::uint64_t count = 0;
+  while (!rig.congested && count < 100) rig.push(OutboxRig::event(1, ++count, "", kMiB / 2));
+  REQUIRE(rig.congested);
+
+  SUBCASE("until it catches up") {
+    spill.settle();
+    CHECK_FALSE(rig.congested);
+    CHECK(rig.outbox.report().queued_events == count);
+  }
+  SUBCASE("and evicts the session after five seconds without progress") {
+    spill.clock.advance(4900ms);
+    rig.flush_all();
+    CHECK_FALSE(rig.evicted);
+    spill.clock.advance(200ms);
+    rig.flush_all();
+    CHECK(rig.notices.back() == "evicted disk_stalled");
+    CHECK_FALSE(rig.congested);
+  }
+}
+
+TEST_CASE("once the disk has throttled a sender, the rest of that spill is cached") {
+  SpillRig spill(1000, 64 * kMiB);
+  OutboxRig& rig = spill.add_outbox();
+  std::uint64_t count = 0;
+  const auto push = [&] { rig.push(OutboxRig::event(1, ++count, "", kMiB / 2)); };
+  const auto path_of_next = [&] {
+    push();
+    spill.settle();
+    return spill.files.last_path;
+  };
+  CHECK(path_of_next() == store::WritePath::direct);
+  CHECK(path_of_next() == store::WritePath::direct);
+
+  while (!rig.congested && count < 100) push();
+  spill.settle();
+  CHECK(path_of_next() == store::WritePath::cached);
+
+  check_receives_all(spill, rig, count);
+  CHECK(path_of_next() == store::WritePath::direct);
+}
+
+TEST_CASE("an event that would keep a slow disk busy for long goes through the page cache") {
+  SpillRig spill(1000, 64 * kMiB);
+  spill.add_outbox().push(Frame::copy_of(std::string(17 * kMiB, 'x'), {FrameKind::event}));
+  spill.settle();
+  CHECK(spill.files.last_path == store::WritePath::cached);
+}
+
+TEST_CASE("a disk error evicts the spilling session, and the next one can spill again") {
+  SpillRig spill(1000, 64 * kMiB);
+  OutboxRig& rig = spill.add_outbox();
+  SUBCASE("on writing") {
+    std::ofstream(spill.directory.path()) << "a file in the directory's place";
+    publish(spill, 20);
+    std::filesystem::remove(spill.directory.path());
+  }
+  SUBCASE("on reading") {
+    publish(spill, 20);
+    std::filesystem::remove_all(spill.directory.spill_path());
+    rig.allow(20);
+    spill.settle();
+  }
+  CHECK(rig.notices.back() == "evicted disk_error");
+  CHECK(rig.outbox.report().dropped == 20);
+
+  OutboxRig& next = spill.add_outbox();
+  publish(spill, 20);
+  check_receives_all(spill, next, 20);
+}
+
+TEST_CASE("a damaged size that leaves a partial record is an error, not a hang") {
+  const ScratchDirectory scratch;
+  store::DataDirectory directory(scratch.path(), false);
+  store::DiskSegmentFiles files(directory);
+  REQUIRE_FALSE(
+      files.write(0, 0, std::array{Frame::copy_of("0123456789")}, store::WritePath::direct));
+  std::fstream(std::filesystem::directory_iterator(directory.spill_path())->path())
+      .seekp(8)
+      .put(8)
+      .flush();
+  const auto frames = files.read(0, std::array{store::Run{0, 15}}, 1000);
+  REQUIRE_FALSE(frames);
+  CHECK(frames.error().message.ends_with("a record is damaged"));
+}
+
+TEST_CASE("a claim removes the spill files of a crash, and nothing else") {
+  const ScratchDirectory scratch;
+  std::filesystem::create_directory(scratch.path() / "spill");
+  std::ofstream(scratch.path() / "spill/0.spill") << "old";
+  std::ofstream(scratch.path() / "spill/notes.txt") << "kept";
+  const store::DataDirectory directory(scratch.path(), false);
+  CHECK_FALSE(std::filesystem::exists(scratch.path() / "spill/0.spill"));
+  CHECK(std::filesystem::exists(scratch.path() / "spill/notes.txt"));
+}
+
+TEST_CASE("a data directory has one router at a time, even before it exists") {
+  const ScratchDirectory scratch;
+  for (const auto& path : {scratch.path(), scratch.path() / "later"}) {
+    {
+      const store::DataDirectory first(path, true);
+      CHECK_THROWS_WITH(store::DataDirectory(path / ".", true),
+                        doctest::Contains("another router"));
+    }
+    CHECK_NOTHROW(store::DataDirectory(path, true));
+  }
+}
+
+}  // namespace
+}  // namespace spillway::test
