@@ -24,7 +24,10 @@ const toneOf = (cause) => (cause === "transport" ? "bad" : "warn");
 export const causeBadge = (cause) =>
   cause === "none" ? span("muted", cause) : badge(toneOf(cause), cause);
 /** @param {number} value @param {(value: number) => string} format */
-const unlessZero = (value, format) => (value === 0 ? span("muted", "–") : format(value));
+export const unlessZero = (value, format) => (value === 0 ? span("muted", "–") : format(value));
+/** @param {number} dropped */
+export const droppedCell = (dropped) =>
+  span(dropped > 0 ? "ink bad" : "", unlessZero(dropped, count));
 
 /**
  * @param {import("./main.js").Context} context
@@ -74,11 +77,7 @@ export function backlogTable({ session, names }, { whenEmpty, detailed = false, 
     { title: "Events", kind: "number", cell: (row) => unlessZero(row.queued_events, count) },
     { title: "Oldest", kind: "number", cell: (row) => unlessZero(row.oldest_ms, duration) },
     { title: "Spilled", kind: "number", cell: (row) => unlessZero(row.spilled_bytes, bytes) },
-    {
-      title: "Dropped",
-      kind: "number",
-      cell: (row) => span(row.dropped > 0 ? "ink bad" : "", unlessZero(row.dropped, count)),
-    },
+    { title: "Dropped", kind: "number", cell: (row) => droppedCell(row.dropped) },
     { title: "Policy", cell: (row) => row.policy },
     {
       title: "Actions",

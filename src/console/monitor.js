@@ -14,13 +14,14 @@ const MOST_NODE_CHANGES = 20;
  * @property {number} uptime_ms
  * @property {number} sessions
  * @property {number} slow_sessions
+ * @property {number} parked_sessions
  * @property {number} publications
  * @property {number} events
  * @property {number} calls
  * @property {number} dropped
  * @property {number} evictions
- * @property {{burst: number, transport: number}} backlogs
- * @property {number} queued_events
+ * @property {{burst: number, transport: number}} backlogs of connected sessions only
+ * @property {number} queued_events parked sessions' too, as are the bytes
  * @property {number} queued_bytes
  * @property {number} spilled_bytes
  * @property {{used: number, budget: number}} memory

@@ -70,7 +70,7 @@ function verdictAndBacklogs(context) {
 
   const notice = new Notice();
   const table = backlogTable(context, {
-    whenEmpty: "No session has a backlog.",
+    whenEmpty: "No connected session has a backlog.",
     onChange: () => hurry(),
   });
   /** @type {import("./backlogs.js").Backlog[]} */
@@ -87,9 +87,11 @@ function verdictAndBacklogs(context) {
     await names.learn(backlogs.map((backlog) => backlog.session));
     await table.show(backlogs.slice(0, BACKLOGS_SHOWN));
     const blocked = monitor.stats?.backlogs.transport;
+    const parked = monitor.stats?.parked_sessions;
     const nameOf = (/** @type {number} */ id) => names.text(id);
     const [lastEpisode] = monitor.episodes;
-    pronounce(judge({ backlogs: all, earlier, blocked, lastEpisode, nameOf, now: Date.now() }));
+    const now = Date.now();
+    pronounce(judge({ backlogs: all, earlier, blocked, parked, lastEpisode, nameOf, now }));
     earlier = all;
   });
   const link = element("a", { href: "#sessions" }, "All sessions");
@@ -116,6 +118,7 @@ function totals(stats, rates) {
       count(stats.sessions),
       `${count(stats.backlogs.burst + stats.backlogs.transport)} with a backlog`,
     ),
+    tile("Parked", count(stats.parked_sessions), "waiting to resume"),
     tile("Events", perSecond(rates?.events), `from ${perSecond(rates?.publications)} published`),
     tile("Backlog", bytes(stats.queued_bytes), plural(stats.queued_events, "event")),
     tile("Dropped", count(stats.dropped), `in all, and ${plural(stats.evictions, "eviction")}`),

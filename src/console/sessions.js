@@ -1,8 +1,9 @@
-// Every session, the largest backlog first.
+// Every session, the largest backlog first: those that are connected, and then the parked ones.
 import { backlogTable } from "./backlogs.js";
 import { box, card, element, fill, select } from "./dom.js";
 import { plural } from "./format.js";
 import { explain, isError, Notice } from "./messages.js";
+import { parkedCard } from "./parked.js";
 import { poll } from "./poll.js";
 
 /** @type {import("./main.js").View} */
@@ -52,5 +53,8 @@ export function sessions(context) {
     );
   });
   search.oninput = limit.onchange = hurry;
-  return [card("Sessions by backlog", [search, limit], notice.element, table.element, foot)];
+  return [
+    card("Sessions by backlog", [search, limit], notice.element, table.element, foot),
+    parkedCard(context),
+  ];
 }

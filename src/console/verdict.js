@@ -15,12 +15,13 @@ const SETTLED_MS = 1000;
  * @param {Backlog[]} facts.backlogs the largest, in order
  * @param {Backlog[]} [facts.earlier] the same, at the last look
  * @param {number} [facts.blocked] how many in all have the cause `transport`
+ * @param {number} [facts.parked] how many are parked: those are away, and not slow
  * @param {Episode} [facts.lastEpisode]
  * @param {(session: number) => string} facts.nameOf
  * @param {number} facts.now
  * @returns {Verdict}
  */
-export function judge({ backlogs, earlier = [], blocked = 0, lastEpisode, nameOf, now }) {
+export function judge({ backlogs, earlier = [], blocked = 0, parked = 0, lastEpisode, nameOf, now }) {
   const before = (/** @type {Backlog} */ { session }) =>
     earlier.find((one) => one.session === session);
   const waiting = backlogs.filter(({ cause }) => cause !== "none");
@@ -62,10 +63,14 @@ export function judge({ backlogs, earlier = [], blocked = 0, lastEpisode, nameOf
     };
   }
   const past = lastEpisode?.end ? ` ${recall(lastEpisode, lastEpisode.end, nameOf, now)}` : "";
+  const present =
+    parked === 0
+      ? "No session has a backlog."
+      : `No connected session has a backlog. Events are kept for ${plural(parked, "parked session")}.`;
   return {
     tone: "good",
     headline: "Every subscriber is keeping up",
-    detail: `No session has a backlog.${past}`,
+    detail: `${present}${past}`,
   };
 }
 
