@@ -81,6 +81,35 @@ consoleTest(
   },
 );
 
+consoleTest(
+  "a parked session is counted, listed as text, and not called slow",
+  GUARDED,
+  async (page, connect) => {
+    const [away, app] = [await connect(MARKUP, "?resume=phone"), await connect("app")];
+    await away.subscribe("news", () => {});
+    away.socket.terminate();
+    await logIn(page, "admin");
+    const tile = (text) => page.locator(".tile").filter({ hasText: text });
+    await tile(/^Parked1waiting/).waitFor();
+    for (const text of ["a", "b", "c"]) await app.publish("news", [text]);
+    await tile(/^Backlog.*3 events$/).waitFor();
+    await region(page, "Verdict").getByText("Events are kept for 1 parked session.").waitFor();
+
+    await open(page, "Sessions");
+    const parked = region(page, "Parked sessions");
+    const row = rowWith(parked, MARKUP);
+    await row.getByRole("cell", { name: "3", exact: true }).waitFor();
+    await assertNoMarkupRan(page);
+    await parked.getByRole("searchbox").fill("app");
+    await row.waitFor({ state: "detached" });
+    await parked.getByRole("searchbox").fill(MARKUP);
+    await row.waitFor();
+
+    await connect(MARKUP, "?resume=phone");
+    await parked.getByText("No such session is parked.").waitFor();
+  },
+);
+
 consoleTest("a topic's owner is seen to change", GUARDED, async (page, connect) => {
   const [first, second, app] = [
     await connect("feed-a"),
@@ -224,6 +253,7 @@ consoleTest(
     await logIn(page, "viewer");
     await open(page, "Sessions");
     await lacks("call wamp.session.get");
+    await lacks("call spillway.session.parked");
     await page.getByRole("button", { name: `Disconnect session ${app.getSessionId()}` }).click();
     await page.getByRole("dialog").getByRole("button", { name: "Disconnect" }).click();
     await lacks("call wamp.session.kill");

@@ -67,7 +67,8 @@ export function consoleTest(name, settings, body) {
       page.on("console", (line) => line.type() === "error" && faults.push(line.text()));
       page.on("request", (asked) => asked.url().startsWith(address) || faults.push(asked.url()));
       await page.goto(address);
-      const connect = async (authid) => clients[clients.push(await joinAs(ws, authid)) - 1];
+      const connect = async (authid, query = "") =>
+        clients[clients.push(await joinAs(ws + query, authid)) - 1];
       await body(page, connect);
       assert.deepEqual(faults, []);
     } finally {
