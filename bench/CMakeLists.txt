@@ -2,5 +2,6 @@
 file(GLOB sources CONFIGURE_DEPENDS wampload/*.cpp)
 add_executable(wampload ${sources})
 spillway_defaults(wampload)
+target_link_libraries(wampload PRIVATE Threads::Threads)
 
 spillway_add_subdirectories()

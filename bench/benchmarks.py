@@ -68,6 +68,7 @@ def spill_sharing(subject: Subject) -> Figures:
 RATE = ("per_second", "per_cpu_second", "busy_percent", "lost", "misordered")
 LATENCY = ("p50_us", "p99_us")
 PIPE = "--events 2000000 --window 4096"
+FAN_OUT = "--subs 100 --events 40000 --window 1024"
 FAN_OUT_1000 = "--subs 1000 --events 3000 --window 128"
 
 
@@ -93,12 +94,7 @@ BENCHMARKS = (
     Benchmark("pipe", wampload(PIPE), RATE, times_as_efficient(3)),
     Benchmark("pipe-with-roles", wampload(PIPE, ROLES), RATE, NO_FAULTS, on_nats=False),
     Benchmark("fan-in", wampload(f"--pubs 100 {PIPE}"), RATE, times_as_efficient(3)),
-    Benchmark(
-        "fan-out",
-        wampload("--subs 100 --events 40000 --window 1024"),
-        RATE,
-        times_as_efficient(2.5),
-    ),
+    Benchmark("fan-out", wampload(FAN_OUT), RATE, times_as_efficient(2.5)),
     Benchmark("fan-out-1000", wampload(FAN_OUT_1000), RATE, times_as_efficient(2.5)),
     Benchmark(
         "large",

@@ -11,10 +11,6 @@
 namespace wampload {
 namespace {
 
-constexpr int kResultType = 50;
-constexpr int kRegisteredType = 65;
-constexpr int kInvocationType = 68;
-
 // A message of this type and request id with empty options. `rest` is its further `fields`.
 std::string message_with(Dialect dialect, int type, std::uint64_t request, int fields,
                          const std::string& rest) {
@@ -43,15 +39,16 @@ CallRun make_calls(const Options& options) {
   bool registered = false;
   Connection callee(options, "");
   Connection caller(options, "");
-  callee.expect(kRegisteredType, [&] { registered = true; });
-  callee.expect(kInvocationType,
-                [&] { callee.queue(message_with(dialect, 70, ++invocations, 1, args)); });
-  caller.expect(kResultType, [&] {
+  callee.expect(kRegisteredType, [&](std::string_view) { registered = true; });
+  callee.expect(kInvocationType, [&](std::string_view) {
+    callee.queue(message_with(dialect, kYieldType, ++invocations, 1, args));
+  });
+  caller.expect(kResultType, [&](std::string_view) {
     const std::chrono::nanoseconds took = Time::now() - sent_at.at(run.round_trips_ns.size());
     run.round_trips_ns.push_back(
         static_cast<std::uint32_t>(std::min<std::int64_t>(took.count(), UINT32_MAX)));
   });
-  callee.queue(message_with(dialect, 64, 1, 1, procedure));
+  callee.queue(message_with(dialect, kRegisterType, 1, 1, procedure));
 
   const auto start = Time::now();
   const auto deadline = start + std::chrono::seconds(options.timeout);
@@ -60,7 +57,7 @@ CallRun make_calls(const Options& options) {
         options.calls, run.round_trips_ns.size() + std::max<std::uint64_t>(options.window, 1));
     while (registered && sent_at.size() < allowed) {
       sent_at.push_back(Time::now());
-      caller.queue(message_with(dialect, 48, sent_at.size(), 2, call));
+      caller.queue(message_with(dialect, kCallType, sent_at.size(), 2, call));
     }
     caller.flush();
     callee.receive();

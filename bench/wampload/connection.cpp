@@ -1,6 +1,7 @@
 #include "connection.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -45,14 +46,34 @@ void mask(char* bytes, std::size_t size) {
 
 }  // namespace
 
-Connection::Connection(const Options& options, const std::string& topic)
-    : dialect_(options.dialect), dialled_(dial(options)) {
-  request(hello_message(dialect_, options.realm));
+Connection::Connection(const Options& options, const std::string& topic,
+                       const std::string& resume_id)
+    : Connection(options, dial(options), resume_id) {
+  await_welcome();
   if (!topic.empty()) {
     if (options.patterns == 0) request(subscribe_message(dialect_, topic));
     subscribe_to_patterns(options.patterns);
     last_sequence_.resize(options.pubs);
   }
+  ::fcntl(socket(), F_SETFL, O_NONBLOCK);
+}
+
+Connection::Connection(const Options& options, Dialled dialled, const std::string& resume_id)
+    : dialect_(options.dialect), dialled_(std::move(dialled)), resumable_(!resume_id.empty()) {
+  queue(hello_message(dialect_, options.realm, resume_id));
+  flush();
+}
+
+void Connection::await_welcome() {
+  await_replies(1);
+  // Or else a router that ignores the request would seem to resume at no cost.
+  if (resumable_ && !resumed_) throw std::runtime_error("the session was not made resumable");
+}
+
+void Connection::begin_subscribing(const Options& options, const std::string& topic) {
+  last_sequence_.resize(options.pubs);
+  queue(subscribe_message(dialect_, topic));
+  flush();
   ::fcntl(socket(), F_SETFL, O_NONBLOCK);
 }
 
@@ -111,7 +132,7 @@ void Connection::flush() {
 }
 
 void Connection::receive() {
-  static std::array<char, 1 << 18> buffer;
+  thread_local std::array<char, 1 << 18> buffer;
   const auto count = ::recv(socket(), buffer.data(), buffer.size(), 0);
   if (count <= 0) {
     closed_ = closed_ || count == 0 || errno != EAGAIN;
@@ -120,6 +141,22 @@ void Connection::receive() {
   const bool framed = dialect_.websocket || !dialect_.nats;
   consume(dialled_.unread, {buffer.data(), static_cast<std::size_t>(count)},
           framed ? &Connection::parse_frames : &Connection::parse_nats);
+}
+
+void Connection::sleep_until(short poll_events) const {
+  constexpr int kPatienceMs = 30'000;
+  if (closed_) throw std::runtime_error("the server closed the connection");
+  pollfd interest{socket(), poll_events, 0};
+  if (::poll(&interest, 1, kPatienceMs) == 0) throw std::runtime_error("the server is silent");
+}
+
+void Connection::flush_all() {
+  for (flush(); !flushed(); flush()) sleep_until(POLLOUT);
+}
+
+void Connection::await_input() {
+  sleep_until(POLLIN);
+  receive();
 }
 
 void Connection::consume(std::string& rest, std::string_view bytes, Parser parse) {
@@ -197,6 +234,9 @@ void Connection::on_wamp(std::string_view message) {
       on_event(message);
       break;
     case kWelcome:
+      resumed_ = resumed_in(dialect_, message);
+      ++replies_;
+      break;
     case kSubscribed:
       ++replies_;
       break;
@@ -205,7 +245,8 @@ void Connection::on_wamp(std::string_view message) {
       closed_ = true;
       break;
     default:
-      if (const auto found = handlers_.find(type); found != handlers_.end()) return found->second();
+      if (const auto found = handlers_.find(type); found != handlers_.end())
+        return found->second(message);
       throw std::runtime_error("unexpected message: " + std::string(message.substr(0, 200)));
   }
 }

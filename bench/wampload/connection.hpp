@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,26 +17,37 @@ namespace wampload {
 class Connection {
  public:
   // Joins, and unless `topic` is empty subscribes to it, or to the patterns that the options ask
-  // for. From then on nothing blocks.
-  Connection(const Options& options, const std::string& topic);
+  // for. From then on nothing blocks. A `resume_id` makes the session resumable.
+  Connection(const Options& options, const std::string& topic, const std::string& resume_id = "");
+
+  // The same in steps, so that many connections can take each step together. This sends HELLO.
+  Connection(const Options& options, Dialled dialled, const std::string& resume_id);
+  void await_welcome();
+  // Does not wait for the reply, and from then on nothing blocks.
+  void begin_subscribing(const Options& options, const std::string& topic);
 
   // Adds the delay of each event to `latencies_ns`, which must outlive the connection's reads.
   void record_latencies(std::vector<std::uint32_t>& latencies_ns) { latencies_ns_ = &latencies_ns; }
 
   // Takes messages of this WAMP type, which would otherwise be an error.
-  void expect(int type, std::function<void()> handler) { handlers_[type] = std::move(handler); }
+  using Handler = std::function<void(std::string_view message)>;
+  void expect(int type, Handler handler) { handlers_[type] = std::move(handler); }
 
   void queue(std::string_view message) { queue_frame(message, 0); }
   // Writes what the socket takes of the queued messages.
   void flush();
   // Reads once, and handles each whole message.
   void receive();
+  // These two sleep until the socket is ready, and throw if the server closes it or is silent.
+  void flush_all();
+  void await_input();
 
   std::uint64_t next_publication() { return ++published_; }
 
   int socket() const { return dialled_.socket.get(); }
   bool flushed() const { return out_.empty(); }
   bool closed() const { return closed_; }
+  bool resumed() const { return resumed_.value_or(false); }
   std::uint64_t published() const { return published_; }
   std::uint64_t events() const { return events_; }
   std::uint64_t misordered() const { return misordered_; }
@@ -46,6 +58,7 @@ class Connection {
 
   void request(const std::string& message);
   void subscribe_to_patterns(std::uint64_t count);
+  void sleep_until(short poll_events) const;
   void await_replies(std::uint64_t count);
   // A `kind` of zero is an ordinary message.
   void queue_frame(std::string_view body, unsigned kind);
@@ -62,7 +75,9 @@ class Connection {
   std::string out_;
   std::size_t out_sent_ = 0;
   bool closed_ = false;
-  std::map<int, std::function<void()>> handlers_;
+  bool resumable_;
+  std::optional<bool> resumed_;
+  std::map<int, Handler> handlers_;
 
   std::uint64_t replies_ = 0;
   std::uint64_t published_ = 0;

@@ -46,8 +46,7 @@ void send_all(int socket, std::string_view bytes) {
           "send");
 }
 
-// Returns what followed the response.
-std::string upgrade_to_websocket(int socket, const Options& options) {
+void ask_for_websocket(int socket, const Options& options) {
   std::string request = "GET " + options.path +
                         " HTTP/1.1\r\nHost: 127.0.0.1:" + std::to_string(options.port) +
                         "\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
@@ -58,7 +57,10 @@ std::string upgrade_to_websocket(int socket, const Options& options) {
     request += options.dialect.msgpack ? "msgpack\r\n" : "json\r\n";
   }
   send_all(socket, request + "\r\n");
+}
 
+// Returns what followed the response.
+std::string await_websocket(int socket) {
   constexpr std::string_view kEnd = "\r\n\r\n";
   std::string response;
   while (response.find(kEnd) == std::string::npos) {
@@ -73,9 +75,13 @@ std::string upgrade_to_websocket(int socket, const Options& options) {
   return response.substr(response.find(kEnd) + kEnd.size());
 }
 
-void negotiate_raw_socket(int socket, Dialect dialect) {
-  std::array<char, 4> bytes{'\x7f', dialect.msgpack ? '\xf2' : '\xf1', 0, 0};
+void ask_for_raw_socket(int socket, Dialect dialect) {
+  const std::array<char, 4> bytes{'\x7f', dialect.msgpack ? '\xf2' : '\xf1', 0, 0};
   send_all(socket, {bytes.data(), bytes.size()});
+}
+
+void await_raw_socket(int socket) {
+  std::array<char, 4> bytes{};
   if (::recv(socket, bytes.data(), bytes.size(), MSG_WAITALL) != 4 || bytes[0] != '\x7f' ||
       (bytes[1] & 15) == 0) {
     throw std::runtime_error("no raw socket handshake");
@@ -84,12 +90,24 @@ void negotiate_raw_socket(int socket, Dialect dialect) {
 
 }  // namespace
 
-Dialled dial(const Options& options) {
-  Dialled dialled{open_socket(options), {}};
+Dialled dial(const Options& options) { return finish_dial(options, begin_dial(options)); }
+
+Descriptor begin_dial(const Options& options) {
+  Descriptor socket = open_socket(options);
   if (options.dialect.websocket) {
-    dialled.unread = upgrade_to_websocket(dialled.socket.get(), options);
+    ask_for_websocket(socket.get(), options);
   } else if (!options.dialect.nats) {
-    negotiate_raw_socket(dialled.socket.get(), options.dialect);
+    ask_for_raw_socket(socket.get(), options.dialect);
+  }
+  return socket;
+}
+
+Dialled finish_dial(const Options& options, Descriptor socket) {
+  Dialled dialled{std::move(socket), {}};
+  if (options.dialect.websocket) {
+    dialled.unread = await_websocket(dialled.socket.get());
+  } else if (!options.dialect.nats) {
+    await_raw_socket(dialled.socket.get());
   }
   return dialled;
 }

@@ -32,4 +32,8 @@ struct Dialled {
 // Throws std::runtime_error if the server cannot be reached or refuses.
 Dialled dial(const Options& options);
 
+// The same in two halves, so that many handshakes can be under way at once.
+Descriptor begin_dial(const Options& options);
+Dialled finish_dial(const Options& options, Descriptor socket);
+
 }  // namespace wampload

@@ -9,23 +9,26 @@
 #include <vector>
 
 #include "calls.hpp"
+#include "messages.hpp"
 #include "options.hpp"
 #include "process.hpp"
 #include "pump.hpp"
+#include "resuming.hpp"
 
 namespace wampload {
 namespace {
 
 // A topic that ends in a dot gives each connection one of its own.
 Group join(const Options& options, std::uint64_t count, const std::string& topic,
-           std::uint16_t far_port = 0) {
+           std::uint16_t far_port = 0, bool resumable = false) {
   Options far = options;
   if (far_port != 0) far.port = far_port;
   Group group;
   group.reserve(count);
   for (std::uint64_t i = 0; i < count; ++i) {
     group.emplace_back(i % 2 == 0 ? far : options,
-                       topic.ends_with('.') ? topic + "t" + std::to_string(i) : topic);
+                       topic.ends_with('.') ? topic + "t" + std::to_string(i) : topic,
+                       resumable ? resume_id_of(i) : "");
   }
   return group;
 }
@@ -59,15 +62,34 @@ void run_calls(const Options& options) {
               {"p99_us", percentile_us(run.round_trips_ns, 0.99)}});
 }
 
+void run_parked(const Options& options) {
+  const ParkedCost cost = measure_parked(options);
+  print_json({{"bytes_per_parked", ratio(cost.mib * 1024 * 1024, real(options.parked))},
+              {"idle_cpu_percent", 100 * cost.idle_cpu_share}});
+}
+
+void run_returning(const Options& options) {
+  const Comeback back = measure_comeback(options);
+  const double delivered = real(total(back.clients, &Connection::events));
+  print_json({{"lost", real(options.returning * options.events) - delivered},
+              {"misordered", real(total(back.clients, &Connection::misordered))},
+              {"disconnected", real(total(back.clients, &Connection::closed))},
+              {"seconds", back.seconds},
+              {"router_cpu_seconds", back.router_cpu_seconds},
+              {"bystander_worst_ms", real(back.worst_round_trip_ns) / 1e6}});
+}
+
 void run(const Options& options) {
   if (options.calls > 0) return run_calls(options);
+  if (options.parked > 0) return run_parked(options);
+  if (options.returning > 0) return run_returning(options);
   // A server's first connection also loads the code that all of them use.
   const Group first = join(options, options.idle == 0 ? 0 : 1, "bench.first");
   const double mib_before_idle = resident_mib(options.pid);
   const Group idle = join(options, options.idle, "bench.idle.");
   const double idle_kib = (resident_mib(options.pid) - mib_before_idle) * 1024;
   Group stalled = join(options, options.stalled, kTopic);
-  Group subscribers = join(options, options.subs, kTopic, options.far_port);
+  Group subscribers = join(options, options.subs, kTopic, options.far_port, options.resumable != 0);
   Group publishers = join(options, options.pubs, "");
 
   std::vector<std::uint32_t> latencies_ns;

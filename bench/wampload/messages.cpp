@@ -18,16 +18,34 @@ std::string stem_of_pattern(std::uint64_t number) {
 
 std::string packed(const std::string& text) { return msgpack_string_header(text.size()) + text; }
 
-std::string hello_message(Dialect dialect, const std::string& realm) {
+std::string hello_message(Dialect dialect, const std::string& realm, const std::string& resume_id) {
   if (dialect.nats) return "CONNECT {\"verbose\":false,\"echo\":false,\"protocol\":1}\r\nPING\r\n";
-  if (!dialect.msgpack) return "[1,\"" + realm + R"(",{"roles":{"publisher":{},"subscriber":{}}}])";
-  return "\x93\x01" + packed(realm) + "\x81" + packed("roles") + "\x82" + packed("publisher") +
+  if (!dialect.msgpack) {
+    const std::string extra =
+        resume_id.empty() ? "" : R"("authextra":{"resume":")" + resume_id + "\"},";
+    return "[1,\"" + realm + "\",{" + extra + R"("roles":{"publisher":{},"subscriber":{}}}])";
+  }
+  const std::string start = resume_id.empty() ? "\x81"
+                                              : "\x82" + packed("authextra") + "\x81" +
+                                                    packed("resume") + packed(resume_id);
+  return "\x93\x01" + packed(realm) + start + packed("roles") + "\x82" + packed("publisher") +
          "\x80" + packed("subscriber") + "\x80";
 }
 
 std::string subscribe_message(Dialect dialect, const std::string& topic) {
   if (dialect.nats) return "SUB " + topic + " 1\r\nPING\r\n";
   return dialect.msgpack ? "\x94\x20\x01\x80" + packed(topic) : "[32,1,{},\"" + topic + "\"]";
+}
+
+std::string resume_id_of(std::uint64_t number) {
+  return "00000000-0000-4000-8000-" + std::to_string(100'000'000'000 + number);
+}
+
+std::optional<bool> resumed_in(Dialect dialect, std::string_view welcome) {
+  const std::string key = dialect.msgpack ? packed("resumed") : "\"resumed\":";
+  const auto at = welcome.find(key);
+  if (at == std::string_view::npos) return std::nullopt;
+  return welcome.substr(at + key.size()).starts_with(dialect.msgpack ? "\xc3" : "true");
 }
 
 std::string subscribe_to_pattern(Dialect dialect, std::uint64_t number) {

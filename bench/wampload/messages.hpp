@@ -1,12 +1,21 @@
-// The few messages that wampload sends, in each dialect.
+// The few messages that wampload sends or looks into, in each dialect.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "options.hpp"
 
 namespace wampload {
+
+constexpr int kCallType = 48;
+constexpr int kResultType = 50;
+constexpr int kRegisterType = 64;
+constexpr int kRegisteredType = 65;
+constexpr int kInvocationType = 68;
+constexpr int kYieldType = 70;
 
 inline std::string big_endian(std::uint64_t value, int bytes) {
   std::string out;
@@ -18,8 +27,13 @@ inline std::string big_endian(std::uint64_t value, int bytes) {
 std::string packed(const std::string& text);
 
 // The server answers each of these two. For NATS, a PING at the end sees to that.
-std::string hello_message(Dialect dialect, const std::string& realm);
+std::string hello_message(Dialect dialect, const std::string& realm, const std::string& resume_id);
 std::string subscribe_message(Dialect dialect, const std::string& topic);
+
+// As long as a UUID, which is what a browser would choose.
+std::string resume_id_of(std::uint64_t number);
+// What a WELCOME says in `authextra.resumed`. Only that of a resumable session says anything.
+std::optional<bool> resumed_in(Dialect dialect, std::string_view welcome);
 
 // Even numbers are prefixes, and odd ones wildcards. Each matches its own topic, and no other's.
 std::string subscribe_to_pattern(Dialect dialect, std::uint64_t number);

@@ -21,6 +21,10 @@ Drives a WAMP router or nats-server on this machine, and prints figures as JSON.
   --patterns    pattern subscriptions of each subscriber, in place of the one topic (0)
   --events      publications in all (100000)
   --calls       calls to an echoing callee, --window at a time, in place of publications (0)
+  --resumable   1 makes every subscriber resumable (0)
+  --parked      sessions to park, with nothing published, for their memory and idle CPU (0)
+  --returning   sessions to park, which get --events each and then all come back (0)
+  --topics      that the parked or returning sessions are spread over (1)
   --size        bytes of payload (128)
   --window      how far publishers may lead the slowest reader (0: a burst)
   --rate        publications a second; turns the latency figures on (0: as fast as possible)
@@ -68,12 +72,14 @@ Options parse_options(std::span<char* const> arguments) {
   parse_url(arguments[0], options);
 
   const std::map<std::string_view, std::uint64_t*> numbers{
-      {"--pubs", &options.pubs},       {"--subs", &options.subs},
-      {"--stalled", &options.stalled}, {"--idle", &options.idle},
-      {"--events", &options.events},   {"--size", &options.size},
-      {"--window", &options.window},   {"--rate", &options.rate},
-      {"--timeout", &options.timeout}, {"--pid", &options.pid},
-      {"--calls", &options.calls},     {"--patterns", &options.patterns}};
+      {"--pubs", &options.pubs},           {"--subs", &options.subs},
+      {"--stalled", &options.stalled},     {"--idle", &options.idle},
+      {"--events", &options.events},       {"--size", &options.size},
+      {"--window", &options.window},       {"--rate", &options.rate},
+      {"--timeout", &options.timeout},     {"--pid", &options.pid},
+      {"--calls", &options.calls},         {"--patterns", &options.patterns},
+      {"--resumable", &options.resumable}, {"--parked", &options.parked},
+      {"--returning", &options.returning}, {"--topics", &options.topics}};
   for (std::size_t i = 1; i < arguments.size(); i += 2) {
     const std::string name = arguments[i];
     const std::string_view value = arguments[i + 1];
@@ -96,6 +102,11 @@ Options parse_options(std::span<char* const> arguments) {
   if (options.subs == 0) throw std::runtime_error("--subs: at least 1");
   if (options.patterns != 0 && options.dialect.nats)
     throw std::runtime_error("--patterns: WAMP only");
+  if (options.resumable > 1) throw std::runtime_error("--resumable: 0 or 1");
+  if (options.topics == 0) throw std::runtime_error("--topics: at least 1");
+  if (options.dialect.nats && (options.resumable | options.parked | options.returning) != 0) {
+    throw std::runtime_error("--resumable, --parked and --returning: WAMP only");
+  }
   if (options.pubs == 0 || options.pubs > Stamp::kMaxPublishers) {
     throw std::runtime_error("--pubs: 1 to " + std::to_string(Stamp::kMaxPublishers));
   }

@@ -1,4 +1,4 @@
-// The command line of wampload. All of the program runs on one thread.
+// The command line of wampload.
 #pragma once
 
 #include <cstdint>
@@ -29,6 +29,10 @@ struct Options {
   std::uint64_t patterns = 0;
   std::uint64_t events = 100'000;
   std::uint64_t calls = 0;  // in place of events
+  std::uint64_t resumable = 0;
+  std::uint64_t parked = 0;     // in place of events
+  std::uint64_t returning = 0;  // likewise
+  std::uint64_t topics = 1;     // of those two
   std::uint64_t size = 128;
   std::uint64_t window = 0;
   std::uint64_t rate = 0;
