@@ -34,6 +34,7 @@ cluster { name: example, listen: "127.0.0.1:$((first_port + 6 + index))", routes
 END
   cat >"node-$node.toml" <<END
 data_dir = "node-$node"
+shutdown = "reconnect"
 
 [[listener]]
 url = "ws://127.0.0.1:$((first_port + index))"

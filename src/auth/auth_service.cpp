@@ -56,6 +56,12 @@ void AuthService::reconfigure(Settings settings) {
     authorizer_.assign(*session);
     realm::reapply_policy(*session, realm_.settings());
   }
+  for (realm::Session* parked : realm_.parked_sessions()) {
+    assign_remote_rights(*parked);
+    if (parked->remote || could_log_in(*parked)) continue;
+    authorizer_.revoke_all_rights(*parked);
+    leaving.push_back(parked);
+  }
   for (realm::Session* session : leaving) {
     spdlog::info("realm {}: session {} of {} is no longer allowed", realm_.settings().name,
                  number(session->id), quote(session->identity.authid));
@@ -91,6 +97,22 @@ bool AuthService::revalidate(realm::Session& session) const {
   who.authrole = user->role;
   realm::set_extra(session, user->extra);
   return true;
+}
+
+// Without a connection only the user and its credential can be checked. The next login does the
+// rest.
+bool AuthService::could_log_in(const realm::Session& parked) const {
+  const Settings& settings = users_->settings();
+  const realm::Identity& who = parked.identity;
+  if (settings.is_unrestricted()) return true;
+  if (who.authrole != kTrustedRole && !settings.roles.contains(who.authrole)) return false;
+  if (who.authprovider != kStatic || who.is_anonymous()) return true;
+  const Method method = method_named(who.authmethod).value_or(Method::anonymous);
+  if (!has_challenge(method) || parked.credential_digest.empty()) {
+    return settings.users.contains(who.authid);
+  }
+  const auto user = users_->find({method, who.authid}, parked.peer.info());
+  return user && has_credential(*user, parked.credential_digest);
 }
 
 void AuthService::admit_without_login(realm::Session& session, const Value& hello) {

@@ -66,6 +66,7 @@ class AuthService : private realm::LoginHandler {
 
   // Whether the current settings allow the session. If so, updates its identity.
   bool revalidate(realm::Session& session) const;
+  bool could_log_in(const realm::Session& parked) const;
 
   realm::Realm& realm_;
   AuthCalloutClient callouts_;

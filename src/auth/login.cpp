@@ -3,6 +3,7 @@
 #include "auth/callout_results.hpp"
 #include "base/crypto.hpp"
 #include "base/log.hpp"
+#include "realm/login_extra.hpp"
 #include "realm/welcome.hpp"
 #include "wamp/messages/options.hpp"
 
@@ -10,10 +11,6 @@ namespace spillway::auth {
 namespace {
 
 using policy::CloseRequest;
-
-bool has_challenge(Method method) {
-  return method == Method::ticket || method == Method::wampcra || method == Method::cryptosign;
-}
 
 bool connection_suits(Method method, const policy::PeerInfo& peer) {
   const policy::Credentials* credentials = peer.credentials.get();
@@ -116,7 +113,7 @@ void AuthService::call_authenticator(Login& login, std::optional<std::string_vie
                 {"authmethod", name_of(login.claim.method)},
                 {"authid", authid},
                 {"authrole", wamp::member(login.hello, "authrole")},
-                {"authextra", wamp::member(login.hello, "authextra")},
+                {"authextra", realm::extra_without_resume(login.hello)},
                 {"transport", describe_transport(login.session.peer.info())}};
   if (ticket) details["ticket"] = *ticket;
   const bool is_anonymous = login.claim.method == Method::anonymous;

@@ -34,6 +34,10 @@ constexpr std::string_view name_of(Method method) {
   return kMethodNames[static_cast<std::size_t>(method)];
 }
 
+constexpr bool has_challenge(Method method) {
+  return method == Method::ticket || method == Method::wampcra || method == Method::cryptosign;
+}
+
 inline std::optional<Method> method_named(std::string_view name) {
   return enum_named<Method>(kMethodNames, name);
 }

@@ -1,2 +1,2 @@
-spillway_folder(cluster PUBLIC spillway_listen spillway_store spillway_transports
+spillway_folder(cluster PUBLIC spillway_listen spillway_resume spillway_store spillway_transports
                         PRIVATE OpenSSL::SSL PkgConfig::NATS)

@@ -8,6 +8,7 @@
 #include "cluster/settings.hpp"
 #include "policy/outbox.hpp"
 #include "realm/realm.hpp"
+#include "resume/registry.hpp"
 
 namespace spillway::cluster {
 
@@ -23,6 +24,7 @@ struct Environment {
   std::function<bool()> is_behind;
   // Microseconds since 1970. Ids and epochs start from it, so they keep growing across restarts.
   std::function<std::uint64_t()> time_of_day;
+  resume::Registry& resumable_clients;
 
   Timers& timers() const { return realm.timers(); }
   const std::string& realm_name() const { return realm.settings().name; }

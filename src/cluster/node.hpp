@@ -8,6 +8,8 @@
 #include "cluster/listen/listen_forwarder.hpp"
 #include "cluster/listen/listen_leader.hpp"
 #include "cluster/listen/ownership_notifier.hpp"
+#include "cluster/resume/state_fetcher.hpp"
+#include "cluster/resume/state_offerer.hpp"
 #include "cluster/sessions/call_relay.hpp"
 #include "cluster/sessions/event_forwarder.hpp"
 #include "cluster/sessions/registration_arbiter.hpp"
@@ -36,6 +38,11 @@ class Node final : private realm::ClusterHooks, private realm::Observer {
   void reconfigure(const listen::Settings& settings, std::shared_ptr<Scheduler> scheduler);
   // The result of spillway.cluster.status.
   Value status() const;
+
+  // After the realm has shut down: whether parked sessions are still moving to other nodes.
+  bool is_handing_over() const {
+    return !membership_.is_stopping() || offerer_.is_busy() || transfers_.is_busy();
+  }
 
   // Call it after the realm has shut down and its last session has ended. Blocks for at most one
   // lease.
@@ -92,7 +99,15 @@ class Node final : private realm::ClusterHooks, private realm::Observer {
                                                   local_ownership_, listen_.settings});
   OwnershipNotifier ownership_notifier_{environment_, membership_};
   ListenLeader listen_leader_{environment_, membership_, leader_channel_, listen_};
-  DeferredTask resign_{environment_, [this] { membership_.resign(); }};
+  StateDirectory directory_{environment_, membership_, links_};
+  ParkedListRelay parked_lists_{environment_, links_};
+  StateTransfers transfers_{environment_, membership_, links_, events_};
+  StateFetcher fetcher_{environment_, {membership_, links_, directory_, transfers_, parked_lists_}};
+  StateOfferer offerer_{environment_, membership_, links_, transfers_};
+  DeferredTask resign_{environment_, [this] {
+                         membership_.resign();
+                         offerer_.start();
+                       }};
 };
 
 }  // namespace spillway::cluster

@@ -68,12 +68,14 @@ void read_permission(ConfigTable& table, auth::Role& role) {
   role.permissions.push_back(std::move(permission));
 }
 
-void read_role(ConfigTable& table, auth::Settings& settings) {
+void read_role(ConfigTable& table, RealmConfig& realm) {
+  auth::Settings& settings = realm.auth;
   auth::Role role;
   const auto name = table.text("name");
   role.authorizer = read_callout(table, "authorizer", "authorizer_callback");
   assign(role.authorizer_decides_patterns, table.boolean("authorizer_decides_patterns"));
   assign(role.read_authextra, table.boolean("read_authextra"));
+  const bool is_resumable = table.boolean("resume").value_or(false);
   table.tables("permission", [&](ConfigTable& inner) { read_permission(inner, role); });
   table.table("slow_client", [&](ConfigTable& inner) {
     read_slow_client(inner, role.slow_client.emplace(), role.client_may_choose);
@@ -86,6 +88,7 @@ void read_role(ConfigTable& table, auth::Settings& settings) {
   if (!settings.roles.emplace(*name, std::move(role)).second) {
     table.refuse("name", "duplicate role " + quote(*name));
   }
+  if (is_resumable) realm.resume.roles.insert(*name);
 }
 
 std::string read_role_name(ConfigTable& table, std::string_view key,
@@ -147,7 +150,7 @@ void read_auth_options(ConfigTable& table, auth::Settings& settings) {
 
 void read_auth(ConfigTable& table, RealmConfig& realm) {
   auth::Settings& settings = realm.auth;
-  table.tables("role", [&](ConfigTable& inner) { read_role(inner, settings); });
+  table.tables("role", [&](ConfigTable& inner) { read_role(inner, realm); });
   read_users(table, settings);
   table.tables("authenticator", [&](ConfigTable& inner) { read_authenticator(inner, settings); });
   table.table("auth", [&](ConfigTable& inner) { read_auth_options(inner, settings); });

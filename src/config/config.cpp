@@ -27,6 +27,11 @@ void read_process(ConfigTable& root, const RouterOptions& options, Config& confi
   }
 }
 
+Expected<bool> means_reconnect(std::string_view name) {
+  if (name == "goodbye" || name == "reconnect") return name == "reconnect";
+  return Failure{R"(shutdown: expected "goodbye" or "reconnect", not )" + quote(name)};
+}
+
 void read_overflow(ConfigTable& table, Config& config) {
   assign(config.overflow_memory, table.size("memory", 0));
   assign(config.overflow_disk, table.size("disk", 0));
@@ -59,11 +64,13 @@ std::size_t count_nats_streams(const Config& config) {
 Config read_sections(ConfigTable root, const RouterOptions& options) {
   Config config;
   read_process(root, options, config);
+  const bool reconnect = root.parsed("shutdown", means_reconnect).value_or(false);
   root.table("overflow", [&](ConfigTable& table) { read_overflow(table, config); });
   root.table("limits", [&](ConfigTable& table) { read_limits(table, config.limits); });
   root.table("cluster", [&](ConfigTable& table) { read_cluster(table, config); });
   read_listeners(root, options, config);
   read_realms(root, options, config);
+  for (RealmConfig& realm : config.realms) realm.reconnect_at_shutdown = reconnect;
   if (config.cluster) config.cluster->nats_streams = count_nats_streams(config);
   return config;
 }

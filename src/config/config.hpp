@@ -17,6 +17,7 @@
 #include "listen/settings.hpp"
 #include "policy/limits.hpp"
 #include "realm/settings.hpp"
+#include "resume/settings.hpp"
 #include "streams/settings.hpp"
 #include "transports/listener.hpp"
 
@@ -29,6 +30,7 @@ inline constexpr unsigned kMaxThreads = 1024;
 struct RealmConfig : realm::Settings {
   auth::Settings auth;
   listen::Settings listen;
+  resume::Settings resume;
   streams::Settings streams;
 };
 

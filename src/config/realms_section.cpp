@@ -30,6 +30,12 @@ void read_listen(ConfigTable& table, listen::Settings& settings) {
   assign(settings.max_offers, table.integer("max_offers", 1));
 }
 
+void read_resume(ConfigTable& table, resume::Settings& settings) {
+  assign(settings.window, table.duration("window", std::chrono::milliseconds{0}));
+  assign(settings.max_sessions, table.integer("max_sessions", 1));
+  assign(settings.max_per_authid, table.integer("max_per_authid", 1));
+}
+
 LocatedRealm read_realm(ConfigTable& table) {
   RealmConfig realm;
   assign(realm.name, table.text("name"));
@@ -43,6 +49,7 @@ LocatedRealm read_realm(ConfigTable& table) {
   });
   read_auth(table, realm);
   table.table("listen", [&](ConfigTable& inner) { read_listen(inner, realm.listen); });
+  table.table("resume", [&](ConfigTable& inner) { read_resume(inner, realm.resume); });
   read_streams(table, realm);
   table.refuse_unknown_keys();
   return {std::move(realm), table.location("name")};

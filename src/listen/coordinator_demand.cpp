@@ -8,7 +8,7 @@ void Coordinator::on_subscribe(realm::Session& session, const realm::Subscriptio
   if (subscription.subscribers.size() == 1) demand_index_.match(subscription);
   Topic* topic = topic_of(subscription);
   if (topic == nullptr) return;
-  topic->deleted = false;
+  if (!session.parked) topic->deleted = false;
   events_.send_initial_status(session, *topic);
   review(*topic);
 }

@@ -91,7 +91,7 @@ struct ProviderListener : std::enable_shared_from_this<ProviderListener> {
   std::size_t committed_count() const { return owned.size() + offered.size() + queued.size(); }
   bool is_full() const { return options.capacity && committed_count() >= *options.capacity; }
   // Whether it can be offered another topic now.
-  bool is_available() const { return !silent && !session.slow && !is_full(); }
+  bool is_available() const { return !silent && !session.is_slow() && !is_full(); }
 
   const ListenerId id;
   realm::Session& session;

@@ -127,6 +127,7 @@ Value RealmStats::describe() const {
       {"uptime_ms", (realm_.timers().now() - began_) / std::chrono::milliseconds(1)},
       {"sessions", joined_ - left_},
       {"slow_sessions", slow_.size()},
+      {"parked_sessions", realm_.parked_count()},
       {"publications", counters.publications},
       {"events", counters.events},
       {"calls", counters.calls},

@@ -36,7 +36,7 @@ struct SubscriptionSide {
     return realm.broker().subscriptions_of(session);
   }
   static const auto& members(const realm::Subscription& entry) { return entry.subscribers; }
-  static SessionId id_of(const Session* member) { return member->id; }
+  static const Session& session_of(const Session* member) { return *member; }
   static Value specific_details(const realm::Subscription& entry) {
     return {{"uri", entry.pattern}};
   }
@@ -70,7 +70,7 @@ struct RegistrationSide {
     return table(realm).registrations_of(session);
   }
   static const auto& members(const Registration& entry) { return entry.callees; }
-  static SessionId id_of(const realm::Callee& member) { return member.session->id; }
+  static const Session& session_of(const realm::Callee& member) { return *member.session; }
   static Value specific_details(const Registration& entry) {
     return {{"uri", entry.procedure}, {"invoke", name_of(entry.invoke)}};
   }
@@ -133,16 +133,21 @@ struct Routes {
     if (const auto* entry = entry_in(call)) call.reply.result(describe(*entry));
   }
 
+  static std::vector<SessionId> sessions_of(const auto& entry) {
+    std::vector<SessionId> ids;
+    for (const auto& member : Side::members(entry)) {
+      if (const Session& session = Side::session_of(member); !session.parked)
+        ids.push_back(session.id);
+    }
+    return ids;
+  }
+
   static void list_members(const ProcedureCall& call) {
-    const auto* entry = entry_in(call);
-    if (entry == nullptr) return;
-    Value ids = Value::array();
-    for (const auto& member : Side::members(*entry)) ids.push_back(Side::id_of(member));
-    call.reply.result(std::move(ids));
+    if (const auto* entry = entry_in(call)) call.reply.result(sessions_of(*entry));
   }
 
   static void count_members(const ProcedureCall& call) {
-    if (const auto* entry = entry_in(call)) call.reply.result(Side::members(*entry).size());
+    if (const auto* entry = entry_in(call)) call.reply.result(sessions_of(*entry).size());
   }
 
   static void add_to(realm::ProcedureTable& table) {
@@ -165,12 +170,13 @@ struct Routes {
         return Value{session.id, describe(entry)};
       });
     }
+    if (session.parked) return;
     broker.publish_meta_lazily(Side::kOnAdd, [&] { return Value{session.id, entry.id}; });
   }
 
   static void removed(realm::Broker& broker, const Session& session, const auto& entry) {
     const auto ids = [&] { return Value{session.id, entry.id}; };
-    broker.publish_meta_lazily(Side::kOnRemove, ids);
+    if (!session.parked) broker.publish_meta_lazily(Side::kOnRemove, ids);
     if (Side::members(entry).empty()) broker.publish_meta_lazily(Side::kOnDelete, ids);
   }
 };

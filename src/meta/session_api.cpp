@@ -91,7 +91,7 @@ std::optional<std::vector<SessionId>> kill_each(const ProcedureCall& call,
   std::vector<SessionId> killed;
   for (Session* victim : victims) {
     if (victim == &call.caller) continue;
-    killed.push_back(victim->id);
+    if (!victim->parked) killed.push_back(victim->id);
     call.realm.close(*victim, {policy::CloseRequest::Kind::goodbye, reason,
                                call.get<std::string>("message", "")});
   }
@@ -100,11 +100,18 @@ std::optional<std::vector<SessionId>> kill_each(const ProcedureCall& call,
   return killed;
 }
 
+// Parked sessions come too, so that a kill ends a client that is away.
+std::vector<Session*> all_victims(const ProcedureCall& call) {
+  std::vector<Session*> sessions = call.realm.sessions();
+  std::ranges::copy(call.realm.parked_sessions(), std::back_inserter(sessions));
+  return sessions;
+}
+
 // The sessions whose identity `field` equals the call's argument `name`.
 std::vector<Session*> sessions_with(const ProcedureCall& call, const char* name,
                                     std::string realm::Identity::*field) {
   const auto wanted = call.get<std::string>(name);
-  std::vector<Session*> sessions = call.realm.sessions();
+  std::vector<Session*> sessions = all_victims(call);
   std::erase_if(sessions,
                 [&](const Session* session) { return session->identity.*field != wanted; });
   return sessions;
@@ -131,7 +138,7 @@ void kill_by_authrole(const ProcedureCall& call) {
 }
 
 void kill_all(const ProcedureCall& call) {
-  if (const auto killed = kill_each(call, call.realm.sessions())) call.reply.result(killed->size());
+  if (const auto killed = kill_each(call, all_victims(call))) call.reply.result(killed->size());
 }
 
 }  // namespace

@@ -44,11 +44,10 @@ Value describe(const SessionBacklog& backlog) {
 
 template <class OnBacklog>
 void request_backlog(const Session& session, OnBacklog callback) {
-  session.peer.report_backlog(
-      [callback, id = session.id,
-       times_throttled = session.times_throttled](const BacklogReport& report) {
-        callback({id, times_throttled, report});
-      });
+  session.report_backlog([callback, id = session.id,
+                          times_throttled = session.times_throttled](const BacklogReport& report) {
+    callback({id, times_throttled, report});
+  });
 }
 
 void set_policy(const ProcedureCall& call) {
@@ -64,7 +63,7 @@ void backlog(const ProcedureCall& call) {
         {realm::error::kNotAuthorized, "this session may ask only for its own backlog"});
   }
   const Session* session = call.realm.find(id);
-  if (session == nullptr) return call.reply.refuse(no_such_session(id));
+  if (session == nullptr || session->parked) return call.reply.refuse(no_such_session(id));
   request_backlog(*session, [reply = call.reply](const SessionBacklog& entry) {
     reply.result(describe(entry));
   });

@@ -21,6 +21,13 @@ std::optional<Testament::Scope> scope_in(const ProcedureCall& call) {
   return std::nullopt;
 }
 
+// A client that has resumed usually adds its testaments again, and must not have them twice.
+void forget_inherited(Session& session, Testament::Scope scope) {
+  if (session.resumable != nullptr && scope == Testament::Scope::destroyed) {
+    session.resumable->forget_testaments();
+  }
+}
+
 }  // namespace
 
 TestamentApi::TestamentApi(Realm& realm) : realm_(realm) {
@@ -59,6 +66,7 @@ void TestamentApi::add(const ProcedureCall& call) {
                                                    "(max_testaments)",
                                                    realm_.limits().max_testaments)});
   }
+  forget_inherited(call.caller, *scope);
   Bucket& bucket = both.at(static_cast<std::size_t>(*scope));
   bucket.bytes += bytes;
   bucket.testaments.push_back(
@@ -72,6 +80,7 @@ void TestamentApi::add(const ProcedureCall& call) {
 void TestamentApi::flush(const ProcedureCall& call) {
   const auto scope = scope_in(call);
   if (!scope) return;
+  forget_inherited(call.caller, *scope);
   const Bucket flushed =
       std::exchange(buckets_[call.caller.id].at(static_cast<std::size_t>(*scope)), {});
   if (realm::ClusterHooks* hooks = realm_.cluster_hooks()) {
@@ -83,6 +92,11 @@ void TestamentApi::flush(const ProcedureCall& call) {
 void TestamentApi::on_leave(realm::Session& session) {
   const auto left = buckets_.extract(session.id);
   if (left.empty()) return;
+  // It is still resumable only if it has been parked.
+  if (session.resumable != nullptr) {
+    Bucket& destroyed = left.mapped().at(static_cast<std::size_t>(Testament::Scope::destroyed));
+    session.resumable->keep_testaments(std::exchange(destroyed.testaments, {}));
+  }
   for (const Bucket& bucket : left.mapped()) {
     for (const Testament& testament : bucket.testaments) execute(testament, session, realm_);
   }

@@ -53,7 +53,12 @@ void Backlog::add_to_report(BacklogReport& report, Instant now) const {
   report.dropped += dropped_;
   report.spilled_bytes = spilled_.spilled_bytes();
   report.oldest = std::chrono::duration_cast<milliseconds>(now - oldest_event().value_or(now));
-  report.cause = classifier_.cause(now);
+  if (!share_.is_parked()) report.cause = classifier_.cause(now);
+}
+
+void Backlog::set_parked(bool parked) {
+  share_.set_parked(parked);
+  if (spilled_.disk() != nullptr) spilled_.disk()->set_parked(parked);
 }
 
 bool Backlog::write_batch(FrameSink& sink, Instant now) {
@@ -71,7 +76,7 @@ bool Backlog::write_batch(FrameSink& sink, Instant now) {
 void Backlog::append(FrameRef frame, Instant now) {
   if (!frame->is_loss_marker()) return memory_.append(std::move(frame), now);
   const bool too_large = frame->kind() == FrameKind::too_large;
-  memory_.append_loss(frame->label(), too_large ? "too_large" : "unrepresentable", now);
+  append_gap(Gap::of(frame->label(), too_large ? "too_large" : "unrepresentable"), now);
   count(too_large ? DropReason::too_large : DropReason::unrepresentable);
 }
 
@@ -89,6 +94,9 @@ void Backlog::append_with_policy(FrameRef frame, Instant now) {
 
 Backlog::EnforceResult Backlog::enforce(std::uint64_t quota, Instant now) {
   EnforceResult result;
+  if (spill_ == nullptr && share_.is_parked() && share_.budget().is_exceeded()) {
+    return {LimitKind::memory};
+  }
   if (drops_events(policy_.policy)) {
     drop_excess(now);
     result.evict = exceeded_protected_limit(now);
@@ -165,14 +173,19 @@ void Backlog::spill(std::uint64_t quota, Instant now, EnforceResult& result) {
     if (!over_budget && (spilled_.disk() == nullptr || memory_.size().bytes < kSpillChunk)) return;
     note_limit_hit(LimitKind::memory);
     if (spill_ == nullptr) {
-      result.evict = LimitKind::memory;
+      // Parked backlogs go first, at their next check.
+      result.congested = share_.budget().has_parked_shares();
+      if (!result.congested) result.evict = LimitKind::memory;
       return;
     }
     if (spilled_.size().bytes >= stop_at) {
       result.more_to_spill = true;
       return;
     }
-    if (spilled_.disk() == nullptr) spilled_.open_disk(spill_->open(wake_));
+    if (spilled_.disk() == nullptr) {
+      spilled_.open_disk(spill_->open(wake_));
+      set_parked(share_.is_parked());
+    }
     if (!spilled_.disk()->has_room()) {
       result.congested = over_budget;
       return;

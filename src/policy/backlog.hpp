@@ -23,6 +23,8 @@ class Backlog {
   bool empty() const { return spilled_.empty() && memory_.empty(); }
   void add_to_report(BacklogReport& report, Instant now) const;
   void set_blocked(bool blocked, Instant now) { classifier_.set_blocked(blocked, now); }
+  // A parked backlog has no client. Past a budget, it is evicted before any that has one.
+  void set_parked(bool parked);
 
   // Writes one batch from the front to the sink. Returns false if it must be read from disk first.
   bool write_batch(FrameSink& sink, Instant now);
@@ -31,6 +33,7 @@ class Backlog {
   // dropping policy act.
   void append(FrameRef frame, Instant now);
   void append_with_policy(FrameRef frame, Instant now);
+  void append_gap(Gap gap, Instant now) { memory_.append_gap(std::move(gap), now); }
 
   struct EnforceResult {
     std::optional<LimitKind> evict;

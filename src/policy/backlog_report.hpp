@@ -1,6 +1,7 @@
 // The statistics that an outbox reports about its backlog.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstdint>
@@ -36,6 +37,17 @@ constexpr std::string_view name_of(BacklogCause cause) {
 // The counts are of events, and enqueued = sent + queued_events + dropped. The bytes include
 // replies.
 struct BacklogReport {
+  // Adds a queue that feeds this one. What that has sent on is counted here already.
+  void add_waiting(const BacklogReport& queue) {
+    enqueued += queue.queued_events + queue.dropped;
+    queued_events += queue.queued_events;
+    dropped += queue.dropped;
+    queued_bytes += queue.queued_bytes;
+    spilled_bytes += queue.spilled_bytes;
+    oldest = std::max(oldest, queue.oldest);
+    cause = std::max(cause, queue.cause);
+  }
+
   std::uint64_t enqueued = 0;
   std::uint64_t sent = 0;
   std::uint64_t queued_events = 0;

@@ -2,11 +2,25 @@
 
 #include <algorithm>
 
+#include "wamp/messages/options.hpp"
+
 namespace spillway::policy {
 
 Gap Gap::of(const FrameLabel& lost, std::string_view why) {
   Gap gap{.dropped = 0, .subscription = lost.subscription, .topic = std::string(lost.pattern)};
   gap.extend(lost, why);
+  return gap;
+}
+
+Gap Gap::from_notice(const Value& notice) {
+  Gap gap{.stream = wamp::text_at(notice, "stream"),
+          .reason = wamp::text_at(notice, "reason"),
+          .dropped = wamp::as_uint(wamp::member(notice, "dropped")),
+          .subscription = SubscriptionId{wamp::uint_at(notice, "subscription")},
+          .topic = wamp::text_at(notice, "topic")};
+  if (!gap.stream.empty()) {
+    gap.first_publication = PublicationId{wamp::uint_at(notice, "first_publication")};
+  }
   return gap;
 }
 
@@ -54,6 +68,15 @@ void DeferredGaps::add(Gap gap) {
     }
   }
   gaps_.emplace(subscription, std::move(gap));
+}
+
+void DeferredGaps::add_bounded(Gap gap) {
+  constexpr std::size_t kMaxGaps = 4096;
+  if (gaps_.size() >= kMaxGaps && !gaps_.contains(gap.subscription)) {
+    gap.subscription = {};
+    gap.topic.clear();
+  }
+  add(std::move(gap));
 }
 
 }  // namespace spillway::policy

@@ -17,6 +17,10 @@ namespace spillway::policy {
 struct Gap {
   // A gap of one event, which a backlog has lost.
   static Gap of(const FrameLabel& lost, std::string_view why);
+  // A gap of unknown size in every subscription.
+  static Gap of_all(std::string_view why) { return {.reason = std::string(why), .dropped = {}}; }
+  // Reads what to_notice() wrote for a subscriber.
+  static Gap from_notice(const Value& notice);
 
   void extend(const FrameLabel& lost, std::string_view why);
   void extend(const Gap& later);
@@ -26,9 +30,9 @@ struct Gap {
   // The argument of the on_gap event.
   Value to_notice() const;
 
-  std::string stream;       // that stores the first of the events, so that it can be read again
-  std::string queue;        // empty unless the gap is a queue's
-  std::string_view reason;  // a string literal
+  std::string stream;  // that stores the first of the events, so that it can be read again
+  std::string queue;   // empty unless the gap is a queue's
+  std::string reason;
   std::optional<std::uint64_t> dropped = 1;  // null if unknown
   std::optional<std::uint64_t> sequence;     // of the first event
   std::optional<PublicationId> first_publication;
@@ -43,9 +47,9 @@ class DeferredGaps {
   using Gaps = std::multimap<SubscriptionId, Gap>;
 
   void add(Gap gap);
+  // Past a limit on subscriptions, it merges the gap into one that covers them all.
+  void add_bounded(Gap gap);
   void erase(SubscriptionId subscription) { gaps_.erase(subscription); }
-  bool contains(SubscriptionId subscription) const { return gaps_.contains(subscription); }
-  std::size_t size() const { return gaps_.size(); }
   Gaps take() { return std::exchange(gaps_, {}); }
 
  private:

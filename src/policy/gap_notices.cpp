@@ -4,35 +4,24 @@
 #include "wamp/messages/random_id.hpp"
 
 namespace spillway::policy {
-namespace {
 
-// Beyond this many subscriptions, deferred gaps are merged into one that has no subscription.
-constexpr std::size_t kMaxDeferredGaps = 4096;
-
-FrameRef encode_notice(Serializer serializer, SubscriptionId gap_subscription,
-                       const Value& notice) {
-  const auto payload = wamp::OwnedPayload::from(Value::array({notice}), {}, serializer).value();
-  return wamp::encode(
-      serializer,
-      wamp::Event{gap_subscription, wamp::random_id<PublicationId>(), {}, payload.view()});
+FrameRef encode_gap_notice(const Gap& gap, const PeerInfo& peer, SubscriptionId on_gap,
+                           PublicationId id) {
+  const auto encode = [&](const Value& notice) {
+    const auto payload =
+        wamp::OwnedPayload::from(Value::array({notice}), {}, peer.serializer).value();
+    return wamp::encode(peer.serializer, wamp::Event{on_gap, id, {}, payload.view()},
+                        {.publication = id});
+  };
+  Value notice = gap.to_notice();
+  FrameRef frame = encode(notice);
+  if (frame->size() <= peer.max_message) return frame;
+  notice["topic"] = nullptr;
+  return encode(notice);
 }
-
-}  // namespace
 
 FrameRef GapNotices::encode(const Gap& gap) const {
-  Value notice = gap.to_notice();
-  FrameRef frame = encode_notice(peer_.serializer, gap_subscription_, notice);
-  if (frame->size() <= peer_.max_message) return frame;
-  notice["topic"] = nullptr;
-  return encode_notice(peer_.serializer, gap_subscription_, notice);
-}
-
-void GapNotices::defer(Gap gap) {
-  if (deferred_.size() >= kMaxDeferredGaps && !deferred_.contains(gap.subscription)) {
-    gap.subscription = {};
-    gap.topic.clear();
-  }
-  deferred_.add(std::move(gap));
+  return encode_gap_notice(gap, peer_, gap_subscription_, wamp::random_id<PublicationId>());
 }
 
 void GapNotices::apply_switch(const Frame& switch_frame, std::vector<FrameRef>& notices) {

@@ -10,6 +10,10 @@
 
 namespace spillway::policy {
 
+// The EVENT for the subscription `on_gap`. Its kind is `reply`, since no account counts it.
+FrameRef encode_gap_notice(const Gap& gap, const PeerInfo& peer, SubscriptionId on_gap,
+                           PublicationId id);
+
 // Stock clients disconnect on an event that they have not subscribed to. So notices are switched on
 // and off by frames in the queue itself, exactly where the client sees SUBSCRIBED or UNSUBSCRIBED.
 class GapNotices {
@@ -21,10 +25,12 @@ class GapNotices {
   }
 
   bool enabled() const { return gap_subscription_ != SubscriptionId{}; }
+  // For an outbox that has no switch frames.
+  void enable(SubscriptionId on_gap) { gap_subscription_ = on_gap; }
   FrameRef encode(const Gap& gap) const;
 
   // Stores a gap while notices are off, to be sent when the client subscribes to them.
-  void defer(Gap gap);
+  void defer(Gap gap) { deferred_.add_bounded(std::move(gap)); }
 
   // Call this when a switch frame leaves the queue. Appends the deferred notices that must follow
   // it.

@@ -37,11 +37,11 @@ void MemoryBacklog::append(FrameRef frame, Instant now) {
   if (tracks_superseded_) note_latest(entry);
 }
 
-void MemoryBacklog::append_loss(const FrameLabel& lost, std::string_view reason, Instant now) {
+void MemoryBacklog::append_gap(Gap gap, Instant now) {
   const auto entry = add_entry(now);
-  link_to_subscription(entry, lost.subscription);
-  if (entry->gap) return entry->gap->extend(lost, reason);
-  entry->gap = std::make_unique<Gap>(Gap::of(lost, reason));
+  link_to_subscription(entry, gap.subscription);
+  if (entry->gap) return entry->gap->extend(gap);
+  entry->gap = std::make_unique<Gap>(std::move(gap));
 }
 
 bool MemoryBacklog::drop_oldest(std::string_view reason) {

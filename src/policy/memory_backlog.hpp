@@ -36,8 +36,8 @@ class MemoryBacklog {
   Instant oldest() const { return entries_.front().queued_at; }
 
   void append(FrameRef frame, Instant now);
-  // Records that an event which was never appended is lost.
-  void append_loss(const FrameLabel& lost, std::string_view reason, Instant now);
+  // Records that events which were never appended are lost.
+  void append_gap(Gap gap, Instant now);
 
   // Each discards one application event, and returns whether there was one.
   bool drop_oldest(std::string_view reason);

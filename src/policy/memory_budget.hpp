@@ -14,6 +14,8 @@ class MemoryBudget {
 
   std::uint64_t limit() const { return limit_; }
   std::uint64_t used() const { return used_.load(std::memory_order_relaxed); }
+  bool is_exceeded() const { return used() > limit_; }
+  bool has_parked_shares() const { return parked_shares_ > 0; }
 
   // One backlog's share of the budget. A frame that several backlogs hold is counted once.
   class Share {
@@ -21,7 +23,18 @@ class MemoryBudget {
     explicit Share(MemoryBudget& budget) : budget_(budget) { ++budget_.shares_; }
     Share(const Share&) = delete;
     Share& operator=(const Share&) = delete;
-    ~Share() { --budget_.shares_; }
+    ~Share() {
+      set_parked(false);
+      --budget_.shares_;
+    }
+
+    const MemoryBudget& budget() const { return budget_; }
+    bool is_parked() const { return parked_; }
+    void set_parked(bool parked) {
+      if (parked == parked_) return;
+      parked_ = parked;
+      parked ? ++budget_.parked_shares_ : --budget_.parked_shares_;
+    }
 
     // `reference` is the backlog's own overhead for holding the frame, in bytes.
     void hold(Frame& frame, std::uint64_t reference) {
@@ -49,6 +62,7 @@ class MemoryBudget {
    private:
     MemoryBudget& budget_;
     std::uint64_t held_ = 0;
+    bool parked_ = false;
   };
 
   // For memory that is not a frame, such as the index of a backlog's disk part.
@@ -59,6 +73,7 @@ class MemoryBudget {
   const std::uint64_t limit_;
   std::atomic<std::uint64_t> used_{0};
   std::atomic<std::uint64_t> shares_{0};
+  std::atomic<std::uint64_t> parked_shares_{0};
 };
 
 }  // namespace spillway::policy

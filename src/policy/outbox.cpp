@@ -12,10 +12,12 @@ namespace {
 constexpr std::uint64_t kTurnQuota = std::uint64_t{1} << 20;
 // How often a backlog that gets no new frames checks for memory pressure and disk faults.
 constexpr Duration kCheckInterval = std::chrono::milliseconds(100);
+// Parked backlogs can be very many. With a disk to spill to, nobody waits for their check.
+constexpr Duration kParkedCheckInterval = std::chrono::seconds(1);
 constexpr std::size_t kMaxSpareLists = 1024;
 constexpr std::size_t kMaxSpareListCapacity = 2048;
 
-bool is_directly_writable(const FrameRef& frame) { return frame->kind() <= FrameKind::meta_event; }
+bool is_directly_writable(const FrameRef& frame) { return frame->kind() <= FrameKind::checkpoint; }
 
 }  // namespace
 
@@ -33,6 +35,14 @@ Outbox::Outbox(OutboxContext& context, Owner& owner, FrameSink& sink, const Peer
 
 Outbox::~Outbox() {
   if (!pending_.empty()) context_.ref_counter.commit();
+}
+
+void Outbox::push_gap(Gap gap) {
+  flush();
+  if (closed_) return;
+  const Instant now = context_.timers.now();
+  ensure_backlog(now).backlog.append_gap(std::move(gap), now);
+  owner_.schedule_flush();
 }
 
 void Outbox::flush() {
@@ -70,10 +80,12 @@ void Outbox::detach() {
   thread_checker_.check();
   sink_ = nullptr;
   blocked_ = true;
+  if (active_) active_->backlog.set_parked(true);
 }
 
 void Outbox::attach(FrameSink& sink) {
   sink_ = &sink;
+  if (active_) active_->backlog.set_parked(false);
   on_writable();
 }
 
@@ -97,15 +109,19 @@ void Outbox::close() {
   thread_checker_.check();
   context_.ref_counter.commit();
   const BacklogReport last = report();
-  dropped_ = last.dropped + last.queued_events;
+  const std::uint64_t lost = counts_loss_ ? last.queued_events : 0;
+  dropped_ = last.dropped + lost;
   closed_ = true;
   if (active_) update_totals({});
-  if (BacklogTotals* totals = owner_.totals()) {
-    totals->count(DropReason::session_ended, last.queued_events);
-  }
+  if (BacklogTotals* totals = owner_.totals()) totals->count(DropReason::session_ended, lost);
   active_.reset();
   end_turn();
   set_congested(false);
+}
+
+void Outbox::close_without_loss() {
+  counts_loss_ = false;
+  close();
 }
 
 BacklogReport Outbox::report() const {
@@ -184,6 +200,7 @@ Outbox::ActiveBacklog& Outbox::ensure_backlog(Instant now) {
     active_.reset(new ActiveBacklog{
         {policy_, notices_, context_.budget, context_.spill, owner_.flush_waker(), now},
         {context_.timers, [this] { owner_.schedule_flush(); }}});
+    active_->backlog.set_parked(sink_ == nullptr);
   }
   return *active_;
 }
@@ -207,7 +224,9 @@ void Outbox::enforce_policy(std::uint64_t quota, Instant now) {
   if (active_->check_timer.running()) return;
   update_totals(report());
   const Instant aged = backlog.age_deadline();
-  active_->check_timer.start_at(std::min(now + kCheckInterval, aged > now ? aged : Instant::max()));
+  const bool can_wait = sink_ == nullptr && context_.spill != nullptr;
+  const Instant check = now + (can_wait ? kParkedCheckInterval : kCheckInterval);
+  active_->check_timer.start_at(std::min(check, aged > now ? aged : Instant::max()));
 }
 
 void Outbox::wake_producers() {

@@ -73,10 +73,15 @@ class Outbox : private FrameSink {
       ++enqueued_;
     } else {
       enqueued_ += frame->is_loss_marker() ? 1U : 0U;
-      needs_backlog_ = needs_backlog_ || frame->kind() != FrameKind::reply;
+      needs_backlog_ = needs_backlog_ || frame->kind() > FrameKind::checkpoint;
     }
     pending_.push_back(context_.ref_counter.make_ref(frame));
   }
+
+  // Queues the notice of a loss that happened elsewhere. No policy counts or drops it.
+  void push_gap(Gap gap);
+  // Makes gap notices from the start, for a sink that is not a client.
+  void enable_gap_notices(SubscriptionId on_gap) { notices_.enable(on_gap); }
 
   // The bytes pushed since the last flush().
   std::size_t pending_bytes() const { return pending_bytes_; }
@@ -88,7 +93,7 @@ class Outbox : private FrameSink {
   void on_writable();
 
   // Without a sink, the outbox acts as if its sink were blocked: frames become a backlog, under the
-  // same policy and budgets, and go to the next sink in order.
+  // same policy and budgets, and go to the next sink in order. That backlog counts as parked.
   void detach();
   void attach(FrameSink& sink);
 
@@ -102,6 +107,8 @@ class Outbox : private FrameSink {
 
   // Drops everything that is queued or is pushed later, and counts it as dropped.
   void close();
+  // Likewise, but the totals do not count it, because the events are kept elsewhere too.
+  void close_without_loss();
 
   BacklogReport report() const;
 
@@ -134,6 +141,7 @@ class Outbox : private FrameSink {
   bool blocked_ = false;        // always, while detached
   bool congested_ = false;
   bool closed_ = false;
+  bool counts_loss_ = true;
   std::uint64_t sent_ = 0;
   std::uint64_t written_bytes_ = 0;
   std::uint64_t dropped_ = 0;  // before the current backlog

@@ -25,6 +25,10 @@ struct CloseRequest {
   Kind kind = Kind::goodbye;
   std::string reason;
   std::string message;
+  std::uint64_t dropped = 0;  // events lost before they reached the connection's outbox
+  bool parks = false;         // a resumable session's state is kept, so its backlog is no loss
+  // Sends only a WebSocket close code, as stock clients do not reconnect after GOODBYE or ABORT.
+  bool omits_message = false;
 };
 
 // Waits for room in an outbox, as a stream's follower does.
@@ -51,6 +55,10 @@ class Peer {
   // Calls the producer back later, on the realm's thread: see Outbox::await_low_watermark(). A peer
   // that has no outbox on this node never does.
   virtual void await_low_watermark(const std::weak_ptr<Producer>& /*producer*/) {}
+
+  // The session is resumable. From now on the peer sends checkpoint frames, and calls
+  // Realm::on_confirmed() and Realm::on_backlog().
+  virtual void enable_checkpoints() {}
 
   // The realm makes no further calls after this one.
   virtual void close(CloseRequest close_request) = 0;

@@ -31,6 +31,7 @@ struct PeerInfo {
   Serializer serializer = Serializer::msgpack;
   std::size_t max_message = std::numeric_limits<std::size_t>::max();  // the client's limit
   std::shared_ptr<const Credentials> credentials;                     // null when there are none
+  std::shared_ptr<const std::string> resume_id;  // from the URL, or null; it may be a secret
 };
 
 }  // namespace spillway::policy

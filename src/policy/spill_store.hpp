@@ -25,6 +25,9 @@ class SpillQueue {
   // owner when done. Frames keep their bytes and kind, and lose the rest of their label.
   virtual std::vector<FrameRef> read() = 0;
 
+  // Past the disk budget, parked queues get the fault before any other.
+  virtual void set_parked(bool parked) = 0;
+
   // Returns the disk limit or error that this backlog has hit, if any.
   virtual std::optional<LimitKind> fault() = 0;
 };

@@ -209,6 +209,7 @@ class Realm::Dispatcher {
 // as much as the work. Rare paths are marked noinline.
 [[gnu::flatten]] bool Realm::dispatch(Session& session, wamp::Message& message) {
   if (session.state == Session::State::establishing) [[unlikely]] {
+    if (session.awaits_welcome) return false;
     establish(session, message);
     return true;
   }

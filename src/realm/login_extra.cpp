@@ -63,8 +63,17 @@ void set_extra(Session& session, Value extra) {
   session.authextra = std::move(extra);
 }
 
-std::optional<WampError> set_extra_from_hello(Session& session, const Value& hello) {
+Value extra_without_resume(const Value& hello) {
   Value extra = wamp::member(hello, "authextra");
+  if (extra.is_object()) {
+    extra.erase("resume");
+    extra.erase("resume_after");
+  }
+  return extra;
+}
+
+std::optional<WampError> set_extra_from_hello(Session& session, const Value& hello) {
+  Value extra = extra_without_resume(hello);
   if (extra.is_object()) extra.erase("slow_client");
   set_extra(session, extra.is_object() && !extra.empty() ? std::move(extra) : Value());
   // nexus clients put their attributes beside authextra.

@@ -21,7 +21,10 @@ bool exceeds_extra_limit(const Value& extra);
 // clears them.
 void set_extra(Session& session, Value extra);
 
-// Sets them from the details of HELLO. Only a realm without authentication may trust those.
+// The authextra of HELLO, without the resume ID, which may be a secret, and without its position.
+Value extra_without_resume(const Value& hello);
+
+// Sets authextra and attributes from HELLO. Only a realm without authentication may trust those.
 std::optional<WampError> set_extra_from_hello(Session& session, const Value& hello);
 
 // The session's authextra, or null if it is too large, too deep, or not representable in every

@@ -28,6 +28,10 @@ class Observer {
   // However the session ended, and after its subscriptions and registrations are removed.
   virtual void on_leave(Session& /*session*/) {}
 
+  // These two replace on_join and on_leave for a parked session, which is no WAMP session.
+  virtual void on_park(Session& /*parked*/) {}
+  virtual void on_unpark(Session& /*parked*/) {}
+
   // After SUBSCRIBED, and not for a repeated SUBSCRIBE.
   virtual void on_subscribe(Session& /*session*/, const Subscription& /*subscription*/) {}
   virtual void on_subscribe_again(Session& /*session*/, const Subscription& /*subscription*/) {}

@@ -9,18 +9,59 @@ namespace spillway::realm {
 
 using policy::CloseRequest;
 
+namespace {
+
+constexpr const char* kShuttingDown = "the router is shutting down";
+
+bool has_close_codes(const Session& session) {
+  return session.peer.info().transport == "websocket";
+}
+
+// How a shutdown turns a client away depends on its HELLO, which is already on its way.
+bool must_hear_hello(const Session& session) {
+  return !session.has_spoken && session.state == Session::State::establishing &&
+         has_close_codes(session);
+}
+
+// Whether the router ends the session for a cause that will pass.
+bool is_temporary(const CloseRequest& request) {
+  if (request.kind == CloseRequest::Kind::goodbye) return false;  // a kill may give any reason
+  return request.reason == reason::kSystemShutdown || request.reason == error::kUnavailable ||
+         request.reason == error::kTooManyFailures;
+}
+
+SessionEnd end_for(const CloseRequest& request) {
+  if (request.parks) return SessionEnd::resumable;
+  const bool by_client =
+      request.kind == CloseRequest::Kind::none || request.reason == reason::kGoodbyeAndOut;
+  return by_client ? SessionEnd::goodbye : SessionEnd::closed;
+}
+
+}  // namespace
+
+CloseRequest eviction_for(policy::LimitKind reason) {
+  return {CloseRequest::Kind::goodbye, std::string(reason::kSlowClient),
+          fmt::format("this session's backlog ran into a limit: {}", policy::name_of(reason))};
+}
+
 Realm::Realm(Settings settings, const policy::Limits& limits, Timers& timers)
     : settings_(std::move(settings)), limits_(limits), timers_(timers) {}
 
-SessionId Realm::open(policy::Peer& peer, const std::optional<SlowClientPolicy>& host_policy) {
+Session& Realm::add_session(policy::Peer& peer) {
   thread_checker_.check();
   auto id = wamp::random_id<SessionId>();
   while (sessions_.contains(id)) id = wamp::random_id<SessionId>();
-  Session& session = *(sessions_[id] = std::make_unique<Session>(id, peer));
+  return *(sessions_[id] = std::make_unique<Session>(id, peer));
+}
+
+SessionId Realm::open(policy::Peer& peer, const std::optional<SlowClientPolicy>& host_policy) {
+  Session& session = add_session(peer);
+  const SessionId id = session.id;
   session.base_policy = host_policy.value_or(settings_.slow_client);
   session.policy_set_by_host = host_policy.has_value();
   if (retired_) abort(id, no_such_realm(settings_.name));
-  if (shutting_down_) abort(id, {reason::kSystemShutdown, "the router is shutting down"});
+  if (shutting_down_ && !must_hear_hello(session))
+    abort(id, {reason::kSystemShutdown, kShuttingDown});
   return id;
 }
 
@@ -59,20 +100,18 @@ void Realm::abort(SessionId id, const WampError& refusal) {
 
 void Realm::on_disconnect(SessionId id) {
   closed_sessions_.clear();
-  if (Session* session = find_any(id)) end(*session);
+  if (Session* session = find_any(id)) end(*session, SessionEnd::resumable);
 }
 
 void Realm::on_slow(SessionId id, policy::LimitKind limit, const policy::BacklogReport& report) {
   Session* session = find(id);
-  if (session == nullptr) return;
-  session->slow = true;
+  if (session == nullptr || session->slow_queues++ > 0) return;
   for (Observer* observer : observers_) observer->on_slow(*session, limit, report);
 }
 
 void Realm::on_recovered(SessionId id, std::uint64_t dropped) {
   Session* session = find(id);
-  if (session == nullptr) return;
-  session->slow = false;
+  if (session == nullptr || (session->is_slow() && --session->slow_queues > 0)) return;
   for (Observer* observer : observers_) observer->on_recovered(*session, dropped);
 }
 
@@ -80,7 +119,27 @@ void Realm::on_evicted(SessionId id, policy::LimitKind reason, std::uint64_t dro
   if (Session* session = find(id)) {
     for (Observer* observer : observers_) observer->on_evicted(*session, reason, dropped);
   }
-  on_disconnect(id);
+  closed_sessions_.clear();
+  if (Session* session = find_any(id)) end(*session, SessionEnd::closed);
+}
+
+void Realm::evict(Session& session, policy::LimitKind reason) {
+  const policy::BacklogReport queue = session.resumable->report();
+  for (Observer* observer : observers_) {
+    observer->on_evicted(session, reason, queue.dropped + queue.queued_events);
+  }
+  close(session, eviction_for(reason));
+}
+
+void Realm::on_confirmed(SessionId id, std::uint64_t checkpoint) {
+  const Session* session = find(id);
+  if (session != nullptr && session->resumable != nullptr)
+    session->resumable->on_confirmed(checkpoint);
+}
+
+void Realm::on_backlog(SessionId id) {
+  const Session* session = find(id);
+  if (session != nullptr && session->resumable != nullptr) session->resumable->on_backlog();
 }
 
 void Realm::on_congested(SessionId id, bool congested) {
@@ -112,7 +171,7 @@ void Realm::on_outbox_progress(Session& session) {
 void Realm::shut_down() {
   shutting_down_ = true;
   for (Observer* observer : observers_) observer->on_shutdown();
-  close_all(reason::kSystemShutdown, "the router is shutting down");
+  close_all(reason::kSystemShutdown, kShuttingDown);
 }
 
 void Realm::retire() {
@@ -130,12 +189,13 @@ void Realm::close_all(std::string_view reason, const std::string& message) {
   thread_checker_.check();
   std::vector<Session*> own;
   for (const auto& [id, session] : sessions_) {
-    if (!session->remote) own.push_back(session.get());
+    const bool stays = !retired_ && (session->parked || must_hear_hello(*session));
+    if (!session->remote && !stays) own.push_back(session.get());
   }
   for (Session* session : own) {
     const bool joined = session->state == Session::State::joined;
     close(*session, {joined ? CloseRequest::Kind::goodbye_after_drain : CloseRequest::Kind::abort,
-                     std::string(reason), message});
+                     std::string(reason), message, 0, !retired_ && session->resumable != nullptr});
   }
 }
 
@@ -147,8 +207,41 @@ void Realm::close(Session& session, CloseRequest close_request, std::string_view
     ++message_sender_.counters()
           .refused_logins[counted_as.empty() ? close_request.reason : std::string(counted_as)];
   }
+  close_request.omits_message = is_temporary(close_request) && reconnects_by_itself(session);
+  if (session.resumable != nullptr && !close_request.parks) {
+    const policy::BacklogReport queue = session.resumable->report();
+    close_request.dropped = queue.dropped + queue.queued_events;
+  }
+  const SessionEnd how = session.parked ? SessionEnd::closed : end_for(close_request);
   session.send_target->close(std::move(close_request));
-  if (!session.remote) end(session);
+  if (!session.remote) end(session, how);
+}
+
+bool Realm::reconnects_by_itself(const Session& session) const {
+  const bool is_resumable =
+      session.state == Session::State::joined ? session.resumable != nullptr : session.may_resume;
+  return has_close_codes(session) && (is_resumable || settings_.reconnect_at_shutdown);
+}
+
+Session& Realm::add_parked(policy::Peer& peer, const Identity& identity, Resumable& resumable) {
+  Session& parked = add_session(peer);
+  parked.identity = identity;
+  parked.resumable = &resumable;
+  parked.state = Session::State::joined;
+  if (login_handler_ != nullptr) login_handler_->assign_remote_rights(parked);
+  for (Observer* observer : observers_) observer->on_park(parked);
+  return parked;
+}
+
+void Realm::remove_parked(Session& parked) {
+  parked.resumable = nullptr;
+  if (parked.state != Session::State::closed) end(parked, SessionEnd::closed);
+}
+
+bool Realm::is_private_topic(const Subscription& subscription) const {
+  const auto found = procedures_.topics().find(subscription.pattern);
+  return subscription.match == wamp::Match::exact && found != procedures_.topics().end() &&
+         found->second != Scope::realm;
 }
 
 void Realm::set_cluster_hooks(ClusterHooks& cluster_hooks) {
@@ -168,7 +261,9 @@ Session* Realm::admit_remote(SessionId id, policy::Peer& peer, Identity identity
   session.authextra = std::move(authextra);
   session.state = Session::State::joined;
   if (login_handler_ != nullptr) login_handler_->assign_remote_rights(session);
-  for (Observer* observer : observers_) observer->on_join(session);
+  for (Observer* observer : observers_) {
+    session.parked ? observer->on_park(session) : observer->on_join(session);
+  }
   return &session;
 }
 
@@ -187,14 +282,20 @@ Session* Realm::find(SessionId id) {
   return session != nullptr && session->state == Session::State::joined ? session : nullptr;
 }
 
-std::vector<Session*> Realm::sessions() {
+Session* Realm::find_establishing(SessionId id) {
+  Session* session = find_any(id);
+  return session != nullptr && session->state == Session::State::establishing ? session : nullptr;
+}
+
+std::vector<Session*> Realm::joined(bool parked) {
   thread_checker_.check();
-  std::vector<Session*> joined;
-  joined.reserve(sessions_.size());
+  std::vector<Session*> found;
   for (const auto& [id, session] : sessions_) {
-    if (session->state == Session::State::joined) joined.push_back(session.get());
+    if (session->state == Session::State::joined && session->parked == parked) {
+      found.push_back(session.get());
+    }
   }
-  return joined;
+  return found;
 }
 
 Session* Realm::find_any(SessionId id) {
@@ -204,8 +305,12 @@ Session* Realm::find_any(SessionId id) {
 }
 
 [[gnu::noinline]] void Realm::establish(Session& session, const wamp::Message& message) {
-  if (login_handler_ != nullptr) return login_handler_->receive(session, message);
   const auto* hello = std::get_if<wamp::Hello>(&message);
+  if (!std::exchange(session.has_spoken, true) && hello != nullptr && resume_hooks_ != nullptr) {
+    session.may_resume = resume_hooks_->may_resume(session, hello->details);
+  }
+  if (shutting_down_) return abort(session.id, {reason::kSystemShutdown, kShuttingDown});
+  if (login_handler_ != nullptr) return login_handler_->receive(session, message);
   if (hello == nullptr) return abort(session.id, expected_hello(message));
   if (const auto refusal = check_hello(hello->details)) return abort(session.id, *refusal);
   session.identity = anonymous_identity(session, hello->details);
@@ -216,10 +321,18 @@ Session* Realm::find_any(SessionId id) {
 }
 
 void Realm::admit(Session& session, const Value& hello) {
+  if (resume_hooks_ != nullptr) return resume_hooks_->admit(session, hello);
+  if (send_welcome(session, hello)) announce(session);
+}
+
+bool Realm::send_welcome(Session& session, const Value& hello, std::optional<bool> resumed) {
   before_change(session);
-  if (const auto refusal = welcome(session, hello, settings_, message_sender_)) {
-    return abort(session.id, *refusal);
-  }
+  const auto refusal = welcome(session, hello, settings_, message_sender_, resumed);
+  if (refusal) abort(session.id, *refusal);
+  return !refusal;
+}
+
+void Realm::announce(Session& session) {
   session.state = Session::State::joined;
   spdlog::debug("realm {}: session {} joined from {}", settings_.name, number(session.id),
                 session.peer.info().address);
@@ -227,7 +340,7 @@ void Realm::admit(Session& session, const Value& hello) {
 }
 
 // Every session ends here, whatever the cause.
-void Realm::end(Session& session) {
+void Realm::end(Session& session, SessionEnd how) {
   const bool had_joined =
       std::exchange(session.state, Session::State::closed) == Session::State::joined;
   cached_session_ = nullptr;
@@ -238,8 +351,13 @@ void Realm::end(Session& session) {
   }
 
   resume_throttled_sources(session);
+  if (session.resumable != nullptr) session.resumable->on_end(session, how);
   dealer_.remove(session);
   broker_.remove(session);
+  if (session.parked) {
+    for (Observer* observer : observers_) observer->on_unpark(session);
+    return;
+  }
   spdlog::debug("realm {}: session {} left", settings_.name, number(session.id));
   for (Observer* observer : observers_) observer->on_leave(session);
 }

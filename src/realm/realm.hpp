@@ -21,6 +21,9 @@
 
 namespace spillway::realm {
 
+// The GOODBYE for a session whose backlog has run into a limit.
+policy::CloseRequest eviction_for(policy::LimitKind reason);
+
 class Realm {
  public:
   Realm(Settings settings, const policy::Limits& limits, Timers& timers);
@@ -41,8 +44,11 @@ class Realm {
   void on_recovered(SessionId id, std::uint64_t dropped);
   void on_evicted(SessionId id, policy::LimitKind reason, std::uint64_t dropped);
   void on_congested(SessionId id, bool congested);
+  // For a resumable session: its client has answered a checkpoint, or its connection has a backlog.
+  void on_confirmed(SessionId id, std::uint64_t checkpoint);
+  void on_backlog(SessionId id);
 
-  // Sends GOODBYE to every session after its backlog, and rejects new sessions.
+  // Parks resumable sessions, sends the others GOODBYE after their backlog, and rejects new ones.
   void shut_down();
   // Like shut_down(), for a realm removed from the configuration. reconfigure() reopens it.
   void retire();
@@ -67,6 +73,25 @@ class Realm {
   void close(Session& session, policy::CloseRequest close_request,
              std::string_view counted_as = {});
 
+  // Called by the code that resumes clients.
+
+  void set_resume_hooks(ResumeHooks& resume_hooks) { resume_hooks_ = &resume_hooks; }
+  // The two halves of admit(). If the first returns false, it has aborted the session.
+  bool send_welcome(Session& session, const Value& hello, std::optional<bool> resumed = {});
+  void announce(Session& session);
+  Session* find_establishing(SessionId id);
+  Session& add_parked(policy::Peer& peer, const Identity& identity, Resumable& resumable);
+  // Unlike close(), it does not tell the Resumable.
+  void remove_parked(Session& parked);
+  // Whether each of the subscription's events goes to a single session.
+  bool is_private_topic(const Subscription& subscription) const;
+  // Ends a session whose queue has run into a limit.
+  void evict(Session& session, policy::LimitKind reason);
+  // This node's.
+  std::size_t parked_count() const {
+    return resume_hooks_ == nullptr ? 0 : resume_hooks_->parked_count();
+  }
+
   // Called by the cluster.
 
   void set_cluster_hooks(ClusterHooks& cluster_hooks);
@@ -88,9 +113,11 @@ class Realm {
   void remove_link_session(Session& session);
   void resume_throttled_sources(Session& session);
 
-  // These return only sessions that have joined and not left, whether local or remote.
+  // These return only sessions that have joined and not left, whether local or remote. The first
+  // also finds a parked one.
   Session* find(SessionId id);
-  std::vector<Session*> sessions();
+  std::vector<Session*> sessions() { return joined(false); }
+  std::vector<Session*> parked_sessions() { return joined(true); }
 
   // Validates the URI, then runs the request filters until one rejects or defers.
   Decision permit(Session& session, const AccessRequest& request);
@@ -109,6 +136,8 @@ class Realm {
   class Dispatcher;  // handles each type of message from a joined session
 
   Session* find_any(SessionId id);
+  std::vector<Session*> joined(bool parked);
+  Session& add_session(policy::Peer& peer);
   // Returns false if the message must be deferred.
   bool dispatch(Session& session, wamp::Message& message);
   // A small request can have a large response, and one socket read can hold thousands of requests.
@@ -119,7 +148,8 @@ class Realm {
   void on_outbox_progress(Session& session);
   void establish(Session& session, const wamp::Message& message);
   void close_all(std::string_view reason, const std::string& message);
-  void end(Session& session);
+  bool reconnects_by_itself(const Session& session) const;
+  void end(Session& session, SessionEnd how);
 
   Settings settings_;
   const policy::Limits& limits_;
@@ -128,6 +158,7 @@ class Realm {
   std::vector<RequestFilter*> filters_;
   LoginHandler* login_handler_ = nullptr;
   ClusterHooks* cluster_hooks_ = nullptr;
+  ResumeHooks* resume_hooks_ = nullptr;
   MessageSender message_sender_;
   Broker broker_{message_sender_, observers_, settings_, limits_, timers_};
   Dealer dealer_{message_sender_, observers_, settings_, limits_, timers_};

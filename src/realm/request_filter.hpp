@@ -43,8 +43,8 @@ class LoginHandler {
   virtual void receive(Session& session, const wamp::Message& message) = 0;
   // The session ended before it joined.
   virtual void end_login(Session& session) = 0;
-  // Gives a remote session the rights of its role as configured on this node. The session's own
-  // node still authorizes its requests.
+  // Gives a remote or a parked session the rights of its role as configured on this node, without
+  // those that need an authorizer. The client's own session is still checked in full.
   virtual void assign_remote_rights(Session& session) = 0;
 };
 

@@ -12,6 +12,7 @@
 #include "policy/peer.hpp"
 #include "realm/access_rights.hpp"
 #include "realm/features.hpp"
+#include "realm/resume_hooks.hpp"
 #include "wamp/messages/ids.hpp"
 #include "wamp/messages/messages.hpp"
 
@@ -24,6 +25,7 @@ struct Identity {
   std::string authprovider;
 
   bool operator==(const Identity&) const = default;
+  bool is_anonymous() const { return authmethod == "anonymous"; }
   Value to_details() const {
     return {{"authid", authid},
             {"authrole", authrole},
@@ -37,10 +39,12 @@ struct Session {
 
   Session(SessionId session_id, policy::Peer& connection)
       : id(session_id),
+        addressed_as(session_id),
         peer(connection),
         send_target(&connection),
         max_message(connection.info().max_message),
-        serializer(connection.info().serializer) {}
+        serializer(connection.info().serializer),
+        parked(connection.info().transport == kParkedTransport) {}
 
   bool may(Action action, std::string_view uri) const {
     return !rights || rights->allow(action, uri);
@@ -48,8 +52,22 @@ struct Session {
 
   void set_policy(const SlowClientPolicy& chosen) {
     effective_policy = chosen;
-    peer.set_policy(chosen);
+    resumable == nullptr ? peer.set_policy(chosen) : resumable->set_policy(chosen);
   }
+
+  // Like Peer::report_backlog(), but includes what waits in a resumable session's queue.
+  void report_backlog(std::function<void(const policy::BacklogReport&)> callback) const {
+    if (resumable == nullptr) return peer.report_backlog(std::move(callback));
+    peer.report_backlog([callback = std::move(callback),
+                         queue = resumable->report()](policy::BacklogReport report) {
+      report.add_waiting(queue);
+      report.policy = queue.policy;
+      callback(report);
+    });
+  }
+
+  // Between on_slow and on_recovered.
+  bool is_slow() const { return slow_queues > 0; }
 
   // Pauses are counted: reading resumes when every pause() has had its resume().
   void pause() {
@@ -61,15 +79,23 @@ struct Session {
   }
 
   const SessionId id;
+  // The id that publishers include or exclude. For a parked session it is the client's latest.
+  SessionId addressed_as;
   policy::Peer& peer;         // must not be used once the session is closed
   policy::Peer* send_target;  // the peer, or a buffer that delays the session's messages
+  Resumable* resumable = nullptr;
   const std::size_t max_message;
   const Serializer serializer;
+  const bool parked;  // it only holds the subscriptions of a client that may resume
   State state = State::establishing;
-  bool congested = false;    // the disk cannot keep up with its backlog
-  bool slow = false;         // between on_slow and on_recovered
-  bool remote = false;       // it represents a session on another node
-  bool unreachable = false;  // its node does not respond
+  bool congested = false;        // the disk cannot keep up with its backlog
+  std::uint8_t slow_queues = 0;  // a resumable session has two queues
+  bool remote = false;           // it represents a session on another node
+  bool unreachable = false;      // its node does not respond
+  bool has_spoken = false;       // its first message has come
+  bool may_resume = false;       // until it joins
+  bool awaits_welcome = false;   // it has logged in, and its state is on its way from another node
+  mutable bool filtered_by_attribute = false;  // a publisher's filter has read its attributes
   ClientFeatures features;
   RequestId last_request{};
 

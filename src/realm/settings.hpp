@@ -16,6 +16,7 @@ struct Settings {
   std::chrono::milliseconds call_timeout_unit{1};
   SlowClientPolicy slow_client;
   bool client_may_choose = true;
+  bool reconnect_at_shutdown = false;  // the router's `shutdown` is "reconnect"
 };
 
 }  // namespace spillway::realm

@@ -45,6 +45,7 @@ inline constexpr std::string_view kGoodbyeAndOut = "wamp.close.goodbye_and_out";
 inline constexpr std::string_view kKilled = "wamp.close.killed";
 inline constexpr std::string_view kSystemShutdown = "wamp.close.system_shutdown";
 inline constexpr std::string_view kSlowClient = "spillway.close.slow_client";
+inline constexpr std::string_view kReplaced = "spillway.close.replaced";
 }  // namespace reason
 
 }  // namespace spillway::realm

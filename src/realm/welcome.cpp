@@ -46,7 +46,7 @@ Identity anonymous_identity(const Session& session, const Value& hello) {
 }
 
 std::optional<WampError> welcome(Session& session, const Value& hello, const Settings& settings,
-                                 MessageSender& message_sender) {
+                                 MessageSender& message_sender, std::optional<bool> resumed) {
   session.features = ClientFeatures::from(wamp::member(hello, "roles"));
   session.set_policy(session.base_policy);
   const Value& choice = wamp::member(wamp::member(hello, "authextra"), "slow_client");
@@ -58,17 +58,17 @@ std::optional<WampError> welcome(Session& session, const Value& hello, const Set
   Value details = session.identity.to_details();
   details.update({{"agent", "Spillway"}, {"realm", settings.name}});
   details["roles"] = router_roles(settings);
-  if (!session.authextra.is_null()) details["authextra"] = session.authextra;
-  if (!message_sender.send(session, wamp::Welcome{session.id, details})) return std::nullopt;
-  // Retry without authextra, which may hold a value that the client's serializer lacks, such as
-  // NaN.
-  if (details.erase("authextra") != 0 &&
-      !message_sender.send(session, wamp::Welcome{session.id, std::move(details)})) {
-    return std::nullopt;
-  }
+  const auto send = [&](Value sent, Value extra) {
+    if (resumed) extra["resumed"] = *resumed;
+    if (!extra.is_null()) sent["authextra"] = std::move(extra);
+    return message_sender.send(session, wamp::Welcome{session.id, std::move(sent)});
+  };
+  if (!send(details, session.authextra)) return std::nullopt;
+  // The login's authextra may hold a value that the client's serializer lacks, such as NaN.
+  if (!session.authextra.is_null() && !send(std::move(details), {})) return std::nullopt;
   // A raw-socket client may accept as little as 512 bytes.
   const Value bare_roles{{"broker", Value::object()}, {"dealer", Value::object()}};
-  return message_sender.send(session, wamp::Welcome{session.id, {{"roles", bare_roles}}});
+  return send({{"roles", bare_roles}}, {});
 }
 
 void reapply_policy(Session& session, const Settings& settings) {

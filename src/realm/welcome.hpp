@@ -18,8 +18,9 @@ std::optional<WampError> check_hello(const Value& hello);
 // Accepts the authid that the client claims, which is harmless in a realm without authentication.
 Identity anonymous_identity(const Session& session, const Value& hello);
 // Sets the session's features and policy, and sends WELCOME. Its identity must be set already.
+// `resumed` is empty unless the session is resumable.
 std::optional<WampError> welcome(Session& session, const Value& hello, const Settings& settings,
-                                 MessageSender& message_sender);
+                                 MessageSender& message_sender, std::optional<bool> resumed);
 
 // Applies the session's base policy, or the client's own choice if that is still allowed.
 void reapply_policy(Session& session, const Settings& settings);

@@ -129,8 +129,12 @@ void ClientConnection::on_fault(std::string_view cause) {
 
 void ClientConnection::on_closed(std::string_view cause) {
   state_ = State::closing;
-  if (session_ != nullptr) std::exchange(session_, nullptr)->end(cause);
+  if (session_ != nullptr) std::exchange(session_, nullptr)->end(cause, /*may_park=*/true);
   worker_.retire(*this);
+}
+
+void ClientConnection::on_checkpoint(std::string_view bytes) {
+  if (session_ != nullptr) session_->on_checkpoint(bytes);
 }
 
 bool ClientConnection::has_backlog() const {

@@ -63,6 +63,7 @@ class ClientConnection final : private transports::Transport::Handler {
   void on_writable() override;
   void on_fault(std::string_view cause) override;
   void on_closed(std::string_view cause) override;
+  void on_checkpoint(std::string_view bytes) override;
   bool has_backlog() const override;
 
   void receive(std::string_view bytes);

@@ -1,6 +1,7 @@
 #include "router/client_session.hpp"
 
 #include "base/log.hpp"
+#include "policy/checkpoint.hpp"
 #include "router/client_connection.hpp"
 
 namespace spillway::router {
@@ -57,12 +58,21 @@ void ClientSession::await_low_watermark(const std::weak_ptr<policy::Producer>& p
   run_on_worker([this, producer] { outbox_.await_low_watermark(producer); });
 }
 
+void ClientSession::enable_checkpoints() {
+  run_on_worker([this] {
+    if (connection_ == nullptr) return;
+    checkpoints_ = std::make_unique<CheckpointSink>(connection_->transport());
+    outbox_.attach(*checkpoints_);
+  });
+}
+
 void ClientSession::close(CloseRequest close_request) {
   run_on_worker([this, request = std::move(close_request)] {
     // Flush first, so that frames held back only by batching are not dropped as a backlog.
     outbox_.flush();
     if (connection_ == nullptr) return;
-    if (request.kind != CloseRequest::Kind::goodbye_after_drain || outbox_.empty()) {
+    if (request.kind != CloseRequest::Kind::goodbye_after_drain || request.parks ||
+        outbox_.empty()) {
       return finish(request);
     }
     after_drain_ = std::make_unique<CloseRequest>(request);
@@ -77,6 +87,9 @@ void ClientSession::schedule_flush() {
 void ClientSession::flush() {
   flush_scheduled_ = false;
   outbox_.flush();
+  if (checkpoints_ && outbox_.has_backlog() && !std::exchange(reported_backlog_, true)) {
+    post_to_realm(&Realm::on_backlog);
+  }
   if (after_drain_ && outbox_.empty()) finish(*after_drain_);
 }
 
@@ -84,6 +97,11 @@ void ClientSession::flush() {
 void ClientSession::on_protocol_violation(std::string_view cause) {
   post_to_realm(&Realm::abort,
                 realm::WampError{realm::error::kProtocolViolation, std::string(cause)});
+}
+
+void ClientSession::on_checkpoint(std::string_view bytes) {
+  if (const auto number = policy::checkpoint_in(bytes))
+    post_to_realm(&Realm::on_confirmed, *number);
 }
 
 void ClientSession::on_slow(policy::LimitKind limit, const policy::BacklogReport& report) {
@@ -98,13 +116,13 @@ void ClientSession::on_evicted(policy::LimitKind reason) {
   const std::uint64_t dropped = outbox_.report().dropped;
   guard_->note_undelivered(dropped);
   post_to_realm(&Realm::on_evicted, reason, dropped);
-  finish({CloseRequest::Kind::goodbye, std::string(realm::reason::kSlowClient),
-          fmt::format("this session's backlog ran into a limit: {}", policy::name_of(reason))});
+  finish(realm::eviction_for(reason));
 }
 
 void ClientSession::on_congested(bool congested) { post_to_realm(&Realm::on_congested, congested); }
 
 void ClientSession::on_low_watermark(const std::weak_ptr<policy::Producer>& producer) {
+  reported_backlog_ = false;
   worker_.hand_off(hosted_.owner, [producer] {
     if (const auto alive = producer.lock()) alive->on_low_watermark();
   });
@@ -113,13 +131,14 @@ void ClientSession::on_low_watermark(const std::weak_ptr<policy::Producer>& prod
 void ClientSession::finish(const CloseRequest& close_request) {
   ClientConnection* const connection = connection_;
   if (connection == nullptr) return;
-  end(close_request.reason);
-  connection->on_session_ended(close_request, outbox_.report().dropped);
+  end(close_request.reason, close_request.parks);
+  connection->on_session_ended(close_request, close_request.dropped + outbox_.report().dropped);
 }
 
-void ClientSession::end(std::string_view cause) {
+void ClientSession::end(std::string_view cause, bool may_park) {
   connection_ = nullptr;
   outbox_.detach();
+  if (may_park && checkpoints_) outbox_.close_without_loss();
   const std::uint64_t undelivered = outbox_.has_backlog() ? outbox_.report().queued_events : 0;
   outbox_.close();
   if (undelivered > 0) {

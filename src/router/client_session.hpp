@@ -10,6 +10,7 @@
 
 #include "policy/outbox.hpp"
 #include "policy/peer.hpp"
+#include "router/checkpoint_sink.hpp"
 #include "router/connection_tracker.hpp"
 #include "router/hosted_realm.hpp"
 
@@ -29,6 +30,7 @@ class ClientSession final : public policy::Peer, private policy::Outbox::Owner {
   void pause(bool paused) override;
   void report_backlog(std::function<void(const policy::BacklogReport&)> callback) override;
   void await_low_watermark(const std::weak_ptr<policy::Producer>& producer) override;
+  void enable_checkpoints() override;
   void close(policy::CloseRequest close_request) override;
   // Also on the realm's thread: the last step of receive().
   void pass_to_realm(wamp::Message& message) { hosted_.realm.receive(id_, message); }
@@ -51,10 +53,12 @@ class ClientSession final : public policy::Peer, private policy::Outbox::Owner {
   bool realm_is_spread() const { return hosted_.sessions_elsewhere > 0; }
   void on_writable() { outbox_.on_writable(); }
   void on_protocol_violation(std::string_view cause);
+  void on_checkpoint(std::string_view bytes);
   // Stops waiting for the backlog to drain before the GOODBYE.
   void cut_drain_short() { finish(*after_drain_); }
-  // Drops the backlog, leaves the realm, and makes no more calls to the connection.
-  void end(std::string_view cause);
+  // Drops the backlog, leaves the realm, and makes no more calls to the connection. With `may_park`
+  // a resumable session loses nothing, because the realm still has its events.
+  void end(std::string_view cause, bool may_park);
 
  private:
   std::function<void()> flush_waker() override { return worker_.flush_waker(*this); }
@@ -80,6 +84,8 @@ class ClientSession final : public policy::Peer, private policy::Outbox::Owner {
   const policy::PeerInfo info_;
   ClientConnection* connection_;  // null once the session has ended
   bool flush_scheduled_ = false;
+  bool reported_backlog_ = false;                // until the next low watermark
+  std::unique_ptr<CheckpointSink> checkpoints_;  // set if the session is resumable
   policy::Outbox outbox_;
   std::unique_ptr<policy::CloseRequest> after_drain_;
 };

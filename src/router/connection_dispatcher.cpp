@@ -18,25 +18,26 @@ Realms ConnectionDispatcher::realms() {
   return realms_;
 }
 
-void ConnectionDispatcher::dispatch(std::unique_ptr<PendingConnection> pending,
-                                    wamp::Decoder& decoder) {
+void ConnectionDispatcher::dispatch(std::unique_ptr<PendingConnection> pending, Worker& worker) {
   const auto destination = [&]() -> Destination {
-    const auto message = decoder.decode(pending->info.serializer, pending->first_message);
+    const auto message = worker.decoder().decode(pending->info.serializer, pending->first_message);
     if (!message) return WampError{realm::error::kProtocolViolation, message.error().message};
     const auto* hello = std::get_if<wamp::Hello>(&*message);
     if (hello == nullptr) return realm::expected_hello(*message);
     return find_realm(hello->realm);
   }();
-  assign_worker(std::move(pending), destination, std::nullopt);
+  if (assign_worker(pending, destination, std::nullopt)) return;
+  // The router began to stop during the handshake. A close frame is sent at once.
+  pending->attach(worker.loop())->close(nullptr, transports::CloseReason::restart, {});
 }
 
 bool ConnectionDispatcher::dispatch(std::unique_ptr<PendingConnection> pending,
                                     std::string_view realm_name,
                                     const std::optional<SlowClientPolicy>& host_policy) {
-  return assign_worker(std::move(pending), find_realm(realm_name), host_policy);
+  return assign_worker(pending, find_realm(realm_name), host_policy);
 }
 
-bool ConnectionDispatcher::assign_worker(std::unique_ptr<PendingConnection> pending,
+bool ConnectionDispatcher::assign_worker(std::unique_ptr<PendingConnection>& pending,
                                          const Destination& destination,
                                          const std::optional<SlowClientPolicy>& host_policy) {
   const ConnectionTracker::Guard guard = tracker_.enter();

@@ -33,8 +33,8 @@ class ConnectionDispatcher {
   void set_realms(Realms realms);
   Realms realms();
 
-  // For a socket, whose first message names the realm. `decoder` is the calling thread's.
-  void dispatch(std::unique_ptr<transports::PendingConnection> pending, wamp::Decoder& decoder);
+  // For a socket, whose first message names the realm. `worker` is the calling thread's.
+  void dispatch(std::unique_ptr<transports::PendingConnection> pending, Worker& worker);
 
   // For an in-process client. Returns false if the router is shutting down.
   bool dispatch(std::unique_ptr<transports::PendingConnection> pending, std::string_view realm_name,
@@ -45,7 +45,8 @@ class ConnectionDispatcher {
   std::chrono::milliseconds hello_timeout() const { return hello_timeout_; }
 
  private:
-  bool assign_worker(std::unique_ptr<transports::PendingConnection> pending,
+  // Takes `pending` only if it returns true.
+  bool assign_worker(std::unique_ptr<transports::PendingConnection>& pending,
                      const Destination& destination,
                      const std::optional<SlowClientPolicy>& host_policy);
   Worker& choose_worker(HostedRealm& hosted);

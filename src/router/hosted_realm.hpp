@@ -33,8 +33,13 @@ struct HostedRealm {
         slow_client_api(realm, std::move(notify_host)),
         stats(realm, backlogs, worker.outbox_context().budget, worker.outbox_context().spill),
         auth_callbacks(host, name, worker.loop()),
-        auth(realm, auth_callbacks, config.auth) {
-    const FeatureContext context{realm, worker.loop(), config, host, directory, worker, cluster};
+        auth(realm, auth_callbacks, config.auth),
+        resumable_clients({realm, worker.outbox_context(), backlogs,
+                           std::bind_front(&transports::EventLoop::post, &worker.loop())},
+                          config.resume) {
+    const FeatureContext context{realm,     worker.loop(), config,  host,
+                                 directory, worker,        cluster, resumable_clients};
+    features.push_back(make_resume(context));
 
 #ifdef SPILLWAY_CLUSTER
     if (cluster != nullptr) {
@@ -88,6 +93,7 @@ struct HostedRealm {
   meta::RealmStats stats;
   AuthCallbackRunner auth_callbacks;
   auth::AuthService auth;
+  resume::Registry resumable_clients;
   meta::TestamentApi testament_api{realm};
   meta::SessionApi session_api{realm};
   meta::RoutingApi routing_api{realm};

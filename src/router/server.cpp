@@ -19,7 +19,7 @@ namespace {
 constexpr std::chrono::seconds kDisconnectedStartTimeout{2};
 // Added to the lease of this node's previous run. Enough for JetStream to elect its leaders.
 constexpr std::chrono::seconds kConnectedStartTimeout{15};
-constexpr std::chrono::milliseconds kStartPollInterval{5};
+constexpr std::chrono::milliseconds kPollInterval{5};
 
 // Blocks until `work` has run, and rethrows its exception. No worker's thread may call it.
 void run_on(Worker& worker, std::function<void()> work) {
@@ -185,7 +185,7 @@ void Server::stop_threads() {
 void Server::join_cluster(const cluster::Settings& settings) {
   const Instant started = std::chrono::steady_clock::now();
   for (const auto& [name, hosted] : realms_) {
-    for (std::optional<NotReady> why;; std::this_thread::sleep_for(kStartPollInterval)) {
+    for (std::optional<NotReady> why;; std::this_thread::sleep_for(kPollInterval)) {
       run_on(hosted.owner, [&why, &realm = hosted] { why = realm.not_ready(); });
       if (!why) break;
       if (why->is_fatal) {
@@ -228,7 +228,7 @@ void Server::create_listeners() {
     listeners_.push_back(std::make_unique<transports::Listener>(
         worker.loop(), settings, config_.limits, connections_,
         [this, &worker](std::unique_ptr<transports::PendingConnection> pending) {
-          dispatcher_.dispatch(std::move(pending), worker.decoder());
+          dispatcher_.dispatch(std::move(pending), worker);
         },
         std::bind_front(&HttpRoutes::handle_request, &*routes_)));
     urls_.push_back(transports::to_string(listeners_.back()->url()));
@@ -259,12 +259,25 @@ void Server::drain() {
           [&worker = *worker] { worker.for_each_connection(&ClientConnection::force_close); });
     }
   }
+  await_handovers();
   for (auto& [name, hosted] : realms_) {
-    run_on(hosted.owner, [&features = hosted.features] {
-      for (const auto& feature : features) feature->finish();
+    run_on(hosted.owner, [this, &features = hosted.features] {
+      for (const auto& feature : features) feature->finish(config_.shutdown_timeout);
     });
   }
   run_on(*pool_.workers.front(), [this] { listeners_.clear(); });
+}
+
+void Server::await_handovers() {
+  const Instant deadline = std::chrono::steady_clock::now() + config_.shutdown_timeout;
+  for (const auto& [name, hosted] : realms_) {
+    for (bool is_busy = false;; std::this_thread::sleep_for(kPollInterval)) {
+      run_on(hosted.owner, [&is_busy, &features = hosted.features] {
+        is_busy = std::ranges::any_of(features, &Feature::is_handing_over);
+      });
+      if (!is_busy || std::chrono::steady_clock::now() >= deadline) break;
+    }
+  }
 }
 
 }  // namespace spillway::router

@@ -44,6 +44,7 @@ class Server {
   std::set<std::string> apply(const config::Config& next);
   void create_listeners();
   void drain();
+  void await_handovers();
 
   const config::Config initial_config_;  // as loaded at start-up
   config::Config config_;                // the same, after apply_process_limits()

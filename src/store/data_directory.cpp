@@ -46,7 +46,29 @@ void remove_spill_files(const fs::path& folder) {
   }
 }
 
+constexpr std::size_t kMaxFileNameLength = 200;
+
+// FNV-1a, which unlike std::hash is the same in every release.
+std::uint64_t stable_hash(std::string_view text) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+  return hash;
+}
+
 }  // namespace
+
+std::string file_name_of(std::string_view realm) {
+  std::string name;
+  for (const char c : realm) {
+    const bool plain = (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '_' ||
+                       (!name.empty() && (c == '.' || c == '-'));
+    name += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  }
+  if (name.size() > kMaxFileNameLength) {
+    name = fmt::format("{}+{:016x}", name.substr(0, kMaxFileNameLength), stable_hash(realm));
+  }
+  return name;
+}
 
 DataDirectory::DataDirectory(const fs::path& path, bool hold_name)
     : path_(fs::weakly_canonical(fs::absolute(path))) {

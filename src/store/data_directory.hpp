@@ -11,6 +11,9 @@
 
 namespace spillway::store {
 
+// The realm's name as it is safe in a file's name. It is the same in every release.
+std::string file_name_of(std::string_view realm);
+
 class DataDirectory {
  public:
   // If the directory exists, locks it and removes the spill files that a crash left. With

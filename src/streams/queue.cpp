@@ -22,7 +22,7 @@ constexpr std::chrono::hours kMaxSleep{1};
 }  // namespace
 
 std::size_t Queue::Member::room() const {
-  return session->slow ? 0 : max_in_flight - std::min(max_in_flight, in_flight);
+  return session->is_slow() ? 0 : max_in_flight - std::min(max_in_flight, in_flight);
 }
 
 Queue::Queue(Context& context, DeliveryIndex& delivery_index, QueueName name,
@@ -201,8 +201,8 @@ bool Queue::try_deliver(const Lease& lease) {
   // If no member may see the event, retry it, because one that may could still join. If the members
   // cannot receive it, another attempt would not help, so it is dead.
   for (const auto& [session, why] : render_errors) {
-    context_.send_gap_notice(
-        *session, {name_.stream, name_.queue, why.reason, 1, event.sequence, event.publication});
+    context_.send_gap_notice(*session, {name_.stream, name_.queue, std::string(why.reason), 1,
+                                        event.sequence, event.publication});
   }
   Value notice = about();
   notice["sequence"] = event.sequence;

@@ -71,8 +71,8 @@ void StreamCursor::deliver(const Expected<Page>& page) {
       context_.realm.broker().publish_meta_to(session_, kOnEvent,
                                               wamp::Payload{session_.serializer, args});
     } else {
-      context_.send_gap_notice(
-          session_, {stream_, "", item.error().reason, 1, event.sequence, event.publication});
+      context_.send_gap_notice(session_, {stream_, "", std::string(item.error().reason), 1,
+                                          event.sequence, event.publication});
     }
   }
   session_.peer.await_low_watermark(weak_from_this());

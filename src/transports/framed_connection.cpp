@@ -42,7 +42,8 @@ ParsedFrame FramedConnection::next_of_batch(std::span<char>& input) {
 }
 
 void FramedConnection::skip_control_frames(ParsedFrame& frame, std::span<char>& input) {
-  while (frame.kind == Kind::ping || frame.kind == Kind::pong || frame.kind == Kind::fragment) {
+  while (frame.kind == Kind::ping || (frame.kind == Kind::pong && !reports_pongs_) ||
+         frame.kind == Kind::fragment) {
     if (frame.kind == Kind::ping && frame.payload.size() > max_outgoing_) {
       frame = ParsedFrame::fault(CloseCode::protocol_error,
                                  "a PING is longer than the PONG that its sender would accept");
@@ -70,10 +71,11 @@ bool FramedConnection::output_over_limit() const {
   return !is_websocket_ && writer_.urgent_size() > kMaxUnsentPongBytes;
 }
 
-void FramedConnection::add_ping() {
-  writer_.add_urgent(is_websocket_ ? WebSocketCodec::header(Opcode::ping, 0)
-                                   : RawSocketCodec::header(RawSocketCodec::Type::ping, 0),
-                     {});
+void FramedConnection::add_ping(std::string_view payload) {
+  writer_.add_urgent(is_websocket_
+                         ? WebSocketCodec::header(Opcode::ping, payload.size())
+                         : RawSocketCodec::header(RawSocketCodec::Type::ping, payload.size()),
+                     payload);
 }
 
 void FramedConnection::add_pong(std::string_view payload) {

@@ -42,7 +42,9 @@ class FramedConnection {
   // accumulate if the client does not read.
   bool output_over_limit() const;
 
-  void add_ping();
+  void add_ping(std::string_view payload = {});
+  // Makes next() return pongs too.
+  void report_pongs() { reports_pongs_ = true; }
   // Does nothing on a raw socket, which has no close frame.
   void add_close(CloseCode code, std::string_view reason);
 
@@ -64,6 +66,7 @@ class FramedConnection {
   std::size_t max_incoming_;
   std::size_t max_outgoing_;
   bool is_websocket_;
+  bool reports_pongs_ = false;
   Role role_;
 };
 

@@ -32,6 +32,7 @@ struct HandshakeResult {
   std::string cause;                            // of a refusal
   std::size_t request_size = 0;                 // for a client, the size of the reply
   std::optional<HttpRequest> http_request;      // set for a GET or HEAD without an upgrade
+  std::optional<std::string> resume_id;         // from the query of a WebSocket's URL
 };
 
 // A handshake is always accepted or refused within this many bytes.

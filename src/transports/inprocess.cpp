@@ -47,7 +47,7 @@ class InprocessTransport final : public Transport {
     if (std::exchange(paused_, paused) && !paused) pipe_->notify();
   }
 
-  void close(FrameRef last_message, CloseReason /*reason*/) override {
+  void close(FrameRef last_message, CloseReason /*reason*/, std::string_view /*text*/) override {
     if (state_ >= State::closing) return;
     state_ = State::closing;
     pipe_->end(std::move(last_message), kRouterClosed);

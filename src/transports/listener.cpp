@@ -116,6 +116,10 @@ class Listener::Impl final : public std::enable_shared_from_this<Impl>,
     }
   }
 
+  ~Impl() override {
+    for (const auto& [key, handshake] : handshakes_) handshake->announce_restart();
+  }
+
   const Url& url() const { return bound_.url(); }
 
   void reconfigure(ListenerSettings settings) {

@@ -30,6 +30,12 @@ ServerHandshake::ServerHandshake(const Context& context, ByteStream stream, std:
   watch_->async_wait(Readiness::readable);
 }
 
+void ServerHandshake::announce_restart() {
+  if (!connection_ || linger_ || responding_) return;
+  connection_->add_close(CloseCode::restart, {});
+  connection_->writer().flush(connection_->stream());
+}
+
 void ServerHandshake::on_ready(Readiness /*readiness*/) {
   if (responding_) return send_response();
   if (connection_) {
@@ -123,6 +129,7 @@ void ServerHandshake::handle_handshake(std::span<char> input) {
   info_.serializer = result->negotiated->serializer;
   info_.max_message = result->negotiated->max_outgoing;
   info_.credentials = stream_.credentials();
+  if (result->resume_id) info_.resume_id = std::make_shared<std::string>(*result->resume_id);
   connection_.emplace(std::move(stream_), *result->negotiated, result->reply);
   flush();
   handle_frames(input.subspan(result->request_size - earlier));
@@ -190,9 +197,8 @@ void ServerHandshake::flush() {
 void ServerHandshake::hand_over(std::string_view first_message, std::span<char> unparsed) {
   watch_.reset();
   KeepAlive::Settings pings;
-  if (is_websocket() || context_.settings.ping_raw_sockets) {
-    pings = {context_.limits.ping_interval, context_.limits.ping_timeout};
-  }
+  const bool answers_pings = is_websocket() || context_.settings.ping_raw_sockets;
+  if (answers_pings) pings = {context_.limits.ping_interval, context_.limits.ping_timeout};
   // Copy first, because the message may point into the connection that is about to be moved.
   std::string message(first_message);
   connection_->keep_batch();
@@ -201,6 +207,7 @@ void ServerHandshake::hand_over(std::string_view first_message, std::span<char> 
                                       .connection = std::move(*connection_),
                                       .info = std::move(info_),
                                       .pings = pings,
+                                      .answers_pings = answers_pings,
                                       .first_message = std::move(message),
                                       .unparsed = {unparsed.begin(), unparsed.end()}}));
 }

@@ -43,6 +43,9 @@ class ServerHandshake final : private SocketWatch::Observer {
 
   bool has_slot() const { return static_cast<bool>(slot_); }
 
+  // Call it before destroying an unfinished handshake. An open WebSocket is told to come back.
+  void announce_restart();
+
  private:
   void on_ready(Readiness readiness) override;
   void on_watch_error(std::string_view cause) override;

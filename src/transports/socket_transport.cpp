@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/log.hpp"
+#include "transports/rawsocket/ack_watcher.hpp"
 
 namespace spillway::transports {
 namespace {
@@ -18,6 +19,10 @@ CloseCode code_for(CloseReason reason) {
       return CloseCode::protocol_error;
     case CloseReason::policy_violation:
       return CloseCode::policy_violation;
+    case CloseReason::restart:
+      return CloseCode::restart;
+    case CloseReason::try_again_later:
+      return CloseCode::try_again_later;
     case CloseReason::normal:
       break;
   }
@@ -35,7 +40,8 @@ class SocketTransport final : public Transport,
         info_(std::move(accepted.info)),
         keep_alive_(loop.timers(), accepted.pings, *this),
         early_(std::make_unique<EarlyInput>(
-            EarlyInput{std::move(accepted.first_message), std::move(accepted.unparsed)})) {
+            EarlyInput{std::move(accepted.first_message), std::move(accepted.unparsed)})),
+        answers_pings_(accepted.answers_pings) {
     watch_.emplace(loop, connection_.stream().descriptor(),
                    static_cast<SocketWatch::Observer&>(*this));
   }
@@ -66,22 +72,33 @@ class SocketTransport final : public Transport,
     const auto [count, io] =
         connection_.writer().write(connection_.stream(), frames, loop_.write_buffer());
     if (count > 0) sent_only_ping_ = false;
+    if (acks_) [[unlikely]] {
+      for (const FrameRef& frame : frames.first(count)) acks_->count_written(frame->size());
+    }
     if (count < frames.size()) notify_when_writable_ = true;
     if (io.blocked()) keep_alive_.on_activity();
     handle_write_result(io);
     return count;
   }
 
-  void close(FrameRef last_message, CloseReason reason) override {
+  void close(FrameRef last_message, CloseReason reason, std::string_view text) override {
     if (state_ == State::closing) return;
     if (last_message != nullptr) connection_.writer().add_urgent_message(last_message->bytes());
     if (state_ == State::faulted) {
       connection_.add_close(fault_code_, cause_);
     } else {
-      connection_.add_close(code_for(reason), {});
+      connection_.add_close(code_for(reason), text);
       cause_ = "the router closed the connection";
     }
     linger(Linger::Until::peer_closes);
+  }
+
+  void send_checkpoint(std::string_view bytes) override {
+    if (state_ != State::open || output_failed_) return;
+    if (!answers_pings_) return watch_acks().add(bytes);
+    connection_.report_pongs();
+    connection_.add_ping(bytes);
+    flush();
   }
 
  private:
@@ -104,6 +121,18 @@ class SocketTransport final : public Transport,
     } else if (wants_input()) {
       read();
     }
+  }
+
+  AckWatcher& watch_acks() {
+    const auto unacknowledged = [this] {
+      const bool is_unknown = output_failed_ || connection_.has_pending_output();
+      return is_unknown ? SIZE_MAX : connection_.stream().unacknowledged();
+    };
+    if (!acks_) {
+      acks_ = std::make_unique<AckWatcher>(loop_.timers(), unacknowledged,
+                                           std::bind_front(&Handler::on_checkpoint, handler_));
+    }
+    return *acks_;
   }
 
   void on_watch_error(std::string_view cause) override { close_now(cause); }
@@ -143,6 +172,8 @@ class SocketTransport final : public Transport,
         if (connection_.writer().urgent_size() > 0) flush();
         await_input();
         return;
+      } else if (frame.kind == Kind::pong) {
+        handler_->on_checkpoint(frame.payload);
       } else if (frame.kind == Kind::close) {
         cause_ = connection_.cause_of(frame);
         connection_.add_close(frame.code, {});
@@ -211,6 +242,7 @@ class SocketTransport final : public Transport,
   void stop_watching() {
     state_ = State::closing;
     keep_alive_.stop();
+    acks_.reset();
     watch_.reset();
   }
 
@@ -242,11 +274,13 @@ class SocketTransport final : public Transport,
   std::optional<SocketWatch> watch_;  // until closing
   std::unique_ptr<EarlyInput> early_;
   std::unique_ptr<Linger> linger_;
-  std::string cause_;  // of the fault, the failed write or the close
+  std::unique_ptr<AckWatcher> acks_;  // from the first checkpoint, unless `answers_pings_`
+  std::string cause_;                 // of the fault, the failed write or the close
   CloseCode fault_code_ = CloseCode::none;
   State state_ = State::open;
   Readiness read_waits_for_ = Readiness::readable;
   Readiness write_waits_for_ = Readiness::writable;
+  bool answers_pings_;
   bool paused_ = false;
   bool notify_when_writable_ = false;
   bool output_failed_ = false;

@@ -18,6 +18,7 @@ struct AcceptedSocket {
   FramedConnection connection;
   policy::PeerInfo info;
   KeepAlive::Settings pings;
+  bool answers_pings = true;
   std::string first_message;
   std::string unparsed;  // bytes read after the first message
 };

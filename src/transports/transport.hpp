@@ -12,7 +12,14 @@
 
 namespace spillway::transports {
 
-enum class CloseReason : std::uint8_t { normal, going_away, protocol_error, policy_violation };
+enum class CloseReason : std::uint8_t {
+  normal,
+  going_away,
+  protocol_error,
+  policy_violation,
+  restart,
+  try_again_later
+};
 
 // Destroying a transport closes it at once, without callbacks. A handler may call any method from
 // its callbacks, but must not destroy the transport there.
@@ -31,6 +38,8 @@ class Transport : public policy::FrameSink {
     virtual void on_fault(std::string_view cause) = 0;
     // The last call, whichever side ended the connection.
     virtual void on_closed(std::string_view cause) = 0;
+    // The client has everything up to the checkpoint with these bytes. They may be any PONG's.
+    virtual void on_checkpoint(std::string_view /*bytes*/) {}
     // A client with a backlog is neither pinged nor declared dead.
     virtual bool has_backlog() const = 0;
   };
@@ -47,7 +56,11 @@ class Transport : public policy::FrameSink {
   // Finishes a partly written frame, sends `last_message` unless it is null, and closes within 2 s
   // whether or not the client reads. After this, write() accepts nothing and only on_closed() is
   // called.
-  virtual void close(FrameRef last_message, CloseReason reason) = 0;
+  // A WebSocket's close frame also carries `text`, which is ASCII.
+  virtual void close(FrameRef last_message, CloseReason reason, std::string_view text) = 0;
+
+  // Sends a checkpoint behind the frames that write() has accepted.
+  virtual void send_checkpoint(std::string_view /*bytes*/) {}
 };
 
 // A connection that has sent its first message but has no thread yet. That message names the realm,

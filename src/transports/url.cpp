@@ -7,6 +7,7 @@
 #include <array>
 #include <cctype>
 
+#include "base/crypto.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
 
@@ -95,6 +96,21 @@ Expected<Url> parse(std::string_view text) {
   return Failure{"expected ws://HOST:PORT, the same with wss, tcp or tls, or unix:///PATH"};
 }
 
+// As browsers read a query: '+' is a space, and a '%' that starts no escape stands for itself.
+std::string unescape(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const auto byte = text[at] == '%' ? crypto::from_hex(text.substr(at + 1, 2)) : std::nullopt;
+    if (byte && byte->size() == 1) {
+      plain += *byte;
+      at += 2;
+    } else {
+      plain += text[at] == '+' ? ' ' : text[at];
+    }
+  }
+  return plain;
+}
+
 }  // namespace
 
 std::string lower_case(std::string_view text) {
@@ -113,6 +129,18 @@ std::string to_string(const Url& url) {
   if (url.scheme == Scheme::unix_socket) return "unix://" + url.path;
   return fmt::format("{}://{}{}", kSchemeNames.at(static_cast<std::size_t>(url.scheme)),
                      authority_of(url), url.path);
+}
+
+std::optional<std::string> query_parameter(std::string_view target, std::string_view name) {
+  for (std::size_t at = target.find('?'); at != std::string_view::npos;) {
+    const std::size_t end = target.find('&', ++at);
+    const std::string_view pair = target.substr(at, end - at);
+    if (pair.substr(0, pair.find('=')) == name) {
+      return unescape(pair.substr(std::min(name.size() + 1, pair.size())));
+    }
+    at = end;
+  }
+  return std::nullopt;
 }
 
 std::string authority_of(const Url& url) {

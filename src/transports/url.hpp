@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -25,6 +26,9 @@ Expected<Url> parse_url(std::string_view text);
 std::string to_string(const Url& url);
 // HOST:PORT, with an IPv6 address in brackets.
 std::string authority_of(const Url& url);
+
+// The first value that a request target's query has for the name, with its escapes decoded.
+std::optional<std::string> query_parameter(std::string_view target, std::string_view name);
 
 // Schemes and host names are case-insensitive.
 std::string lower_case(std::string_view text);

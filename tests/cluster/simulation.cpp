@@ -73,7 +73,8 @@ SimulatedNode::SimulatedNode(Simulation& world, cluster::Settings own_settings,
             [&world] {
               return static_cast<std::uint64_t>(world.clock.now().time_since_epoch() /
                                                 std::chrono::microseconds(1));
-            }},
+            },
+            resumable_clients},
            {{},
             listen::make_scheduler(listen::SchedulerKind::least_loaded, 1),
             [](realm::ProcedureTable& table, listen::Coordinator& coordinator) {

@@ -69,8 +69,13 @@ class SimulatedNode final : private cluster::Bus {
   meta::SessionApi sessions_{realm};
   meta::RoutingApi routing_{realm};
   meta::SlowClientApi slow_clients_{realm, {}};
+  policy::BacklogTotals totals_;
 
  public:
+  resume::Registry resumable_clients{
+      {realm, outboxes_, totals_,
+       [this](std::function<void()> task) { tasks_.push_back(std::move(task)); }},
+      {}};
   cluster::Node node;
 };
 

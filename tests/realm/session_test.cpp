@@ -56,7 +56,10 @@ TEST_CASE_FIXTURE(RealmFixture, "a shutdown lets backlogs drain, and admits nobo
   auto& client = join();
   realm.shut_down();
   CHECK(client.close_request.value().kind == Kind::goodbye_after_drain);
-  CHECK(connect().close_request.value().reason == "wamp.close.system_shutdown");
+  auto& late = connect();
+  late.send_json(R"([1, "realm1", {"roles": {}}])");
+  CHECK(late.close_request.value().reason == "wamp.close.system_shutdown");
+  CHECK(connect({"inprocess"}).close_request.value().reason == "wamp.close.system_shutdown");
 }
 
 struct DeferringFilter : realm::RequestFilter {

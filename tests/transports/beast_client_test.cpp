@@ -97,7 +97,7 @@ TEST_CASE("Beast's client answers the router's pings, and then reads its farewel
   client.stream.control_callback([&](websocket::frame_type type, beast::string_view /*payload*/) {
     if (type != websocket::frame_type::ping || ++pings != 3) return;
     server.with_first([](Recorder& first) {
-      first.transport->close(Frame::copy_of("goodbye"), CloseReason::going_away);
+      first.transport->close(Frame::copy_of("goodbye"), CloseReason::going_away, {});
     });
   });
   client.write("hello");

@@ -185,4 +185,17 @@ TEST_CASE("only loopback addresses and Unix sockets are local") {
 }
 
 }  // namespace
+TEST_CASE("a query parameter is read as a browser would read it") {
+  const auto resume_in = [](std::string_view target) {
+    return transports::query_parameter(target, "resume").value_or("absent");
+  };
+  CHECK(resume_in("/ws?resume=abc") == "abc");
+  CHECK(resume_in("/?presume=1&resume=a%2Fb+c%c3%a9=&resume=2") == "a/b c\u00e9=");
+  CHECK(resume_in("/?resume=100%&x=%41") == "100%");
+  CHECK(resume_in("/?resume=%zz%4") == "%zz%4");
+  CHECK(resume_in("/?resume").empty());
+  CHECK(resume_in("/resume=abc") == "absent");
+  CHECK(resume_in("/?resumed=abc&") == "absent");
+}
+
 }  // namespace spillway::transports

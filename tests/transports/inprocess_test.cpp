@@ -123,7 +123,7 @@ TEST_CASE("in process, a paused transport holds up the sender and loses nothing"
 TEST_CASE("in process, the last message fits a full queue, and outlasts the router") {
   Pair pair;
   pair.write(2 * FramePipe::kMaxQueuedFrames, 1);
-  pair.on_loop([&] { pair.transport->close(Frame::copy_of("bye"), CloseReason::normal); });
+  pair.on_loop([&] { pair.transport->close(Frame::copy_of("bye"), CloseReason::normal, {}); });
   CHECK(pair.callbacks.first() == "(closed)");
   pair.destroy_router();
   const Texts texts = pair.receive_all();
@@ -137,7 +137,7 @@ TEST_CASE("in process, a message past the limit is a fault, and none follows it"
   Pair pair({.max_message = 4});
   for (const char* text : {"four", "five!", "next"}) pair.client->send(Frame::copy_of(text));
   pair.callbacks.wait_for(2);
-  pair.on_loop([&] { pair.transport->close(nullptr, CloseReason::protocol_error); });
+  pair.on_loop([&] { pair.transport->close(nullptr, CloseReason::protocol_error, {}); });
   CHECK(pair.callbacks.wait_for(3) ==
         Texts{"four", "(fault) a message of 5 bytes is past the limit of 4", "(closed)"});
 }

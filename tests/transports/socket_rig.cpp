@@ -78,7 +78,7 @@ void Recorder::on_writable() { written += transport->write(std::span(outgoing).s
 
 void Recorder::on_fault(std::string_view cause) {
   fault = cause;
-  transport->close(Frame::copy_of("abort"), CloseReason::protocol_error);
+  transport->close(Frame::copy_of("abort"), CloseReason::protocol_error, {});
 }
 
 void Recorder::on_closed(std::string_view cause) {

@@ -123,7 +123,7 @@ TEST_CASE("a WebSocket that floods pings without reading is owed only the latest
   const std::string flood = repeated(client.ping(letters(125)), 150'000);
   client.send(flood + client.ping("latest") + client.to_router("done"));
   REQUIRE(server.first_eventually([](Recorder& first) { return first.messages.size() == 2; }));
-  server.with_first([](Recorder& first) { first.transport->close({}, CloseReason::normal); });
+  server.with_first([](Recorder& first) { first.transport->close({}, CloseReason::normal, {}); });
   const std::string stream = client.read_to_end();
   CHECK(stream.size() < flood.size() / 4);
   CHECK(stream.ends_with(client.pong_from_router("latest") + client.close_from_router(1000)));
@@ -172,7 +172,7 @@ TEST_CASE("a stalled client finds the farewell after the router has closed") {
   std::size_t begun = 0;
   server.with_first([&](Recorder& first) {
     queue_backlog(first);
-    first.transport->close(Frame::copy_of("goodbye"), CloseReason::policy_violation);
+    first.transport->close(Frame::copy_of("goodbye"), CloseReason::policy_violation, {});
     begun = first.written;
     CHECK(first.transport->write(first.outgoing) == 0);
     CHECK_FALSE(is_closed(first));
@@ -188,7 +188,7 @@ TEST_CASE("a stalled client finds the farewell after the router has closed") {
 
 TEST_CASE("closing from a callback stops the messages of the same read") {
   Server server(each_kind_of_socket(), {}, [](Recorder& recorder) {
-    if (recorder.messages.size() == 2) recorder.transport->close({}, CloseReason::going_away);
+    if (recorder.messages.size() == 2) recorder.transport->close({}, CloseReason::going_away, {});
   });
   ByteClient client = ByteClient::connected(server.url());
   client.send(client.to_router("last") + client.to_router("too late"));

@@ -133,7 +133,7 @@ TEST_CASE("batches go out whole through partial writes, and the farewell follows
     for (; received.size() < 8'000'000; ++batches) received += client.read_frame();
     std::size_t taken = 0;
     server.with_first([&](Recorder& first) {
-      first.transport->close(Frame::copy_of("goodbye"), CloseReason::normal);
+      first.transport->close(Frame::copy_of("goodbye"), CloseReason::normal, {});
       taken = first.written;
     });
     std::string expected;

@@ -26,8 +26,17 @@ enum class LinkMessage : std::uint8_t {
   to_leader,
   from_leader,
   fenced,
+  resume_claim,
+  resume_refusal,
+  resume_offer,
+  resume_record,
+  resume_marker,
+  resume_abort,
+  resume_losses,
+  parked_request,
+  parked_report,
 };
-inline constexpr std::size_t kLinkMessageTypes = 11;
+inline constexpr std::size_t kLinkMessageTypes = 20;
 
 class PeerLink final : private ReliableStream::Owner,
                        private policy::Outbox::Owner,

@@ -54,8 +54,8 @@ void LeaderCoordinator::on_added(const Record& record) {
     }
   } else if (const auto* subscribed = std::get_if<SubscriptionRecord>(&record)) {
     if (!concerns_coordinator(*subscribed)) return;
-    shadow_realm_.broker().add_remote(*shadow_realm_.find(subscribed->session), subscribed->match,
-                                      subscribed->pattern);
+    shadow_realm_.broker().subscribe_without_reply(*shadow_realm_.find(subscribed->session),
+                                                   subscribed->match, subscribed->pattern);
   } else if (const auto* listener = std::get_if<ListenerRecord>(&record)) {
     add_listener(*listener);
   } else if (const auto* deleted = std::get_if<DeletedTopic>(&record)) {
@@ -69,8 +69,8 @@ void LeaderCoordinator::on_removed(const Record& record, Removal removal) {
   if (const auto* session = std::get_if<SessionRecord>(&record)) {
     proxies_.remove(session->session);
   } else if (const auto* subscribed = std::get_if<SubscriptionRecord>(&record)) {
-    shadow_realm_.broker().remove_remote(*shadow_realm_.find(subscribed->session),
-                                         subscribed->match, subscribed->pattern);
+    shadow_realm_.broker().unsubscribe_without_reply(*shadow_realm_.find(subscribed->session),
+                                                     subscribed->match, subscribed->pattern);
   } else if (const auto* stored = std::get_if<ListenerRecord>(&record)) {
     if (auto* listener = find_listener(stored->session, stored->listener)) {
       coordinator_.stop(*listener);
@@ -107,7 +107,7 @@ void LeaderCoordinator::on_availability_changed(const Record& record) {
 void LeaderCoordinator::update_availability(Session& session) {
   const bool slow = state_.find(SlowSession{session.id}) != nullptr ||
                     state_.find(LeaseLost{SessionProxy::of(session).member()}) != nullptr;
-  if (slow == session.slow) return;
+  if (slow == session.is_slow()) return;
   if (slow) {
     shadow_realm_.on_slow(session.id, {}, {});
   } else {

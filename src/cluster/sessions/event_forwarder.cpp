@@ -23,8 +23,11 @@ EventForwarder::EventForwarder(const Environment& environment, const Dependencie
   environment.realm.add_observer(*this);
   deps.membership.add_observer(*this);
   deps.links.add_observer(*this);
-  deps.links.handle(LinkMessage::event,
-                    [this](PeerLink& /*link*/, wire::Reader& fields) { receive(fields); });
+  deps.links.handle(LinkMessage::event, [this](PeerLink& link, wire::Reader& fields) {
+    origin_ = link.member();
+    receive(fields);
+    origin_ = {};
+  });
 }
 
 void EventForwarder::forward(const realm::Publication& publication) {

@@ -30,6 +30,8 @@ class EventForwarder final : private realm::Observer,
 
   std::uint64_t sent() const { return sent_; }
   std::uint64_t received() const { return received_; }
+  // The node that sent the event which the broker is routing now. Zero for this node's own.
+  MemberId origin() const { return origin_; }
 
  private:
   // How many subscribers a pattern has on each node.
@@ -49,6 +51,7 @@ class EventForwarder final : private realm::Observer,
   wamp::PatternIndex<Interest> interest_;
   std::vector<MemberId> targets_;
   std::map<std::string, std::uint64_t> discarded_;  // counts by topic, not yet reported
+  MemberId origin_{};
   bool published_before_joining_ = false;
   std::uint64_t sent_ = 0;
   std::uint64_t received_ = 0;

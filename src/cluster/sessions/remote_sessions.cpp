@@ -31,7 +31,7 @@ void RemoteSessions::on_added(const Record& record) {
     if (session != nullptr) session->unreachable = link->health() == PeerLink::Health::unreachable;
   } else if (const auto* subscribed = std::get_if<SubscriptionRecord>(&record)) {
     if (Session* session = proxies_.find(subscribed->session)) {
-      realm_.broker().add_remote(*session, subscribed->match, subscribed->pattern);
+      realm_.broker().subscribe_without_reply(*session, subscribed->match, subscribed->pattern);
     }
   } else if (const auto* callee = std::get_if<RegistrationRecord>(&record)) {
     add_callee(*callee);
@@ -68,7 +68,7 @@ void RemoteSessions::on_removed(const Record& record, Removal removal) {
     }
   } else if (const auto* subscribed = std::get_if<SubscriptionRecord>(&record)) {
     if (Session* session = proxies_.find(subscribed->session)) {
-      realm_.broker().remove_remote(*session, subscribed->match, subscribed->pattern);
+      realm_.broker().unsubscribe_without_reply(*session, subscribed->match, subscribed->pattern);
     }
   } else if (const auto* callee = std::get_if<RegistrationRecord>(&record)) {
     remove_callee(*callee, removal);
@@ -163,7 +163,7 @@ void RemoteSessions::on_backlog_request(PeerLink& link, wire::Reader& fields) {
   };
   const Session* session = realm_.find(fields.get<SessionId>());
   if (session == nullptr || session->remote) return callback({});
-  session->peer.report_backlog(callback);
+  session->report_backlog(callback);
 }
 
 void RemoteSessions::on_backlog_report(PeerLink& link, wire::Reader& fields) {

@@ -18,7 +18,7 @@ ReplicationBarrier::ReplicationBarrier(const Environment& environment, Membershi
 }
 
 void ReplicationBarrier::hold(Session& session, Duration timeout) {
-  if (!membership_.holds_lease()) return;
+  if (!membership_.holds_lease() || session.parked) return;
   BufferingPeer& buffer = buffers_.try_emplace(session.id, *this, session).first->second;
   session.send_target = &buffer;
   buffer.holds.push_back(first_number_ + holds_.size());
@@ -28,6 +28,7 @@ void ReplicationBarrier::hold(Session& session, Duration timeout) {
 
 void ReplicationBarrier::propose(Session& session, StateEntry entry, SubscriptionId subscription) {
   const ProposalId proposal = membership_.propose(std::move(entry));
+  if (session.parked) return;  // it awaits no reply, and the others have its subscriptions already
   if (holds_.empty() || holds_.back().session != session.id || holds_.back().proposal_id != 0) {
     return report_gap(session, subscription);
   }
@@ -79,10 +80,8 @@ void ReplicationBarrier::release_first(bool missed) {
 
 void ReplicationBarrier::report_gap(Session& session, SubscriptionId subscription) {
   const realm::Broker& broker = environment_.realm.broker();
-  const auto found = broker.subscriptions().find(subscription);
-  if (found != broker.subscriptions().end() && broker.is_subscribed(session, *found->second)) {
-    gaps_.notify(session, *found->second);
-  }
+  const realm::Subscription* found = broker.find(subscription);
+  if (found != nullptr && broker.is_subscribed(session, *found)) gaps_.notify(session, *found);
 }
 
 void ReplicationBarrier::remove_buffer(Session& session) {

@@ -7,6 +7,7 @@ namespace {
 
 // PeerInfo keeps only a view, so the name must be a literal.
 std::string_view transport_named(std::string_view name) {
+  if (name == realm::kParkedTransport) return realm::kParkedTransport;
   for (const std::string_view known : {"websocket", "rawsocket", "inprocess"}) {
     if (name == known) return known;
   }

@@ -27,7 +27,8 @@ SessionRecord record_of(const Session& session) {
           peer.serializer,
           peer.max_message,
           std::nullopt,
-          packed_extra_of(session)};
+          packed_extra_of(session),
+          session.resumable == nullptr ? "" : std::string(session.resumable->key())};
 }
 
 SubscriptionRecord record_of(const Session& session, const Subscription& subscription) {
@@ -67,6 +68,10 @@ void SessionPublisher::on_join(Session& session) {
 
 void SessionPublisher::on_leave(Session& session) {
   if (!session.remote) membership_.remove(SessionRecord{session.id});
+}
+
+void SessionPublisher::on_park(Session& parked) {
+  if (!parked.remote) membership_.add(record_of(parked));
 }
 
 void SessionPublisher::on_subscribe(Session& session, const Subscription& subscription) {
@@ -134,7 +139,8 @@ void SessionPublisher::on_added(const Record& record) {
 void SessionPublisher::sync_identity(const SessionRecord& session_record) {
   if (session_record.member != membership_.self()) return;
   const Session* session = realm_.find(session_record.session);
-  if (session != nullptr && !is_up_to_date(session_record, *session)) propose_identity(*session);
+  if (session == nullptr || session->parked) return;
+  if (!is_up_to_date(session_record, *session)) propose_identity(*session);
 }
 
 void SessionPublisher::propose_identity(const Session& session) {
@@ -145,10 +151,12 @@ void SessionPublisher::propose_identity(const Session& session) {
 }
 
 void SessionPublisher::on_node_joined() {
-  for (const Session* session : realm_.sessions()) {
+  std::vector<Session*> sessions = realm_.sessions();
+  std::ranges::copy(realm_.parked_sessions(), std::back_inserter(sessions));
+  for (const Session* session : sessions) {
     if (session->remote) continue;
     membership_.add(record_of(*session));
-    if (session->slow) membership_.add(SlowSession{session->id});
+    if (session->is_slow()) membership_.add(SlowSession{session->id});
     for (const Subscription* subscription : realm_.broker().subscriptions_of(*session)) {
       membership_.add(record_of(*session, *subscription));
     }

@@ -17,6 +17,8 @@ class SessionPublisher final : private realm::Observer, private MembershipObserv
  private:
   void on_join(realm::Session& session) override;
   void on_leave(realm::Session& session) override;
+  void on_park(realm::Session& parked) override;
+  void on_unpark(realm::Session& parked) override { on_leave(parked); }
   void on_subscribe(realm::Session& session, const realm::Subscription& subscription) override;
   void on_subscribe_again(realm::Session& session,
                           const realm::Subscription& subscription) override;

@@ -41,6 +41,7 @@ namespace spillway::cluster {
 
 constexpr const char* kUpdated = "updated";
 constexpr const char* kAuthextra = "authextra";
+constexpr const char* kResumeKey = "resume";
 constexpr const char* kSupersededFor = "superseded_for";
 constexpr const char* kIsSuperseded = "is_superseded";
 
@@ -66,6 +67,7 @@ static void to_json(Value& value, const SessionRecord& record) {
   if (!record.authextra.empty()) {
     value[kAuthextra] = Value::binary({record.authextra.begin(), record.authextra.end()});
   }
+  if (!record.resume_key.empty()) value[kResumeKey] = crypto::to_hex(record.resume_key);
 }
 
 static void from_json(const Value& value, SessionRecord& record) {
@@ -82,6 +84,7 @@ static void from_json(const Value& value, SessionRecord& record) {
     const auto& bytes = value.at(kAuthextra).get_binary();
     record.authextra.assign(bytes.begin(), bytes.end());
   }
+  record.resume_key = crypto::from_hex(value.value(kResumeKey, "")).value_or("");
 }
 
 static void to_json(Value& value, const RetainedRecord& record) {
@@ -169,6 +172,7 @@ std::uint64_t fingerprint_of(const Record& record) {
   if (auto* stored = std::get_if<SessionRecord>(&entry.record)) {
     stored->updated_identity.reset();
     stored->authextra.clear();
+    stored->resume_key.clear();
   }
   if (auto* event = std::get_if<RetainedRecord>(&entry.record)) {
     event->superseded_for.clear();

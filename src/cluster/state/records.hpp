@@ -52,7 +52,8 @@ struct SessionRecord {
   std::size_t max_message = 0;
   // Set if a reload has changed the identity. `identity` keeps its value from the time of joining.
   std::optional<realm::Identity> updated_identity;
-  std::string authextra;  // the part that the meta API may show, encoded by wire::pack()
+  std::string authextra;   // the part that the meta API may show, encoded by wire::pack()
+  std::string resume_key;  // empty unless the session is resumable or parked
 
   const realm::Identity& present_identity() const {
     return updated_identity ? *updated_identity : identity;

@@ -24,6 +24,7 @@ void Broker::subscribe(Session& session, const wamp::Subscribe& request, wamp::M
     message_sender_.send(session, wamp::Subscribed{request.request, subscription->id});
     send_retained(session, *subscription, request.options);
     for (Observer* observer : observers_) observer->on_subscribe_again(session, *subscription);
+    if (session.resumable != nullptr) session.resumable->on_subscribed(*subscription);
     return;
   }
   if (memberships.size() >= limits_.max_subscriptions) {
@@ -39,6 +40,7 @@ void Broker::subscribe(Session& session, const wamp::Subscribe& request, wamp::M
                        reply_label(*subscription, FrameKind::gap_notices_on));
   send_retained(session, *subscription, request.options);
   for (Observer* observer : observers_) observer->on_subscribe(session, *subscription);
+  if (session.resumable != nullptr) session.resumable->on_subscribed(*subscription);
   if (!subscription->is_exactly(kOnGap)) return;
   if (auto deferred = deferred_gaps_.extract(session.id)) {
     for (auto& [id, gap] : deferred.mapped().take()) send_gap_notice(session, std::move(gap));
@@ -47,6 +49,9 @@ void Broker::subscribe(Session& session, const wamp::Subscribe& request, wamp::M
 
 void Broker::send_gap_notice(Session& session, policy::Gap gap) {
   if (session.state == Session::State::closed) return;
+  if (session.resumable != nullptr && !gap.is_of_reader()) {
+    return session.resumable->push(std::move(gap));
+  }
   if (!is_subscribed(session, kOnGap)) return deferred_gaps_[session.id].add(std::move(gap));
   if (gap.is_of_reader()) {
     if (const Subscription* found = find(wamp::Match::exact, gap.topic))
@@ -55,12 +60,14 @@ void Broker::send_gap_notice(Session& session, policy::Gap gap) {
   publish_meta_to(session, kOnGap, Value::array({gap.to_notice()}));
 }
 
-void Broker::add_remote(Session& session, wamp::Match match, std::string_view pattern) {
+void Broker::subscribe_without_reply(Session& session, wamp::Match match,
+                                     std::string_view pattern) {
   const Subscription& subscription = add_subscriber(session, match, pattern);
   for (Observer* observer : observers_) observer->on_subscribe(session, subscription);
 }
 
-void Broker::remove_remote(Session& session, wamp::Match match, std::string_view pattern) {
+void Broker::unsubscribe_without_reply(Session& session, wamp::Match match,
+                                       std::string_view pattern) {
   const Subscription* subscription = find(match, pattern);
   if (subscription == nullptr) return;
   const auto membership = memberships_[session.id].extract(subscription->id);
@@ -111,6 +118,11 @@ void Broker::remove(Session& session) {
     remove_subscriber(session, memberships.extract(memberships.begin()).mapped());
   }
   memberships_.erase(session.id);
+}
+
+std::size_t Broker::subscription_count(const Session& session) const {
+  const auto found = memberships_.find(session.id);
+  return found == memberships_.end() ? 0 : found->second.size();
 }
 
 std::vector<const Subscription*> Broker::subscriptions_of(const Session& session) const {

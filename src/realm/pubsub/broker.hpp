@@ -66,10 +66,10 @@ class Broker {
   // membership. `what` identifies it.
   void notify_revoked(Session& session, Value what);
   void remove(Session& session);
-  // Replay a remote session's SUBSCRIBE or UNSUBSCRIBE. They send no reply and apply no limit,
-  // because the session's own node has done both.
-  void add_remote(Session& session, wamp::Match match, std::string_view pattern);
-  void remove_remote(Session& session, wamp::Match match, std::string_view pattern);
+  // For a remote or a parked session. They send no reply and apply no limit, because both were done
+  // for the client's own request.
+  void subscribe_without_reply(Session& session, wamp::Match match, std::string_view pattern);
+  void unsubscribe_without_reply(Session& session, wamp::Match match, std::string_view pattern);
 
   // Routes the event, retains it if the options ask, and records it if its topic has a stream.
   // `publisher` may have left already, as with a testament. An event that cannot be retained is
@@ -112,6 +112,11 @@ class Broker {
   const Subscription* find(wamp::Match match, std::string_view pattern) const {
     return index_.find(match, pattern);
   }
+  const Subscription* find(SubscriptionId id) const {
+    const auto found = by_id_.find(id);
+    return found == by_id_.end() ? nullptr : found->second;
+  }
+  std::size_t subscription_count(const Session& session) const;
   std::vector<const Subscription*> subscriptions_of(const Session& session) const;
   bool is_subscribed(const Session& session, const Subscription& subscription) const;
   // Counts only an exact-match subscription, which is what publish_meta_to() needs.
@@ -122,7 +127,8 @@ class Broker {
     Subscription* subscription;
     std::size_t position;  // index in subscription->subscribers
   };
-  using Memberships = std::unordered_map<SubscriptionId, Membership>;
+  // A tree, because most sessions have few subscriptions, and a hash table starts larger.
+  using Memberships = std::map<SubscriptionId, Membership>;
 
   std::optional<WampError> publish_with_options(Session& publisher, const wamp::Publish& request,
                                                 Publication& publication);

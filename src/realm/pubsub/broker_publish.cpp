@@ -135,7 +135,9 @@ void Broker::publish_meta_to(Session& to, std::string_view topic, const Value& a
 void Broker::publish_meta_to(Session& to, std::string_view topic, const wamp::Payload& payload) {
   const Subscription* subscription = find(wamp::Match::exact, topic);
   if (subscription == nullptr || !is_subscribed(to, *subscription)) return;
-  deliver(meta_event(topic, payload), *subscription, std::array{&to});
+  Publication event = meta_event(topic, payload);
+  event.is_private = true;
+  deliver(event, *subscription, std::array{&to});
 }
 
 bool Broker::has_subscribers(std::string_view topic) const {
@@ -166,10 +168,18 @@ void Broker::deliver(const Publication& publication, const Subscription& subscri
                          by_pattern ? publication.topic : "",
                          publication.stream};
 
+  const auto send = [&](Session& recipient, const FrameRef& frame) {
+    if (recipient.resumable == nullptr || publication.is_private) [[likely]] {
+      message_sender_.deliver(recipient, frame);
+    } else {
+      recipient.resumable->push(frame);
+    }
+  };
   std::array<FrameRef, wamp::kSerializers.size()> frames;
   std::size_t events = recipients.size();
   for (Session* recipient : recipients) {
-    if (recipient->id == publication.excluded || recipient->state != Session::State::joined ||
+    if (recipient->addressed_as == publication.excluded ||
+        recipient->state != Session::State::joined ||
         (publication.recipient_filter != nullptr &&
          !publication.recipient_filter->allows(*recipient)) ||
         (by_pattern && !recipient->may(Action::subscribe, publication.topic))) {
@@ -182,9 +192,9 @@ void Broker::deliver(const Publication& publication, const Subscription& subscri
                                  publication.payload);
     if (!frame) frame = loss_marker(label, FrameKind::unrepresentable);
     if (frame->size() <= recipient->max_message) [[likely]] {
-      message_sender_.deliver(*recipient, frame);
+      send(*recipient, frame);
     } else {
-      message_sender_.deliver(*recipient, loss_marker(label, FrameKind::too_large));
+      send(*recipient, loss_marker(label, FrameKind::too_large));
     }
   }
   if (publication.kind == FrameKind::event) message_sender_.counters().events += events;

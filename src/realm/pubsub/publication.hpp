@@ -20,7 +20,8 @@ struct Publication {
   Value details;            // of each EVENT: the publisher, passthru options
   std::string_view stream;  // the stream that stores it, named in gap notices
   FrameKind kind = FrameKind::event;
-  SessionId publisher{};  // zero if the router published it
+  SessionId publisher{};    // zero if the router published it
+  bool is_private = false;  // it belongs to one session, and is never replayed to the next
 };
 
 // Stores publications. It is called on the realm's thread.

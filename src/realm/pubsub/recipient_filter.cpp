@@ -107,6 +107,7 @@ Value RecipientFilter::to_value() const {
 }
 
 [[gnu::noinline]] bool RecipientFilter::allows_attributes(const Session& session) const {
+  session.filtered_by_attribute = true;
   return std::all_of(attributes_.begin(), attributes_.end(), [&](const auto& filter) {
     const auto& [name, lists] = filter;
     // These come from the identity, so that a client cannot supply them as attributes.

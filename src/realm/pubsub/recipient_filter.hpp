@@ -31,7 +31,8 @@ class RecipientFilter {
            authroles_.is_unrestricted() && attributes_.empty();
   }
   bool allows(const Session& session) const {
-    return sessions_.allows(number(session.id)) && authids_.allows(session.identity.authid) &&
+    return sessions_.allows(number(session.addressed_as)) &&
+           authids_.allows(session.identity.authid) &&
            authroles_.allows(session.identity.authrole) &&
            (attributes_.empty() || allows_attributes(session));
   }

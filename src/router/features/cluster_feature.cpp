@@ -25,7 +25,7 @@ class ClusterFeature final : public Feature {
                                     loop_.timers(), poster())),
         node_({context.realm, *bus_, settings_, log_opener(), context.worker.outbox_context(),
                poster(), [&worker = context.worker] { return worker.handoff_over_limit(); },
-               microseconds_since_1970},
+               microseconds_since_1970, context.resumable_clients},
               {context.config.listen, schedulers_.for_config(context.config),
                [](realm::ProcedureTable& table, listen::Coordinator& coordinator) {
                  meta::add_listen_api(table, coordinator);
@@ -46,7 +46,8 @@ class ClusterFeature final : public Feature {
     return streams_->key_needing_restart(config);
   }
 
-  void finish() override { node_.leave(); }
+  bool is_handing_over() const override { return node_.is_handing_over(); }
+  void finish(Duration /*shutdown_timeout*/) override { node_.leave(); }
 
   std::optional<NotReady> not_ready() const override {
     const auto of_node = node_.membership().error();

@@ -14,6 +14,7 @@
 #include "config/config.hpp"
 #include "meta/metrics.hpp"
 #include "realm/realm.hpp"
+#include "resume/registry.hpp"
 #include "router/worker.hpp"
 #include "store/data_directory.hpp"
 #include "store/store.hpp"
@@ -30,6 +31,7 @@ struct FeatureContext {
   store::DataDirectory& directory;
   Worker& worker;
   const cluster::Settings* cluster;  // null without a cluster
+  resume::Registry& resumable_clients;
 };
 
 inline std::uint64_t microseconds_since_1970() {
@@ -70,8 +72,10 @@ class Feature {
       const config::RealmConfig& /*config*/) const {
     return std::nullopt;
   }
-  // Called on the realm's thread once a shutdown has ended the last session. It may block.
-  virtual void finish() {}
+  // Both are called on the realm's thread once a shutdown has ended the last session. The shutdown
+  // waits a while for the first to be false. The second may block.
+  virtual bool is_handing_over() const { return false; }
+  virtual void finish(Duration /*shutdown_timeout*/) {}
 
   // The methods below are called on the realm's thread, and must be quick however many sessions
   // there are.
@@ -84,6 +88,7 @@ class Feature {
 };
 
 // Each throws std::runtime_error if it cannot start.
+std::unique_ptr<Feature> make_resume(const FeatureContext& context);
 std::unique_ptr<Feature> make_listen(const FeatureContext& context);
 std::unique_ptr<Feature> make_streams(const FeatureContext& context,
                                       std::shared_ptr<store::Store> store);

@@ -76,6 +76,7 @@ class SpillLog : public policy::SpillStore {
   mutable std::mutex mutex_;
   std::condition_variable_any work_arrived_;
   std::map<std::uint64_t, Segment> segments_;
+  std::map<std::uint64_t, std::size_t> parked_pins_;  // by segment: those of parked queues
   std::uint64_t end_ = 0;
   std::uint64_t disk_bytes_ = 0;  // of every segment that is not yet deleted
   std::uint64_t unwritten_bytes_ = 0;

@@ -24,8 +24,8 @@ SpillLog::Queue::Queue(SpillLog& log, std::function<void()> wake)
 
 SpillLog::Queue::~Queue() {
   const std::scoped_lock lock(log_.mutex_);
-  while (!extents_.empty()) release_front();
   log_.queues_.erase(this);
+  while (!extents_.empty()) release_front();
   log_.waiting_for_room_.erase(this);
   if (reading_) std::erase(log_.readers_, this);
   if (log_.being_read_ == this) log_.being_read_ = nullptr;
@@ -65,6 +65,12 @@ std::vector<FrameRef> SpillLog::Queue::read() {
   return std::exchange(loaded_, {});
 }
 
+void SpillLog::Queue::set_parked(bool parked) {
+  const std::scoped_lock lock(log_.mutex_);
+  if (std::exchange(parked_, parked) == parked) return;
+  for (const Extent& extent : extents_) count_parked_pin(extent.segment, parked);
+}
+
 std::optional<policy::LimitKind> SpillLog::Queue::fault() {
   const std::scoped_lock lock(log_.mutex_);
   if (std::exchange(failures_seen_, log_.failures_) != log_.failures_ && !failed_) {
@@ -74,9 +80,12 @@ std::optional<policy::LimitKind> SpillLog::Queue::fault() {
   if (failed_) return policy::LimitKind::disk_error;
 
   // Space that is about to be freed counts as free, so that no session is evicted needlessly.
-  if (log_.disk_bytes_ - log_.removal_bytes_ > log_.disk_budget_ &&
-      pins(log_.segments_.begin()->first)) {
-    return policy::LimitKind::disk_budget;
+  if (log_.disk_bytes_ - log_.removal_bytes_ > log_.disk_budget_) {
+    const auto& parked_pins = log_.parked_pins_;
+    if (parked_pins.empty() ? pins(log_.segments_.begin()->first)
+                            : parked_ && pins(parked_pins.begin()->first)) {
+      return policy::LimitKind::disk_budget;
+    }
   }
   const bool waits = reading_ || log_.waiting_for_room_.contains(this);
   if (waits && (log_.working_ || log_.has_work()) &&
@@ -95,6 +104,7 @@ void SpillLog::Queue::add(SegmentRef segment, Run run) {
       extents_.back().runs.back().end > run.begin) {
     extents_.push_back({segment});
     ++segment->second.pins;
+    if (parked_) count_parked_pin(segment, true);
     cost += kExtentCost;
   } else if (extents_.back().runs.back().end == run.begin) {
     extents_.back().runs.back().end = run.end;
@@ -127,6 +137,7 @@ void SpillLog::Queue::release_front() {
   const std::uint64_t cost = kExtentCost + kRunCost * extents_.front().runs.size();
   index_bytes_ -= cost;
   log_.memory_.refund(cost);
+  if (parked_) count_parked_pin(extents_.front().segment, false);
   log_.unpin(extents_.front().segment);
   extents_.pop_front();
 }
@@ -134,6 +145,14 @@ void SpillLog::Queue::release_front() {
 bool SpillLog::Queue::pins(std::uint64_t segment) const {
   return std::ranges::any_of(
       extents_, [&](const Extent& extent) { return extent.segment->first == segment; });
+}
+
+void SpillLog::Queue::count_parked_pin(SegmentRef segment, bool is_added) {
+  std::size_t& count = log_.parked_pins_[segment->first];
+  if (is_added ? ++count > 0 : --count > 0) return;
+  log_.parked_pins_.erase(segment->first);
+  // It is now other queues' turn to get the fault.
+  if (log_.over_budget()) wake_all(log_.queues_);
 }
 
 }  // namespace spillway::store

@@ -20,6 +20,7 @@ class SpillLog::Queue : public policy::SpillQueue {
   bool has_room() override;
   void append(std::span<const FrameRef> frames) override;
   std::vector<FrameRef> read() override;
+  void set_parked(bool parked) override;
   std::optional<policy::LimitKind> fault() override;
 
  private:
@@ -38,6 +39,7 @@ class SpillLog::Queue : public policy::SpillQueue {
   void accept(std::vector<FrameRef> frames);
   void release_front();
   bool pins(std::uint64_t segment) const;
+  void count_parked_pin(SegmentRef segment, bool is_added);
 
   SpillLog& log_;
   std::function<void()> wake_;
@@ -46,6 +48,7 @@ class SpillLog::Queue : public policy::SpillQueue {
   std::vector<FrameRef> loaded_;
   bool reading_ = false;
   bool failed_ = false;
+  bool parked_ = false;
   std::uint64_t failures_seen_ = 0;
 };
 

@@ -12,15 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t kMaxFileNameLength = 200;
-
-// FNV-1a, which unlike std::hash is the same in every release.
-std::uint64_t stable_hash(std::string_view text) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
-  return hash;
-}
-
 // A synced file can still be lost in a power cut unless its parent directories are synced too. A
 // parent that cannot be opened was not created by the router, and is skipped.
 void sync_ancestors(fs::path folder) {
@@ -50,16 +41,7 @@ std::unique_ptr<sqlite::Tables> open_despite_full_disk(const fs::path& path, Dis
 }  // namespace
 
 fs::path database_path(const DataDirectory& directory, std::string_view realm) {
-  std::string name;
-  for (const char c : realm) {
-    const bool plain = (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '_' ||
-                       (!name.empty() && (c == '.' || c == '-'));
-    name += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
-  }
-  if (name.size() > kMaxFileNameLength) {
-    name = fmt::format("{}+{:016x}", name.substr(0, kMaxFileNameLength), stable_hash(realm));
-  }
-  return directory.path() / "streams" / (name + ".db");
+  return directory.path() / "streams" / (file_name_of(realm) + ".db");
 }
 
 std::unique_ptr<sqlite::Tables> sqlite::open_tables(DataDirectory& directory,

@@ -3,6 +3,7 @@
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -30,9 +31,13 @@ void try_set_option(const Descriptor& socket, int level, int option, int value) 
   ::setsockopt(socket.get(), level, option, &value, sizeof value);
 }
 
-bool has_queued(const Descriptor& socket, unsigned long queue) {
+std::optional<int> size_of_queue(const Descriptor& socket, unsigned long queue) {
   int bytes = 0;
-  return ::ioctl(socket.get(), queue, &bytes) == 0 && bytes > 0;
+  return ::ioctl(socket.get(), queue, &bytes) == 0 ? std::optional(bytes) : std::nullopt;
+}
+
+bool has_queued(const Descriptor& socket, unsigned long queue) {
+  return size_of_queue(socket, queue).value_or(0) > 0;
 }
 
 bool is_transient(int error) { return error == EAGAIN || error == EINTR; }
@@ -119,6 +124,13 @@ void ByteStream::maximize_send_buffer() {
 
 bool ByteStream::has_unsent() const {
   return has_queued(socket_, family_ == Family::tcp ? SIOCOUTQNSD : SIOCOUTQ);
+}
+
+std::size_t ByteStream::unacknowledged() const {
+  // The kernel also empties the queue of a connection that has failed.
+  const auto bytes = size_of_queue(socket_, SIOCOUTQ);
+  pollfd state{socket_.get(), POLLRDHUP, 0};
+  return bytes && ::poll(&state, 1, 0) == 0 ? static_cast<std::size_t>(*bytes) : SIZE_MAX;
 }
 
 bool ByteStream::has_unread() const { return has_queued(socket_, SIOCINQ); }

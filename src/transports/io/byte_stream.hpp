@@ -95,6 +95,8 @@ class ByteStream {
   void maximize_send_buffer();
 
   bool has_unsent() const;
+  // At least the bytes that the peer's kernel has not acknowledged, or a Unix peer has not read.
+  std::size_t unacknowledged() const;
   bool has_unread() const;
 
  private:

@@ -23,6 +23,8 @@ enum class CloseCode : std::uint16_t {
   invalid_text = 1007,
   policy_violation = 1008,
   too_large = 1009,
+  restart = 1012,
+  try_again_later = 1013,
 };
 
 // The result of parsing one frame from the front of a buffer.

@@ -143,7 +143,9 @@ HandshakeResult handle_upgrade_request(const Request& request, bool has_body,
   response.set(http::field::sec_websocket_accept, accept_key_for(key));
   response.set(http::field::sec_websocket_protocol,
                subprotocol_of(negotiated->serializer, negotiated->batched));
-  return {.reply = to_text(response), .negotiated = negotiated};
+  return {.reply = to_text(response),
+          .negotiated = negotiated,
+          .resume_id = query_parameter(std::string(request.target()), "resume")};
 }
 
 }  // namespace

@@ -17,6 +17,7 @@ enum class FrameKind : std::uint8_t {
   reply,            // anything but an event
   event,            // an application event, the only kind that a policy may discard
   meta_event,       // an event under wamp. or spillway.
+  checkpoint,       // no message: asks the client to confirm all frames before it
   gap_notices_on,   // the SUBSCRIBED after which gap notices may be sent
   gap_notices_off,  // the UNSUBSCRIBED after which they may not
   too_large,        // no bytes: marks an event lost to its recipient's size limit
@@ -71,6 +72,8 @@ class Frame {
 
   // How many backlogs hold the frame, so that the memory budget can count it once.
   std::atomic<std::uint32_t> backlogs{0};
+  // How many resumable clients have not confirmed it. Only its realm's thread uses this.
+  std::uint32_t unconfirmed = 0;
   // Where the spill store wrote it, so that it is written once. Guarded by that store's lock.
   std::uint64_t spill_offset = kNotSpilled;
 

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <optional>
 #include <spillway/value.hpp>
 #include <string_view>
 
@@ -17,6 +18,13 @@ constexpr std::size_t index_of(Serializer serializer) {
 
 constexpr std::string_view name_of(Serializer serializer) {
   return std::array<std::string_view, 3>{"json", "msgpack", "cbor"}[index_of(serializer)];
+}
+
+constexpr std::optional<Serializer> serializer_named(std::string_view name) {
+  for (const Serializer serializer : kSerializers) {
+    if (name_of(serializer) == name) return serializer;
+  }
+  return std::nullopt;
 }
 
 }  // namespace spillway::wamp

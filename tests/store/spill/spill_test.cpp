@@ -83,6 +83,20 @@ TEST_CASE("past the disk budget, the session that pins the oldest segment is evi
   check_receives_all(spill, late, 300);
 }
 
+TEST_CASE("past the disk budget, a parked backlog goes before an older one that has a client") {
+  SpillRig spill(1000, 400'000);
+  OutboxRig& live = spill.add_outbox();
+  publish(spill, 100);
+  OutboxRig& parked = spill.add_outbox();
+  parked.outbox.detach();
+  for (std::uint64_t serial = 1; serial <= 350; ++serial) {
+    parked.push(OutboxRig::event(2, serial, "", 1000));
+    spill.settle();
+  }
+  CHECK(parked.notices.back() == "evicted disk_budget");
+  check_receives_all(spill, live, 100);
+}
+
 TEST_CASE("a lagging disk congests a spilling backlog") {
   SpillRig spill(1000, 64 * kMiB);
   OutboxRig& rig = spill.add_outbox();

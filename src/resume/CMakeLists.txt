@@ -1,0 +1,1 @@
+spillway_folder(resume PUBLIC spillway_realm PRIVATE Boost::headers)
