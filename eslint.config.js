@@ -1,6 +1,8 @@
 import js from "@eslint/js";
 import globals from "globals";
 
+const pages = ["src/console/*.js", "examples/resume_in_browser/*.js"];
+
 export default [
   { ignores: ["build/", ".cache/"] },
   js.configs.recommended,
@@ -8,6 +10,6 @@ export default [
     languageOptions: { ecmaVersion: 2022 },
     rules: { eqeqeq: "error", "no-shadow": "error", "no-var": "error", "prefer-const": "error" },
   },
-  { ignores: ["src/console/*.js"], languageOptions: { globals: globals.node } },
-  { files: ["src/console/*.js"], languageOptions: { globals: globals.browser } },
+  { ignores: pages, languageOptions: { globals: globals.node } },
+  { files: pages, languageOptions: { globals: globals.browser } },
 ];

@@ -87,6 +87,16 @@ install_promtool() {
   unpack_program "$prefix" prometheus usr/bin/promtool
 }
 
+# Likewise for nginx, which the tests put between clients and routers.
+install_nginx() {
+  local prefix=$root/.cache/nginx
+  PATH=$PATH:$prefix/usr/sbin
+  have nginx && return
+  have apt-get || die "nginx is needed: put it on the PATH"
+  say "unpacking from Debian's nginx, into .cache/nginx/: nginx"
+  unpack_program "$prefix" nginx usr/sbin/nginx
+}
+
 # The mirror from which apt takes this system's own release of Debian.
 debian_mirror() {
   local release

@@ -15,7 +15,7 @@ from harness.waiting import soon
 
 
 class Wamp:
-    HELLO, WELCOME, ABORT, GOODBYE, ERROR = 1, 2, 3, 6, 8
+    HELLO, WELCOME, ABORT, CHALLENGE, AUTHENTICATE, GOODBYE, ERROR = 1, 2, 3, 4, 5, 6, 8
     PUBLISH, PUBLISHED = 16, 17
     SUBSCRIBE, SUBSCRIBED, UNSUBSCRIBE, UNSUBSCRIBED, EVENT = 32, 33, 34, 35, 36
     CALL, CANCEL, RESULT = 48, 49, 50
@@ -68,7 +68,7 @@ class Bare:
         self.id = None
         self._address = urlsplit(url)
         self._websocket = self._address.scheme == "ws"
-        self._number, self.encode, self._decode = CODECS[serializer]
+        self._number, self.encode, self.decode = CODECS[serializer]
         self._socket = socket.socket(
             socket.AF_UNIX if self._address.scheme == "unix" else socket.AF_INET
         )
@@ -112,7 +112,8 @@ class Bare:
 
     async def handshake(self):
         if self._websocket:
-            await self.upgrade(f"wamp.2.{self.serializer}")
+            query = self._address.query
+            await self.upgrade(f"wamp.2.{self.serializer}", path=f"/?{query}" if query else "/")
         else:
             await self.negotiate()
 
@@ -193,7 +194,7 @@ class Bare:
             await self.write(self.frame(body, Kind.PONG))
             kind, body = await self.read_frame()
         assert kind == Kind.MESSAGE, body
-        return self._decode(body)
+        return self.decode(body)
 
     async def expect(self, message_type):
         message = await self.receive()
@@ -205,7 +206,7 @@ class Bare:
         try:
             while (frame := await self.read_frame())[0] != Kind.CLOSE:
                 if frame[0] == Kind.MESSAGE:
-                    ending.messages.append(self._decode(frame[1]))
+                    ending.messages.append(self.decode(frame[1]))
             ending.close_code = int.from_bytes(frame[1][:2])
             ending.close_reason = frame[1][2:].decode()
         except EOFError:

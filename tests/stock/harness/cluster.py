@@ -24,10 +24,14 @@ def cluster_table(ports, node, **keys):
 class Cluster:
     """Each new client goes to the next node. Node i prefers nats-server i.
 
-    `ports` gives each node's way to the servers, where that is not the direct one.
+    `ports` gives each node's way to the servers, where that is not the direct one. `ws_ports`
+    gives the port on which each node listens, in all of its runs.
     """
 
-    def __init__(self, directory, nats, config="", *, ports=None, lease="3s", **options):
+    def __init__(
+        self, directory, nats, config="", *, ports=None, ws_ports=(0, 0, 0), lease="3s", **options
+    ):
+        self._ws_ports = ws_ports
         self._directory = directory
         self._options = options
         self._runs = itertools.count()
@@ -43,7 +47,7 @@ class Cluster:
 
     def _start(self, index):
         directory = Path(f"{self._directory}-{NODES[index]}{next(self._runs)}")
-        return Router(directory, self._configs[index], **self._options)
+        return Router(directory, self._configs[index], port=self._ws_ports[index], **self._options)
 
     def restart(self, index):
         """The node must have exited. Its successor may not be ready yet."""
@@ -54,9 +58,9 @@ class Cluster:
         for node in self.nodes:
             node.wait_until_ready()
 
-    async def agreed(self):
+    async def agreed(self, transport="ws"):
         """Waits until all nodes see each other, and hold the same state. Returns a status."""
-        sessions = [await node.join() for node in self.nodes]
+        sessions = [await node.join(transport) for node in self.nodes]
 
         async def statuses():
             return [await session.call("spillway.cluster.status") for session in sessions]

@@ -18,9 +18,9 @@ def trusting(authority, identity=None):
     return context
 
 
-async def join_at(router, scheme, *, tls=None, serializers=None, **hello):
+async def join_at(router, scheme, *, tls=None, serializers=None, query="", **hello):
     """Without `serializers`, a WebSocket offers all that Autobahn offers by itself."""
-    url = router.urls[scheme]
+    url = router.urls[scheme] + query
     session, address = Session("realm1", hello), urlsplit(url)
     if scheme in ("ws", "wss"):
         factory = WampWebSocketClientFactory(lambda: session, url=url, serializers=serializers)

@@ -33,13 +33,24 @@ def spillway(*arguments):
 
 
 class Router:
-    """A router on four threads, by default with a listener of each kind.
+    """A router, by default on four threads and with a listener of each kind.
 
     `rlimits` names limits as prlimit does: {"nofile": 64}. `wrapper` is a command that runs it.
+    `port` is the WebSocket's, for clients that must find it again after a restart.
     """
 
     def __init__(
-        self, directory, config="", *, listen=None, data_dir=None, rlimits=None, wrapper=()
+        self,
+        directory,
+        config="",
+        *,
+        listen=None,
+        port=0,
+        threads=4,
+        flags=(),
+        data_dir=None,
+        rlimits=None,
+        wrapper=(),
     ):
         directory.mkdir()
         self.data_dir = data_dir or directory / "data"
@@ -55,8 +66,9 @@ class Router:
             config = "spread_after = 1\n" + config
         (directory / "config.toml").write_text(config)
         if listen is None:
-            listen = ["ws://127.0.0.1:0", "tcp://127.0.0.1:0", f"unix://{directory}/socket"]
-        command = [BINARY, "--config", "config.toml", "--data-dir", self.data_dir, "--threads", "4"]
+            listen = [f"ws://127.0.0.1:{port}", "tcp://127.0.0.1:0", f"unix://{directory}/socket"]
+        command = [BINARY, "--config", "config.toml", "--data-dir", self.data_dir]
+        command += ["--threads", str(threads), *flags]
         command += [argument for url in listen for argument in ("--listen", url)]
         if rlimits:
             command = ["prlimit", *(f"--{name}={n}" for name, n in rlimits.items()), *command]
