@@ -17,6 +17,7 @@ from soak.churn import churn, config, reload
 from soak.client import joined
 from soak.feed import feed
 from soak.jobs import jobs
+from soak.resume import resume
 from soak.run import Run, balanced
 
 # In a shorter run, the warm-up would end before the caches and the stream are full.
@@ -44,6 +45,7 @@ async def check_nothing_is_left(run, descriptors_before):
     subscriptions = await call("wamp.subscription.list")
     assert sum(map(len, subscriptions.values())) == 1, "more than the admin's subscription is left"
     assert await call("spillway.listen.list") == [], "listeners are left"
+    assert await call("spillway.session.parked") == [], "parked sessions are left"
     await eventually(run.router.spill_files, lambda files: not files)
     await eventually(lambda: gauges.descriptors(run.router), lambda n: n <= descriptors_before)
 
@@ -54,7 +56,7 @@ async def load(router, seconds):
         descriptors_before = gauges.descriptors(router)
         run = Run(router, admin, seconds)
         async with asyncio.TaskGroup() as tasks:
-            for part in (audit, churn, feed, jobs, reload):
+            for part in (audit, churn, feed, jobs, reload, resume):
                 tasks.create_task(part(run))
         await check_nothing_is_left(run, descriptors_before)
         return run.counts

@@ -26,6 +26,9 @@ def config(generation=0):
         listen.rediscover = "100ms"
         stream = [{{name = "jobs", topic = "job.", match = "prefix", max_events = 200}}]
         [[realm]]
+        name = "brief"
+        resume = {{window = "300ms", max_sessions = 20}}
+        [[realm]]
         name = "spare{generation % 2}"
     """
 

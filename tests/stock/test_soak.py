@@ -20,7 +20,13 @@ def test_a_few_seconds_of_everything_lose_nothing_and_leave_nothing_behind():
         check=False,
     )
     assert result.returncode == 0, result.stdout + result.stderr
-    for part in ("stalls that spilled", "gap notices", "topics provided", "jobs acknowledged"):
+    for part in (
+        "stalls that spilled",
+        "gap notices",
+        "topics provided",
+        "jobs acknowledged",
+        "resumes",
+    ):
         assert part in result.stdout
 
 
