@@ -17,6 +17,7 @@ from pathlib import Path
 import txaio
 
 from faults.history import History
+from faults.resumers import Resumers
 from faults.workload import CONFIG, Workload
 from harness import eventually
 from harness.cluster import NODES, Cluster
@@ -169,6 +170,7 @@ async def run(directory, count, seed):
         stack.push_async_callback(finish, cluster, directory, history)
         await heal(cluster)
         workload = Workload(cluster, history)
+        resumers = Resumers(cluster, history, seed)
         await eventually(lambda: history.worked and history.owners)
         await pass_calm_time(history)
 
@@ -182,6 +184,7 @@ async def run(directory, count, seed):
         reader = await settle(cluster, workload, history)
         status = await heal(cluster)
         history.stored = await read_all(reader)
+        await resumers.stop()
         await workload.stop()
     return history, status
 

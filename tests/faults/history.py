@@ -1,6 +1,7 @@
 """What the clients saw during a run of faults, and the promises that it is held to."""
 
 import bisect
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
@@ -19,8 +20,45 @@ class Subscriber:
 
 
 @dataclass
+class Resumer:
+    """A resumable client, over all of its sessions. `seen` is a Subscriber's, without repeats."""
+
+    since: float = math.inf
+    seen: list = field(default_factory=list)
+    publications: dict = field(default_factory=dict)  # by (publisher, n)
+    joins: Counter = field(default_factory=Counter)  # by whether it was resumed
+    notices: list = field(default_factory=list)  # (time, reason)
+    repeats: int = 0
+    faults: list = field(default_factory=list)
+    lasted: bool = True
+    _latest: dict = field(default_factory=dict)  # by publisher, in this session
+
+    def on_join(self, resumed):
+        self.joins[resumed] += 1
+        self._latest = {}
+
+    def on_gap(self, notice, time):
+        self.seen.append(GAP)
+        self.notices.append((time, notice["reason"]))
+
+    def on_event(self, event, publication):
+        publisher, n = event
+        if n <= self._latest.get(publisher, -1):
+            self.faults.append(f"event {n} of {publisher} came out of order within a session")
+        self._latest[publisher] = n
+        if event not in self.publications:
+            self.publications[event] = publication
+            self.seen.append(event)
+        elif self.publications[event] == publication:
+            self.repeats += 1
+        else:
+            self.faults.append(f"event {n} of {publisher} came again with another id")
+
+
+@dataclass
 class History:
     subscribers: list = field(default_factory=list)
+    resumers: list = field(default_factory=list)
     # By publisher, when each of its acknowledged live events was sent. Its index is its n.
     live: dict = field(default_factory=lambda: defaultdict(list))
     acknowledged: set = field(default_factory=set)  # the names of stored events
@@ -37,7 +75,12 @@ class History:
         yield from self._of_schedules()
         yield from self._of_epochs()
         for subscriber in self.subscribers:
-            yield from self._of_live_events(subscriber)
+            yield from self._of_live_events(subscriber, self.tally)
+        for resumer in self.resumers:
+            yield from (f"resuming: {violation}" for violation in self._of_resumer(resumer))
+
+    def resumers_have_caught_up(self):
+        return not any(any(self._of_live_events(each, Counter())) for each in self.resumers)
 
     def _of_streams(self):
         sequences = [event["sequence"] for event in self.stored]
@@ -74,7 +117,20 @@ class History:
                 if epochs != sorted(epochs):
                     yield f"an older epoch's event followed a newer one's on {topic}"
 
-    def _of_live_events(self, subscriber):
+    def _of_resumer(self, resumer):
+        tally = Counter({"resumes": resumer.joins[True], "live events repeated": resumer.repeats})
+        tally.update(f"notices of {reason}" for _, reason in resumer.notices)
+        yield from resumer.faults
+        yield from self._of_live_events(resumer, tally)
+        # Or a router that kept nothing, and always said so, would pass.
+        if not resumer.joins[True]:
+            yield "a client was never resumed"
+        for time, reason in resumer.notices:
+            if time < self.calm[0][1]:
+                yield f"a notice of {reason} came before the first fault"
+        self.tally.update({f"resuming: {name}": count for name, count in tally.items()})
+
+    def _of_live_events(self, subscriber, tally):
         """A hole needs a notice that came after the event before it, and before the one after."""
         due = {
             publisher: bisect.bisect(times, subscriber.since)
@@ -90,16 +146,16 @@ class History:
                 yield f"event {n} of {publisher} came twice, or out of order"
             missed = n - due.get(publisher, 0)
             if missed > 0:
-                self.tally["live events missed"] += missed
+                tally["live events missed"] += missed
                 if last_notice <= last_event[publisher]:
                     yield f"{missed} events before {n} of {publisher} were lost in silence"
             due[publisher] = max(due.get(publisher, 0), n + 1)
             last_event[publisher], latest[publisher] = place, n
-            self.tally["live events received"] += 1
+            tally["live events received"] += 1
 
         for publisher, times in self.live.items() if subscriber.lasted else ():
             missed = len(times) - due[publisher]
             if missed > 0:
-                self.tally["live events missed"] += missed
+                tally["live events missed"] += missed
                 if last_notice <= last_event[publisher]:
                     yield f"the last {missed} events of {publisher} were lost in silence"

@@ -4,14 +4,20 @@ from collections import Counter
 
 import pytest
 
-from faults.history import GAP, History, Subscriber
+from faults.history import GAP, History, Resumer, Subscriber
 
 
 def sound():
     subscriber = Subscriber(
         0.5, [("p", 1), GAP, ("p", 3)], {"price": [1, 1, 2]}, Counter(s=1), True
     )
+    resumer = Resumer(since=0.5)
+    for resumed, numbers in ((False, [1, 2]), (True, [2, 3])):
+        resumer.on_join(resumed)
+        for n in numbers:
+            resumer.on_event(("p", n), 100 + n)
     return History(
+        resumers=[resumer],
         subscribers=[subscriber],
         live={"p": [0, 1, 2, 3]},
         acknowledged={"e"},
@@ -39,6 +45,12 @@ def test_a_sound_history_has_no_violation():
         (lambda h: h.subscribers[0].seen.remove(GAP), "before 3 of p were lost in silence"),
         (lambda h: h.subscribers[0].seen.append(("p", 3)), "came twice"),
         (lambda h: h.live["p"].append(4), "the last 1 events"),
+        (lambda h: h.live["p"].append(4), "resuming: the last 1 events"),
+        (lambda h: h.resumers[0].seen.remove(("p", 2)), "resuming: 1 events before 3"),
+        (lambda h: h.resumers[0].on_event(("p", 3), 103), "out of order within a session"),
+        (lambda h: h.resumers[0].on_event(("p", 3), 7), "again with another id"),
+        (lambda h: h.resumers[0].joins.pop(True), "never resumed"),
+        (lambda h: h.resumers[0].on_gap({"reason": "restart"}, 1), "before the first fault"),
     ],
 )
 def test_a_broken_promise_is_found(spoil, complaint):
