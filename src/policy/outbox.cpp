@@ -37,6 +37,15 @@ Outbox::~Outbox() {
   if (!pending_.empty()) context_.ref_counter.commit();
 }
 
+std::size_t Outbox::write_through(std::span<const FrameRef> frames) {
+  thread_checker_.check();
+  if (closed_ || !empty()) return 0;
+  const std::uint64_t sent_before = sent_;
+  const std::size_t taken = write(frames);
+  enqueued_ += sent_ - sent_before;
+  return taken;
+}
+
 void Outbox::push_gap(Gap gap) {
   flush();
   if (closed_) return;

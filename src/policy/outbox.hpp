@@ -78,6 +78,10 @@ class Outbox : private FrameSink {
     pending_.push_back(context_.ref_counter.make_ref(frame));
   }
 
+  // Writes events and replies from where they lie, if nothing is ahead of them. Returns how many
+  // the sink took. The caller must push the rest.
+  std::size_t write_through(std::span<const FrameRef> frames);
+
   // Queues the notice of a loss that happened elsewhere. No policy counts or drops it.
   void push_gap(Gap gap);
   // Makes gap notices from the start, for a sink that is not a client.

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <spillway/slow_client.hpp>
 #include <string>
 
@@ -59,6 +60,11 @@ class Peer {
   // The session is resumable. From now on the peer sends checkpoint frames, and calls
   // Realm::on_confirmed() and Realm::on_backlog().
   virtual void enable_checkpoints() {}
+  // Returns true if the peer will call Realm::flush_events() before it writes this turn's frames.
+  virtual bool request_events() { return false; }
+  virtual void send_all(std::span<const FrameRef> frames) {
+    for (const FrameRef& frame : frames) send(frame);
+  }
 
   // The realm makes no further calls after this one.
   virtual void close(CloseRequest close_request) = 0;

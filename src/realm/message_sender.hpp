@@ -36,6 +36,9 @@ class MessageSender {
 
   // The frame must suit the session's serializer and size limit.
   void deliver(Session& to, const FrameRef& frame) {
+    if (to.resumable != nullptr) [[unlikely]] {
+      to.resumable->flush();
+    }
     if (to.congested) [[unlikely]] {
       throttle_source(to);
     }

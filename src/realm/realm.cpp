@@ -131,15 +131,21 @@ void Realm::evict(Session& session, policy::LimitKind reason) {
   close(session, eviction_for(reason));
 }
 
-void Realm::on_confirmed(SessionId id, std::uint64_t checkpoint) {
+Resumable* Realm::resumable_of(SessionId id) {
   const Session* session = find(id);
-  if (session != nullptr && session->resumable != nullptr)
-    session->resumable->on_confirmed(checkpoint);
+  return session == nullptr ? nullptr : session->resumable;
+}
+
+void Realm::on_confirmed(SessionId id, std::uint64_t checkpoint) {
+  if (Resumable* resumable = resumable_of(id)) resumable->on_confirmed(checkpoint);
 }
 
 void Realm::on_backlog(SessionId id) {
-  const Session* session = find(id);
-  if (session != nullptr && session->resumable != nullptr) session->resumable->on_backlog();
+  if (Resumable* resumable = resumable_of(id)) resumable->on_backlog();
+}
+
+void Realm::flush_events(SessionId id) {
+  if (Resumable* resumable = resumable_of(id)) resumable->flush();
 }
 
 void Realm::on_congested(SessionId id, bool congested) {
@@ -209,6 +215,7 @@ void Realm::close(Session& session, CloseRequest close_request, std::string_view
   }
   close_request.omits_message = is_temporary(close_request) && reconnects_by_itself(session);
   if (session.resumable != nullptr && !close_request.parks) {
+    session.resumable->flush();
     const policy::BacklogReport queue = session.resumable->report();
     close_request.dropped = queue.dropped + queue.queued_events;
   }

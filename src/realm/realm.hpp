@@ -47,6 +47,8 @@ class Realm {
   // For a resumable session: its client has answered a checkpoint, or its connection has a backlog.
   void on_confirmed(SessionId id, std::uint64_t checkpoint);
   void on_backlog(SessionId id);
+  // See Peer::request_events().
+  void flush_events(SessionId id);
 
   // Parks resumable sessions, sends the others GOODBYE after their backlog, and rejects new ones.
   void shut_down();
@@ -136,6 +138,7 @@ class Realm {
   class Dispatcher;  // handles each type of message from a joined session
 
   Session* find_any(SessionId id);
+  Resumable* resumable_of(SessionId id);
   std::vector<Session*> joined(bool parked);
   Session& add_session(policy::Peer& peer);
   // Returns false if the message must be deferred.

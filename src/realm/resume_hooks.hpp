@@ -34,6 +34,8 @@ class Resumable {
   // These take the client's events, except those of private topics, and its subscriptions' gaps.
   virtual void push(const FrameRef& event) = 0;
   virtual void push(policy::Gap gap) = 0;
+  // Passes the events of this turn to the session's peer, so that nothing overtakes them.
+  virtual void flush() = 0;
   // Also sets the policy of the session's peer.
   virtual void set_policy(const SlowClientPolicy& policy) = 0;
   // What has not yet been passed to the session's peer.

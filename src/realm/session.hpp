@@ -58,6 +58,7 @@ struct Session {
   // Like Peer::report_backlog(), but includes what waits in a resumable session's queue.
   void report_backlog(std::function<void(const policy::BacklogReport&)> callback) const {
     if (resumable == nullptr) return peer.report_backlog(std::move(callback));
+    resumable->flush();
     peer.report_backlog([callback = std::move(callback),
                          queue = resumable->report()](policy::BacklogReport report) {
       report.add_waiting(queue);
@@ -108,18 +109,19 @@ struct Session {
   // From its role, realm or host; the client may only tighten it.
   SlowClientPolicy base_policy;
   SlowClientPolicy effective_policy;
-  bool policy_set_by_host = false;
-  std::optional<bool> role_may_choose;  // overrides the realm's client_may_choose
-  Value policy_choice;                  // the client's request, reapplied after a reload
+  Value policy_choice;  // the client's request, reapplied after a reload
 
   std::vector<SessionId> throttled_sources;  // paused until this session's congestion ends
   std::uint64_t times_throttled = 0;
   // Bytes of router results and retained events sent since the outbox last reported.
   std::size_t response_bytes = 0;
-  bool awaits_outbox = false;              // a backlog report has been requested
   std::uint64_t unreported_errors = 0;     // errors of unacknowledged publications
   std::list<wamp::OwnedMessage> deferred;  // the first is deferred, and the rest queue behind it
   std::uint64_t deferred_dispatched = 0;   // a count of the messages taken from `deferred`
+  // These are last, where they need no padding.
+  bool awaits_outbox = false;  // a backlog report has been requested
+  bool policy_set_by_host = false;
+  std::optional<bool> role_may_choose;  // overrides the realm's client_may_choose
 
  private:
   std::uint32_t pauses_ = 0;

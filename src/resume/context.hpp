@@ -6,6 +6,7 @@
 
 #include "policy/outbox.hpp"
 #include "realm/realm.hpp"
+#include "resume/flush_scheduler.hpp"
 #include "resume/frame_parser.hpp"
 #include "resume/memory_account.hpp"
 #include "resume/settings.hpp"
@@ -34,6 +35,7 @@ struct Context : Environment {
   Settings settings;
   MemoryAccount memory{outboxes.budget};
   FrameParser parser;
+  FlushScheduler flushes{timers()};
 
  private:
   static policy::NullPeer peer_for(std::size_t index) {

@@ -30,7 +30,7 @@ void Delivery::await_subscriptions() {
   } else if (!is_replaying_) {
     timer_.start_at(std::min(context_.timers().now() + kResubscribeWait, latest_replay_));
   }
-  state_.drain();
+  if (is_replaying_ && state_.queue() != nullptr) state_.queue()->schedule_drain();
 }
 
 void Delivery::on_subscribed(const realm::Subscription& subscription) {

@@ -40,11 +40,11 @@ bool EventQueue::skip_through(PublicationId id, LastConfirmed& last) {
   const auto segment = std::ranges::find_if(
       segments_, [](QueueSegment& candidate) { return !candidate.sent().empty(); });
   if (segment == segments_.end()) return false;
-  const auto& frames = segment->sent().frames();
+  const auto frames = segment->sent().frames();
   const auto found = std::ranges::find_if(
-      frames, [id](const Frame* frame) { return frame->label().publication == id; });
+      frames, [id](const FrameRef& frame) { return frame->label().publication == id; });
   if (found == frames.end()) return false;
-  std::for_each(frames.begin(), found + 1, [&](const Frame* frame) { last.note(*frame); });
+  std::for_each(frames.begin(), found + 1, [&](const FrameRef& frame) { last.note(*frame); });
   segment->sent().erase_front(static_cast<std::size_t>(found + 1 - frames.begin()));
   return true;
 }

@@ -16,7 +16,7 @@ class EventQueue final : private QueueSegment::Owner {
   class Owner {
    public:
     virtual ~Owner() = default;
-    // These three are called from a timer, and may destroy the queue.
+    // These three are called after a scheduled flush, and may destroy the queue.
     virtual void on_flushed() = 0;
     virtual void on_evicted(policy::LimitKind reason) = 0;
     virtual void on_set_aside_evicted(SubscriptionId subscription) = 0;
@@ -58,6 +58,7 @@ class EventQueue final : private QueueSegment::Owner {
   void set_reader(QueueReader* reader);
   // Passes frames to the reader while it has room.
   void drain();
+  void schedule_drain() { newest().schedule_flush(); }
 
  private:
   using Segments = std::list<QueueSegment>;

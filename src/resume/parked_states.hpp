@@ -33,7 +33,7 @@ class ParkedStates {
   Value describe(const std::optional<std::string>& authid, std::size_t limit) const;
 
  private:
-  using Hook = boost::intrusive::set_member_hook<>;
+  using Hook = State::Hook;
   struct AgeOf {
     using type = Instant;
     type operator()(const State& state) const { return state.parked_at; }

@@ -16,11 +16,6 @@ QueueSegment::QueueSegment(Context& context, Owner& owner, Serializer serializer
     : context_(context),
       owner_(owner),
       sent_(context.memory),
-      flush_timer_(context.timers(),
-                   [this] {
-                     flush();
-                     owner_.on_flushed(*this);
-                   }),
       outbox_(context.outboxes, *this, *this, context.parked_peer(serializer).info()) {
   outbox_.set_policy(policy);
   outbox_.enable_gap_notices(kQueuedNotices);
@@ -72,8 +67,9 @@ std::size_t QueueSegment::write(std::span<const FrameRef> frames) {
   return taken;
 }
 
-void QueueSegment::schedule_flush() {
-  if (!flush_timer_.running()) flush_timer_.start({});
+void QueueSegment::run() {
+  flush();
+  owner_.on_flushed(*this);
 }
 
 std::function<void()> QueueSegment::flush_waker() {

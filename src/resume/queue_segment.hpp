@@ -20,14 +20,16 @@ class QueueReader {
   virtual void take(const FrameRef& frame, bool was_sent) = 0;
 };
 
-class QueueSegment final : private policy::Outbox::Owner, private policy::FrameSink {
+class QueueSegment final : private policy::Outbox::Owner,
+                           private policy::FrameSink,
+                           private FlushScheduler::Job {
  public:
   class Owner {
    public:
     virtual ~Owner() = default;
     // Null unless it is this segment's turn to be read.
     virtual QueueReader* reader_of(const QueueSegment& segment) = 0;
-    // Called from a timer, after a flush. It alone may destroy the segment.
+    // Called after a scheduled flush. It alone may destroy the segment.
     virtual void on_flushed(QueueSegment& segment) = 0;
     virtual void on_slow(policy::LimitKind limit, const policy::BacklogReport& report) = 0;
     virtual void on_recovered(std::uint64_t dropped) = 0;
@@ -42,6 +44,7 @@ class QueueSegment final : private policy::Outbox::Owner, private policy::FrameS
   void push(const FrameRef& event);
   void push(policy::Gap gap) { outbox_.push_gap(std::move(gap)); }
   void flush() { outbox_.flush(); }
+  void schedule_flush() override { context_.flushes.schedule(*this); }
   // Passes frames to the reader while it has room. Returns whether none is left.
   bool drain(QueueReader& reader);
 
@@ -59,7 +62,7 @@ class QueueSegment final : private policy::Outbox::Owner, private policy::FrameS
  private:
   std::size_t write(std::span<const FrameRef> frames) override;
 
-  void schedule_flush() override;
+  void run() override;
   std::function<void()> flush_waker() override;
   void on_slow(policy::LimitKind limit, const policy::BacklogReport& report) override;
   void on_recovered(std::uint64_t dropped) override;
@@ -70,7 +73,6 @@ class QueueSegment final : private policy::Outbox::Owner, private policy::FrameS
   Context& context_;
   Owner& owner_;
   UnconfirmedFrames sent_;
-  Timer flush_timer_;
   std::shared_ptr<QueueSegment*> self_;  // held weakly by the spill thread's wake-ups
   bool refused_ = false;                 // the outbox waits to hear that there is room
   bool slow_ = false;

@@ -30,17 +30,15 @@ class SendWindow {
   bool is_blocked() const { return blocked_; }
   void set_blocked(bool blocked) { blocked_ = blocked; }
 
+  // Where the peer allows it, a turn's frames collect here, and are written from here.
   void send(const FrameRef& frame) {
-    sender_.deliver(session_, frame);
     unconfirmed_.push_back(frame);
-    const bool is_first = unchecked_bytes_ == 0;
-    unchecked_bytes_ += frame->size();
-    if (unchecked_bytes_ >= kCheckpointBytes || is_full()) [[unlikely]] {
-      send_checkpoint();
-    } else if (is_first) {
-      timer_.start_at(last_checkpoint_ + kCheckpointInterval);
+    if (unflushed_++ == 0 || session_.congested) [[unlikely]] {
+      request_flush();
     }
   }
+  // Passes those frames to the peer. No other frame may be sent to the session before that.
+  void flush();
 
   // A client may answer only the latest checkpoint. A number that is not awaited is ignored.
   void confirm(std::uint64_t number, LastConfirmed& last);
@@ -53,13 +51,17 @@ class SendWindow {
 
   bool is_full() const { return unconfirmed_.bytes() >= memory_.window_bytes(); }
   void send_checkpoint();
+  void request_flush();
+  void on_timer();
 
-  realm::MessageSender& sender_;
   realm::Session& session_;
   MemoryAccount& memory_;
-  std::uint64_t unchecked_bytes_ = 0;  // sent since the last checkpoint
+  std::uint32_t unflushed_ = 0;  // the newest of `unconfirmed_`, which the peer does not have yet
   bool blocked_ = false;
   UnconfirmedFrames unconfirmed_;
+  realm::MessageSender& sender_;
+  std::uint64_t checked_bytes_ = 0;  // the part of `unconfirmed_` that a checkpoint follows
+  bool is_quiet_ = false;            // the last checkpoint was due to time, not to bytes
   // Counts confirmed frames, and a checkpoint's number is the count that it will bring. It starts
   // at random, so that an answer meant for an earlier session of the connection confirms nothing.
   std::uint64_t confirmed_;

@@ -91,11 +91,15 @@ class State final : public realm::Resumable, private EventQueue::Owner {
   LastConfirmed last_confirmed;
   std::uint64_t dropped = 0;  // by queues that are gone
   Instant parked_at;
-  boost::intrusive::set_member_hook<> by_age, by_authid;  // linked while it has no session
+  using Hook = boost::intrusive::set_member_hook<boost::intrusive::optimize_size<true>>;
+  Hook by_age, by_authid;  // linked while it has no session
 
  private:
   std::string_view key() const override { return key_.view(); }
   void push(const FrameRef& event) override;
+  void flush() override {
+    if (delivery_) delivery_->window().flush();
+  }
   void set_policy(const SlowClientPolicy& policy) override;
   void on_subscribed(const realm::Subscription& subscription) override;
   void on_confirmed(std::uint64_t checkpoint) override;

@@ -1,10 +1,11 @@
-// Frames that were sent to a client, and that it is not known to have, oldest first. A frame that
-// many clients are owed has one reference and is counted once, so a recipient costs no atomic
-// operation. Owned by the realm's thread.
+// Frames that were sent to a client, and that it is not known to have, oldest first. All such lists
+// of a realm share one counted reference to a frame, so a recipient costs no atomic operation, and
+// the frame's memory is counted once. Owned by the realm's thread.
 #pragma once
 
-#include <deque>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "resume/memory_account.hpp"
 #include "wamp/messages/frame.hpp"
@@ -16,58 +17,48 @@ class UnconfirmedFrames {
   explicit UnconfirmedFrames(MemoryAccount& memory) : memory_(memory) {}
   UnconfirmedFrames(const UnconfirmedFrames&) = delete;
   UnconfirmedFrames& operator=(const UnconfirmedFrames&) = delete;
-  ~UnconfirmedFrames() { erase_front(size()); }
+  ~UnconfirmedFrames() {
+    erase_front(size());
+    shrink();
+  }
 
-  bool empty() const { return frames_.empty(); }
-  std::size_t size() const { return frames_.size(); }
+  std::span<const FrameRef> frames() const { return std::span(slots_).subspan(first_); }
+  bool empty() const { return size() == 0; }
+  std::size_t size() const { return slots_.size() - first_; }
   std::uint64_t bytes() const { return bytes_; }
   // Leaves out gap notices.
-  std::uint64_t events() const { return events_; }
-  const std::deque<Frame*>& frames() const { return frames_; }
+  std::uint64_t events() const { return size() - notices_; }
 
   void push_back(const FrameRef& frame) {
-    std::uint64_t cost = kSlotCost;
+    if (slots_.size() == slots_.capacity()) [[unlikely]] {
+      grow();
+    }
     if (frame->unconfirmed++ == 0) {
       frame->add_references(1);
-      cost += frame->footprint();
+      memory_.add(frame->footprint());
     }
-    memory_.add(cost);
     bytes_ += frame->size();
-    events_ += frame->is_event() ? 1U : 0U;
-    frames_.push_back(frame.get());
-  }
-
-  void erase_front(std::size_t count) {
-    if (count == 0) return;
-    const auto end = frames_.begin() + static_cast<std::ptrdiff_t>(count);
-    std::uint64_t freed = count * kSlotCost;
-    for (auto at = frames_.begin(); at != end; ++at) {
-      Frame* const frame = *at;
-      bytes_ -= frame->size();
-      events_ -= frame->is_event() ? 1U : 0U;
-      if (--frame->unconfirmed > 0) continue;
-      freed += frame->footprint();
-      intrusive_ptr_release(frame);
+    if (!frame->is_event()) [[unlikely]] {
+      ++notices_;
     }
-    frames_.erase(frames_.begin(), end);
-    memory_.remove(freed);
+    slots_.emplace_back(frame.get(), /*add_ref=*/false);
   }
 
+  void erase_front(std::size_t count);
   // Moves all of `older` to the front.
-  void prepend(UnconfirmedFrames& older) {
-    frames_.insert(frames_.begin(), older.frames_.begin(), older.frames_.end());
-    older.frames_.clear();
-    bytes_ += std::exchange(older.bytes_, 0);
-    events_ += std::exchange(older.events_, 0);
-  }
+  void prepend(UnconfirmedFrames& older);
+  // Frees the slots that are not in use.
+  void shrink() { reallocate(size()); }
 
  private:
-  static constexpr std::uint64_t kSlotCost = sizeof(void*);
+  void grow();
+  void reallocate(std::size_t capacity);
 
-  MemoryAccount& memory_;
-  std::deque<Frame*> frames_;
+  std::vector<FrameRef> slots_;  // null before `first_`, and not counted as references after it
   std::uint64_t bytes_ = 0;
-  std::uint64_t events_ = 0;
+  std::size_t first_ = 0;
+  std::size_t notices_ = 0;
+  MemoryAccount& memory_;
 };
 
 }  // namespace spillway::resume

@@ -66,6 +66,16 @@ void ClientSession::enable_checkpoints() {
   });
 }
 
+bool ClientSession::request_events() {
+  if (is_on_realm_thread()) schedule_flush();
+  return is_on_realm_thread();
+}
+
+void ClientSession::send_all(std::span<const FrameRef> frames) {
+  const bool may_write = is_on_realm_thread() && collects_events_;
+  Peer::send_all(frames.subspan(may_write ? outbox_.write_through(frames) : 0));
+}
+
 void ClientSession::close(CloseRequest close_request) {
   run_on_worker([this, request = std::move(close_request)] {
     // Flush first, so that frames held back only by batching are not dropped as a backlog.
@@ -85,6 +95,11 @@ void ClientSession::schedule_flush() {
 }
 
 void ClientSession::flush() {
+  if (checkpoints_ && is_on_realm_thread()) {
+    collects_events_ = true;
+    hosted_.realm.flush_events(id_);
+    collects_events_ = false;
+  }
   flush_scheduled_ = false;
   outbox_.flush();
   if (checkpoints_ && outbox_.has_backlog() && !std::exchange(reported_backlog_, true)) {

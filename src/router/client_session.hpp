@@ -31,12 +31,17 @@ class ClientSession final : public policy::Peer, private policy::Outbox::Owner {
   void report_backlog(std::function<void(const policy::BacklogReport&)> callback) override;
   void await_low_watermark(const std::weak_ptr<policy::Producer>& producer) override;
   void enable_checkpoints() override;
+  bool request_events() override;
+  void send_all(std::span<const FrameRef> frames) override;
   void close(policy::CloseRequest close_request) override;
   // Also on the realm's thread: the last step of receive().
   void pass_to_realm(wamp::Message& message) { hosted_.realm.receive(id_, message); }
 
   // The rest is on the worker's thread. Called by the Worker, and by the outbox:
   void deliver(const FrameRef& frame) {
+    if (frame->kind() == FrameKind::checkpoint && checkpoints_) [[unlikely]] {
+      checkpoints_->expect();
+    }
     outbox_.push(frame);
     worker_.count_delivery(outbox_.pending_bytes());
   }
@@ -84,6 +89,7 @@ class ClientSession final : public policy::Peer, private policy::Outbox::Owner {
   const policy::PeerInfo info_;
   ClientConnection* connection_;  // null once the session has ended
   bool flush_scheduled_ = false;
+  bool collects_events_ = false;                 // during flush(), which may write them at once
   bool reported_backlog_ = false;                // until the next low watermark
   std::unique_ptr<CheckpointSink> checkpoints_;  // set if the session is resumable
   policy::Outbox outbox_;
