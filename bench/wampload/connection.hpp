@@ -25,6 +25,7 @@ class Connection {
   void await_welcome();
   // Does not wait for the reply, and from then on nothing blocks.
   void begin_subscribing(const Options& options, const std::string& topic);
+  void await_replies(std::uint64_t count);
 
   // Adds the delay of each event to `latencies_ns`, which must outlive the connection's reads.
   void record_latencies(std::vector<std::uint32_t>& latencies_ns) { latencies_ns_ = &latencies_ns; }
@@ -59,7 +60,6 @@ class Connection {
   void request(const std::string& message);
   void subscribe_to_patterns(std::uint64_t count);
   void sleep_until(short poll_events) const;
-  void await_replies(std::uint64_t count);
   // A `kind` of zero is an ordinary message.
   void queue_frame(std::string_view body, unsigned kind);
   void consume(std::string& rest, std::string_view bytes, Parser parse);

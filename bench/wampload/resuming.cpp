@@ -35,12 +35,29 @@ void reset_on_close(const Connection& connection) {
   ::setsockopt(connection.socket(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
 }
 
+// All clients take each step before any takes the next, so the router has them all under way.
+// Their subscriptions have been asked for, but not yet confirmed.
+Group join_together(const Options& options, std::uint64_t first, std::uint64_t count) {
+  std::vector<Descriptor> sockets;
+  sockets.reserve(count);
+  for (std::uint64_t i = 0; i < count; ++i) sockets.push_back(begin_dial(options));
+  Group clients;
+  clients.reserve(count);
+  for (std::uint64_t i = 0; i < count; ++i) {
+    reset_on_close(clients.emplace_back(options, finish_dial(options, std::move(sockets[i])),
+                                        resume_id_of(first + i)));
+  }
+  for (std::uint64_t i = 0; i < count; ++i) {
+    clients[i].await_welcome();
+    clients[i].begin_subscribing(options, topic_of(options, first + i));
+  }
+  return clients;
+}
+
 void park(const Options& options, std::uint64_t count, Bystander& bystander) {
-  for (std::uint64_t next = 0; next < count;) {
-    Group wave;
-    for (; wave.size() < kWave && next < count; ++next) {
-      reset_on_close(wave.emplace_back(options, topic_of(options, next), resume_id_of(next)));
-    }
+  for (std::uint64_t first = 0; first < count; first += kWave) {
+    Group wave = join_together(options, first, std::min(kWave, count - first));
+    for (Connection& client : wave) client.await_replies(1);
   }
   bystander.await_total("parked_sessions", count);
 }
@@ -59,26 +76,6 @@ void publish_to_each_topic(const Options& options, Connection& publisher) {
     }
     publisher.flush_all();
   }
-}
-
-// All clients take each step before any takes the next, so the router has them all under way.
-Group reconnect(const Options& options) {
-  const std::uint64_t count = options.returning;
-  std::vector<Descriptor> sockets;
-  sockets.reserve(count);
-  for (std::uint64_t i = 0; i < count; ++i) sockets.push_back(begin_dial(options));
-  Group clients;
-  clients.reserve(count);
-  for (std::uint64_t i = 0; i < count; ++i) {
-    reset_on_close(clients.emplace_back(options, finish_dial(options, std::move(sockets[i])),
-                                        resume_id_of(i)));
-  }
-  for (std::uint64_t i = 0; i < count; ++i) {
-    clients[i].await_welcome();
-    if (!clients[i].resumed()) throw std::runtime_error("a parked session was not found again");
-    clients[i].begin_subscribing(options, topic_of(options, i));
-  }
-  return clients;
 }
 
 }  // namespace
@@ -111,7 +108,10 @@ Comeback measure_comeback(const Options& options) {
     Comeback back;
     const double cpu_before = cpu_seconds(options.pid);
     const std::uint64_t start = now_ns();
-    back.clients = reconnect(options);
+    back.clients = join_together(options, 0, options.returning);
+    if (total(back.clients, &Connection::resumed) != options.returning) {
+      throw std::runtime_error("a parked session was not found again");
+    }
     back.seconds = static_cast<double>(now_ns() - start) / kNsPerSecond;
     back.seconds += pump(options, publishers, back.clients, 0, options.events);
     back.router_cpu_seconds = cpu_seconds(options.pid) - cpu_before;
