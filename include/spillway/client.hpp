@@ -25,6 +25,28 @@ struct TlsOptions {
   std::string key;          // by default in the file of the certificate
 };
 
+// Has a client over a socket connect again when it loses its connection, ask again for its
+// subscriptions, registrations and listeners, and resume after the last event that it handled.
+struct ReconnectOptions {
+  // What the router keeps the client's events under. By default it is random. With one of its own,
+  // a program that is started again after a crash finds them too.
+  std::string resume_id;
+
+  // Each pause is between half of a limit and all of it. The limit doubles from the first to the
+  // longest, and starts anew after a connection that has lasted for the longest.
+  std::chrono::milliseconds first_pause{100};
+  std::chrono::milliseconds longest_pause{5'000};
+  // A router that is silent for this long is pinged, and after as long again the connection counts
+  // as lost. Zero: never.
+  std::chrono::milliseconds ping_after{10'000};
+
+  // Why a connection ended or a try failed, and the pause before the next. Logged by default.
+  std::function<void(const SessionEnd&, std::chrono::milliseconds pause)> on_disconnect;
+  // Called once all has been asked for again, before the events that follow. Unless `resumed`,
+  // events may have been missed, which is logged by default.
+  std::function<void(bool resumed)> on_reconnect;
+};
+
 struct ClientOptions {
   std::string realm = "realm1";
   Serializer serializer = Serializer::msgpack;
@@ -42,10 +64,13 @@ struct ClientOptions {
   std::string secret;
   TlsOptions tls;
 
-  // Called once and last, however the session ends.
+  // Called once and last, however the session ends. With `reconnect`, when no other will follow.
   std::function<void(const SessionEnd&)> on_end;
   // Told what a handler threw. By default that is logged. The client goes on either way.
   std::function<void(std::exception_ptr)> on_handler_error;
+
+  // Has no effect in process.
+  std::optional<ReconnectOptions> reconnect;
 };
 
 enum class Match : std::uint8_t { exact, prefix, wildcard };
@@ -79,7 +104,8 @@ struct CallOptions {
   Value extra;
 };
 
-// Each names one handler of the client that returned it. Dropping one changes nothing.
+// Each names one handler of the client that returned it, also after that has reconnected. Dropping
+// one changes nothing.
 enum class Subscription : std::uint64_t {};
 enum class Registration : std::uint64_t {};
 
@@ -97,8 +123,11 @@ class Client {
   // Leaves.
   ~Client();
 
+  // Of the latest session, if the client reconnects.
   std::uint64_t session_id() const;
   bool is_joined() const;
+  // Whether the router had kept events under the client's `resume_id` when this session began.
+  bool resumed() const;
 
   // The handler may run before this returns.
   Subscription subscribe(std::string_view topic, std::function<void(const Event&)> handler,

@@ -41,7 +41,8 @@ struct FollowerOptions {
   std::chrono::milliseconds first_pause{100};
   std::chrono::milliseconds longest_pause{5000};
 
-  // For each connection. The follower sets `on_end` and `on_handler_error` itself.
+  // For each connection. The follower sets `on_end` and `on_handler_error` itself, and ignores
+  // `reconnect`.
   ClientOptions client;
 
   // The publication id of the event whose sequence is `after`. If the stream has another there, as

@@ -103,7 +103,7 @@ class PendingCall {
 
 // Events of one subscription that the router did not deliver, reported where they would have been.
 struct Gap {
-  std::string topic;                     // as subscribed to
+  std::string topic;                     // as subscribed to; empty if the gap covers all
   std::optional<std::uint64_t> dropped;  // absent where the router cannot know
   std::string reason;
   Value details;  // the whole notice

@@ -60,6 +60,7 @@ class Provider {
   class Impl;
   explicit Provider(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
+  // It changes when the client reconnects.
   std::uint64_t listener_id() const;
 
   // Takes back every refusal.

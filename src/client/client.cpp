@@ -50,6 +50,7 @@ Client::Impl& Client::impl() const {
 
 std::uint64_t Client::session_id() const { return impl_ ? number(impl_->id()) : 0; }
 bool Client::is_joined() const { return impl_ && impl_->is_joined(); }
+bool Client::resumed() const { return impl_ && impl_->connection()->resumed; }
 
 void Client::leave() noexcept {
   // Hold a reference, because a handler that runs meanwhile may destroy this object.
@@ -82,7 +83,8 @@ std::uint64_t Client::publish(std::string_view topic, const Value& args, const V
   if (const auto fault = wamp::check_uri(topic, kAnyRouter)) {
     throw Error(client::kInvalidUri, fault->message);
   }
-  client::Sender& sender = impl().sender();
+  const auto connection = impl().connection();
+  client::Sender& sender = connection->sender;
   const auto payload = sender.pack(args, kwargs);
   wamp::Publish message{
       .options = options_from(options.extra), .topic = topic, .payload = payload.view()};
@@ -118,7 +120,8 @@ Result Client::call(std::string_view procedure, const Value& args, const Value& 
 PendingCall Client::call_async(std::string_view procedure, const Value& args, const Value& kwargs,
                                const CallOptions& options) {
   const auto session = impl().shared_from_this();
-  const auto payload = session->sender().pack(args, kwargs);
+  const auto connection = session->connection();
+  const auto payload = connection->sender.pack(args, kwargs);
   auto request = session->new_request();
   request->procedure = procedure;
   Value wire = options_from(options.extra);
@@ -126,7 +129,7 @@ PendingCall Client::call_async(std::string_view procedure, const Value& args, co
   if (options.timeout && request->deadline.load() != Instant::max()) {
     request->timeout = options.timeout;
     // To a router, zero means no timeout.
-    if (session->dealer_times_out())
+    if (connection->dealer_times_out)
       wire["timeout"] = std::max<std::int64_t>(options.timeout->count(), 1);
   }
   if (options.on_progress) {
@@ -134,7 +137,7 @@ PendingCall Client::call_async(std::string_view procedure, const Value& args, co
         std::make_shared<const std::function<void(const Result&)>>(options.on_progress);
     wire["receive_progress"] = true;
   }
-  session->sender().send(
+  connection->sender.send(
       wamp::Call{.options = std::move(wire), .procedure = procedure, .payload = payload.view()},
       request);
   return PendingCall(std::move(request));

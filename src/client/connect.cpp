@@ -1,5 +1,6 @@
 #include "client/connect.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "client/errors.hpp"
@@ -41,18 +42,39 @@ std::shared_ptr<const transports::TlsContext> tls_for(const transports::Url& url
   return *context;
 }
 
+Value hello_details(const ClientOptions& options, bool send_policy) {
+  Value details{{"agent", "spillway"}, {"roles", roles()}};
+  if (!options.authid.empty()) details["authid"] = options.authid;
+  if (!options.authrole.empty()) details["authrole"] = options.authrole;
+  if (send_policy) client::add_login_details(options, details);
+  if (send_policy && options.slow_client) {
+    details["authextra"]["slow_client"] = policy::to_value(*options.slow_client);
+  }
+  return details;
+}
+
+// Bounded, so that adding it to the time cannot overflow.
+Duration ping_after_in(const ClientOptions& options) {
+  constexpr std::chrono::milliseconds kLongest = std::chrono::days{365};
+  return options.reconnect ? std::min(options.reconnect->ping_after, kLongest) : Duration::zero();
+}
+
 }  // namespace
 
 Client client::connect(std::unique_ptr<transports::ClientChannel> channel, ClientOptions options,
                        bool send_policy) {
-  Value details{{"agent", "spillway"}, {"roles", roles()}};
-  if (!options.authid.empty()) details["authid"] = options.authid;
-  if (!options.authrole.empty()) details["authrole"] = options.authrole;
-  if (send_policy) add_login_details(options, details);
-  if (send_policy && options.slow_client) {
-    details["authextra"]["slow_client"] = policy::to_value(*options.slow_client);
-  }
+  Value details = hello_details(options, send_policy);
   auto session = std::make_shared<Client::Impl>(std::move(channel), std::move(options));
+  session->join(std::move(details));
+  return Client(std::move(session));
+}
+
+Client client::connect(const Dial& dial, ClientOptions options) {
+  if (!options.reconnect) return connect(dial(), std::move(options), /*send_policy=*/true);
+  auto reconnector = std::make_unique<Reconnector>(dial, *options.reconnect,
+                                                   hello_details(options, /*send_policy=*/true));
+  Value details = reconnector->hello();
+  auto session = std::make_shared<Client::Impl>(dial(), std::move(options), std::move(reconnector));
   session->join(std::move(details));
   return Client(std::move(session));
 }
@@ -60,11 +82,16 @@ Client client::connect(std::unique_ptr<transports::ClientChannel> channel, Clien
 Client Client::connect(std::string_view url, ClientOptions options) {
   const auto address = transports::parse_url(url);
   if (!address) throw Error(client::kInvalidArgument, address.error().message);
-  const auto tls = tls_for(*address, options.tls);
-  auto channel = transports::dial(*address, options.serializer,
-                                  client::deadline_after(options.timeout), tls.get());
-  if (!channel) throw Error(client::kNetworkFailure, channel.error().message);
-  return client::connect(std::move(*channel), std::move(options), /*send_policy=*/true);
+  const client::Dial dial = [address = *address, files = options.tls,
+                             serializer = options.serializer, timeout = options.timeout,
+                             ping_after = ping_after_in(options)] {
+    const auto tls = tls_for(address, files);  // each time, as a certificate may have been renewed
+    auto channel = transports::dial(address, serializer, client::deadline_after(timeout), tls.get(),
+                                    ping_after);
+    if (!channel) throw Error(client::kNetworkFailure, channel.error().message);
+    return std::move(*channel);
+  };
+  return client::connect(dial, std::move(options));
 }
 
 }  // namespace spillway

@@ -4,6 +4,7 @@
 #include <memory>
 #include <spillway/client.hpp>
 
+#include "client/reconnector.hpp"
 #include "transports/client_channel.hpp"
 
 namespace spillway::client {
@@ -13,5 +14,8 @@ namespace spillway::client {
 // its router applies the policy directly.
 Client connect(std::unique_ptr<transports::ClientChannel> channel, ClientOptions options,
                bool send_policy);
+
+// Dials and logs in, and does so again later if options.reconnect asks for that.
+Client connect(const Dial& dial, ClientOptions options);
 
 }  // namespace spillway::client

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <utility>
 
+#include "client/connection.hpp"
 #include "wamp/messages/messages.hpp"
 
 namespace spillway {
@@ -28,8 +29,9 @@ struct Event::Impl {
 // Any thread may call it.
 class Invocation::Impl {
  public:
-  Impl(std::weak_ptr<Client::Impl> session, RequestId request)
-      : session_(std::move(session)), request_(request) {}
+  Impl(std::weak_ptr<Client::Impl> session, std::weak_ptr<client::Connection> connection,
+       RequestId request)
+      : session_(std::move(session)), connection_(std::move(connection)), request_(request) {}
   ~Impl();
 
   void reply(const Value& args, const Value& kwargs);
@@ -51,6 +53,7 @@ class Invocation::Impl {
   bool claim_answer();
 
   std::weak_ptr<Client::Impl> session_;
+  std::weak_ptr<client::Connection> connection_;  // the only one that knows `request_`
   RequestId request_;
   std::atomic<bool> answered_ = false;
   std::atomic<bool> interrupted_ = false;

@@ -13,6 +13,7 @@ inline constexpr const char* kNetworkFailure = "wamp.error.network_failure";
 inline constexpr const char* kProtocolViolation = "wamp.error.protocol_violation";
 inline constexpr const char* kTimeout = "wamp.error.timeout";
 inline constexpr const char* kTooLarge = "wamp.error.payload_size_exceeded";
+inline constexpr const char* kUnavailable = "wamp.error.unavailable";
 inline constexpr const char* kSessionEnded = "spillway.error.session_ended";
 inline constexpr const char* kWouldDeadlock = "spillway.error.would_deadlock";
 

@@ -85,6 +85,7 @@ class Follower::Impl : public std::enable_shared_from_this<Impl> {
   // Returns once the connection has failed or the follower is stopped, and no handler is running.
   void follow() {
     ClientOptions options = options_.client;
+    options.reconnect.reset();  // a follow ends with its session, so this loop must see each end
     const auto fail = std::bind_front(&Impl::fail_with, shared_from_this(), connection_);
     options.on_handler_error = fail;
     options.on_end = [fail](const SessionEnd& end) {

@@ -50,25 +50,25 @@ Invocation::Impl::~Impl() {
 }
 
 void Invocation::Impl::reply(const Value& args, const Value& kwargs) {
-  const auto session = session_.lock();
-  if (!session) return;
-  const auto payload = session->sender().pack(args, kwargs);
+  const auto connection = connection_.lock();
+  if (!connection) return;
+  const auto payload = connection->sender.pack(args, kwargs);
   FrameRef frame =
-      session->sender().encode(wamp::Yield{.request = request_, .payload = payload.view()});
-  if (claim_answer()) session->channel().send(std::move(frame));
+      connection->sender.encode(wamp::Yield{.request = request_, .payload = payload.view()});
+  if (claim_answer()) connection->channel->send(std::move(frame));
 }
 
 bool Invocation::Impl::fail(const Error& error) {
-  const auto session = session_.lock();
-  if (!session) return false;
-  const auto payload = session->sender().pack(error.args(), error.kwargs());
+  const auto connection = connection_.lock();
+  if (!connection) return false;
+  const auto payload = connection->sender.pack(error.args(), error.kwargs());
   FrameRef frame =
-      session->sender().encode(wamp::Error{.request_type = wamp::MessageType::invocation,
-                                           .request = request_,
-                                           .error = error.uri(),
-                                           .payload = payload.view()});
+      connection->sender.encode(wamp::Error{.request_type = wamp::MessageType::invocation,
+                                            .request = request_,
+                                            .error = error.uri(),
+                                            .payload = payload.view()});
   if (!claim_answer()) return false;
-  session->channel().send(std::move(frame));
+  connection->channel->send(std::move(frame));
   return true;
 }
 
@@ -80,11 +80,11 @@ bool Invocation::Impl::claim_answer() {
 }
 
 bool Invocation::Impl::progress(const Value& args, const Value& kwargs) {
-  const auto session = session_.lock();
-  if (!session || !wamp::is_set(details, "receive_progress") || answered_ || interrupted())
+  const auto connection = connection_.lock();
+  if (!connection || !wamp::is_set(details, "receive_progress") || answered_ || interrupted())
     return false;
-  const auto payload = session->sender().pack(args, kwargs);
-  return session->channel().send(session->sender().encode(wamp::Yield{
+  const auto payload = connection->sender.pack(args, kwargs);
+  return connection->channel->send(connection->sender.encode(wamp::Yield{
       .request = request_, .options = {{"progress", true}}, .payload = payload.view()}));
 }
 

@@ -25,11 +25,11 @@ Value listen_kwargs_of(const ProvideOptions& options) {
 
 class Offer::Impl {
  public:
-  Impl(std::shared_ptr<Provider::Impl> provider, const Value& notice)
+  Impl(std::shared_ptr<Provider::Impl> provider, const Value& notice, std::uint64_t disconnects)
       : topic(notice.at("topic").get<std::string>()),
         subscribers(notice.at("subscribers").get<std::uint64_t>()),
         provider_(std::move(provider)),
-        id_(notice.at("offer").get<std::uint64_t>()) {}
+        id_{notice.at("offer").get<std::uint64_t>(), disconnects} {}
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
   ~Impl() { reject({}); }
@@ -47,7 +47,7 @@ class Offer::Impl {
 
  private:
   std::shared_ptr<Provider::Impl> provider_;
-  std::uint64_t id_;
+  Provider::Impl::OfferId id_;
   std::atomic<bool> answered_ = false;
 };
 
@@ -68,14 +68,15 @@ class Provider::Impl::SessionEndGuard {
 
 void Provider::Impl::start(std::string_view pattern, std::function<void(const Offer&)> handler) {
   const auto self = shared_from_this();
+  pattern_ = pattern;
   const Pending request = prepare();
   request->on_reply = [self](const client::Outcome& outcome, std::uint64_t /*position*/) {
     if (!outcome) return;
-    self->id_ = outcome->result.value().get<std::uint64_t>();
     self->client_thread_ = std::this_thread::get_id();
     self->live_session()->post_at(Instant::max(),
                                   [guard = std::make_shared<SessionEndGuard>(self)] {});
-    if (self->options_.heartbeat.count() != 0) self->post([self] { self->send_heartbeat(); });
+    self->live_session()->add_observer(self);
+    self->on_listening(outcome->result);
   };
   try {
     subscribe("spillway.listen.on_revoke", [self](const Value& notice) {
@@ -83,7 +84,7 @@ void Provider::Impl::start(std::string_view pattern, std::function<void(const Of
     });
     subscribe("spillway.listen.on_offer",
               [self, handler = std::move(handler)](const Value& notice) {
-                handler(Offer(std::make_shared<Offer::Impl>(self, notice)));
+                handler(Offer(std::make_shared<Offer::Impl>(self, notice, self->disconnects_)));
               });
     send(request, "spillway.listen.start", Value::array({pattern}), listen_kwargs_of(options_));
     live_session()->await(*request);
@@ -93,16 +94,46 @@ void Provider::Impl::start(std::string_view pattern, std::function<void(const Of
   }
 }
 
+void Provider::Impl::on_listening(const Result& result) {
+  id_ = result.value().get<std::uint64_t>();
+  if (options_.heartbeat.count() == 0) return;
+  post([self = shared_from_this(), disconnects = disconnects_] {
+    self->send_heartbeat(disconnects);
+  });
+}
+
+void Provider::Impl::on_disconnect() {
+  ++disconnects_;
+  end_owned("session_ended");
+}
+
+// The client itself subscribes to the notices again.
+void Provider::Impl::renew(std::vector<Client::Impl::Renewal>& renewals) {
+  if (stopped_ || is_draining_) return;
+  const auto self = shared_from_this();
+  const Pending request = prepare();
+  request->on_reply = [self](const client::Outcome& outcome, std::uint64_t /*position*/) {
+    if (outcome) self->on_listening(outcome->result);
+  };
+  send(request, "spillway.listen.start", Value::array({pattern_}), listen_kwargs_of(options_));
+  renewals.push_back({request, pattern_, [self](const Error& error) {
+                        self->stopped_ = true;
+                        self->unsubscribe();
+                        throw Error(error.uri(), "the provider of " + quote(self->pattern_) +
+                                                     " could not listen again: " + error.message());
+                      }});
+}
+
 void Provider::Impl::ready() {
   const Pending request = prepare();
-  send(request, "spillway.listen.ready", id_);
+  send(request, "spillway.listen.ready", id());
   live_session()->await(*request);
 }
 
 void Provider::Impl::release(std::string_view topic) {
   const Pending request = prepare([self = shared_from_this(), name = std::string(topic)](
                                       const Value& /*result*/) { self->end(name, "released"); });
-  send(request, "spillway.listen.release", Value::array({id_, topic}));
+  send(request, "spillway.listen.release", Value::array({id(), topic}));
   live_session()->await(*request);
 }
 
@@ -113,7 +144,7 @@ void Provider::Impl::stop() {
   const auto stop_now = [self = shared_from_this(), request] {
     self->end_all("stopped");
     try {
-      self->send(request, "spillway.listen.stop", self->id_);
+      self->send(request, "spillway.listen.stop", self->id());
     } catch (const Error& error) {
       static_cast<void>(request->settle(error));  // it has no continuations
     }
@@ -128,15 +159,15 @@ void Provider::Impl::stop() {
 }
 
 void Provider::Impl::drain() {
+  is_draining_ = true;
   const Pending request =
       prepare([self = shared_from_this()](const Value& /*result*/) { self->end_all("drain"); });
-  send(request, "spillway.listen.stop", id_, {{"drain", true}});
+  send(request, "spillway.listen.stop", id(), {{"drain", true}});
   live_session()->await(*request);
   unsubscribe();
 }
 
-void Provider::Impl::accept(std::uint64_t offer, std::string topic, OnStart on_start,
-                            OnStop on_stop) {
+void Provider::Impl::accept(OfferId offer, std::string topic, OnStart on_start, OnStop on_stop) {
   const auto self = shared_from_this();
   auto begin = [self, topic = std::move(topic), on_start = std::move(on_start),
                 on_stop = std::move(on_stop)](const Value& epoch) {
@@ -145,24 +176,26 @@ void Provider::Impl::accept(std::uint64_t offer, std::string topic, OnStart on_s
     if (on_start) on_start(epoch.get<std::uint64_t>());
   };
   post([self, offer, begin = std::move(begin)] {
-    self->send(self->prepare(begin), "spillway.listen.accept", offer);
+    if (offer.disconnects != self->disconnects_) return;
+    self->send(self->prepare(begin), "spillway.listen.accept", offer.id);
   });
 }
 
-void Provider::Impl::reject(std::uint64_t offer, Value how) {
+void Provider::Impl::reject(OfferId offer, Value how) {
   post([self = shared_from_this(), offer, how = std::move(how)] {
-    self->send(self->prepare(), "spillway.listen.reject", offer, how);
+    if (offer.disconnects != self->disconnects_) return;
+    self->send(self->prepare(), "spillway.listen.reject", offer.id, how);
   });
 }
 
 // Runs on the handlers' thread, so that a hung handler stops the heartbeats.
-void Provider::Impl::send_heartbeat() {
+void Provider::Impl::send_heartbeat(std::uint64_t disconnects) {
   const auto session = live_session();
-  if (stopped_ || !session->is_joined()) return;
+  if (stopped_ || disconnects != disconnects_ || !session->is_joined()) return;
   const auto self = shared_from_this();
   session->post_at(
       std::chrono::steady_clock::now() + Duration(options_.heartbeat) / kHeartbeatsPerPeriod,
-      [self] { self->send_heartbeat(); });
+      [self, disconnects] { self->send_heartbeat(disconnects); });
   Value report;
   if (options_.load) {
     // Clamp the load, or the router would reject the whole heartbeat. NaN counts as full.
@@ -170,7 +203,7 @@ void Provider::Impl::send_heartbeat() {
     report["load"] = load < 1 ? std::max(load, 0.0) : 1.0;
   }
   post([self, report] {
-    self->send(self->prepare(), "spillway.listen.heartbeat", self->id_, report);
+    self->send(self->prepare(), "spillway.listen.heartbeat", self->id(), report);
   });
 }
 
@@ -181,6 +214,10 @@ void Provider::Impl::end(const std::string& topic, std::string_view reason) {
 
 void Provider::Impl::end_all(std::string_view reason) {
   stopped_ = true;
+  end_owned(reason);
+}
+
+void Provider::Impl::end_owned(std::string_view reason) {
   while (!owned_.empty()) {
     const std::string topic = owned_.begin()->first;
     try {
@@ -211,10 +248,10 @@ Provider::Impl::Pending Provider::Impl::prepare(std::function<void(const Value&)
 
 void Provider::Impl::send(const Pending& request, std::string_view procedure, const Value& args,
                           const Value& kwargs) const {
-  const auto session = live_session();
-  const auto payload = session->sender().pack(args, kwargs);
+  const auto connection = live_session()->connection();
+  const auto payload = connection->sender.pack(args, kwargs);
   request->procedure = procedure;
-  session->sender().send(wamp::Call{.procedure = procedure, .payload = payload.view()}, request);
+  connection->sender.send(wamp::Call{.procedure = procedure, .payload = payload.view()}, request);
 }
 
 void Provider::Impl::post(client::Task task) const {
@@ -233,7 +270,7 @@ void Provider::Impl::subscribe(const char* topic, std::function<void(const Value
   subscriptions_.push_back(live_session()->subscribe(
       topic, {}, [this, handler = std::move(handler)](const Event& event) {
         const Value& notice = event.args().at(0);
-        if (notice.at("listener") == id_) handler(notice);
+        if (notice.at("listener") == id()) handler(notice);
       }));
 }
 
@@ -242,7 +279,7 @@ void Provider::Impl::unsubscribe() {
     for (const Subscription subscription : subscriptions_)
       live_session()->unsubscribe(subscription);
   } catch (const Error& error) {
-    spdlog::debug("listener {} was unsubscribed already: {}", id_, error.what());
+    spdlog::debug("listener {} was unsubscribed already: {}", id(), error.what());
   }
 }
 

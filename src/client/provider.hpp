@@ -2,6 +2,7 @@
 // the public methods. The private methods and all mutable state belong to the client's thread.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -14,7 +15,7 @@
 
 namespace spillway {
 
-class Provider::Impl : public std::enable_shared_from_this<Impl> {
+class Provider::Impl : public std::enable_shared_from_this<Impl>, public Client::Impl::Observer {
  public:
   using OnStart = std::function<void(std::uint64_t)>;
   using OnStop = std::function<void(std::string_view)>;
@@ -29,15 +30,24 @@ class Provider::Impl : public std::enable_shared_from_this<Impl> {
   void stop();
   void drain();
 
+  // An offer's id means something only to the session that it was made to.
+  struct OfferId {
+    std::uint64_t id = 0;
+    std::uint64_t disconnects = 0;  // before it was made
+  };
   // These return without waiting.
-  void accept(std::uint64_t offer, std::string topic, OnStart on_start, OnStop on_stop);
-  void reject(std::uint64_t offer, Value how);
+  void accept(OfferId offer, std::string topic, OnStart on_start, OnStop on_stop);
+  void reject(OfferId offer, Value how);
 
   std::uint64_t id() const { return id_; }
 
  private:
   using Pending = std::shared_ptr<client::Request>;
   class SessionEndGuard;
+
+  void on_disconnect() override;
+  void renew(std::vector<Client::Impl::Renewal>& renewals) override;
+  void on_listening(const Result& result);
 
   std::shared_ptr<Client::Impl> live_session() const;
   // Creates a request. `on_result` runs as a task, before the messages that follow the result.
@@ -49,19 +59,24 @@ class Provider::Impl : public std::enable_shared_from_this<Impl> {
   void subscribe(const char* topic, std::function<void(const Value&)> handler);
   void unsubscribe();
 
-  void send_heartbeat();
+  void send_heartbeat(std::uint64_t disconnects);
   void end(const std::string& topic, std::string_view reason);
+  void end_owned(std::string_view reason);
+  // Ends the topics, and the provider for good.
   void end_all(std::string_view reason);
 
   std::weak_ptr<Client::Impl> session_;
   ProvideOptions options_;
+  std::atomic<std::uint64_t> id_ = 0;
+  std::atomic<bool> is_draining_ = false;
   // These three are set before start() returns.
-  std::uint64_t id_ = 0;
+  std::string pattern_;
   std::thread::id client_thread_;
   std::vector<Subscription> subscriptions_;
 
   std::map<std::string, OnStop> owned_;
   bool stopped_ = false;
+  std::uint64_t disconnects_ = 0;
 };
 
 }  // namespace spillway

@@ -70,4 +70,8 @@ std::optional<SessionEnd> session_end_of(const wamp::Message& message) {
   return std::nullopt;
 }
 
+std::string unexpected(const wamp::Message& message) {
+  return "the router sent an unexpected " + std::string(wamp::name_of(wamp::type_of(message)));
+}
+
 }  // namespace spillway::client

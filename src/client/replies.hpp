@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <spillway/message.hpp>
+#include <string>
 
 #include "client/request.hpp"
 #include "wamp/messages/messages.hpp"
@@ -16,5 +17,8 @@ Outcome outcome_of(const wamp::Message& reply);
 
 // Returns nullopt unless `message` is a GOODBYE or an ABORT.
 std::optional<SessionEnd> session_end_of(const wamp::Message& message);
+
+// Says that the router should not have sent `message`.
+std::string unexpected(const wamp::Message& message);
 
 }  // namespace spillway::client

@@ -6,7 +6,6 @@
 
 #include "base/log.hpp"
 #include "client/errors.hpp"
-#include "client/login.hpp"
 #include "client/replies.hpp"
 #include "wamp/messages/options.hpp"
 
@@ -20,10 +19,6 @@ thread_local const Client::Impl* session_of_this_thread = nullptr;
 
 Instant now() { return std::chrono::steady_clock::now(); }
 
-std::string unexpected(const wamp::Message& message) {
-  return "the router sent an unexpected " + std::string(wamp::name_of(wamp::type_of(message)));
-}
-
 }  // namespace
 
 Instant client::deadline_after(std::chrono::milliseconds timeout) {
@@ -32,49 +27,44 @@ Instant client::deadline_after(std::chrono::milliseconds timeout) {
   return timeout < longest ? start + timeout : Instant::max();
 }
 
-Client::Impl::Impl(std::unique_ptr<transports::ClientChannel> channel, ClientOptions options)
-    : channel_(std::move(channel)), options_(std::move(options)) {}
+Client::Impl::Impl(std::unique_ptr<transports::ClientChannel> channel, ClientOptions options,
+                   std::unique_ptr<client::Reconnector> reconnector)
+    : connection_(std::make_shared<client::Connection>(std::move(channel))),
+      options_(std::move(options)),
+      reconnector_(std::move(reconnector)) {
+  if (auto reconnect = std::exchange(options_.reconnect, std::nullopt)) {
+    on_disconnect_ = std::move(reconnect->on_disconnect);
+    on_reconnect_ = std::move(reconnect->on_reconnect);
+  }
+}
 
 void Client::Impl::join(Value hello_details) {
-  // A failed send is reported through the inbox.
-  channel_->send(sender_.encode(wamp::Hello{options_.realm, std::move(hello_details)}));
-  const Instant deadline = client::deadline_after(options_.timeout);
-  FrameRef frame;
-  wamp::Message response = await_login_reply(frame, deadline);
-  if (const auto* challenge = std::get_if<wamp::Challenge>(&response)) {
-    const std::string signature = client::answer_challenge(options_, *challenge);
-    channel_->send(sender_.encode(wamp::Authenticate{.signature = signature}));
-    response = await_login_reply(frame, deadline);
-  }
-  const auto* welcome = std::get_if<wamp::Welcome>(&response);
-  if (welcome == nullptr) throw Error(client::kProtocolViolation, unexpected(response));
-
-  id_ = welcome->session;
-  const Value& roles = wamp::member(welcome->details, "roles");
-  dealer_cancels_ = wamp::announces(roles, "dealer", "call_canceling");
-  dealer_times_out_ = wamp::announces(roles, "dealer", "call_timeout");
+  connection_->join(options_, std::move(hello_details));
   joined_ = true;
   thread_ = std::thread([self = shared_from_this()] { self->run(); });
 }
 
-wamp::Message Client::Impl::await_login_reply(FrameRef& frame, Instant deadline) {
-  while (inbox_.empty()) {
-    if (inbox_.complete()) throw Error(client::kNetworkFailure, channel_->close_cause());
-    if (now() >= deadline) throw Error(client::kTimeout, "the router did not answer HELLO in time");
-    inbox_.fill(deadline);
-  }
-  frame = inbox_.pop().frame;
-  auto response = decoder_.decode(channel_->serializer(), frame->bytes());
-  if (!response) throw Error(client::kProtocolViolation, response.error().message);
-  if (const auto end = client::session_end_of(*response)) throw Error(end->reason, end->message);
-  return std::move(*response);
+std::shared_ptr<client::Connection> Client::Impl::connection() const {
+  if (!reconnector_) return connection_;  // it never changes, so a publisher need not lock
+  const std::lock_guard lock(connection_mutex_);
+  return connection_;
+}
+
+void Client::Impl::wake() {
+  connection()->channel->wake();
+  if (reconnector_) reconnector_->wake();
 }
 
 void Client::Impl::leave() {
   if (!leaving_.exchange(true)) {
+    std::unique_lock lock(connection_mutex_);
     joined_ = false;
-    channel_->send_last(sender_.encode(wamp::Goodbye{.reason = kCloseRealm}));
-    channel_->wake();
+    const auto joining = joining_.lock();
+    connection_->channel->send_last(
+        connection_->sender.encode(wamp::Goodbye{.reason = kCloseRealm}));
+    lock.unlock();
+    if (joining) joining->channel->close();
+    wake();
   }
   if (on_own_thread()) return finish();
   std::unique_lock lock(mutex_);
@@ -94,12 +84,32 @@ bool Client::Impl::on_own_thread() const { return session_of_this_thread == this
 
 void Client::Impl::run() {
   session_of_this_thread = this;
+  do {
+    serve_connection();
+  } while (reconnect());
+  finish();
+  {
+    // Destroy the handlers now. What they captured may include the Client itself.
+    const auto subscriptions = std::exchange(subscriptions_, {});
+    const auto procedures = std::exchange(procedures_, {});
+    const auto detached_procedures = std::exchange(detached_procedures_, {});
+    const auto on_disconnect = std::exchange(on_disconnect_, nullptr);
+    const auto on_reconnect = std::exchange(on_reconnect_, nullptr);
+    const auto on_handler_error = std::exchange(options_.on_handler_error, nullptr);
+  }
+  const std::lock_guard lock(mutex_);
+  finished_ = true;
+  has_finished_.notify_all();
+}
+
+void Client::Impl::serve_connection() {
+  client::Inbox& inbox = connection_->inbox;
   while (!end_ && !leaving_) {
-    if (inbox_.empty() && inbox_.complete()) break;
-    if (inbox_.empty() && !tasks_.has_ready()) {
-      inbox_.fill(std::min(sender_.next_deadline(), tasks_.next_time()));
+    if (inbox.empty() && inbox.complete()) break;
+    if (inbox.empty() && !tasks_.has_ready()) {
+      inbox.fill(std::min(connection_->sender.next_deadline(), tasks_.next_time()));
     }
-    for (std::size_t left = inbox_.size(); left > 0 && !end_ && !leaving_; --left) {
+    for (std::size_t left = inbox.size(); left > 0 && !end_ && !leaving_; --left) {
       handle_next(decoder_);
       if (tasks_.has_ready() || tasks_.has_due()) break;
     }
@@ -107,16 +117,6 @@ void Client::Impl::run() {
     if (!end_ && !leaving_) tasks_.make_due_ready();
     run_tasks();
   }
-  finish();
-  {
-    // Destroy the handlers now. What they captured may include the Client itself.
-    const auto subscriptions = std::exchange(subscriptions_, {});
-    const auto procedures = std::exchange(procedures_, {});
-    const auto on_handler_error = std::exchange(options_.on_handler_error, nullptr);
-  }
-  const std::lock_guard lock(mutex_);
-  finished_ = true;
-  has_finished_.notify_all();
 }
 
 // Takes one task at a time, because a task that calls leave() re-enters here to run the rest.
@@ -127,9 +127,9 @@ void Client::Impl::run_tasks() {
 }
 
 void Client::Impl::handle_next(wamp::Decoder& decoder) {
-  const auto [frame, position] = inbox_.pop();
+  const auto [frame, position] = connection_->inbox.pop();
   if (!frame) return;
-  auto message = decoder.decode(channel_->serializer(), frame->bytes());
+  auto message = decoder.decode(connection_->channel->serializer(), frame->bytes());
   if (!message) return abort(message.error().message);
 
   if (const auto* event = std::get_if<wamp::Event>(&*message)) {
@@ -149,10 +149,11 @@ void Client::Impl::handle_next(wamp::Decoder& decoder) {
   } else if (auto end = client::session_end_of(*message)) {
     end_ = std::move(end);
     if (std::holds_alternative<wamp::Goodbye>(*message)) {
-      channel_->send_last(sender_.encode(wamp::Goodbye{.reason = kGoodbyeAndOut}));
+      connection_->channel->send_last(
+          connection_->sender.encode(wamp::Goodbye{.reason = kGoodbyeAndOut}));
     }
   } else {
-    abort(unexpected(*message));
+    abort(client::unexpected(*message));
   }
 }
 
@@ -160,7 +161,7 @@ void Client::Impl::handle_reply(RequestId id, client::Outcome outcome, std::uint
   if (outcome && wamp::is_set(outcome->result.details, "progress")) {
     return handle_progress(id, outcome->result);
   }
-  const auto request = sender_.take(id);
+  const auto request = connection_->sender.take(id);
   if (!request) return;  // it timed out, or no reply was wanted
   if (request->on_reply) std::exchange(request->on_reply, nullptr)(outcome, position);
   settle(*request, std::move(outcome));
@@ -190,22 +191,23 @@ const client::Response& Client::Impl::await(client::Request& request) {
 
 void Client::Impl::pump_until_settled(client::Request& request) {
   while (!request.settled()) {
-    if (auto reply = inbox_.take_reply(request.id)) {
+    if (auto reply = connection_->inbox.take_reply(request.id)) {
       handle_reply(request.id, std::move(reply->outcome), reply->position);
-    } else if (end_ || leaving_ || inbox_.complete()) {
+    } else if (end_ || leaving_ || connection_->inbox.complete()) {
       settle(request, client::session_ended());
     } else if (now() >= request.deadline.load()) {
       settle(request, client::timed_out());
     } else {
       refuse_call_to_self(request.procedure);
-      inbox_.fill(request.deadline.load());
+      connection_->inbox.fill(request.deadline.load());
     }
   }
 }
 
 void Client::Impl::abort(const std::string& cause) {
   end_ = SessionEnd{.reason = client::kProtocolViolation, .message = cause};
-  channel_->send_last(sender_.encode(wamp::Abort{.reason = client::kProtocolViolation}));
+  connection_->channel->send_last(
+      connection_->sender.encode(wamp::Abort{.reason = client::kProtocolViolation}));
 }
 
 // The router's GOODBYE confirms that it has handled everything sent before ours.
@@ -213,17 +215,28 @@ void Client::Impl::await_goodbye() {
   const Instant deadline = client::deadline_after(options_.timeout);
   wamp::Decoder decoder(client::kMaxNesting);  // keeps a leaving handler's event valid
   while (!end_) {
-    if (!inbox_.empty()) {
+    if (!connection_->inbox.empty()) {
       handle_next(decoder);
-    } else if (inbox_.complete()) {
-      end_ = SessionEnd{.reason = client::kNetworkFailure, .message = channel_->close_cause()};
+    } else if (connection_->inbox.complete()) {
+      end_ = connection_lost();
     } else if (now() >= deadline) {
       end_ = SessionEnd{.reason = client::kTimeout,
                         .message = "the router did not answer GOODBYE in time"};
     } else {
-      inbox_.fill(deadline);
+      connection_->inbox.fill(deadline);
     }
   }
+}
+
+SessionEnd Client::Impl::connection_lost() const {
+  return {.reason = client::kNetworkFailure, .message = connection_->channel->close_cause()};
+}
+
+void Client::Impl::close_connection(const std::string& reason) {
+  connection_->channel->close();
+  for (const auto& request : connection_->sender.take_all())
+    settle(*request, client::session_ended(reason));
+  interrupt_all();
 }
 
 // Re-entrant, because any handler that this runs may call leave(). Each step still happens once.
@@ -232,11 +245,7 @@ void Client::Impl::finish() {
   await_goodbye();
   SessionEnd end = end_.value_or(SessionEnd{});
   end.dropped += events_discarded_;
-  channel_->close();
-  for (const auto& request : sender_.take_all()) {
-    settle(*request, client::session_ended(end.reason));
-  }
-  interrupt_all();
+  close_connection(end.reason);
   tasks_.close();  // before on_end, which may rely on the tasks' captures being destroyed
   run_tasks();
   run_handler([&] {
@@ -249,9 +258,9 @@ void Client::Impl::report_handler_error() const {
     if (!options_.on_handler_error) throw;
     options_.on_handler_error(std::current_exception());
   } catch (const std::exception& error) {
-    spdlog::error("a handler of session {} threw: {}", number(id_), quote(error.what()));
+    spdlog::error("a handler of session {} threw: {}", number(id()), quote(error.what()));
   } catch (...) {
-    spdlog::error("a handler of session {} threw", number(id_));
+    spdlog::error("a handler of session {} threw", number(id()));
   }
 }
 

@@ -1,9 +1,11 @@
-// The client's WAMP session and the thread that runs its handlers. Any thread may call the public
-// methods. The private methods, and state that no lock guards, belong to the session's thread.
+// The client's WAMP session, or its sessions in turn if it reconnects, and the thread that runs its
+// handlers. Any thread may call the public methods. The private methods, and state that no lock
+// guards, belong to the session's thread.
 #pragma once
 
 #include <atomic>
 #include <condition_variable>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -11,10 +13,11 @@
 #include <string>
 #include <thread>
 #include <unordered_map>
+#include <vector>
 
-#include "client/inbox.hpp"
+#include "client/connection.hpp"
+#include "client/reconnector.hpp"
 #include "client/request.hpp"
-#include "client/sender.hpp"
 #include "client/subscriptions.hpp"
 #include "client/task_queue.hpp"
 #include "transports/client_channel.hpp"
@@ -31,7 +34,25 @@ Instant deadline_after(std::chrono::milliseconds timeout);
 
 class Client::Impl : public std::enable_shared_from_this<Impl> {
  public:
-  Impl(std::unique_ptr<transports::ClientChannel> channel, ClientOptions options);
+  // A request that asks a new session for something that the former one had.
+  struct Renewal {
+    std::shared_ptr<client::Request> request;
+    std::string uri;
+    std::function<void(const Error&)> on_refused;
+  };
+
+  // Has state in the router that ends with a session. It is called on the session's thread.
+  class Observer {
+   public:
+    virtual ~Observer() = default;
+    virtual void on_disconnect() = 0;
+    // Sends its requests and adds them, or throws Error.
+    virtual void renew(std::vector<Renewal>& renewals) = 0;
+  };
+
+  // Without a `reconnector`, the client ends with its first connection.
+  Impl(std::unique_ptr<transports::ClientChannel> channel, ClientOptions options,
+       std::unique_ptr<client::Reconnector> reconnector = nullptr);
 
   // Waits for WELCOME and starts the thread, or throws Error.
   void join(Value hello_details);
@@ -39,10 +60,10 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   // Leaves the realm, and joins or detaches the thread. The owner calls it once, as its last call.
   void release();
 
-  SessionId id() const { return id_; }
+  SessionId id() const { return connection()->session; }
   bool is_joined() const { return joined_; }
-  transports::ClientChannel& channel() { return *channel_; }
-  client::Sender& sender() { return sender_; }
+  // The latest one that joined. Sending fails once it has ended.
+  std::shared_ptr<client::Connection> connection() const;
 
   std::shared_ptr<client::Request> new_request();
   // Blocks until the request is settled. Inside a handler it keeps reading, and leaves other
@@ -67,11 +88,13 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   void unregister(Registration registration);
 
   // In session_calls.cpp.
-  bool dealer_times_out() const { return dealer_times_out_; }
   void cancel(client::Request& request, CancelMode mode);
   void forget_invocation(RequestId id);
   // Reads ahead for an INTERRUPT, which cannot be handled normally while a handler is running.
   bool has_interrupt_waiting(RequestId id);
+
+  // In session_reconnect.cpp. For the session's thread only.
+  void add_observer(std::weak_ptr<Observer> observer);
 
  private:
   struct Procedure {
@@ -80,12 +103,15 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
     std::function<void(const Invocation&)> handler;
     OnRevoked on_revoked;
     std::uint64_t since = 0;  // the Inbox position of its REGISTERED
+    Value options;
+    Registration handle{};
+    bool is_unwanted = false;  // UNREGISTER was sent, so a later session must not register it
   };
 
   bool on_own_thread() const;
-  // The views in the result are valid as long as `frame` is.
-  wamp::Message await_login_reply(FrameRef& frame, Instant deadline);
+  void wake();
   void run();
+  void serve_connection();
   void run_tasks();
   void handle_next(wamp::Decoder& decoder);
   void handle_reply(RequestId id, client::Outcome outcome, std::uint64_t position);
@@ -93,6 +119,8 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   void settle(client::Request& request, client::Outcome outcome);
   void abort(const std::string& cause);
   void await_goodbye();
+  SessionEnd connection_lost() const;
+  void close_connection(const std::string& reason);
   void finish();
   // Runs the application's code, and reports what it throws.
   void run_handler(const auto& handler) const {
@@ -111,28 +139,43 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   void invoke(wamp::Invocation& message);
   void revoke_subscription(const Value& details, std::uint64_t position);
   void revoke_registration(const Value& details, std::uint64_t position);
-  void notify_revoked(const OnRevoked& handler, std::string_view uri, const Value& details);
+  void notify_revoked(const OnRevoked& handler, std::string_view uri, const std::string& reason);
+  void unregister_by_handle(Registration handle, const std::shared_ptr<client::Request>& request);
+  void send_unregister(RegistrationId id, const std::shared_ptr<client::Request>& request);
 
   // In session_calls.cpp.
   void handle_progress(RequestId id, const Result& result);
-  void send_cancel(RequestId id, CancelMode mode);
   void expire_calls();
   void watch_for_interrupt(const std::shared_ptr<Invocation::Impl>& invocation);
   void interrupt(RequestId id);
   void interrupt_all();
 
-  std::unique_ptr<transports::ClientChannel> channel_;
+  // In session_reconnect.cpp. The first returns false if the client is to end.
+  bool reconnect();
+  void suspend(const std::string& reason);
+  // Returns false if the client has left.
+  bool pause_after(const SessionEnd& end);
+  // Returns why it failed, if it did.
+  std::optional<SessionEnd> join_again();
+  void restore();
+  void hang_up(std::string cause);
+  void renew_subscriptions(std::vector<Renewal>& renewals);
+  void renew_registrations(std::vector<Renewal>& renewals);
+  std::vector<std::shared_ptr<Observer>> live_observers() const;
+
+  // Guards this group. Only the session's thread changes it, so that one reads it without the lock.
+  mutable std::mutex connection_mutex_;
+  std::shared_ptr<client::Connection> connection_;
+  std::weak_ptr<client::Connection> joining_;
+
   ClientOptions options_;
-  client::Sender sender_{*channel_};
-  SessionId id_{};
-  bool dealer_cancels_ = false;
-  bool dealer_times_out_ = false;
+  const std::unique_ptr<client::Reconnector> reconnector_;
   std::thread thread_;
   std::atomic<std::uint64_t> last_handle_ = 0;
   std::atomic<bool> joined_ = false;
   std::atomic<bool> leaving_ = false;
   client::TaskQueue tasks_{[this] {
-    if (!on_own_thread()) channel_->wake();
+    if (!on_own_thread()) wake();
   }};
 
   std::mutex mutex_;  // guards this group
@@ -142,12 +185,16 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   std::mutex invocations_mutex_;
   std::unordered_map<RequestId, std::weak_ptr<Invocation::Impl>> invocations_;
 
-  client::Inbox inbox_{*channel_};
   wamp::Decoder decoder_{client::kMaxNesting};
   wamp::Arguments event_arguments_;
   client::Subscriptions subscriptions_;
-  std::unordered_map<RegistrationId, std::shared_ptr<const Procedure>> procedures_;
+  std::unordered_map<RegistrationId, std::shared_ptr<Procedure>> procedures_;
+  std::map<Registration, std::shared_ptr<Procedure>> detached_procedures_;  // to register again
+  std::vector<std::weak_ptr<Observer>> observers_;
+  decltype(ReconnectOptions::on_disconnect) on_disconnect_;
+  decltype(ReconnectOptions::on_reconnect) on_reconnect_;
   std::optional<SessionEnd> end_;
+  std::optional<SessionEnd> hung_up_;  // why the client has closed the connection, to try another
   std::uint64_t events_discarded_ = 0;
 };
 

@@ -15,10 +15,14 @@ const char* name_of(CancelMode mode) {
   return mode == CancelMode::kill ? "kill" : "killnowait";
 }
 
+void send_cancel(client::Connection& connection, RequestId id, CancelMode mode) {
+  connection.channel->send(connection.sender.encode(wamp::Cancel{id, {{"mode", name_of(mode)}}}));
+}
+
 }  // namespace
 
 void Client::Impl::handle_progress(RequestId id, const Result& result) {
-  const auto request = sender_.restart_timeout(id);
+  const auto request = connection_->sender.restart_timeout(id);
   if (!request || request->settled() || leaving_) return;
   run_handler([&] {
     // A copy, because the handler may end the call.
@@ -27,21 +31,20 @@ void Client::Impl::handle_progress(RequestId id, const Result& result) {
 }
 
 void Client::Impl::cancel(client::Request& request, CancelMode mode) {
+  // In this order: the requests of one connection are all settled before the next takes its place.
+  const auto current = connection();
   if (request.settled()) return;
-  if (dealer_cancels_) return send_cancel(request.id, mode);
-  sender_.take(request.id);
+  if (current->dealer_cancels) return send_cancel(*current, request.id, mode);
+  current->sender.take(request.id);
   settle(request, Error(client::kCanceled, "the call was cancelled"));
-}
-
-void Client::Impl::send_cancel(RequestId id, CancelMode mode) {
-  channel_->send(sender_.encode(wamp::Cancel{id, {{"mode", name_of(mode)}}}));
 }
 
 // The router also has the timeout, but may interpret it in another unit.
 void Client::Impl::expire_calls() {
-  for (const auto& overdue : sender_.take_overdue(std::chrono::steady_clock::now())) {
+  for (const auto& overdue : connection_->sender.take_overdue(std::chrono::steady_clock::now())) {
     settle(*overdue, client::timed_out());
-    if (dealer_cancels_) send_cancel(overdue->id, CancelMode::kill_no_wait);
+    if (connection_->dealer_cancels)
+      send_cancel(*connection_, overdue->id, CancelMode::kill_no_wait);
   }
 }
 
@@ -52,13 +55,16 @@ void Client::Impl::watch_for_interrupt(const std::shared_ptr<Invocation::Impl>& 
 
 void Client::Impl::forget_invocation(RequestId id) {
   const std::lock_guard lock(invocations_mutex_);
-  invocations_.erase(id);
+  // A live one with this id belongs to a later connection.
+  const auto found = invocations_.find(id);
+  if (found != invocations_.end() && found->second.expired()) invocations_.erase(found);
 }
 
 bool Client::Impl::has_interrupt_waiting(RequestId id) {
   if (!on_own_thread()) return false;
-  if (inbox_.size() < kMaxReadAhead) inbox_.fill(std::chrono::steady_clock::now());
-  return inbox_.has_interrupt(id) || inbox_.complete();
+  if (connection_->inbox.size() < kMaxReadAhead)
+    connection_->inbox.fill(std::chrono::steady_clock::now());
+  return connection_->inbox.has_interrupt(id) || connection_->inbox.complete();
 }
 
 void Client::Impl::interrupt(RequestId id) {

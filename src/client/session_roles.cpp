@@ -19,6 +19,10 @@ wamp::Match match_in(const Value& options) {
   return match ? *match : wamp::Match::exact;
 }
 
+Error no_such_registration() {
+  return Error("wamp.error.no_such_registration", "this client has no such registration");
+}
+
 // Sends the current exception to the caller as an ERROR. Returns true if it was an Error that the
 // procedure threw on purpose, which need not be reported.
 bool fail_with_exception(Invocation::Impl& invocation) {
@@ -58,30 +62,32 @@ Subscription Client::Impl::subscribe(std::string topic, Value options,
   subscriber->handle = handle;
   subscriber->handler = std::move(handler);
   subscriber->on_revoked = std::move(on_revoked);
+  subscriber->topic = topic;
+  subscriber->options = options;
 
   const auto request = new_request();
   request->on_reply = [this, topic, subscriber = std::move(subscriber)](
                           const client::Outcome& outcome, std::uint64_t position) {
     subscriber->since = position;
-    if (outcome) subscriptions_.add(SubscriptionId{outcome->id}, topic, subscriber);
+    if (outcome) subscriptions_.add(SubscriptionId{outcome->id}, subscriber);
     for (const SubscriptionId unwanted : subscriptions_.end_subscribing(topic))
       send_unsubscribe(unwanted);
   };
-  start_on_own_thread(request,
-                      [this, request, topic = std::move(topic), options = std::move(options)] {
-                        sender_.send(wamp::Subscribe{.options = options, .topic = topic}, request);
-                        subscriptions_.begin_subscribing(topic);
-                      });
+  start_on_own_thread(
+      request, [this, request, topic = std::move(topic), options = std::move(options)] {
+        connection_->sender.send(wamp::Subscribe{.options = options, .topic = topic}, request);
+        subscriptions_.begin_subscribing(topic);
+      });
   await(*request);
   return handle;
 }
 
 void Client::Impl::send_unsubscribe(SubscriptionId subscription) {
   try {
-    sender_.send(wamp::Unsubscribe{.subscription = subscription}, nullptr);
+    connection_->sender.send(wamp::Unsubscribe{.subscription = subscription}, nullptr);
   } catch (const Error& error) {
     // The session is ending, which removes the subscription anyway.
-    spdlog::debug("session {} could not unsubscribe: {}", number(id_), error.what());
+    spdlog::debug("session {} could not unsubscribe: {}", number(id()), error.what());
   }
 }
 
@@ -93,12 +99,16 @@ void Client::Impl::unsubscribe(Subscription handle) {
     }
     const SubscriptionId unwanted = subscriptions_.remove(handle);
     if (unwanted == SubscriptionId{}) return settle(*request, client::Response{});
-    sender_.send(wamp::Unsubscribe{.subscription = unwanted}, request);
+    connection_->sender.send(wamp::Unsubscribe{.subscription = unwanted}, request);
   });
   await(*request);
 }
 
 void Client::Impl::deliver(const wamp::Event& message, std::uint64_t position) {
+  // An event whose handler is gone counts too, since the router has sent it.
+  if (reconnector_ && !subscriptions_.is_private(message.subscription)) {
+    reconnector_->on_event(message.publication);
+  }
   const auto list = subscriptions_.find(message.subscription);
   if (!list) return;
   if (leaving_) {
@@ -108,8 +118,11 @@ void Client::Impl::deliver(const wamp::Event& message, std::uint64_t position) {
   Event::Impl content{
       .message = message, .subscribed_topic = list->topic, .decoded = event_arguments_};
   const Event event(content);
+  const bool may_be_repeat = reconnector_ && reconnector_->resumed_after(message.publication);
   for (const auto& subscriber : list->handlers) {
     if (subscriber->removed || position < subscriber->since || end_) continue;
+    if (may_be_repeat && subscriber->last_publication == message.publication) continue;
+    subscriber->last_publication = message.publication;
     run_handler([&] { subscriber->handler(event); });
   }
   if (message.payload.size() > kMaxReusedArgumentsSize) event_arguments_ = {};
@@ -118,35 +131,61 @@ void Client::Impl::deliver(const wamp::Event& message, std::uint64_t position) {
 Registration Client::Impl::register_procedure(std::string_view uri, Value options,
                                               std::function<void(const Invocation&)> handler,
                                               OnRevoked on_revoked) {
-  auto procedure = std::make_shared<Procedure>(
-      Procedure{std::string(uri), match_in(options), std::move(handler), std::move(on_revoked)});
+  // A later session may be given the same id for another procedure, so there the id cannot serve.
+  const Registration handle{reconnector_ ? ++last_handle_ : 0};
+  auto procedure = std::make_shared<Procedure>(Procedure{.uri = std::string(uri),
+                                                         .match = match_in(options),
+                                                         .handler = std::move(handler),
+                                                         .on_revoked = std::move(on_revoked),
+                                                         .options = options,
+                                                         .handle = handle});
   const auto request = new_request();
   request->on_reply = [this, procedure = std::move(procedure)](const client::Outcome& outcome,
                                                                std::uint64_t position) {
     procedure->since = position;
     if (outcome) procedures_.insert_or_assign(RegistrationId{outcome->id}, procedure);
   };
-  sender_.send(wamp::Register{.options = std::move(options), .procedure = uri}, request);
-  return Registration{await(*request).id};
+  connection()->sender.send(wamp::Register{.options = std::move(options), .procedure = uri},
+                            request);
+  const std::uint64_t id = await(*request).id;
+  return reconnector_ ? handle : Registration{id};
 }
 
 void Client::Impl::unregister(Registration registration) {
-  const RegistrationId id{number(registration)};
-  if (id == RegistrationId{} || number(id) > kMaxId) {
-    throw Error("wamp.error.no_such_registration", "this client has no such registration");
-  }
   const auto request = new_request();
+  if (reconnector_) {
+    start_on_own_thread(
+        request, [this, request, registration] { unregister_by_handle(registration, request); });
+  } else {
+    send_unregister(RegistrationId{number(registration)}, request);
+  }
+  await(*request);
+}
+
+void Client::Impl::unregister_by_handle(Registration handle,
+                                        const std::shared_ptr<client::Request>& request) {
+  if (detached_procedures_.extract(handle)) return settle(*request, client::Response{});
+  const auto found = std::ranges::find(procedures_, handle,
+                                       [](const auto& entry) { return entry.second->handle; });
+  if (found == procedures_.end()) throw no_such_registration();
+  found->second->is_unwanted = true;
+  send_unregister(found->first, request);
+}
+
+void Client::Impl::send_unregister(RegistrationId id,
+                                   const std::shared_ptr<client::Request>& request) {
+  if (id == RegistrationId{} || number(id) > kMaxId) throw no_such_registration();
   request->on_reply = [this, id](const client::Outcome& outcome, std::uint64_t /*position*/) {
     // extract() destroys the handler only after the table is consistent again.
     if (outcome) procedures_.extract(id);
   };
-  sender_.send(wamp::Unregister{.registration = id}, request);
-  await(*request);
+  connection()->sender.send(wamp::Unregister{.registration = id}, request);
 }
 
 void Client::Impl::invoke(wamp::Invocation& message) {
   if (leaving_) return;  // the router fails the call
-  const auto invocation = std::make_shared<Invocation::Impl>(weak_from_this(), message.request);
+  const auto invocation =
+      std::make_shared<Invocation::Impl>(weak_from_this(), connection_, message.request);
   const auto found = procedures_.find(message.registration);
   run_handler([&] {
     try {
@@ -178,23 +217,22 @@ void Client::Impl::revoke_subscription(const Value& details, std::uint64_t posit
     revoked.push_back(subscriber);
   }
   for (const auto& subscriber : revoked)
-    notify_revoked(subscriber->on_revoked, list->topic, details);
+    notify_revoked(subscriber->on_revoked, list->topic, wamp::text_at(details, "reason"));
 }
 
 void Client::Impl::revoke_registration(const Value& details, std::uint64_t position) {
   const auto found = procedures_.find(RegistrationId{wamp::uint_at(details, "registration")});
   if (found == procedures_.end() || found->second->since > position) return;
   const auto procedure = std::move(procedures_.extract(found).mapped());
-  notify_revoked(procedure->on_revoked, procedure->uri, details);
+  notify_revoked(procedure->on_revoked, procedure->uri, wamp::text_at(details, "reason"));
 }
 
 void Client::Impl::notify_revoked(const OnRevoked& handler, std::string_view uri,
-                                  const Value& details) {
+                                  const std::string& reason) {
   if (leaving_) return;
-  const std::string reason = wamp::text_at(details, "reason");
   run_handler([&] {
     if (handler) return handler(reason);
-    spdlog::warn("the router took {} from session {}: {}", quote(uri), number(id_), quote(reason));
+    spdlog::warn("the router took {} from session {}: {}", quote(uri), number(id()), quote(reason));
   });
 }
 

@@ -1,17 +1,29 @@
 #include "client/subscriptions.hpp"
 
 #include <algorithm>
+#include <array>
+#include <string_view>
 #include <utility>
 
 namespace spillway::client {
+namespace {
+
+constexpr std::array<std::string_view, 7> kPrivateTopics{
+    "spillway.listen.on_offer",  "spillway.listen.on_provider", "spillway.listen.on_revoke",
+    "spillway.queue.on_message", "spillway.session.on_gap",     "spillway.session.on_revoked",
+    "spillway.stream.on_event"};
+
+}  // namespace
 
 std::shared_ptr<const Subscriptions::HandlerList> Subscriptions::find(SubscriptionId id) const {
   const auto found = handler_lists_.find(id);
   return found == handler_lists_.end() ? nullptr : found->second;
 }
 
-void Subscriptions::add(SubscriptionId id, const std::string& topic,
-                        std::shared_ptr<HandlerEntry> subscriber) {
+void Subscriptions::add(SubscriptionId id, std::shared_ptr<HandlerEntry> subscriber) {
+  const std::string& topic = subscriber->topic;
+  if (std::ranges::find(kPrivateTopics, topic) != kPrivateTopics.end()) private_ids_.insert(id);
+  detached_.erase(subscriber->handle);
   ids_.emplace(subscriber->handle, id);
   auto& list = handler_lists_[id];
   HandlerList larger = list ? *list : HandlerList{.topic = topic};
@@ -20,6 +32,7 @@ void Subscriptions::add(SubscriptionId id, const std::string& topic,
 }
 
 SubscriptionId Subscriptions::remove(Subscription handle) {
+  if (detached_.extract(handle)) return {};
   const SubscriptionId id = ids_.extract(handle).mapped();
   // The handler is destroyed last, when the tables are consistent again.
   const auto former = std::move(handler_lists_.extract(id).mapped());
@@ -37,6 +50,16 @@ SubscriptionId Subscriptions::remove(Subscription handle) {
   auto& kept = pending->second.kept;
   if (std::ranges::find(kept, id) == kept.end()) kept.push_back(id);
   return {};
+}
+
+void Subscriptions::detach_all() {
+  for (const auto& [id, list] : handler_lists_) {
+    for (const auto& subscriber : list->handlers) detached_.emplace(subscriber->handle, subscriber);
+  }
+  handler_lists_.clear();
+  ids_.clear();
+  pending_subscribes_.clear();
+  private_ids_.clear();
 }
 
 void Subscriptions::begin_subscribing(const std::string& topic) {

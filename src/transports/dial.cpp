@@ -6,20 +6,26 @@
 #include "base/text.hpp"
 #include "transports/framed_connection.hpp"
 #include "transports/io/blocking_stream.hpp"
+#include "transports/keep_alive.hpp"
 
 namespace spillway::transports {
 namespace {
 
 // Moves frames between a FramePipe and a connection. It stops the loop once the connection has
 // ended, which is at most 2 s after the client has closed the pipe. Owned by the loop's thread.
-class SocketClient final : private SocketWatch::Observer {
+class SocketClient final : private SocketWatch::Observer, private KeepAlive::Observer {
  public:
   // `unparsed` is input that the handshake had already read.
   SocketClient(EventLoop& loop, FramePipe& pipe, FramedConnection connection,
-               std::span<char> unparsed)
-      : loop_(loop), pipe_(pipe), connection_(std::move(connection)) {
-    watch_.emplace(loop, connection_.stream().descriptor(), static_cast<Observer&>(*this));
+               std::span<char> unparsed, Duration ping_after)
+      : loop_(loop),
+        pipe_(pipe),
+        connection_(std::move(connection)),
+        keep_alive_(loop.timers(), {ping_after, ping_after}, *this) {
+    watch_.emplace(loop, connection_.stream().descriptor(),
+                   static_cast<SocketWatch::Observer&>(*this));
     pipe_.set_notifier([this] { loop_.post([this] { on_pipe_ready(); }); });
+    keep_alive_.start();
     parse(unparsed);
   }
   ~SocketClient() override { pipe_.set_notifier({}); }
@@ -36,6 +42,8 @@ class SocketClient final : private SocketWatch::Observer {
   }
 
   void on_ready(Readiness /*readiness*/) override {
+    // Room to write counts too: it is awaited only when full, so the router has read something.
+    keep_alive_.on_activity();
     send();
     if (!wants_input()) return;
     const std::span<char> buffer = loop_.read_buffer();
@@ -46,6 +54,14 @@ class SocketClient final : private SocketWatch::Observer {
   }
 
   void on_watch_error(std::string_view cause) override { end(std::string(cause)); }
+
+  // A client that is behind with its messages does not read, and so would not see the PONG.
+  bool has_queued_data() const override { return !incoming_.empty(); }
+  void send_ping() override {
+    connection_.add_ping();
+    send();
+  }
+  void on_dead() override { end("the router did not answer a ping in time"); }
 
   bool wants_input() const {
     return watch_ && incoming_.empty() && !connection_.output_over_limit();
@@ -101,6 +117,7 @@ class SocketClient final : private SocketWatch::Observer {
 
   void close(CloseCode code) {
     watch_.reset();
+    keep_alive_.stop();
     connection_.add_close(code, {});
     linger_ = connection_.linger(loop_, Linger::Until::peer_closes, [this] {
       if (!end_cause_) loop_.stop();
@@ -110,6 +127,7 @@ class SocketClient final : private SocketWatch::Observer {
   // The pipe ends once it has taken the messages that were received.
   void end(std::string cause) {
     watch_.reset();
+    keep_alive_.stop();
     end_cause_ = std::move(cause);
     pipe_.fail_sends();
     deliver();
@@ -122,6 +140,7 @@ class SocketClient final : private SocketWatch::Observer {
   EventLoop& loop_;
   FramePipe& pipe_;
   FramedConnection connection_;
+  KeepAlive keep_alive_;
   std::optional<SocketWatch> watch_;  // until close() or end()
   std::unique_ptr<Linger> linger_;
   Timer close_deadline_{loop_.timers(), [this] { loop_.stop(); }};
@@ -135,11 +154,11 @@ class SocketClient final : private SocketWatch::Observer {
 class SocketChannel final : public ClientChannel {
  public:
   SocketChannel(const std::shared_ptr<FramePipe>& pipe, BlockingStream socket,
-                const NegotiatedOptions& negotiated)
+                const NegotiatedOptions& negotiated, Duration ping_after)
       : ClientChannel(pipe, negotiated.serializer, negotiated.max_outgoing),
-        thread_([this, pipe, negotiated, socket = std::move(socket)]() mutable {
+        thread_([this, pipe, negotiated, ping_after, socket = std::move(socket)]() mutable {
           SocketClient client(loop_, *pipe, {std::move(socket.stream()), negotiated, {}},
-                              socket.received());
+                              socket.received(), ping_after);
           loop_.run();
         }) {}
 
@@ -185,14 +204,15 @@ Expected<NegotiatedOptions> open_socket(BlockingStream& socket, const Url& url,
 }  // namespace
 
 Expected<std::unique_ptr<ClientChannel>> dial(const Url& url, Serializer serializer,
-                                              Instant deadline, const TlsContext* tls) {
+                                              Instant deadline, const TlsContext* tls,
+                                              Duration ping_after) {
   BlockingStream socket(deadline);
   const auto negotiated = open_socket(socket, url, serializer, tls);
   if (!negotiated) {
     return Failure{"cannot connect to " + to_string(url) + ": " + negotiated.error().message};
   }
   return std::unique_ptr<ClientChannel>(std::make_unique<SocketChannel>(
-      std::make_shared<FramePipe>(), std::move(socket), *negotiated));
+      std::make_shared<FramePipe>(), std::move(socket), *negotiated, ping_after));
 }
 
 }  // namespace spillway::transports
