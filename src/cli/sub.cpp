@@ -18,6 +18,8 @@ constexpr const char* kSubExamples = R"(Examples:
       {"gap": {"topic", "dropped", "reason"}} where the router has dropped some.
   spillway sub --match prefix shop. --count 10 | jq .args
       Print the next ten events whose topics begin with "shop.".
+  spillway sub --reconnect orders
+      Go on across lost connections and restarts of the router, and resume after the last event.
 
 )";
 
@@ -26,14 +28,16 @@ struct SubFlags {
   std::vector<std::string> topics;
   std::string match = "exact";
   std::uint64_t count = 0;  // zero: no end
+  bool reconnects = false;
 };
 
 // Prints on the client's thread, so that a slow reader's backlog stays in the router.
 class Subscriber {
  public:
-  explicit Subscriber(const SubFlags& flags) : flags_(flags), connection_(flags.connection) {}
+  explicit Subscriber(const SubFlags& flags) : flags_(flags), connection_(connection_flags()) {}
 
   Status run() {
+    is_constructed_ = true;
     connection_.client().on_gap([this](const Gap& gap) { print_gap(gap.details); });
     for (const std::string& topic : std::set(flags_.topics.begin(), flags_.topics.end())) {
       subscribe(topic);
@@ -48,6 +52,28 @@ class Subscriber {
   }
 
  private:
+  ConnectionFlags connection_flags() {
+    ConnectionFlags flags = flags_.connection;
+    if (!flags_.reconnects) return flags;
+    flags.client.reconnect = {.on_disconnect = report_disconnect,
+                              .on_reconnect = [this](bool resumed) { report_reconnect(resumed); }};
+    return flags;
+  }
+
+  static void report_disconnect(const SessionEnd& end, std::chrono::milliseconds pause) {
+    print_notice(fmt::format("not connected: {}{}{}; trying again in {} ms", end.reason,
+                             end.message.empty() ? "" : ": ", end.message, pause.count()));
+  }
+
+  void report_reconnect(bool resumed) {
+    if (!is_constructed_) return;  // nothing is subscribed yet
+    print_notice(fmt::format("reconnected {}, as session {}",
+                             resumed ? "and resumed" : "but could not resume",
+                             connection_.client().session_id()));
+    // A router that keeps nothing sends no notice either.
+    if (!resumed) print_gap({{"topic", nullptr}, {"dropped", nullptr}, {"reason", "not_resumed"}});
+  }
+
   void subscribe(const std::string& topic) {
     SubscribeOptions options;
     if (flags_.match == "prefix") options.match = Match::prefix;
@@ -87,6 +113,7 @@ class Subscriber {
   const SubFlags& flags_;
   std::uint64_t printed_ = 0;
   std::atomic<bool> has_lost_ = false;
+  std::atomic<bool> is_constructed_ = false;
   CliConnection connection_;  // last, as its handlers use the others
 };
 
@@ -100,6 +127,8 @@ Run define_sub(CLI::App& command) {
       ->type_name("HOW")
       ->check(CLI::IsMember({"exact", "prefix", "wildcard"}).description(""));
   add_count_flag(command, "--count", flags->count, "Exit after this many events");
+  command.add_flag("--reconnect", flags->reconnects,
+                   "Connect again and resume if the connection is lost");
   add_connection_flags(command, flags->connection);
   command.footer(std::string(kSubExamples) + kStatusHelp);
   return [flags] {

@@ -5,6 +5,8 @@ import json
 import os
 import re
 import socket
+from contextlib import closing
+from urllib.parse import urlsplit
 
 import pytest
 from autobahn.wamp.exception import ApplicationError
@@ -14,6 +16,7 @@ from nacl.signing import SigningKey
 from harness import Wamp, soon, spillway
 from harness.certificates import Authority
 from harness.tools import Tool, run_tool
+from harness.valve import Valve
 
 FAILED, BAD_USAGE, DISCONNECTED, NOT_ADMITTED, EVENTS_LOST, TIMED_OUT = range(1, 7)
 SEED = "07" * 32
@@ -209,6 +212,44 @@ async def test_sub_ends_with_its_session_whatever_the_reason(router, url, reason
     ending = await sub.ending()
     assert ending.status == DISCONNECTED
     assert reason in ending.remarks
+
+
+async def sub_across_a_cut(router):
+    """Publishes 0 before the cut, 1 into the dead connection, and 2 once `sub` is back."""
+    publisher = await router.join()
+    with closing(Valve(urlsplit(router.urls["ws"]).port)) as valve:
+        sub = await Tool.start(f"ws://127.0.0.1:{valve.port}", "sub", "news", "--reconnect")
+        await sub.subscribed()
+        await publisher.announce("news", 0)
+        lines = [await sub.line()]
+        valve.shut()
+        await publisher.announce("news", 1)
+        valve.open()
+        remarks = ""
+        while "reconnected" not in remarks:
+            remark = await soon(sub.process.stderr.readline())
+            assert remark, remarks
+            remarks += remark.decode()
+        await publisher.announce("news", 2)
+        while lines[-1].get("args") != [2]:
+            lines.append(await sub.line())
+        await publisher.call("wamp.session.kill", int(remarks.split()[-1]))
+        return lines, remarks, await sub.ending()
+
+
+async def test_sub_resumes_after_a_cut_if_asked_to_but_not_after_a_kill(router):
+    lines, remarks, ending = await sub_across_a_cut(router)
+    assert [line.get("args") for line in lines] == [[0], [1], [2]]
+    assert re.search(r"not connected: wamp.error.network_failure.* again in \d+ ms", remarks)
+    assert "reconnected and resumed" in remarks
+    assert ending.status == DISCONNECTED
+    assert "wamp.close.killed" in ending.remarks
+
+
+async def test_sub_prints_a_gap_where_it_could_not_resume(start_router):
+    lines, remarks, _ = await sub_across_a_cut(start_router('[[realm]]\nresume.window = "0s"'))
+    assert lines[1] == {"gap": {"topic": None, "dropped": None, "reason": "not_resumed"}}
+    assert "reconnected but could not resume" in remarks
 
 
 async def test_call_ends_with_its_session(router, url):
