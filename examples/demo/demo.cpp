@@ -1,4 +1,5 @@
-// A burst, a subscriber that stalls and a provider that fails, told with the router's own figures.
+// A burst, a subscriber that stalls, a provider that fails and a connection that is cut, told with
+// the router's own figures.
 //
 //   demo [--loop] [--listen ws://HOST:PORT]
 #include <atomic>
@@ -7,6 +8,7 @@
 #include <mutex>
 #include <vector>
 
+#include "relay.hpp"
 #include "stage.hpp"
 
 namespace demo {
@@ -151,6 +153,44 @@ void show_failover(Stage& stage) {
   stage.linger(4s);
 }
 
+void show_cut(Stage& stage) {
+  constexpr int kEvents = 1'000;  // before the cut, and as many after it
+  say("\n4. A cut: a phone has ", kEvents,
+      " events when its network fails, and neither end is told.");
+  Relay network(stage.url());
+  std::atomic<int> received = 0;
+  std::atomic<int> out_of_turn = 0;
+  std::atomic<int> gaps = 0;
+  std::atomic<bool> has_noticed = false;
+  const spillway::ReconnectOptions reconnect{
+      .longest_pause = 500ms,
+      .ping_after = 500ms,
+      .on_disconnect = [&](const spillway::SessionEnd&, auto) { has_noticed = true; }};
+  spillway::Client phone = spillway::Client::connect(network.url(), {.reconnect = reconnect});
+  phone.on_gap([&](const spillway::Gap&) { ++gaps; });
+  phone.subscribe("demo.chat", [&](const spillway::Event& event) {
+    ++(event.args().at(0).get<int>() == received % kEvents ? received : out_of_turn);
+  });
+  spillway::Client publisher = stage.join("chat");
+  publish_numbered(publisher, "demo.chat", kEvents, 16);
+  stage.wait_until("the phone has its events", [&] { return received == kEvents; });
+
+  network.fail();
+  Clock::time_point start = Clock::now();
+  publish_numbered(publisher, "demo.chat", kEvents, 16);
+  stage.wait_until("the phone has noticed", [&] { return has_noticed.load(); });
+  say("   The router sends ", kEvents, " more into the dead connection. After ",
+      milliseconds_since(start), " ms the phone gives it up, and still has ", received, ".");
+  stage.linger(4s);
+
+  network.mend();
+  start = Clock::now();
+  stage.wait_until("the phone has caught up", [&] { return received == 2 * kEvents; });
+  say("   The network is back, and after ", milliseconds_since(start), " ms the phone has ",
+      received, " in order. Repeated: ", out_of_turn, ". Gaps: ", gaps, ".");
+  stage.linger(4s);
+}
+
 void perform(const std::string& url, bool loops) {
   say("Starting a router whose backlogs may take 4 MiB of memory, and 128 MiB of disk.");
   Stage stage(url);
@@ -163,6 +203,7 @@ void perform(const std::string& url, bool loops) {
     show_burst(stage);
     show_stall(stage);
     show_failover(stage);
+    show_cut(stage);
     if (!loops) return;
   }
 }

@@ -21,7 +21,7 @@ def start_demo(scratch, *arguments):
     )
 
 
-def test_the_demo_tells_three_scenes_and_leaves_nothing(scratch):
+def test_the_demo_tells_four_scenes_and_leaves_nothing(scratch):
     demo = start_demo(scratch)
     story = demo.communicate(timeout=300)[0]
     assert demo.returncode == 0
@@ -33,6 +33,8 @@ def test_the_demo_tells_three_scenes_and_leaves_nothing(scratch):
     assert {first, second} == {"london", "tokyo"}
     earlier, later = map(int, re.findall(r"epoch (\d+)", story))
     assert earlier < later
+    assert "gives it up, and still has 1000." in story
+    assert "has 2000 in order. Repeated: 0. Gaps: 0." in story
     assert list(scratch.iterdir()) == []
 
 
