@@ -207,6 +207,8 @@ async def test_killing_a_slow_session_tells_it_what_it_lost(router):
     await backlog(admin, slow, COUNT)
 
     await admin.call("wamp.session.kill", slow.id)
+    # The session may be on another thread, and reading before it ends would drain its backlog.
+    await eventually(slow.is_closed_by_router)
     ending = await slow.ending()
     assert len(ending.messages[:-1]) + ending.farewell[0]["dropped"] == COUNT
 

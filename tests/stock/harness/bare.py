@@ -3,6 +3,7 @@
 import asyncio
 import enum
 import json
+import select
 import socket
 import struct
 from dataclasses import dataclass, field
@@ -87,6 +88,12 @@ class Bare:
         address = self._address
         target = address.path if address.scheme == "unix" else (address.hostname, address.port)
         await soon(self._loop.sock_connect(self._socket, target))
+
+    def is_closed_by_router(self):
+        """Reads nothing, so a backlog stays as it is."""
+        poll = select.poll()
+        poll.register(self._socket, select.POLLRDHUP)
+        return bool(poll.poll(0))
 
     def drop(self):
         self._socket.close()
