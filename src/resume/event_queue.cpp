@@ -55,7 +55,7 @@ QueueSegment& EventQueue::set_aside(SubscriptionId subscription) {
     QueueSegment& segment = insert(one, one.end());
     segment.set_aside_for = subscription;
     segment.set_parked(true);
-    if (context_.memory.is_over_limit()) segment.evict(policy::LimitKind::memory);
+    segment.charge();  // max_sessions bounds the other segments, but not these
   }
   return one.front();
 }

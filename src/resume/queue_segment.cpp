@@ -19,14 +19,13 @@ QueueSegment::QueueSegment(Context& context, Owner& owner, Serializer serializer
       outbox_(context.outboxes, *this, *this, context.parked_peer(serializer).info()) {
   outbox_.set_policy(policy);
   outbox_.enable_gap_notices(kQueuedNotices);
-  context_.memory.add(kSegmentCost);
 }
 
 QueueSegment::~QueueSegment() {
   outbox_.close();
   on_recovered(0);
   context_.totals.count(policy::DropReason::session_ended, sent_.events());
-  context_.memory.remove(kSegmentCost);
+  if (is_charged_) context_.memory.remove(kSegmentCost);
 }
 
 void QueueSegment::push(const FrameRef& event) {
@@ -45,9 +44,12 @@ bool QueueSegment::drain(QueueReader& reader) {
   return outbox_.empty() && !eviction_;
 }
 
-void QueueSegment::evict(policy::LimitKind reason) {
+void QueueSegment::charge() {
+  is_charged_ = true;
+  context_.memory.add(kSegmentCost);
+  if (!context_.memory.is_over_limit()) return;
   outbox_.close();
-  on_evicted(reason);
+  on_evicted(policy::LimitKind::memory);
 }
 
 policy::BacklogReport QueueSegment::report() const {

@@ -53,7 +53,8 @@ class QueueSegment final : private policy::Outbox::Owner,
   void set_policy(const SlowClientPolicy& policy) { outbox_.set_policy(policy); }
   // A parked backlog is the first to go when a budget is exceeded.
   void set_parked(bool parked) { parked ? outbox_.detach() : outbox_.attach(*this); }
-  void evict(policy::LimitKind reason);
+  // Counts the segment itself in the memory account, and evicts it if that is over its limit.
+  void charge();
   std::optional<policy::LimitKind> eviction() const { return eviction_; }
   policy::BacklogReport report() const;
 
@@ -76,6 +77,7 @@ class QueueSegment final : private policy::Outbox::Owner,
   std::shared_ptr<QueueSegment*> self_;  // held weakly by the spill thread's wake-ups
   bool refused_ = false;                 // the outbox waits to hear that there is room
   bool slow_ = false;
+  bool is_charged_ = false;
   std::optional<policy::LimitKind> eviction_;
   policy::Outbox outbox_;
 };

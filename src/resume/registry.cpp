@@ -102,6 +102,12 @@ void Registry::on_returned(State& state) {
   parked_.add(state);
 }
 
+void Registry::discard(State& state) {
+  on_returned(state);
+  if (other_nodes_ != nullptr) other_nodes_->on_lost(state.id(), Loss::restart);
+  end(state, Ending::handed_over);
+}
+
 void Registry::admit(realm::Session& session, const Value& hello) {
   realm::Realm& realm = context_.realm;
   const auto request = read_request(session, hello, context_.settings);
@@ -133,7 +139,11 @@ void Registry::on_fetched(const Key& key) {
 
 void Registry::resume(realm::Session& session, const Value& hello, const Request& request) {
   realm::Realm& realm = context_.realm;
-  State* const found = find(request.key);
+  State* found = find(request.key);
+  if (found != nullptr && (found->is_stale || !is_informed())) {
+    discard(*std::exchange(found, nullptr));
+    lost_.add(request.key, Loss::restart);
+  }
   if (found != nullptr) on_returned(*found);
   if (!realm.send_welcome(session, hello, found != nullptr)) return;
 
@@ -161,7 +171,7 @@ void Registry::resume(realm::Session& session, const Value& hello, const Request
 
 std::optional<Loss> Registry::loss_of(const Request& request) {
   if (const auto known = lost_.take(request.key)) return known;
-  if (other_nodes_ != nullptr && !other_nodes_->is_informed()) return Loss::restart;
+  if (!is_informed()) return Loss::restart;
   return request.after ? std::optional(Loss::expired) : std::nullopt;
 }
 

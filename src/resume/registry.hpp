@@ -59,6 +59,8 @@ class Registry final : private realm::ResumeHooks, private State::Owner {
 
   // The client is back. This closes the state's session, if it has one, and restarts its window.
   void on_returned(State& state);
+  // Ends a state that must not be resumed, and closes its session if it has one.
+  void discard(State& state);
   // Continues the login that waits for OtherNodes::fetch().
   void on_fetched(const Key& key);
 
@@ -74,6 +76,9 @@ class Registry final : private realm::ResumeHooks, private State::Owner {
   }
   void admit(realm::Session& session, const Value& hello) override;
   std::size_t parked_count() const override { return parked_.size(); }
+  bool is_informed() const override {
+    return other_nodes_ == nullptr || other_nodes_->is_informed();
+  }
   void on_parked(State& state) override;
 
   void resume(realm::Session& session, const Value& hello, const Request& request);

@@ -118,11 +118,19 @@ void State::on_end(realm::Session& session, realm::SessionEnd how) {
   delivery_.reset();
 
   realm::Realm& realm = owner_.context().realm;
+  // A client could otherwise add to its parked subscriptions with each connection.
+  const realm::Broker& broker = realm.broker();
+  if (parked_ != nullptr &&
+      broker.subscription_count(session) + broker.subscription_count(*parked_) >
+          realm.limits().max_subscriptions) {
+    for (const auto* late : broker.subscriptions_of(*parked_))
+      defer_drop(late->id, "not_resubscribed");
+  }
   std::vector<std::pair<wamp::Match, std::string>> subscriptions;
   for (const realm::Session* subscriber : {&session, parked_}) {
     if (subscriber == nullptr) continue;
     session.filtered_by_attribute |= subscriber->filtered_by_attribute;
-    for (const auto* subscription : realm.broker().subscriptions_of(*subscriber)) {
+    for (const auto* subscription : broker.subscriptions_of(*subscriber)) {
       if (subscription->is_exactly(realm::kOnGap) || !realm.is_private_topic(*subscription)) {
         subscriptions.emplace_back(subscription->match, subscription->pattern);
       }
@@ -179,6 +187,10 @@ std::optional<policy::Gap> State::drop_parked_subscription(SubscriptionId id,
   // If the client subscribes again it gets what is still queued, and another gap follows that.
   if (queue_ && !queue_->is_drained()) push(gap);
   return gap;
+}
+
+void State::defer_drop(SubscriptionId id, std::string_view reason) {
+  if (auto gap = drop_parked_subscription(id, reason)) extras().gaps.add_bounded(std::move(*gap));
 }
 
 void State::finish(Ending why) {

@@ -36,6 +36,8 @@ class State final : public realm::Resumable, private EventQueue::Owner {
    public:
     virtual ~Owner() = default;
     virtual Context& context() = 0;
+    // Whether this node knows which states the others have. A single router always does.
+    virtual bool is_informed() const = 0;
     virtual void on_parked(State& state) = 0;
     // Calls finish(), and destroys the state.
     virtual void end(State& state, Ending why) = 0;
@@ -88,6 +90,8 @@ class State final : public realm::Resumable, private EventQueue::Owner {
   void push(policy::Gap gap) override { ensure_queue().newest().push(std::move(gap)); }
   void keep_testaments(std::vector<realm::Testament> testaments) override;
 
+  // The client may have had newer events from another node, so these would come out of order.
+  bool is_stale = false;
   LastConfirmed last_confirmed;
   std::uint64_t dropped = 0;  // by queues that are gone
   Instant parked_at;
@@ -119,6 +123,8 @@ class State final : public realm::Resumable, private EventQueue::Owner {
   void enqueue(const FrameRef& event);
   void adopt_backlog(realm::Session& session, std::optional<PublicationId> after);
   void discard_queue();
+  // Drops a parked subscription while there is no session to tell.
+  void defer_drop(SubscriptionId id, std::string_view reason);
   void replicate(realm::Session& session, std::span<const realm::Testament> testaments);
   void set_charge(std::uint64_t bytes);
 

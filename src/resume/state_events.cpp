@@ -80,6 +80,8 @@ void State::on_subscribed(const realm::Subscription& subscription) {
 }
 
 void State::on_confirmed(std::uint64_t checkpoint) {
+  // The client is here, so it has not gone elsewhere.
+  if (is_stale && owner_.is_informed()) is_stale = false;
   delivery_->window().confirm(checkpoint, last_confirmed);
   drain();
 }
@@ -90,11 +92,7 @@ void State::on_evicted(policy::LimitKind reason) {
 }
 
 void State::on_set_aside_evicted(SubscriptionId subscription) {
-  if (!delivery_) {
-    if (auto gap = drop_parked_subscription(subscription, "expired"))
-      extras().gaps.add_bounded(std::move(*gap));
-    return;
-  }
+  if (!delivery_) return defer_drop(subscription, "expired");
   delivery_->drop_late(subscription, "expired");
   delivery_->await_subscriptions();
 }

@@ -181,6 +181,10 @@ void StateFile::save(Duration timeout) {
     for (const Key& key : keys) {
       State* state = registry_.find(key);
       if (state == nullptr) continue;
+      if (state->is_stale) {
+        registry_.end(*state, Ending::closed);
+        continue;
+      }
       Exporter exporter(registry_, *state, sink);
       bool is_whole = false;
       while (!(is_whole = exporter.write_frames()) && sink.has_room())

@@ -208,14 +208,14 @@ void Importer::add_notice(State& state, bool was_sent, std::string_view bytes) {
   segment.sent().push_back(policy::encode_gap_notice(gap, peer, kQueuedNotices, id));
 }
 
-bool Importer::must_wait() {
+bool Importer::must_wait() const {
   const State* imported = state();
   if (imported == nullptr || imported->queue() == nullptr) return false;
   imported->queue()->imported(false).flush();
   return imported->queue()->is_congested();
 }
 
-void Importer::finish(std::string_view gap_reason) {
+void Importer::finish(std::string_view gap_reason) const {
   State* imported = state();
   if (imported == nullptr) return;
   imported->accept_all_events();

@@ -65,8 +65,8 @@ class Importer {
   State* state() const;
   void add_frame(RecordType type, std::string_view record);
   // Applies the budgets now. Returns whether the disk must catch up before more is added.
-  bool must_wait();
-  void finish(std::string_view gap_reason);
+  bool must_wait() const;
+  void finish(std::string_view gap_reason) const;
 
  private:
   Importer(Registry& registry, const State& state)

@@ -179,6 +179,40 @@ TEST_CASE("when a node dies at any point of a move, what is lost is reported") {
   CHECK(told > 0);
 }
 
+TEST_CASE("a node that was frozen or cut off never replays events older than the client has") {
+  for (unsigned seed = 1; seed <= 12; ++seed) {
+    CAPTURE(seed);
+    MovingClients world(seed, false);
+    ResumingClient& client = world.clients[seed % 2];
+    SimulatedNode& absent = *world.live[0].node;
+    const auto publish_elsewhere = [&] {
+      for (std::size_t topic = 0; topic < 3; ++topic) {
+        const auto [uri, args] = world.published.next(world.live[1].number, topic);
+        world.live[1].publisher->publish(uri, args);
+      }
+      world.settle();
+    };
+    if (world.below(2) == 0) client.cut();
+    publish_elsewhere();
+    absent.cut_off();
+    world.connect(client, 1);
+    world.catch_up(client);
+    publish_elsewhere();
+    world.catch_up(client);
+    client.cut();
+    if (world.below(2) == 0) absent.cut_off(false);
+    world.advance(1s);
+    world.connect(client, 0);
+    world.catch_up(client);
+    absent.cut_off(false);
+    world.advance(2s);
+    world.connect(client, 2);
+    world.catch_up(client);
+    client.check_nothing_is_missing();
+    CHECK(client.notices["restart"] > 0);
+  }
+}
+
 TEST_CASE_FIXTURE(ThreeNodes, "a parked client is no session on any node, and each node lists it") {
   FakeClient& client = log_in_again(*this, a);
   const auto subscription = client.subscribe("news");
@@ -220,13 +254,8 @@ TEST_CASE_FIXTURE(ThreeNodes,
   advance(kPastTheLease);
 
   FakeClient& later = log_in_again(*this, c);
-  later.subscribe(std::string(realm::kOnGap));
-  std::set<std::string> reasons;
-  while (!later.received_nothing()) {
-    if (later.inbox.front()->kind() == FrameKind::checkpoint) break;
-    reasons.insert(later.next_event_args()[0]["reason"].get<std::string>());
-  }
-  CHECK(reasons.contains("restart"));
+  CHECK(later.welcome[2]["authextra"]["resumed"] == false);
+  CHECK(first_notice(later) == "restart");
   CHECK(a.resumable_clients.keys().empty());
   CHECK(b.resumable_clients.keys().empty());
 }

@@ -127,6 +127,34 @@ TEST_CASE("past max_sessions the oldest parked state goes, and no live one") {
   CHECK(has_resumed(rig.login({{"resume", kId + "2"}})));
 }
 
+TEST_CASE_FIXTURE(ResumeRig, "reconnecting does not lift max_subscriptions") {
+  limits.max_subscriptions = 2;
+  for (const char* topic : {"a", "b", "c"}) {
+    FakeClient& client = resumable();
+    client.subscribe(topic);
+    client.disconnect();
+  }
+  CHECK(realm.broker().subscriptions().size() == 1);
+  FakeClient& client = resumable();
+  subscribe_to_gaps(client);
+  Seen notices = read(client);
+  std::ranges::sort(notices);
+  CHECK(notices == Seen{R"(not_resubscribed "a" null)", R"(not_resubscribed "b" null)"});
+}
+
+TEST_CASE("one event for many parked clients takes none of the memory that cannot spill") {
+  ResumeRig rig({.memory = 1 << 20});
+  for (int count = 0; count < 100; ++count) {
+    FakeClient& client = rig.login({{"resume", kId + std::to_string(count)}});
+    client.subscribe("a");
+    client.disconnect();
+  }
+  const std::uint64_t before = rig.registry.context().memory.bytes();
+  rig.login({}).publish("a", {"for all"});
+  CHECK(rig.totals.queued_events == 100);
+  CHECK(rig.registry.context().memory.bytes() == before);
+}
+
 TEST_CASE("without a disk, a parked backlog goes before a larger live one") {
   ResumeRig rig({.memory = 200 << 10, .spills = false});
   FakeClient& publisher = rig.login({});

@@ -34,7 +34,7 @@ Seen come_back(ResumeRig& rig, const std::string& id = kId) {
 }
 
 struct Restarts {
-  std::string saved_file() {
+  std::string saved_file() const {
     ResumeRig rig(options);
     leave_state(rig);
     rig.stop();

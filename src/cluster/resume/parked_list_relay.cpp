@@ -31,7 +31,7 @@ void ParkedListRelay::collect(Value entries, const std::optional<std::string>& a
   if (!timer_.running()) timer_.start_at(query.deadline);
 }
 
-void ParkedListRelay::on_request(PeerLink& link, wire::Reader& fields) {
+void ParkedListRelay::on_request(PeerLink& link, wire::Reader& fields) const {
   std::uint64_t id = 0;
   std::uint64_t limit = 0;
   std::uint8_t has_authid = 0;

@@ -26,7 +26,7 @@ class ParkedListRelay {
     std::set<MemberId> awaited;
   };
 
-  void on_request(PeerLink& link, wire::Reader& fields);
+  void on_request(PeerLink& link, wire::Reader& fields) const;
   void on_report(PeerLink& link, wire::Reader& fields);
   void finish_overdue();
   void finish(std::uint64_t id);

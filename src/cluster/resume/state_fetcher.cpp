@@ -36,6 +36,12 @@ void StateFetcher::on_lease_changed() {
   await_lease_until_ = environment_.timers().now() + kLeasesToAwait * environment_.settings.lease;
 }
 
+// The others have given up these states, and serve their clients without them.
+void StateFetcher::on_node_left() {
+  if (deps_.membership.is_stopping()) return;
+  for (const resume::Key& key : registry_.keys()) registry_.find(key)->is_stale = true;
+}
+
 // The offer is repeated, here or elsewhere, if this node does not take it.
 void StateFetcher::on_offer(PeerLink& link, wire::Reader& fields) {
   const auto key = resume::Key::from(fields.text());
@@ -50,6 +56,7 @@ void StateFetcher::on_outcome(const resume::Key& key, StateTransfers::Outcome ou
   if (outcome == Outcome::lost) note_loss(key);
   const auto found = searches_.find(key);
   if (found == searches_.end()) return;
+  if (outcome == Outcome::lost) found->second.has_loss = true;
   const SessionId holder = std::exchange(found->second.asking, {});
   if (outcome == Outcome::busy) return retry_later(key);
   found->second.asked.insert(holder);
@@ -63,8 +70,7 @@ void StateFetcher::retry_later(const resume::Key& key) {
 
 bool StateFetcher::ask_next(const resume::Key& key) {
   if (deps_.transfers.contains(key)) return true;
-  if (!is_informed() && registry_.find(key) == nullptr &&
-      environment_.timers().now() < await_lease_until_) {
+  if (!is_informed() && environment_.timers().now() < await_lease_until_) {
     retry_later(key);
     return true;
   }
@@ -74,7 +80,7 @@ bool StateFetcher::ask_next(const resume::Key& key) {
     PeerLink* link = deps_.links.find(member);
     if (link == nullptr || link->health() == PeerLink::Health::unreachable ||
         environment_.timers().now() > search.deadline) {
-      note_loss(key);
+      search.has_loss = true;
       continue;
     }
     using Claim = StateTransfers::Claim;
@@ -83,6 +89,7 @@ bool StateFetcher::ask_next(const resume::Key& key) {
                           registry_.find(key) == nullptr ? Claim::for_login : Claim::discard);
     return true;
   }
+  if (search.has_loss) note_loss(key);
   searches_.erase(key);
   return false;
 }
@@ -91,10 +98,9 @@ void StateFetcher::continue_search(const resume::Key& key) {
   if (searches_.contains(key) && !ask_next(key)) registry_.on_fetched(key);
 }
 
-// Another node had a state of this client, and what that held will not come.
+// Another node had a state of this client, which may be the newer one, and which will not come.
 void StateFetcher::note_loss(const resume::Key& key) {
-  if (resume::State* state = registry_.find(key))
-    return state->push(policy::Gap::of_all("restart"));
+  if (resume::State* state = registry_.find(key)) state->is_stale = true;
   registry_.lost().add(key, resume::Loss::restart);
 }
 

@@ -30,6 +30,7 @@ class StateFetcher final : private resume::OtherNodes, private MembershipObserve
     Instant deadline;
     SessionId asking{};         // the holder whose answer is awaited
     std::set<SessionId> asked;  // holders that no longer have the state
+    bool has_loss = false;      // which also condemns a state that is found later
   };
 
   bool fetch(const resume::Key& key) override;
@@ -43,6 +44,7 @@ class StateFetcher final : private resume::OtherNodes, private MembershipObserve
   }
 
   void on_lease_changed() override;
+  void on_node_left() override;
   void on_offer(PeerLink& link, wire::Reader& fields);
   void on_outcome(const resume::Key& key, StateTransfers::Outcome outcome);
   // Asks the next holder. Returns false, and ends the search, if none is left.

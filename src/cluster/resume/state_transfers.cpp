@@ -78,11 +78,11 @@ void StateTransfers::on_claim(PeerLink& link, wire::Reader& fields) {
   if (state == nullptr || (purpose == Claim::for_offer && state->session() != nullptr)) {
     return refuse(Outcome::absent);
   }
-  if (purpose != Claim::for_offer) registry_.on_returned(*state);
-  if (purpose == Claim::discard) {
-    registry_.end(*state, resume::Ending::handed_over);
+  if (purpose == Claim::discard || state->is_stale) {
+    registry_.discard(*state);
     return refuse(Outcome::lost);
   }
+  if (purpose == Claim::for_login) registry_.on_returned(*state);
   Transfer& transfer = add(key, token, link.member());
   state->extras().accepts_event = [this, key] { return !is_past_marker(key); };
   transfer.exporter.emplace(registry_, *state, transfer);
