@@ -103,7 +103,7 @@ class Simulation : RealmFixture {
     }
     if (roll < 42) return delete_topic(below(kTopics.size()));
     if (roll < 44) {
-      const bool was_slow = session_of(actor).slow;
+      const bool was_slow = session_of(actor).is_slow();
       return was_slow ? realm.on_recovered(actor.client->id, 0)
                       : realm.on_slow(actor.client->id, policy::LimitKind::max_events, {});
     }
