@@ -95,6 +95,7 @@ void Backlog::append_with_policy(FrameRef frame, Instant now) {
 Backlog::EnforceResult Backlog::enforce(std::uint64_t quota, Instant now) {
   EnforceResult result;
   if (spill_ == nullptr && share_.is_parked() && share_.budget().is_exceeded()) {
+    note_limit_hit(LimitKind::memory);
     return {LimitKind::memory};
   }
   if (drops_events(policy_.policy)) {
