@@ -39,11 +39,13 @@ async def test_the_metrics_follow_a_session_that_parks_and_resumes(router):
     await park(router, admin)
     await admin.announce("news", "x" * 1000)
     await metrics_reach(router, {"parked_sessions": 1, "resumes_total{outcome=new}": 1})
-    await eventually(lambda: scrape(router), lambda found: found["resume_bytes"] > 1000)
+    # A queued event can spill, so it counts only once it is sent and unconfirmed.
+    await eventually(lambda: scrape(router), lambda found: 0 < found["resume_bytes"] < 1000)
 
     client = await arrive(router)
     await subscribe(client)
     await values(client, 1)
+    await eventually(lambda: scrape(router), lambda found: found["resume_bytes"] > 1000)
     await confirm(client)
     outcomes = {"new": 1, "resumed": 1, "lost": 0}
     wanted = {f"resumes_total{{outcome={name}}}": count for name, count in outcomes.items()}
