@@ -283,10 +283,12 @@ async def test_a_deleted_topic_is_wanted_again_only_after_a_subscribe(router):
 
 
 async def test_owners_are_told_of_a_shutdown(router):
-    feed = await Provider.start(router)
+    # Only the owner's node stops. If the subscriber's stopped first, the topic would be unwanted.
+    home = getattr(router, "nodes", [router])[-1]
+    feed = await Provider.start(home)
     await want(router, "px.a")
     await feed.accept()
-    router.stop()
+    home.stop()
     assert (await feed.revokes.value())["reason"] == "shutdown"
 
 
