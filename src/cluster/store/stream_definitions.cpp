@@ -79,7 +79,8 @@ bool StreamDefinitions::is_ready() const {
 }
 
 std::optional<ClusterError> StreamDefinitions::error() const {
-  if (core_.state().importing)
+  // A node that is still reading the log passes through an import that has long ended.
+  if (core_.state_machine.is_current() && core_.state().importing)
     return ClusterError{ClusterError::Kind::refused, std::string(kImportUnfinished)};
   if (const auto cause = differs_since_ ? difference() : std::nullopt) {
     const bool is_final = core_.timers.now() - *differs_since_ >= grace_;
