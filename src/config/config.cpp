@@ -39,6 +39,9 @@ void read_overflow(ConfigTable& table, Config& config) {
 
 void read_limits(ConfigTable& table, policy::Limits& limits) {
   assign(limits.max_message, table.size("max_message", 512, std::uint64_t{1} << 30));
+  assign(limits.max_login_message, table.size("max_login_message", 512));
+  limits.max_input = table.size("max_input", limits.max_message)
+                         .value_or(std::max(limits.max_input, 2 * limits.max_message));
   // A HELLO that announces features is five deep.
   assign(limits.max_nesting, table.integer("max_nesting", 5, 1000));
   // A frame keeps a URI's length in 16 bits.
@@ -48,7 +51,10 @@ void read_limits(ConfigTable& table, policy::Limits& limits) {
   assign(limits.max_pending_calls, table.integer("max_pending_calls", 1));
   assign(limits.max_retained, table.size("max_retained", 0));
   assign(limits.max_testaments, table.size("max_testaments", 0));
+  assign(limits.max_schedules, table.size("max_schedules", 0));
   assign(limits.max_connections, table.integer("max_connections", 1));
+  assign(limits.max_connections_per_address, table.integer("max_connections_per_address", 0));
+  assign(limits.max_connections_per_authid, table.integer("max_connections_per_authid", 1));
   assign(limits.hello_timeout, table.duration("hello_timeout", milliseconds{1}));
   assign(limits.ping_interval, table.duration("ping_interval", milliseconds{0}));
   assign(limits.ping_timeout, table.duration("ping_timeout", milliseconds{1}));

@@ -39,6 +39,8 @@ std::vector<std::string> keys_needing_restart(const config::Config& running,
     if (running.limits.*field != next.limits.*field) keys.push_back(std::string("limits.") + key);
   };
   compare_limit("max_message", &Limits::max_message);
+  compare_limit("max_login_message", &Limits::max_login_message);
+  compare_limit("max_input", &Limits::max_input);
   compare_limit("max_nesting", &Limits::max_nesting);
   compare_limit("max_uri_length", &Limits::max_uri_length);
   compare_limit("max_subscriptions", &Limits::max_subscriptions);
@@ -46,7 +48,10 @@ std::vector<std::string> keys_needing_restart(const config::Config& running,
   compare_limit("max_pending_calls", &Limits::max_pending_calls);
   compare_limit("max_retained", &Limits::max_retained);
   compare_limit("max_testaments", &Limits::max_testaments);
+  compare_limit("max_schedules", &Limits::max_schedules);
   compare_limit("max_connections", &Limits::max_connections);
+  compare_limit("max_connections_per_address", &Limits::max_connections_per_address);
+  compare_limit("max_connections_per_authid", &Limits::max_connections_per_authid);
   compare_limit("hello_timeout", &Limits::hello_timeout);
   compare_limit("ping_interval", &Limits::ping_interval);
   compare_limit("ping_timeout", &Limits::ping_timeout);

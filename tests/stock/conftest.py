@@ -21,6 +21,8 @@ SPREAD = {("ws", "json"), ("tcp", "msgpack"), ("unix", "cbor")}
 
 def pytest_addoption(parser):
     parser.addoption("--cluster", action="store_true", help="three nodes in place of each router")
+    parser.addoption("--scale", type=int, default=1, help="multiplies the loads in abuse/")
+    parser.addoption("--measure", action="store_true", help="times a bystander in abuse/")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -41,7 +43,8 @@ def pytest_pyfunc_call(pyfuncitem):
         return None
     fixtures = pyfuncitem.funcargs
     call = test(**{name: fixtures[name] for name in inspect.signature(test).parameters})
-    fixtures["loop"].run_until_complete(asyncio.wait_for(call, TEST_DEADLINE))
+    deadline = TEST_DEADLINE * pyfuncitem.config.getoption("--scale", default=1)
+    fixtures["loop"].run_until_complete(asyncio.wait_for(call, deadline))
     return True
 
 

@@ -13,6 +13,6 @@ def is_sanitized():
     return b"__asan_init" in program or b"__tsan_init" in program
 
 
-def memory_cap():
+def memory_cap(data=384 * MIB):
     """As `rlimits`. Thread stacks count, and a sanitizer's terabytes of shadow memory would too."""
-    return None if is_sanitized() else {"data": 384 * MIB, "stack": 8 * MIB}
+    return None if is_sanitized() else {"data": data, "stack": 8 * MIB}
