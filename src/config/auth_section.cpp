@@ -80,6 +80,9 @@ void read_role(ConfigTable& table, RealmConfig& realm) {
   table.table("slow_client", [&](ConfigTable& inner) {
     read_slow_client(inner, role.slow_client.emplace(), role.client_may_choose);
   });
+  std::optional<policy::RateLimit> rate_limit;
+  table.table("rate_limit",
+              [&](ConfigTable& inner) { read_rate_limit(inner, rate_limit.emplace()); });
   table.refuse_unknown_keys();
   if (!name) table.refuse("a role needs a name");
   if (*name == auth::kTrustedRole) {
@@ -89,6 +92,7 @@ void read_role(ConfigTable& table, RealmConfig& realm) {
     table.refuse("name", "duplicate role " + quote(*name));
   }
   if (is_resumable) realm.resume.roles.insert(*name);
+  if (rate_limit) realm.role_rate_limits.emplace(*name, *rate_limit);
 }
 
 std::string read_role_name(ConfigTable& table, std::string_view key,

@@ -49,6 +49,7 @@ void read_limits(ConfigTable& table, policy::Limits& limits) {
   assign(limits.max_subscriptions, table.integer("max_subscriptions", 1));
   assign(limits.max_registrations, table.integer("max_registrations", 1));
   assign(limits.max_pending_calls, table.integer("max_pending_calls", 1));
+  assign(limits.max_state, table.size("max_state", 0));
   assign(limits.max_retained, table.size("max_retained", 0));
   assign(limits.max_testaments, table.size("max_testaments", 0));
   assign(limits.max_schedules, table.size("max_schedules", 0));

@@ -47,6 +47,7 @@ LocatedRealm read_realm(ConfigTable& table) {
   table.table("slow_client", [&](ConfigTable& inner) {
     read_slow_client(inner, realm.slow_client, realm.client_may_choose);
   });
+  table.table("rate_limit", [&](ConfigTable& inner) { read_rate_limit(inner, realm.rate_limit); });
   read_auth(table, realm);
   table.table("listen", [&](ConfigTable& inner) { read_listen(inner, realm.listen); });
   table.table("resume", [&](ConfigTable& inner) { read_resume(inner, realm.resume); });
@@ -108,6 +109,12 @@ void read_slow_client(ConfigTable& table, SlowClientPolicy& slow_client, bool& c
   if (const auto failure = policy::check(slow_client)) {
     table.refuse("policy", failure->message + ": set max_events, max_bytes or max_age");
   }
+}
+
+void read_rate_limit(ConfigTable& table, policy::RateLimit& limit) {
+  assign(limit.messages, table.integer("messages", 1));
+  assign(limit.bytes, table.size("bytes", 1));
+  assign(limit.burst, table.duration("burst", std::chrono::milliseconds{0}));
 }
 
 void read_realms(ConfigTable& root, const RouterOptions& options, Config& config) {

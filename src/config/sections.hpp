@@ -29,4 +29,7 @@ Expected<wamp::Match> parse_match(std::string_view name);
 // Reads the slow_client table of a realm or a role.
 void read_slow_client(ConfigTable& table, SlowClientPolicy& slow_client, bool& client_may_choose);
 
+// Reads the rate_limit table of a realm or a role.
+void read_rate_limit(ConfigTable& table, policy::RateLimit& limit);
+
 }  // namespace spillway::config

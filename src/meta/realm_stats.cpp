@@ -67,6 +67,14 @@ void RealmStats::add_metrics(Metrics& metrics) const {
       .add(counters.events);
   metrics.counter("spillway_calls_total", "Calls, other than to the router's own procedures.")
       .add(counters.calls);
+  metrics
+      .counter("spillway_rate_limited_seconds_total",
+               "Time for which rate limits have kept sessions from being read.")
+      .add(std::chrono::duration<double>(counters.rate_limited).count());
+  metrics
+      .gauge("spillway_state_bytes",
+             "What subscriptions, registrations, calls and testaments take of max_state.")
+      .add(realm_.state_budget().used());
   metrics.gauge("spillway_retained_bytes", "What retained events take of max_retained.")
       .add(realm_.broker().retained().bytes());
   const realm::RetentionLosses& losses = realm_.broker().retention_losses();

@@ -80,6 +80,29 @@ struct RegistrationSide {
   }
 };
 
+// Visits the entries of a map by id in slices, and then calls `finish`. An entry that is added or
+// removed meanwhile may or may not be visited.
+template <class Map, class State>
+void scan_in_slices(const ProcedureCall& call, const Map& entries, State state, auto visit,
+                    auto finish) {
+  constexpr int kEntriesPerStep = 128;
+  constexpr WorkUnits kStepCost = 8;
+  call.realm.tasks().run(
+      call.caller, [=, &entries, next = typename Map::key_type{}](WorkUnits& budget) mutable {
+        auto at = entries.lower_bound(next);
+        for (int left = kEntriesPerStep; left > 0 && at != entries.end(); --left) {
+          visit(state, *at++->second);
+        }
+        budget -= kStepCost;
+        if (at == entries.end()) {
+          finish(state);
+          return false;
+        }
+        next = at->first;
+        return true;
+      });
+}
+
 template <class Side>
 struct Routes {
   static Value describe(const auto& entry) {
@@ -92,17 +115,17 @@ struct Routes {
 
   static void list(const ProcedureCall& call) {
     Value ids{{"exact", Value::array()}, {"prefix", Value::array()}, {"wildcard", Value::array()}};
-    const auto add = [&](const auto* entry) {
-      ids[std::string(wamp::name_of(entry->match))].push_back(entry->id);
+    const auto add = [](Value& lists, const auto& entry) {
+      lists[wamp::name_of(entry.match)].push_back(entry.id);
     };
-    if (call.has("session")) {
-      const auto id = call.get<SessionId>("session");
-      const Session* session = call.realm.find(id);
-      if (session == nullptr) return call.reply.refuse(no_such_session(id));
-      std::ranges::for_each(Side::of_session(call.realm, *session), add);
-    } else {
-      for (const auto& [id, entry] : Side::all(call.realm)) add(entry);
+    if (!call.has("session")) {
+      return scan_in_slices(call, Side::all(call.realm), std::move(ids), add,
+                            [reply = call.reply](Value& lists) { reply.result(std::move(lists)); });
     }
+    const auto id = call.get<SessionId>("session");
+    const Session* session = call.realm.find(id);
+    if (session == nullptr) return call.reply.refuse(no_such_session(id));
+    for (const auto* entry : Side::of_session(call.realm, *session)) add(ids, *entry);
     call.reply.result(std::move(ids));
   }
 
@@ -184,29 +207,50 @@ struct Routes {
 constexpr std::size_t kDefaultTopics = 100;
 constexpr std::size_t kMaxTopics = 1000;
 
-// Lists the topics with the most subscribers, oldest first in a tie. Excludes the router's own.
-void list_topics(const ProcedureCall& call) {
-  const auto part = call.get<std::string>("contains", "");
-  const auto limit = std::min(call.get("limit", kDefaultTopics), kMaxTopics);
-  const auto ranks_higher = [](const realm::Subscription* a, const realm::Subscription* b) {
-    return std::pair(a->subscribers.size(), b->id) > std::pair(b->subscribers.size(), a->id);
-  };
-  std::vector<const realm::Subscription*> found;
-  for (const auto& [id, entry] : call.realm.broker().subscriptions()) {
-    if (!wamp::is_reserved(entry->pattern) && entry->pattern.find(part) != std::string::npos) {
-      found.push_back(entry);
+// The topics with the most subscribers, oldest first in a tie.
+class TopTopics {
+ public:
+  explicit TopTopics(std::size_t limit) : limit_(limit) {}
+
+  void add(const realm::Subscription& entry) {
+    ++total_;
+    const Rank rank{-std::ssize(entry.subscribers), entry.id};
+    if (best_.size() == limit_ && (limit_ == 0 || rank > best_.rbegin()->first)) return;
+    best_.try_emplace(rank, entry.pattern, entry.match);
+    if (best_.size() > limit_) best_.erase(std::prev(best_.end()));
+  }
+
+  Value describe() const {
+    Value topics = Value::array();
+    for (const auto& [rank, topic] : best_) {
+      topics.push_back({{"topic", topic.first},
+                        {"match", wamp::name_of(topic.second)},
+                        {"subscription", rank.second},
+                        {"subscribers", -rank.first}});
     }
+    return {{"total", total_}, {"topics", std::move(topics)}};
   }
-  const auto best = std::span(found).first(std::min(limit, found.size()));
-  std::ranges::partial_sort(found, found.begin() + std::ssize(best), ranks_higher);
-  Value topics = Value::array();
-  for (const realm::Subscription* entry : best) {
-    topics.push_back({{"topic", entry->pattern},
-                      {"match", wamp::name_of(entry->match)},
-                      {"subscription", entry->id},
-                      {"subscribers", entry->subscribers.size()}});
-  }
-  call.reply.result({{"total", found.size()}, {"topics", std::move(topics)}});
+
+ private:
+  using Rank = std::pair<std::ptrdiff_t, SubscriptionId>;  // minus the number of subscribers
+
+  std::size_t limit_;
+  std::size_t total_ = 0;
+  std::map<Rank, std::pair<std::string, wamp::Match>> best_;
+};
+
+// Excludes the router's own topics.
+void list_topics(const ProcedureCall& call) {
+  scan_in_slices(
+      call, call.realm.broker().subscriptions(),
+      TopTopics(std::min(call.get("limit", kDefaultTopics), kMaxTopics)),
+      [part = call.get<std::string>("contains", "")](TopTopics& top,
+                                                     const realm::Subscription& entry) {
+        if (!wamp::is_reserved(entry.pattern) && entry.pattern.find(part) != std::string::npos) {
+          top.add(entry);
+        }
+      },
+      [reply = call.reply](const TopTopics& top) { reply.result(top.describe()); });
 }
 
 }  // namespace

@@ -24,6 +24,7 @@ constexpr std::size_t kDefaultSlowest = 10;
 struct SessionBacklog {
   SessionId session;
   std::uint64_t times_throttled;
+  Duration rate_limited;
   BacklogReport report;
 };
 
@@ -39,14 +40,16 @@ Value describe(const SessionBacklog& backlog) {
           {"oldest_ms", report.oldest.count()},
           {"cause", policy::name_of(report.cause)},
           {"policy", policy::name_of(report.policy)},
-          {"paced", backlog.times_throttled}};
+          {"paced", backlog.times_throttled},
+          {"rate_limited_ms",
+           std::chrono::ceil<std::chrono::milliseconds>(backlog.rate_limited).count()}};
 }
 
 template <class OnBacklog>
 void request_backlog(const Session& session, OnBacklog callback) {
-  session.report_backlog([callback, id = session.id,
-                          times_throttled = session.times_throttled](const BacklogReport& report) {
-    callback({id, times_throttled, report});
+  session.report_backlog([callback, id = session.id, times_throttled = session.times_throttled,
+                          rate_limited = session.rate_limited](const BacklogReport& report) {
+    callback({id, times_throttled, rate_limited, report});
   });
 }
 

@@ -66,6 +66,9 @@ void TestamentApi::add(const ProcedureCall& call) {
                                                    "(max_testaments)",
                                                    realm_.limits().max_testaments)});
   }
+  realm::StateBudget& budget = realm_.state_budget();
+  if (!budget.has_room(call.caller, bytes)) return call.reply.refuse(budget.refusal());
+  budget.charge(call.caller, bytes);
   forget_inherited(call.caller, *scope);
   Bucket& bucket = both.at(static_cast<std::size_t>(*scope));
   bucket.bytes += bytes;
@@ -83,6 +86,7 @@ void TestamentApi::flush(const ProcedureCall& call) {
   forget_inherited(call.caller, *scope);
   const Bucket flushed =
       std::exchange(buckets_[call.caller.id].at(static_cast<std::size_t>(*scope)), {});
+  realm_.state_budget().release(call.caller, flushed.bytes);
   if (realm::ClusterHooks* hooks = realm_.cluster_hooks()) {
     hooks->flush_testaments(call.caller, *scope);
   }
@@ -98,6 +102,7 @@ void TestamentApi::on_leave(realm::Session& session) {
     session.resumable->keep_testaments(std::exchange(destroyed.testaments, {}));
   }
   for (const Bucket& bucket : left.mapped()) {
+    realm_.state_budget().release(session, bucket.bytes);
     for (const Testament& testament : bucket.testaments) execute(testament, session, realm_);
   }
 }

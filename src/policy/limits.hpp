@@ -17,6 +17,7 @@ struct Limits {
   std::size_t max_subscriptions = 100'000;
   std::size_t max_registrations = 100'000;
   std::size_t max_pending_calls = 100'000;
+  std::size_t max_state = std::size_t{4} << 30;       // bytes per realm: see realm::StateBudget
   std::size_t max_retained = std::size_t{256} << 20;  // bytes per realm
   std::size_t max_testaments = std::size_t{1} << 20;  // bytes per session
   std::size_t max_schedules = std::size_t{1} << 30;   // bytes per realm

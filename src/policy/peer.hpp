@@ -10,6 +10,7 @@
 
 #include "policy/backlog_report.hpp"
 #include "policy/peer_info.hpp"
+#include "policy/rate_limit.hpp"
 #include "wamp/messages/frame.hpp"
 
 namespace spillway::policy {
@@ -46,8 +47,10 @@ class Peer {
   virtual const PeerInfo& info() const = 0;
   virtual void send(const FrameRef& frame) = 0;
   virtual void set_policy(const SlowClientPolicy& policy) = 0;
+  // The peer calls Realm::on_rate_limited() whenever this makes it stop reading.
+  virtual void set_rate_limit(const RateLimit& /*limit*/) {}
 
-  // Pauses or resumes reading. Messages that were already read still arrive.
+  // Pauses or resumes reading. Messages may still arrive, as when the connection ends.
   virtual void pause(bool paused) = 0;
 
   // Calls back later, on the realm's thread. The report counts every frame sent before this call.

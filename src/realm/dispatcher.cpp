@@ -213,6 +213,8 @@ class Realm::Dispatcher {
     establish(session, message);
     return true;
   }
+  if (session.awaits_task) [[unlikely]]
+    return false;
   if (session.response_bytes > kMaxResponseBytes) [[unlikely]] {
     await_outbox(session);
     return false;

@@ -25,6 +25,7 @@ struct Counters {
   std::uint64_t calls = 0;
 
   std::uint64_t throttle_count = 0;
+  Duration rate_limited{};  // the sum over all sessions
   ErrorCounts refused_logins;
   ErrorCounts refused_publications;
 };

@@ -157,6 +157,11 @@ void Realm::on_congested(SessionId id, bool congested) {
   on_outbox_progress(*session);
 }
 
+void Realm::on_rate_limited(SessionId id, Duration delay) {
+  message_sender_.counters().rate_limited += delay;
+  if (Session* session = find(id)) session->rate_limited += delay;
+}
+
 // The report is queued after any on_congested() that the responses caused, so `congested` is
 // current when the callback runs.
 [[gnu::noinline]] void Realm::await_outbox(Session& session) {

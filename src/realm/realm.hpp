@@ -17,6 +17,7 @@
 #include "realm/pubsub/broker.hpp"
 #include "realm/request_filter.hpp"
 #include "realm/rpc/dealer.hpp"
+#include "realm/session_tasks.hpp"
 #include "realm/settings.hpp"
 
 namespace spillway::realm {
@@ -44,6 +45,7 @@ class Realm {
   void on_recovered(SessionId id, std::uint64_t dropped);
   void on_evicted(SessionId id, policy::LimitKind reason, std::uint64_t dropped);
   void on_congested(SessionId id, bool congested);
+  void on_rate_limited(SessionId id, Duration delay);
   // For a resumable session: its client has answered a checkpoint, or its connection has a backlog.
   void on_confirmed(SessionId id, std::uint64_t checkpoint);
   void on_backlog(SessionId id);
@@ -133,6 +135,8 @@ class Realm {
   Broker& broker() { return broker_; }
   Dealer& dealer() { return dealer_; }
   ProcedureTable& procedures() { return procedures_; }
+  SessionTasks& tasks() { return tasks_; }
+  StateBudget& state_budget() { return state_budget_; }
 
  private:
   class Dispatcher;  // handles each type of message from a joined session
@@ -163,8 +167,10 @@ class Realm {
   ClusterHooks* cluster_hooks_ = nullptr;
   ResumeHooks* resume_hooks_ = nullptr;
   MessageSender message_sender_;
-  Broker broker_{message_sender_, observers_, settings_, limits_, timers_};
-  Dealer dealer_{message_sender_, observers_, settings_, limits_, timers_};
+  StateBudget state_budget_{limits_};
+  SessionTasks tasks_{*this, timers_};
+  Broker broker_{message_sender_, observers_, settings_, limits_, state_budget_, timers_, tasks_};
+  Dealer dealer_{message_sender_, observers_, settings_, limits_, state_budget_, timers_};
   ProcedureTable procedures_;
   std::unordered_map<SessionId, std::unique_ptr<Session>> sessions_;
   std::unordered_map<SessionId, Session*> link_sessions_;

@@ -113,13 +113,16 @@ struct Session {
 
   std::vector<SessionId> throttled_sources;  // paused until this session's congestion ends
   std::uint64_t times_throttled = 0;
+  Duration rate_limited{};  // how long its rate limit has kept it from being read
   // Bytes of router results and retained events sent since the outbox last reported.
   std::size_t response_bytes = 0;
+  std::size_t state_bytes = 0;             // its part of the StateBudget
   std::uint64_t unreported_errors = 0;     // errors of unacknowledged publications
   std::list<wamp::OwnedMessage> deferred;  // the first is deferred, and the rest queue behind it
   std::uint64_t deferred_dispatched = 0;   // a count of the messages taken from `deferred`
   // These are last, where they need no padding.
   bool awaits_outbox = false;  // a backlog report has been requested
+  bool awaits_task = false;    // see SessionTasks
   bool policy_set_by_host = false;
   std::optional<bool> role_may_choose;  // overrides the realm's client_may_choose
 

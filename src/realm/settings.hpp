@@ -2,8 +2,11 @@
 #pragma once
 
 #include <chrono>
+#include <map>
 #include <spillway/slow_client.hpp>
 #include <string>
+
+#include "policy/rate_limit.hpp"
 
 namespace spillway::realm {
 
@@ -16,6 +19,8 @@ struct Settings {
   std::chrono::milliseconds call_timeout_unit{1};
   SlowClientPolicy slow_client;
   bool client_may_choose = true;
+  policy::RateLimit rate_limit;
+  std::map<std::string, policy::RateLimit> role_rate_limits;  // each replaces `rate_limit`
   bool reconnect_at_shutdown = false;  // the router's `shutdown` is "reconnect"
 };
 

@@ -15,6 +15,13 @@ void tighten(std::optional<T>& chosen, const std::optional<T>& base) {
   if (base) chosen = std::min(*base, chosen.value_or(*base));
 }
 
+void apply_rate_limit(Session& session, const Settings& settings) {
+  const auto of_role = settings.role_rate_limits.find(session.identity.authrole);
+  const policy::RateLimit& limit =
+      of_role == settings.role_rate_limits.end() ? settings.rate_limit : of_role->second;
+  session.peer.set_rate_limit(limit);
+}
+
 }  // namespace
 
 WampError no_such_realm(std::string_view name) {
@@ -49,6 +56,7 @@ std::optional<WampError> welcome(Session& session, const Value& hello, const Set
                                  MessageSender& message_sender, std::optional<bool> resumed) {
   session.features = ClientFeatures::from(wamp::member(hello, "roles"));
   session.set_policy(session.base_policy);
+  apply_rate_limit(session, settings);
   const Value& choice = wamp::member(wamp::member(hello, "authextra"), "slow_client");
   if (!choice.is_null()) {
     if (const auto chosen = choose_policy(session, choice, settings); !chosen)
@@ -72,6 +80,7 @@ std::optional<WampError> welcome(Session& session, const Value& hello, const Set
 }
 
 void reapply_policy(Session& session, const Settings& settings) {
+  apply_rate_limit(session, settings);
   const Value choice = std::exchange(session.policy_choice, {});
   if (choice.is_null() || !choose_policy(session, choice, settings)) {
     session.set_policy(session.base_policy);

@@ -28,6 +28,7 @@ ClientConnection::ClientConnection(ConnectionDispatcher& dispatcher, Worker& wor
       worker_(worker),
       transport_(std::move(transport)),
       serializer_(transport_->info().serializer) {
+  transport_->set_input_budget(worker.input_budget());
   transport_->start(*this);
 }
 
@@ -63,6 +64,19 @@ void ClientConnection::pause_for_realm(bool paused) {
   update_pause();
 }
 
+void ClientConnection::set_rate_limit(const policy::RateLimit& limit) {
+  if (!limit.is_set()) {
+    throttle_.reset();
+  } else {
+    if (!throttle_) {
+      throttle_ = std::make_unique<Throttle>(worker_.loop().timers(), [this] { update_pause(); });
+    }
+    throttle_->limiter.set_limit(limit);
+  }
+  transport_->use_small_reads(limit.is_set());
+  update_pause();
+}
+
 void ClientConnection::on_session_ended(const CloseRequest& close_request, std::uint64_t dropped) {
   session_ = nullptr;
   paused_for_realm_ = false;
@@ -94,17 +108,46 @@ void ClientConnection::receive(std::string_view bytes) {
   if (!message && !salvage(worker_.decoder(), serializer_, bytes, message)) [[unlikely]] {
     return on_fault(message.error().message);
   }
-  if (std::holds_alternative<wamp::Goodbye>(*message)) [[unlikely]]
-    begin_leaving();
+  if (!std::holds_alternative<wamp::Publish>(*message) && !inspect(*message, bytes.size())) return;
+  if (throttle_) [[unlikely]]
+    charge_rate(bytes.size());
   ClientSession& session = *session_;  // which the message may end
-  session.receive(*message);
-  worker_.between_messages();
+  if (session.receive(*message, bytes.size()) && transport_->has_more_input()) [[unlikely]] {
+    worker_.await_slice(*this);
+    update_pause();
+  }
 
   if (worker_.handoff_over_limit() && session.realm_is_spread() && !paused_for_handoff_) {
     paused_for_handoff_ = true;
     worker_.wait_for_handoff_drain(*this);
     update_pause();
   }
+}
+
+bool ClientConnection::inspect(const wamp::Message& message, std::size_t size) {
+  if (std::holds_alternative<wamp::Goodbye>(message)) begin_leaving();
+  const std::size_t limit = worker_.limits().max_login_message;
+  if (size <= limit || !(std::holds_alternative<wamp::Hello>(message) ||
+                         std::holds_alternative<wamp::Authenticate>(message))) {
+    return true;
+  }
+  on_fault(fmt::format("{} may have {} bytes (max_login_message)",
+                       wamp::name_of(wamp::type_of(message)), limit));
+  return false;
+}
+
+[[gnu::noinline]] void ClientConnection::charge_rate(std::size_t size) {
+  const Instant now = worker_.loop().timers().now();
+  const Instant allowed = throttle_->limiter.charge(size, now);
+  if (allowed <= now) return;
+  throttle_->pause.start_at(allowed);
+  update_pause();
+  session_->on_rate_limited(allowed - now);
+}
+
+void ClientConnection::run_slice() {
+  update_pause();
+  transport_->deliver_kept_input();
 }
 
 void ClientConnection::on_writable() {
@@ -145,7 +188,10 @@ void ClientConnection::update_pause() {
   thread_checker_.check();
   if (state_ == State::closing) return;
   const bool has_unread = rejoin_ && !rejoin_->unread.empty();
-  transport_->pause_reading(paused_for_realm_ || paused_for_handoff_ || has_unread);
+  const bool is_throttled = throttle_ && throttle_->pause.running();
+  const bool awaits_slice = is_linked();
+  transport_->pause_reading(paused_for_realm_ || paused_for_handoff_ || has_unread ||
+                            is_throttled || awaits_slice);
 }
 
 void ClientConnection::close(const CloseRequest& close_request, std::uint64_t dropped) {

@@ -15,7 +15,8 @@
 
 namespace spillway::router {
 
-class ClientConnection final : private transports::Transport::Handler {
+class ClientConnection final : private transports::Transport::Handler,
+                               private policy::FairScheduler::Client {
  public:
   ClientConnection(ConnectionDispatcher& dispatcher, Worker& worker, ConnectionTracker::Guard guard,
                    std::unique_ptr<transports::Transport> transport);
@@ -34,6 +35,7 @@ class ClientConnection final : private transports::Transport::Handler {
   // Called by the session.
   transports::Transport& transport() { return *transport_; }
   void pause_for_realm(bool paused);
+  void set_rate_limit(const policy::RateLimit& limit);
   void on_draining() { state_ = State::draining; }
   // Sends the session's last message. `dropped` is the total of events that the session lost.
   void on_session_ended(const policy::CloseRequest& close_request, std::uint64_t dropped);
@@ -59,6 +61,17 @@ class ClientConnection final : private transports::Transport::Handler {
     std::uint64_t dropped = 0;  // by the last session
   };
 
+  // Exists while the session has a rate limit. It outlasts a GOODBYE, so that joining again brings
+  // no new allowance.
+  struct Throttle {
+    Throttle(Timers& timers, std::function<void()> on_allowed)
+        : pause(timers, std::move(on_allowed)) {}
+
+    policy::RateLimiter limiter;
+    Timer pause;
+  };
+
+  void on_input() override { worker_.begin_slice(); }
   void on_message(std::string_view bytes) override;
   void on_writable() override;
   void on_fault(std::string_view cause) override;
@@ -67,6 +80,10 @@ class ClientConnection final : private transports::Transport::Handler {
   bool has_backlog() const override;
 
   void receive(std::string_view bytes);
+  // Returns false if the message was refused.
+  bool inspect(const wamp::Message& message, std::size_t size);
+  void charge_rate(std::size_t size);
+  void run_slice() override;
   void update_pause();
   void close(const policy::CloseRequest& close_request, std::uint64_t dropped);
 
@@ -85,6 +102,7 @@ class ClientConnection final : private transports::Transport::Handler {
   bool paused_for_realm_ = false;
   bool paused_for_handoff_ = false;
   std::unique_ptr<Rejoin> rejoin_;
+  std::unique_ptr<Throttle> throttle_;
   [[no_unique_address]] ThreadChecker thread_checker_;
 };
 

@@ -41,9 +41,39 @@ void ClientSession::set_policy(const SlowClientPolicy& policy) {
   run_on_worker([this, policy] { outbox_.set_policy(policy); });
 }
 
+void ClientSession::set_rate_limit(const policy::RateLimit& limit) {
+  run_on_worker([this, limit] {
+    if (connection_ != nullptr) connection_->set_rate_limit(limit);
+  });
+}
+
 void ClientSession::pause(bool paused) {
-  run_on_worker([this, paused] {
+  paused_by_realm_ = paused;
+  inbound_ ? inbound_->set_paused(paused) : update_pause();
+}
+
+void ClientSession::update_pause() {
+  run_on_worker([this, paused = paused_by_realm_ || inbound_] {
     if (connection_ != nullptr) connection_->pause_for_realm(paused);
+  });
+}
+
+bool ClientSession::receive_handed_off(HandoffBatch::Inbound& inbound, bool is_slice_over) {
+  if (!inbound_) {
+    if (!is_slice_over && !paused_by_realm_) return pass_to_realm(inbound.message.get());
+    inbound_ = std::make_unique<InboundQueue>(hosted_.owner, paused_by_realm_, [this] {
+      inbound_.reset();
+      update_pause();
+    });
+    update_pause();
+  }
+  inbound_->push(std::move(inbound));
+  return true;
+}
+
+void ClientSession::end_in_realm(Task task) {
+  worker_.hand_off(hosted_.owner, [this, task = std::move(task)] {
+    inbound_ ? inbound_->end_with(task) : task();
   });
 }
 
@@ -110,8 +140,13 @@ void ClientSession::flush() {
 
 // The ABORT goes through the realm, so that it follows the replies to earlier messages.
 void ClientSession::on_protocol_violation(std::string_view cause) {
-  post_to_realm(&Realm::abort,
-                realm::WampError{realm::error::kProtocolViolation, std::string(cause)});
+  end_in_realm([this, cause = std::string(cause)] {
+    hosted_.realm.abort(id_, {realm::error::kProtocolViolation, cause});
+  });
+}
+
+void ClientSession::on_rate_limited(Duration delay) {
+  post_to_realm(&Realm::on_rate_limited, delay);
 }
 
 void ClientSession::on_checkpoint(std::string_view bytes) {
@@ -161,7 +196,7 @@ void ClientSession::end(std::string_view cause, bool may_park) {
     spdlog::warn("realm {}: session {} ended with {} events undelivered: {}", hosted_.name,
                  number(id_), undelivered, quote(cause));
   }
-  worker_.hand_off(hosted_.owner, [this] {
+  end_in_realm([this] {
     hosted_.realm.on_disconnect(id_);
     hosted_.owner.hand_off(worker_, [this] { worker_.retire(*this); });
   });

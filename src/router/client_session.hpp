@@ -13,6 +13,7 @@
 #include "router/checkpoint_sink.hpp"
 #include "router/connection_tracker.hpp"
 #include "router/hosted_realm.hpp"
+#include "router/inbound_queue.hpp"
 
 namespace spillway::router {
 
@@ -27,6 +28,7 @@ class ClientSession final : public policy::Peer, private policy::Outbox::Owner {
   const policy::PeerInfo& info() const override { return info_; }
   void send(const FrameRef& frame) override;
   void set_policy(const SlowClientPolicy& policy) override;
+  void set_rate_limit(const policy::RateLimit& limit) override;
   void pause(bool paused) override;
   void report_backlog(std::function<void(const policy::BacklogReport&)> callback) override;
   void await_low_watermark(const std::weak_ptr<policy::Producer>& producer) override;
@@ -34,8 +36,14 @@ class ClientSession final : public policy::Peer, private policy::Outbox::Owner {
   bool request_events() override;
   void send_all(std::span<const FrameRef> frames) override;
   void close(policy::CloseRequest close_request) override;
-  // Also on the realm's thread: the last step of receive().
-  void pass_to_realm(wamp::Message& message) { hosted_.realm.receive(id_, message); }
+  // Also on the realm's thread: the last steps of receive(). Both return true if the session's
+  // slice of time is over.
+  bool receive_handed_off(HandoffBatch::Inbound& inbound, bool is_slice_over);
+  bool pass_to_realm(wamp::Message& message) {
+    const bool was_cheap = is_cheap(message);
+    hosted_.realm.receive(id_, message);
+    return hosted_.owner.end_message(was_cheap);
+  }
 
   // The rest is on the worker's thread. Called by the Worker, and by the outbox:
   void deliver(const FrameRef& frame) {
@@ -51,10 +59,14 @@ class ClientSession final : public policy::Peer, private policy::Outbox::Owner {
 
   // Called by the connection:
   void open(const std::optional<SlowClientPolicy>& host_policy);
-  void receive(wamp::Message& message) {
-    is_on_realm_thread() ? pass_to_realm(message)
-                         : worker_.hand_off(hosted_.owner, *this, std::move(message));
+  // Returns true if the connection's slice of time is over.
+  bool receive(wamp::Message& message, std::size_t encoded_size) {
+    if (is_on_realm_thread()) return pass_to_realm(message);
+    const bool was_cheap = is_cheap(message);
+    worker_.hand_off(hosted_.owner, *this, std::move(message), encoded_size);
+    return worker_.end_message(was_cheap);
   }
+  void on_rate_limited(Duration delay);
   bool realm_is_spread() const { return hosted_.sessions_elsewhere > 0; }
   void on_writable() { outbox_.on_writable(); }
   void on_protocol_violation(std::string_view cause);
@@ -80,12 +92,17 @@ class ClientSession final : public policy::Peer, private policy::Outbox::Owner {
   template <class Method, class... Arguments>
   void post_to_realm(Method method, Arguments... arguments);
   void finish(const policy::CloseRequest& close_request);
+  // Runs a task that ends the session on the realm's thread, after every earlier message.
+  void end_in_realm(Task task);
+  void update_pause();
 
   const ConnectionTracker::Guard guard_;
   HostedRealm& hosted_;
   Worker& worker_;
   // Set on the realm's thread. The worker may read it once it has been handed a frame.
   SessionId id_{};
+  std::unique_ptr<InboundQueue> inbound_;  // used on the realm's thread, like the next
+  bool paused_by_realm_ = false;
   const policy::PeerInfo info_;
   ClientConnection* connection_;  // null once the session has ended
   bool flush_scheduled_ = false;

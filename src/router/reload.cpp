@@ -46,6 +46,7 @@ std::vector<std::string> keys_needing_restart(const config::Config& running,
   compare_limit("max_subscriptions", &Limits::max_subscriptions);
   compare_limit("max_registrations", &Limits::max_registrations);
   compare_limit("max_pending_calls", &Limits::max_pending_calls);
+  compare_limit("max_state", &Limits::max_state);
   compare_limit("max_retained", &Limits::max_retained);
   compare_limit("max_testaments", &Limits::max_testaments);
   compare_limit("max_schedules", &Limits::max_schedules);

@@ -11,6 +11,9 @@ namespace {
 constexpr std::size_t kItemBytes = sizeof(decltype(HandoffBatch::items)::value_type);
 // Stops a busy inbox from starving the worker's own connections.
 constexpr int kBatchesPerTurn = 8;
+// What an envelope has beyond this size is options, which take many times as much once decoded.
+constexpr std::size_t kPlainEnvelopeBytes = 64;
+constexpr std::size_t kDecodedOptionsFactor = 20;
 
 }  // namespace
 
@@ -31,10 +34,13 @@ Worker::Worker(WorkerPool& pool, std::size_t pool_size, const policy::Limits& li
                policy::MemoryBudget& budget, policy::SpillStore* spill)
     : pool_(pool),
       index_(pool.workers.size()),
+      limits_(limits),
       decoder_(limits.max_nesting),
       outbox_context_{loop_.timers(), budget, spill},
       inbox_(std::make_unique<Inbox>(pool_size)),
-      outgoing_(pool_size) {}
+      outgoing_(pool_size) {
+  if (!pool.input_budget) pool.input_budget.emplace(limits.max_input);
+}
 
 Worker::~Worker() = default;
 
@@ -55,10 +61,24 @@ void Worker::hand_off(Worker& target, ClientSession& recipient, const FrameRef& 
   batch.bytes += kItemBytes + frame->size();
 }
 
-void Worker::hand_off(Worker& target, ClientSession& sender, wamp::Message message) {
-  wamp::OwnedMessage held(std::move(message));
-  HandoffBatch& batch = batch_for(target, kItemBytes + held.size());
-  batch.items.emplace_back(HandoffBatch::Inbound{&sender, std::move(held)});
+void Worker::hand_off(Worker& target, ClientSession& sender, wamp::Message message,
+                      std::size_t encoded_size) {
+  wamp::OwnedMessage owned(std::move(message));
+  const std::size_t options =
+      encoded_size - std::min(encoded_size, owned.size() + kPlainEnvelopeBytes);
+  const std::size_t bytes = kItemBytes + owned.size() + kDecodedOptionsFactor * options;
+  batch_for(target, bytes)
+      .items.emplace_back(HandoffBatch::Inbound{&sender, std::move(owned), bytes});
+}
+
+void Worker::begin_slice() {
+  schedule_end_of_turn();
+  scheduler_.begin_first_slice();
+}
+
+void Worker::await_slice(policy::FairScheduler::Client& client) {
+  schedule_end_of_turn();
+  scheduler_.enqueue(client);
 }
 
 void Worker::wait_for_handoff_drain(ClientConnection& connection) {
@@ -118,6 +138,7 @@ void Worker::schedule_end_of_turn() {
 }
 
 void Worker::end_turn() {
+  scheduler_.end_turn();
   for (const Task& task : std::exchange(local_tasks_, {})) task();
   end_of_turn_scheduled_ = false;
   flush();
@@ -126,7 +147,7 @@ void Worker::end_turn() {
     std::erase(waiting_for_handoff_, connection);
     connections_.erase(connection);
   }
-  if (!local_tasks_.empty()) schedule_end_of_turn();
+  if (!local_tasks_.empty() || scheduler_.has_queued()) schedule_end_of_turn();
 }
 
 void Worker::flush() {
@@ -146,6 +167,7 @@ void Worker::flush() {
   }
   deliveries_ = 0;
   flush_early_ = false;
+  scheduler_.note_costly_work();
 }
 
 void Worker::send(Worker& target, HandoffBatch batch) {
@@ -175,15 +197,21 @@ void Worker::read_inbox() {
 
 void Worker::run(HandoffBatch& batch) {
   auto recipient = batch.recipients.begin();
+  const ClientSession* sender = nullptr;
+  bool is_slice_over = false;
   for (auto& item : batch.items) {
     if (auto* delivery = std::get_if<HandoffBatch::Delivery>(&item)) {
       for (; delivery->count > 0; --delivery->count) (*recipient++)->deliver(delivery->frame);
     } else if (auto* inbound = std::get_if<HandoffBatch::Inbound>(&item)) {
-      inbound->sender->pass_to_realm(inbound->message.get());
+      if (std::exchange(sender, inbound->sender) != inbound->sender) {
+        begin_slice();
+        is_slice_over = false;
+      }
+      is_slice_over = inbound->sender->receive_handed_off(*inbound, is_slice_over);
     } else {
       std::get<Task>(item)();
     }
-    between_messages();
+    if (flush_early_) flush();
   }
 }
 

@@ -7,13 +7,16 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <variant>
 #include <vector>
 
+#include "policy/fair_scheduler.hpp"
 #include "policy/limits.hpp"
 #include "policy/outbox.hpp"
 #include "transports/io/event_loop.hpp"
+#include "transports/io/input_budget.hpp"
 #include "wamp/codec/decoder.hpp"
 #include "wamp/messages/frame.hpp"
 #include "wamp/messages/messages.hpp"
@@ -37,6 +40,7 @@ struct HandoffBatch {
   struct Inbound {
     ClientSession* sender;
     wamp::OwnedMessage message;
+    std::size_t bytes;  // roughly the memory that it holds
   };
 
   std::vector<std::variant<Delivery, Inbound, Task>> items;
@@ -44,8 +48,15 @@ struct HandoffBatch {
   std::size_t bytes = 0;  // roughly the memory that it holds
 };
 
+// A PUBLISH without options costs little beyond its deliveries, which are counted.
+inline bool is_cheap(const wamp::Message& message) {
+  const auto* publish = std::get_if<wamp::Publish>(&message);
+  return publish != nullptr && publish->options.is_null();
+}
+
 // All the workers of one router, and the state that they share.
 struct WorkerPool {
+  std::optional<transports::InputBudget> input_budget;
   std::vector<std::unique_ptr<Worker>> workers;
   std::atomic<std::size_t> bytes_in_transit{0};
 };
@@ -60,11 +71,14 @@ class Worker {
   transports::EventLoop& loop() { return loop_; }
   wamp::Decoder& decoder() { return decoder_; }
   policy::OutboxContext& outbox_context() { return outbox_context_; }
+  const policy::Limits& limits() const { return limits_; }
+  transports::InputBudget& input_budget() { return *pool_.input_budget; }
 
   // Hand-offs to one target keep their order. A task for this worker runs at the end of the turn.
   void hand_off(Worker& target, Task task);
   void hand_off(Worker& target, ClientSession& recipient, const FrameRef& frame);
-  void hand_off(Worker& target, ClientSession& sender, wamp::Message message);
+  void hand_off(Worker& target, ClientSession& sender, wamp::Message message,
+                std::size_t encoded_size);
 
   // Whether too many bytes are in transit between workers. Connections that cause hand-offs must
   // then stop reading, and call wait_for_handoff_drain().
@@ -89,9 +103,15 @@ class Worker {
     flush_early_ =
         flush_early_ || pending_bytes >= kMaxPendingBytes || ++deliveries_ >= kMaxPendingDeliveries;
   }
-  void between_messages() {
+
+  // A client's messages are handled in slices of time: see FairScheduler.
+  void begin_slice();
+  // Call it after each message. Returns true if the slice is over.
+  bool end_message(bool was_cheap) {
     if (flush_early_) flush();
+    return scheduler_.is_slice_over(was_cheap);
   }
+  void await_slice(policy::FairScheduler::Client& client);
 
  private:
   static constexpr std::size_t kMaxBytesInTransit = std::size_t{8} << 20;
@@ -111,7 +131,9 @@ class Worker {
 
   WorkerPool& pool_;
   const std::size_t index_;
+  const policy::Limits& limits_;
   transports::EventLoop loop_;
+  policy::FairScheduler scheduler_{loop_.timers()};
   wamp::Decoder decoder_;
   policy::OutboxContext outbox_context_;
   std::unique_ptr<Inbox> inbox_;

@@ -34,6 +34,7 @@ ParsedFrame FramedConnection::next_unbatched(std::span<char>& input) {
 
 ParsedFrame FramedConnection::next_of_batch(std::span<char>& input) {
   if (const ParsedFrame more = batch_->next(); more.kind != Kind::incomplete) return more;
+  if (batch_->kept_size() > 0) keep_batch();  // frees the copy, as nothing is left of it
   const ParsedFrame frame = next_unbatched(input);
   if (frame.kind != Kind::message) return frame;
   const ParsedFrame first = batch_->first_of(frame.payload);
@@ -52,6 +53,21 @@ void FramedConnection::skip_control_frames(ParsedFrame& frame, std::span<char>& 
     if (frame.kind == Kind::ping) add_pong(frame.payload);
     frame = reader_.next(input);
   }
+}
+
+void FramedConnection::suspend_input() {
+  if (!has_batch_rest()) {
+    keep_batch();  // frees an earlier copy
+    reader_.release_message();
+  } else if (buffered_input() == 0) {
+    keep_batch();  // it lies in the caller's input
+  }
+}
+
+void FramedConnection::discard_input() {
+  // Assigning alone would keep the capacity of its strings.
+  std::exchange(reader_, FrameReader(Framing::raw_socket, 0));
+  batch_.reset();
 }
 
 std::string FramedConnection::cause_of(const ParsedFrame& close_or_fault) const {

@@ -33,6 +33,16 @@ class FramedConnection {
   void keep_batch() {
     if (batch_) batch_->keep_rest();
   }
+  bool has_batch_rest() const { return batch_ && batch_->has_rest(); }
+  // Call it to stop after a message. It keeps what next() still needs, and frees the rest.
+  void suspend_input();
+  // Frees all input. Nothing may be read after this.
+  void discard_input();
+  std::size_t buffered_input() const {
+    return reader_.buffered() + (batch_ ? batch_->kept_size() : 0);
+  }
+  // The most that the unfinished message can take.
+  std::size_t unfinished_size() { return reader_.unfinished_size().value_or(max_incoming_); }
   std::string cause_of(const ParsedFrame& close_or_fault) const;
 
   bool has_pending_output() const {

@@ -47,6 +47,25 @@ class InprocessTransport final : public Transport {
     if (std::exchange(paused_, paused) && !paused) pipe_->notify();
   }
 
+  bool has_more_input() const override { return delivered_ < batch_.size(); }
+
+  void deliver_kept_input() override {
+    while (has_more_input() && state_ == State::open && !paused_) {
+      const FrameRef& frame = batch_[delivered_++];
+      if (has_more_input()) frame_pool::prefetch(batch_[delivered_].get());
+      if (frame->size() <= max_message_) {
+        handler_->on_message(frame->bytes());
+      } else {
+        state_ = State::faulted;
+        handler_->on_fault("a message of " + std::to_string(frame->size()) +
+                           " bytes is past the limit of " + std::to_string(max_message_));
+      }
+    }
+    if (has_more_input()) return;
+    batch_.clear();
+    delivered_ = 0;
+  }
+
   void close(FrameRef last_message, CloseReason /*reason*/, std::string_view /*text*/) override {
     if (state_ >= State::closing) return;
     state_ = State::closing;
@@ -73,22 +92,14 @@ class InprocessTransport final : public Transport {
     }
   }
 
-  // Returns false once the client has closed.
+  // Returns false once the client has closed, and its last message has been delivered.
   bool read() {
+    handler_->on_input();
+    deliver_kept_input();
+    if (state_ != State::open || paused_) return true;
     const bool open = pipe_->take(batch_);
-    for (const FrameRef& frame : batch_) {
-      if (state_ != State::open) break;
-      if (&frame != &batch_.back()) frame_pool::prefetch((&frame + 1)->get());
-      if (frame->size() <= max_message_) {
-        handler_->on_message(frame->bytes());
-      } else {
-        state_ = State::faulted;
-        handler_->on_fault("a message of " + std::to_string(frame->size()) +
-                           " bytes is past the limit of " + std::to_string(max_message_));
-      }
-    }
-    batch_.clear();
-    return open;
+    deliver_kept_input();
+    return open || has_more_input();
   }
 
   std::shared_ptr<FramePipe> pipe_;
@@ -98,6 +109,7 @@ class InprocessTransport final : public Transport {
   std::shared_ptr<InprocessTransport*> self_ = std::make_shared<InprocessTransport*>(this);
   Handler* handler_ = nullptr;
   std::vector<FrameRef> batch_;
+  std::size_t delivered_ = 0;  // of `batch_`
   State state_ = State::open;
   bool paused_ = false;
   bool blocked_ = false;

@@ -4,12 +4,15 @@
 #include <utility>
 
 #include "base/log.hpp"
+#include "transports/io/input_account.hpp"
 #include "transports/rawsocket/ack_watcher.hpp"
 
 namespace spillway::transports {
 namespace {
 
 using Kind = ParsedFrame::Kind;
+
+constexpr std::size_t kSmallRead = std::size_t{16} << 10;
 
 CloseCode code_for(CloseReason reason) {
   switch (reason) {
@@ -31,7 +34,8 @@ CloseCode code_for(CloseReason reason) {
 
 class SocketTransport final : public Transport,
                               private SocketWatch::Observer,
-                              private KeepAlive::Observer {
+                              private KeepAlive::Observer,
+                              private InputAccount::Owner {
  public:
   SocketTransport(EventLoop& loop, AcceptedSocket accepted)
       : loop_(loop),
@@ -39,8 +43,8 @@ class SocketTransport final : public Transport,
         connection_(std::move(accepted.connection)),
         info_(std::move(accepted.info)),
         keep_alive_(loop.timers(), accepted.pings, *this),
-        early_(std::make_unique<EarlyInput>(
-            EarlyInput{std::move(accepted.first_message), std::move(accepted.unparsed)})),
+        kept_(std::make_unique<KeptInput>(
+            KeptInput{std::move(accepted.first_message), std::move(accepted.unparsed)})),
         answers_pings_(accepted.answers_pings) {
     watch_.emplace(loop, connection_.stream().descriptor(),
                    static_cast<SocketWatch::Observer&>(*this));
@@ -66,6 +70,28 @@ class SocketTransport final : public Transport,
       await_input();
     }
   }
+
+  bool has_more_input() const override {
+    return (unparsed_ != nullptr && !unparsed_->empty()) || connection_.has_batch_rest();
+  }
+
+  void deliver_kept_input() override {
+    if (kept_ == nullptr || paused_ || state_ != State::open) return;
+    std::unique_ptr<KeptInput> kept = std::move(kept_);
+    std::span<char> input = std::span(kept->bytes).subspan(kept->parsed);
+    if (const auto first = std::exchange(kept->first_message, std::nullopt)) {
+      handler_->on_message(*first);
+    }
+    deliver(input);
+    if (suspend(input)) {
+      kept->parsed = kept->bytes.size() - input.size();
+      kept_ = std::move(kept);
+    }
+    update_account();
+  }
+
+  void set_input_budget(InputBudget& budget) override { budget_ = &budget; }
+  void use_small_reads(bool small) override { uses_small_reads_ = small; }
 
   std::size_t write(std::span<const FrameRef> frames) override {
     if (state_ == State::closing || output_failed_) return 0;
@@ -104,20 +130,20 @@ class SocketTransport final : public Transport,
  private:
   enum class State : std::uint8_t { open, faulted, closing };
 
-  // Input that the handshake had already read.
-  struct EarlyInput {
-    std::string first_message;
-    std::string unparsed;
+  // Input that the handshake had read, or that a pause has interrupted.
+  struct KeptInput {
+    std::optional<std::string> first_message;
+    std::string bytes;
+    std::size_t parsed = 0;
   };
 
   void on_ready(Readiness readiness) override {
     if (handler_ == nullptr) return;
     if (readiness == write_waits_for_) resume_writing();
     if (readiness != read_waits_for_ || state_ != State::open) return;
-    if (early_ != nullptr) {
-      const std::unique_ptr<EarlyInput> early = std::move(early_);
-      handler_->on_message(early->first_message);
-      deliver(early->unparsed);
+    if (kept_ != nullptr) {
+      handler_->on_input();
+      deliver_kept_input();
     } else if (wants_input()) {
       read();
     }
@@ -143,7 +169,7 @@ class SocketTransport final : public Transport,
 
   void await_input() {
     if (!wants_input()) return;
-    if (connection_.stream().has_buffered_eof()) {
+    if (kept_ != nullptr || connection_.stream().has_buffered_eof()) {
       watch_->post_ready(read_waits_for_);
     } else {
       watch_->async_wait(read_waits_for_);
@@ -152,7 +178,9 @@ class SocketTransport final : public Transport,
 
   // One read a turn, so that no client can starve the others.
   void read() {
-    const std::span<char> buffer = loop_.read_buffer();
+    const std::size_t size = read_size();
+    if (size == 0) return;
+    const std::span<char> buffer = loop_.read_buffer().first(size);
     const IoResult io = connection_.stream().read(buffer);
     if (io.ended()) {
       close_now(output_failed_ ? cause_ : io.cause());
@@ -160,18 +188,83 @@ class SocketTransport final : public Transport,
     }
     read_waits_for_ = io.waits_for;
     if (io.done()) keep_alive_.on_activity();
-    deliver(buffer.first(io.bytes));
+    std::span<char> input = buffer.first(io.bytes);
+    handler_->on_input();
+    const bool had_message = deliver(input);
+    if (suspend(input)) {
+      kept_ = std::make_unique<KeptInput>(KeptInput{.bytes = {input.data(), input.size()}});
+    }
+    update_account();
+    if (account_) account_->on_read(io.bytes, had_message);
   }
 
-  void deliver(std::span<char> input) {
-    while (state_ == State::open) {
+  // Zero if the budget has no room.
+  std::size_t read_size() {
+    std::size_t size = uses_small_reads_ ? kSmallRead : EventLoop::kBufferSize;
+    if (account_) {
+      size = std::min(size, account_->room_for(connection_.unfinished_size()));
+    } else if (budget_ != nullptr && budget_->is_tight()) {
+      size = InputBudget::kAllowance;
+    }
+    const bool is_tls_read = size > 0 && connection_.stream().has_tls();
+    return is_tls_read ? std::max(size, ByteStream::kMinReadBuffer) : size;
+  }
+
+  // Returns true if a pause has left messages to deliver.
+  bool suspend(std::span<char> input) {
+    if (state_ != State::open || !paused_) return false;
+    connection_.suspend_input();
+    if (connection_.writer().urgent_size() > 0) flush();
+    return !input.empty() || connection_.has_batch_rest();
+  }
+
+  void update_account() {
+    if (state_ != State::open) {
+      connection_.discard_input();
+      kept_.reset();
+    }
+    const std::size_t held = connection_.buffered_input() + (kept_ ? kept_->bytes.size() : 0);
+    if (held <= InputBudget::kAllowance || budget_ == nullptr) return account_.reset();
+    if (!account_) {
+      account_ = std::make_unique<InputAccount>(*budget_, loop_.timers(),
+                                                std::bind_front(&EventLoop::post, &loop_),
+                                                static_cast<InputAccount::Owner&>(*this));
+    }
+    account_->set_held(held);
+  }
+
+  bool is_input_held_up() const override {
+    return paused_ || (wants_input() && connection_.stream().has_unread());
+  }
+
+  void on_input_room() override { await_input(); }
+
+  void on_input_evicted(const std::string& cause) override {
+    fault(CloseCode::try_again_later, cause);
+    update_account();
+  }
+
+  void fault(CloseCode code, const std::string& cause) {
+    state_ = State::faulted;
+    fault_code_ = code;
+    cause_ = cause;
+    keep_alive_.stop();
+    handler_->on_fault(cause_);
+  }
+
+  // Leaves in `input` what a pause has interrupted. Returns whether there was any message.
+  bool deliver(std::span<char>& input) {
+    unparsed_ = &input;
+    bool had_message = false;
+    while (state_ == State::open && !paused_) {
       const ParsedFrame frame = connection_.next(input);
       if (frame.kind == Kind::message) {
+        had_message = true;
         handler_->on_message(frame.payload);
       } else if (frame.kind == Kind::incomplete) {
         if (connection_.writer().urgent_size() > 0) flush();
         await_input();
-        return;
+        break;
       } else if (frame.kind == Kind::pong) {
         handler_->on_checkpoint(frame.payload);
       } else if (frame.kind == Kind::close) {
@@ -179,13 +272,11 @@ class SocketTransport final : public Transport,
         connection_.add_close(frame.code, {});
         linger(Linger::Until::sent);
       } else {
-        state_ = State::faulted;
-        fault_code_ = frame.code;
-        cause_ = connection_.cause_of(frame);
-        keep_alive_.stop();
-        handler_->on_fault(cause_);
+        fault(frame.code, connection_.cause_of(frame));
       }
     }
+    unparsed_ = nullptr;
+    return had_message;
   }
 
   bool flush() {
@@ -244,6 +335,7 @@ class SocketTransport final : public Transport,
     keep_alive_.stop();
     acks_.reset();
     watch_.reset();
+    if (unparsed_ == nullptr) update_account();
   }
 
   void linger(Linger::Until until) {
@@ -272,7 +364,10 @@ class SocketTransport final : public Transport,
   policy::PeerInfo info_;
   KeepAlive keep_alive_;
   std::optional<SocketWatch> watch_;  // until closing
-  std::unique_ptr<EarlyInput> early_;
+  std::unique_ptr<KeptInput> kept_;
+  const std::span<char>* unparsed_ = nullptr;  // during deliver()
+  InputBudget* budget_ = nullptr;
+  std::unique_ptr<InputAccount> account_;  // while more than the allowance is held
   std::unique_ptr<Linger> linger_;
   std::unique_ptr<AckWatcher> acks_;  // from the first checkpoint, unless `answers_pings_`
   std::string cause_;                 // of the fault, the failed write or the close
@@ -282,6 +377,7 @@ class SocketTransport final : public Transport,
   Readiness write_waits_for_ = Readiness::writable;
   bool answers_pings_;
   bool paused_ = false;
+  bool uses_small_reads_ = false;
   bool notify_when_writable_ = false;
   bool output_failed_ = false;
   bool sent_only_ping_ = false;  // since the kernel's send queue was last empty

@@ -9,6 +9,7 @@
 #include "policy/frame_sink.hpp"
 #include "policy/peer_info.hpp"
 #include "transports/io/event_loop.hpp"
+#include "transports/io/input_budget.hpp"
 
 namespace spillway::transports {
 
@@ -29,6 +30,8 @@ class Transport : public policy::FrameSink {
   class Handler {
    public:
     virtual ~Handler() = default;
+    // Precedes the messages of one read.
+    virtual void on_input() {}
     // One whole message. The bytes are valid only during the call.
     virtual void on_message(std::string_view bytes) = 0;
     // A write that did not accept all its frames may be retried.
@@ -49,9 +52,18 @@ class Transport : public policy::FrameSink {
   // Starts reading. A later call only replaces the handler.
   virtual void start(Handler& handler) = 0;
 
-  // While paused, nothing more is read and the keep-alive timer is stopped. Messages that were
-  // already read still arrive.
+  // While paused, no message arrives and the keep-alive timer is stopped. The rest of the current
+  // read is kept.
   virtual void pause_reading(bool paused) = 0;
+  // During on_message(): whether the same read has brought more.
+  virtual bool has_more_input() const = 0;
+  // Delivers what a pause has kept, now and without on_input(). Does nothing while paused.
+  virtual void deliver_kept_input() = 0;
+
+  // The budget must outlive the transport.
+  virtual void set_input_budget(InputBudget& /*budget*/) {}
+  // For a client that will often be paused, so that little is kept for it.
+  virtual void use_small_reads(bool /*small*/) {}
 
   // Finishes a partly written frame, sends `last_message` unless it is null, and closes within 2 s
   // whether or not the client reads. After this, write() accepts nothing and only on_closed() is

@@ -13,9 +13,12 @@ struct RetainingNodes : ThreeNodes {
   // The arguments of the event that a new subscriber gets, or null.
   static Value retained_on(SimulatedNode& node) {
     Value args;
-    node.realm.broker().retained().for_each(
-        *node.realm.find(node.join().id), wamp::Match::exact, "price",
-        [&](const realm::Publication& event) { args = wamp::to_arguments(event.payload)->args; });
+    realm::RetainedEvents& retained = node.realm.broker().retained();
+    auto scan = retained.begin_scan(*node.realm.find(node.join().id), wamp::Match::exact, "price");
+    retained.advance(scan, [&](const realm::Publication* event) {
+      if (event != nullptr) args = wamp::to_arguments(event->payload)->args;
+      return true;
+    });
     return args;
   }
   void check_all_retain(const Value& args) {

@@ -143,24 +143,49 @@ TEST_CASE("a raw socket that floods pings is not read until it takes its PONGs, 
   CHECK((client.read(pongs.size()) == pongs));
 }
 
-TEST_CASE("a paused transport delivers what it had read, and reads on only when resumed") {
+TEST_CASE("a paused transport keeps the rest of its read, and reads on only when resumed") {
   Server server(each_kind_of_socket(), {}, [](Recorder& recorder) {
     if (recorder.messages.size() == 1) recorder.transport->pause_reading(true);
   });
   ByteClient client(server.url());
   client.handshake();
   client.send(client.to_router("one") + client.to_router("two"));
-  REQUIRE(server.first_eventually([](Recorder& first) { return first.messages.size() == 2; }));
+  REQUIRE(server.first_eventually([](Recorder& first) { return first.messages.size() == 1; }));
 
   const std::string frame = client.to_router(letters(50'000));
   const std::size_t whole = client.send_until_stuck(repeated(frame, 400)) / frame.size();
   CHECK(whole > 0);
   server.with_first([](Recorder& first) {
-    CHECK(first.messages == Lines{"one", "two"});
+    CHECK(first.messages == Lines{"one"});
     first.transport->pause_reading(false);
   });
   CHECK(
       server.first_eventually([&](Recorder& first) { return first.messages.size() == 2 + whole; }));
+}
+
+TEST_CASE("a transport that pauses after each message delivers all of them, in order") {
+  InputBudget budget(std::size_t{1} << 20);
+  budget.hold(budget.limit() / 2 - 20'000);  // so that it is tight at times
+  const std::size_t used = budget.used();
+  Server server(each_kind_of_socket(), {}, [&](Recorder& recorder) {
+    recorder.transport->set_input_budget(budget);
+    recorder.transport->pause_reading(true);
+    server.worker.loop.post([&transport = *recorder.transport, now = recorder.messages.size() % 2] {
+      transport.pause_reading(false);
+      if (now != 0) transport.deliver_kept_input();
+    });
+  });
+  ByteClient client(server.url());
+  client.handshake();
+  std::mt19937 random(1);
+  Lines sent;
+  std::string bytes;
+  while (sent.size() < 200) {
+    bytes += client.to_router(sent.emplace_back(letters(1 + random() % (8U << random() % 15))));
+  }
+  client.send(bytes);
+  CHECK(server.first_eventually([&](Recorder& first) { return first.messages == sent; }));
+  server.with_first([&](Recorder& /*first*/) { CHECK(budget.used() == used); });
 }
 
 TEST_CASE("a stalled client finds the farewell after the router has closed") {

@@ -2,6 +2,7 @@
 
 #include "base/log.hpp"
 #include "realm/forwarded_options.hpp"
+#include "wamp/messages/options.hpp"
 
 namespace spillway::realm {
 namespace {
@@ -34,6 +35,10 @@ void Broker::subscribe(Session& session, const wamp::Subscribe& request, wamp::M
          fmt::format("a session may have {} subscriptions (max_subscriptions)",
                      limits_.max_subscriptions)});
   }
+  if (!budget_.has_room(session, StateBudget::cost_of(request.topic))) {
+    return message_sender_.refuse(session, wamp::Subscribe::kType, request.request,
+                                  budget_.refusal());
+  }
 
   subscription = &add_subscriber(session, match, request.topic);
   message_sender_.send(session, wamp::Subscribed{request.request, subscription->id},
@@ -45,6 +50,11 @@ void Broker::subscribe(Session& session, const wamp::Subscribe& request, wamp::M
   if (auto deferred = deferred_gaps_.extract(session.id)) {
     for (auto& [id, gap] : deferred.mapped().take()) send_gap_notice(session, std::move(gap));
   }
+}
+
+void Broker::send_retained(Session& session, const Subscription& subscription,
+                           const Value& options) {
+  if (wamp::is_set(options, "get_retained")) replays_.start(session, subscription);
 }
 
 void Broker::send_gap_notice(Session& session, policy::Gap gap) {
@@ -160,6 +170,7 @@ Subscription& Broker::add_subscriber(Session& session, wamp::Match match,
   move_subscriber(*subscription, position, end);
   subscription->subscribers[position] = &session;
   memberships_[session.id][subscription->id] = {subscription, position};
+  budget_.charge(session, StateBudget::cost_of(pattern));
   return *subscription;
 }
 
@@ -171,6 +182,8 @@ void Broker::move_subscriber(Subscription& subscription, std::size_t from, std::
 
 void Broker::remove_subscriber(Session& session, const Membership& membership) {
   Subscription& subscription = *membership.subscription;
+  replays_.cancel(session, subscription);
+  budget_.release(session, StateBudget::cost_of(subscription.pattern));
   std::size_t vacant = membership.position;
   if (!session.remote) {
     move_subscriber(subscription, --subscription.local, vacant);

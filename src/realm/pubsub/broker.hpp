@@ -18,8 +18,10 @@
 #include "realm/observer.hpp"
 #include "realm/pubsub/publication.hpp"
 #include "realm/pubsub/retained_events.hpp"
+#include "realm/pubsub/retained_replays.hpp"
 #include "realm/route_ids.hpp"
 #include "realm/settings.hpp"
+#include "realm/state_budget.hpp"
 #include "wamp/match/pattern_index.hpp"
 
 namespace spillway::realm {
@@ -51,11 +53,13 @@ struct RetentionLosses {
 class Broker {
  public:
   Broker(MessageSender& message_sender, const Observers& observers, const Settings& settings,
-         const policy::Limits& limits, Timers& timers)
+         const policy::Limits& limits, StateBudget& budget, Timers& timers, SessionTasks& tasks)
       : message_sender_(message_sender),
         observers_(observers),
         settings_(settings),
         limits_(limits),
+        budget_(budget),
+        replays_(retained_, tasks, timers, std::bind_front(&Broker::deliver, this)),
         retention_log_(timers, 1) {}
 
   void subscribe(Session& session, const wamp::Subscribe& request, wamp::Match match);
@@ -148,6 +152,7 @@ class Broker {
   const Observers& observers_;
   const Settings& settings_;
   const policy::Limits& limits_;
+  StateBudget& budget_;
   Recorder* recorder_ = nullptr;
   ClusterHooks* cluster_hooks_ = nullptr;
   wamp::PatternIndex<Subscription> index_;
@@ -155,6 +160,7 @@ class Broker {
   std::unordered_map<SessionId, Memberships> memberships_;
   std::unordered_map<SessionId, policy::DeferredGaps> deferred_gaps_;
   RetainedEvents retained_{limits_};
+  RetainedReplays replays_;
   RetentionLosses retention_losses_;
   ThrottledLog retention_log_;
   RouteIds<SubscriptionId> ids_;

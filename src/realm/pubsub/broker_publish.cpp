@@ -113,6 +113,7 @@ void Broker::route(const Publication& publication) {
 }
 
 void Broker::route_locally(const Publication& publication) {
+  replays_.before_event(publication.topic);
   index_.for_each_match(publication.topic, [&](const Subscription& subscription) {
     if (subscription.local > 0)
       deliver(publication, subscription, subscription.local_subscribers());
@@ -144,16 +145,6 @@ bool Broker::has_subscribers(std::string_view topic) const {
   bool found = false;
   index_.for_each_match(topic, [&](const Subscription& /*subscription*/) { found = true; });
   return found;
-}
-
-void Broker::send_retained(Session& session, const Subscription& subscription,
-                           const Value& options) {
-  if (!wamp::is_set(options, "get_retained")) return;
-  retained_.for_each(
-      session, subscription.match, subscription.pattern, [&](const Publication& publication) {
-        session.response_bytes += publication.topic.size() + publication.payload.size();
-        deliver(publication, subscription, std::array{&session});
-      });
 }
 
 // Encodes the event once per serializer. If it is too large for a recipient, or its serializer

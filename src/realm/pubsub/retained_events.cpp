@@ -12,6 +12,12 @@ std::size_t filter_cost(const RecipientFilter& filter) {
   return kEventCost + Value::to_cbor(filter.to_value()).size();
 }
 
+// What every topic that matches the pattern starts with.
+std::string_view literal_prefix(wamp::Match match, std::string_view pattern) {
+  if (match != wamp::Match::wildcard) return pattern;
+  return pattern.starts_with('.') ? "" : pattern.substr(0, pattern.find(".."));
+}
+
 }  // namespace
 
 RetainedEvents::Outcome RetainedEvents::keep(const Publication& publication,
@@ -26,7 +32,10 @@ RetainedEvents::Outcome RetainedEvents::keep(const Publication& publication,
   for (const RecipientFilter& filter : superseded_for) event.bytes += filter_cost(filter);
   event.superseded_for = std::move(superseded_for);
 
-  std::vector<Event>& events = events_[std::string(publication.topic)];
+  if (before_keep) before_keep(publication.topic);
+  Topic& topic = topics_[std::string(publication.topic)];
+  topic.done_for = last_scan_;
+  std::vector<Event>& events = topic.events;
   std::erase_if(events, [&](const Event& old) {
     const bool is_replaced =
         event.recipient_filter.allows_all() || event.recipient_filter == old.recipient_filter;
@@ -68,34 +77,58 @@ void RetainedEvents::displace_oldest(std::vector<Event>& events) {
 }
 
 void RetainedEvents::forget(std::string_view topic) {
-  const auto found = events_.find(topic);
-  if (found == events_.end()) return;
-  for (const Event& event : found->second) bytes_ -= event.bytes;
-  events_.erase(found);
+  const auto found = topics_.find(topic);
+  if (found == topics_.end()) return;
+  for (const Event& event : found->second.events) bytes_ -= event.bytes;
+  topics_.erase(found);
 }
 
-void RetainedEvents::for_each(const Session& session, wamp::Match match, std::string_view pattern,
-                              const std::function<void(const Publication&)>& visit) const {
-  // Every matching topic starts with the pattern's literal prefix.
-  std::string_view head = pattern;
-  if (match == wamp::Match::wildcard) {
-    head = pattern.starts_with('.') ? "" : pattern.substr(0, pattern.find(".."));
-  }
-  for (auto at = events_.lower_bound(head); at != events_.end() && at->first.starts_with(head);
-       ++at) {
-    const auto& [topic, events] = *at;
-    const auto latest = std::find_if(events.rbegin(), events.rend(), [&](const Event& event) {
-      return event.recipient_filter.allows(session) &&
-             std::none_of(event.superseded_for.begin(), event.superseded_for.end(),
-                          [&](const RecipientFilter& recipient_filter) {
-                            return recipient_filter.allows(session);
-                          });
-    });
-    if (latest != events.rend() && wamp::matches(match, pattern, topic)) {
-      visit({latest->id, topic, latest->payload.view(), {}, nullptr, latest->details});
+RetainedEvents::Scan RetainedEvents::begin_scan(Session& session, wamp::Match match,
+                                                std::string_view pattern) {
+  return {session, match, pattern, ++last_scan_, std::string(literal_prefix(match, pattern))};
+}
+
+bool RetainedEvents::advance(Scan& scan,
+                             const std::function<bool(const Publication*)>& visit) const {
+  const std::string_view prefix = literal_prefix(scan.match, scan.pattern);
+  bool goes_on = true;
+  for (auto at = topics_.lower_bound(scan.next);
+       at != topics_.end() && at->first.starts_with(prefix); ++at) {
+    if (!goes_on) {
+      scan.next = at->first;
+      return true;
     }
-    if (match == wamp::Match::exact) return;
+    const auto event = event_for(scan, at->first, at->second);
+    goes_on = visit(event ? &*event : nullptr);
+    if (scan.match == wamp::Match::exact) break;
   }
+  return false;
+}
+
+void RetainedEvents::catch_up(std::string_view topic,
+                              const std::function<std::vector<const Scan*>()>& scans,
+                              const std::function<void(const Scan&, const Publication&)>& visit) {
+  const auto found = topics_.find(topic);
+  if (found == topics_.end() || found->second.done_for == last_scan_) return;
+  for (const Scan* scan : scans()) {
+    if (topic < scan->next) continue;
+    if (const auto event = event_for(*scan, found->first, found->second)) visit(*scan, *event);
+  }
+  found->second.done_for = last_scan_;
+}
+
+std::optional<Publication> RetainedEvents::event_for(const Scan& scan, std::string_view name,
+                                                     const Topic& topic) {
+  if (topic.done_for >= scan.number || !wamp::matches(scan.match, scan.pattern, name)) {
+    return std::nullopt;
+  }
+  const auto allows = [&](const RecipientFilter& filter) { return filter.allows(scan.session); };
+  const auto latest =
+      std::find_if(topic.events.rbegin(), topic.events.rend(), [&](const Event& event) {
+        return allows(event.recipient_filter) && std::ranges::none_of(event.superseded_for, allows);
+      });
+  if (latest == topic.events.rend()) return std::nullopt;
+  return Publication{latest->id, name, latest->payload.view(), {}, nullptr, latest->details};
 }
 
 }  // namespace spillway::realm

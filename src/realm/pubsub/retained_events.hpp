@@ -37,15 +37,31 @@ class RetainedEvents {
   Outcome keep(const Publication& publication, std::vector<RecipientFilter> superseded_for = {});
   void forget(std::string_view topic);
   void forget_all() {
-    events_.clear();
+    topics_.clear();
     bytes_ = 0;
   }
 
   std::size_t bytes() const { return bytes_; }
 
-  // For each matching topic, visits the latest event that the session may receive.
-  void for_each(const Session& session, wamp::Match match, std::string_view pattern,
-                const std::function<void(const Publication&)>& visit) const;
+  // A walk over the topics of a pattern, which may be interrupted. It yields the events that were
+  // retained when it began, provided that a topic's change is preceded by catch_up().
+  struct Scan {
+    Session& session;
+    wamp::Match match;
+    std::string_view pattern;
+    std::uint64_t number;
+    std::string next;  // the topics before it are done
+  };
+  Scan begin_scan(Session& session, wamp::Match match, std::string_view pattern);
+  // Visits topics until `visit` returns false. It gets the latest event that the session may
+  // receive, or null if there is none. Returns false if the scan is finished.
+  bool advance(Scan& scan, const std::function<bool(const Publication*)>& visit) const;
+  // Takes one topic out of turn, for each of the scans that would still have come to it.
+  // No scan that exists will yield that topic afterwards.
+  void catch_up(std::string_view topic, const std::function<std::vector<const Scan*>()>& scans,
+                const std::function<void(const Scan&, const Publication&)>& visit);
+  // Called before an event is kept.
+  std::function<void(std::string_view topic)> before_keep;
 
  private:
   struct Event {
@@ -59,11 +75,19 @@ class RetainedEvents {
     std::vector<RecipientFilter> superseded_for;
   };
 
+  struct Topic {
+    std::vector<Event> events;  // oldest first
+    std::uint64_t done_for;     // the number of the last scan that must pass it by
+  };
+
+  static std::optional<Publication> event_for(const Scan& scan, std::string_view name,
+                                              const Topic& topic);
   // Drops the oldest filtered event.
   void displace_oldest(std::vector<Event>& events);
 
   const policy::Limits& limits_;
-  std::map<std::string, std::vector<Event>, std::less<>> events_;  // oldest first
+  std::map<std::string, Topic, std::less<>> topics_;
+  std::uint64_t last_scan_ = 0;
   std::size_t bytes_ = 0;
 };
 

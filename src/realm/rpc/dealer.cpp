@@ -16,6 +16,15 @@ constexpr std::string_view kCallTimedOut = "wamp.error.timeout";
 constexpr std::size_t kMaxRerouteBytes = std::size_t{64} << 20;
 constexpr std::chrono::duration<double, std::milli> kMaxCallTimeout = std::chrono::days(3650);
 
+// A client chooses some of the texts in them, such as a transaction's hash.
+std::size_t cost_of_details(const Value& details) {
+  std::size_t cost = 0;
+  for (const Value& value : details) {
+    cost += 100 + (value.is_string() ? value.get_ref<const std::string&>().size() : 0);
+  }
+  return cost;
+}
+
 }  // namespace
 
 std::optional<Failure> Dealer::call(Session& caller, const wamp::Call& request,
@@ -201,13 +210,19 @@ std::optional<WampError> Dealer::start(Call& call, const wamp::Call& request, bo
   if (must_disclose || wamp::is_set(options, "disclose_me")) {
     disclose(*call.caller, "caller", call.details);
   }
+  std::size_t cost = StateBudget::cost_of(request.procedure);
+  if (!call.details.is_null()) cost += cost_of_details(call.details);
+  if (!budget_.has_room(*call.caller, cost)) return budget_.refusal();
   const std::size_t bytes = request.payload.size();
   if (registration->callees.size() > 1 && !call.more_parts &&
-      own.reroute_bytes + bytes <= kMaxRerouteBytes) {
+      own.reroute_bytes + bytes <= kMaxRerouteBytes &&
+      budget_.has_room(*call.caller, cost + bytes)) {
+    cost += bytes;
     own.reroute_bytes += bytes;
     call.reroute = std::make_unique<Reroute>(
         Reroute{std::string(request.procedure), wamp::OwnedPayload(request.payload), bytes});
   }
+  budget_.charge(*call.caller, call.charged = cost);
   const Callee* callee = registry_.choose(registration->id, request.procedure, {}, slots_);
   if (callee == nullptr) {
     return WampError{error::kClusterUnavailable, "every callee of " + quote(request.procedure) +
@@ -306,6 +321,7 @@ void Dealer::end(Call& call) {
   SessionCalls& own = calls_by_session_[call.caller->id];
   if (call.reroute) own.reroute_bytes -= call.reroute->bytes;
   if (call.more_parts) discard_further_parts(*call.caller, call.request);
+  budget_.release(*call.caller, call.charged);
   own.calls.erase(RequestId{call.request});
 }
 

@@ -24,12 +24,13 @@ inline constexpr const char* kCalleeBusy = "busy";
 class Dealer {
  public:
   Dealer(MessageSender& message_sender, const Observers& observers, const Settings& settings,
-         const policy::Limits& limits, Timers& timers)
+         const policy::Limits& limits, StateBudget& budget, Timers& timers)
       : message_sender_(message_sender),
         settings_(settings),
         limits_(limits),
+        budget_(budget),
         timers_(timers),
-        registry_(message_sender, observers, settings, limits) {}
+        registry_(message_sender, observers, settings, limits, budget) {}
 
   Registry& registry() { return registry_; }
   InvocationSlots& slots() { return slots_; }
@@ -70,6 +71,7 @@ class Dealer {
     RequestId invocation{};
     Value details;  // for INVOCATION, the same for any callee
     Duration timeout{};
+    std::size_t charged = 0;  // to the StateBudget
     bool wants_progress = false;
     bool more_parts = false;  // the caller has not sent its last part
     bool passthru = false;
@@ -99,6 +101,7 @@ class Dealer {
   MessageSender& message_sender_;
   const Settings& settings_;
   const policy::Limits& limits_;
+  StateBudget& budget_;
   Timers& timers_;
   Registry registry_;
   InvocationSlots slots_{limits_};

@@ -83,6 +83,7 @@ Expected<RegisterOptions, WampError> Registry::check(const Session& callee, wamp
                      fmt::format("a session may have {} registrations (max_registrations)",
                                  limits_.max_registrations)};
   }
+  if (!budget_.has_room(callee, StateBudget::cost_of(procedure))) return budget_.refusal();
   return parsed;
 }
 
@@ -226,6 +227,7 @@ Registration& Registry::add_callee(Session& callee, wamp::Match match, std::stri
   }
   by_session_[callee.id].insert(registration->id);
   registration->callees.push_back({register_options, &callee});
+  budget_.charge(callee, StateBudget::cost_of(procedure));
   return *registration;
 }
 
@@ -236,6 +238,7 @@ void Registry::remove_callee(Session& callee, RegistrationId id) {
                                   [&](const Callee& entry) { return entry.session == &callee; });
   if (static_cast<std::size_t>(place - callees.begin()) < registration.turn) --registration.turn;
   callees.erase(place);
+  budget_.release(callee, StateBudget::cost_of(registration.procedure));
 
   for (Observer* observer : observers_) observer->on_unregister(callee, registration);
   if (!callees.empty()) return;

@@ -17,6 +17,7 @@
 #include "realm/observer.hpp"
 #include "realm/route_ids.hpp"
 #include "realm/settings.hpp"
+#include "realm/state_budget.hpp"
 #include "wamp/match/pattern_index.hpp"
 
 namespace spillway::realm {
@@ -64,11 +65,12 @@ class InvocationSlots;
 class Registry {
  public:
   Registry(MessageSender& message_sender, const Observers& observers, const Settings& settings,
-           const policy::Limits& limits)
+           const policy::Limits& limits, StateBudget& budget)
       : message_sender_(message_sender),
         observers_(observers),
         settings_(settings),
-        limits_(limits) {}
+        limits_(limits),
+        budget_(budget) {}
 
   void derive_ids_from_names() { ids_.derive_from_names(); }
 
@@ -117,6 +119,7 @@ class Registry {
   const Observers& observers_;
   const Settings& settings_;
   const policy::Limits& limits_;
+  StateBudget& budget_;
   wamp::PatternIndex<Registration> index_;
   std::map<RegistrationId, Registration*> by_id_;
   std::unordered_map<SessionId, std::unordered_set<RegistrationId>> by_session_;

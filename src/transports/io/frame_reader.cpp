@@ -23,6 +23,21 @@ ParsedFrame FrameReader::next(std::span<char>& input) {
   return partial_.empty() ? next_in_place(input) : continue_partial(input);
 }
 
+std::optional<std::size_t> FrameReader::unfinished_size() {
+  if (buffered_fragments() > 0) return std::nullopt;
+  return parse(partial_).size;
+}
+
+void FrameReader::release_message() {
+  if (std::exchange(partial_consumed_, false)) std::string().swap(partial_);
+  if (auto* websocket = std::get_if<WebSocketCodec>(&codec_)) websocket->release_message();
+}
+
+std::size_t FrameReader::buffered_fragments() const {
+  const auto* websocket = std::get_if<WebSocketCodec>(&codec_);
+  return websocket == nullptr ? 0 : websocket->buffered();
+}
+
 ParsedFrame FrameReader::next_in_place(std::span<char>& input) {
   ParsedFrame frame = parse(input);
   if (frame.kind == ParsedFrame::Kind::incomplete) {

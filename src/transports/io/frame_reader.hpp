@@ -1,6 +1,7 @@
 // An incremental parser that splits a byte stream into frames, without I/O. Not thread-safe.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
@@ -19,7 +20,15 @@ class FrameReader {
   // long as the input is, and until the next call.
   ParsedFrame next(std::span<char>& input);
 
+  // The bytes that it holds of an unfinished message, or of the last one.
+  std::size_t buffered() const { return partial_.size() + buffered_fragments(); }
+  // After next() has returned incomplete: the size of the unfinished message, if that is known.
+  std::optional<std::size_t> unfinished_size();
+  // Frees the last payload, which otherwise lasts until the next call of next().
+  void release_message();
+
  private:
+  std::size_t buffered_fragments() const;
   ParsedFrame parse(std::span<char> bytes);
   ParsedFrame next_in_place(std::span<char>& input);
   ParsedFrame continue_partial(std::span<char>& input);

@@ -17,6 +17,8 @@ class BatchReader {
   ParsedFrame first_of(std::string_view batch);
   ParsedFrame next();
   void keep_rest();
+  bool has_rest() const { return !rest_.empty(); }
+  std::size_t kept_size() const { return kept_.size(); }
 
   // The separator that ended the client's first batch.
   char separator() const { return separator_; }

@@ -84,8 +84,7 @@ ParsedFrame take_control(Opcode opcode, std::string_view payload) {
 }  // namespace
 
 ParsedFrame WebSocketCodec::parse(std::span<char> bytes) {
-  if (!in_fragments_ && !fragments_.empty()) std::string().swap(fragments_);
-
+  release_message();
   if (bytes.size() < kStartSize) return ParsedFrame::needs(kStartSize);
   const unsigned first = static_cast<std::uint8_t>(bytes[0]);
   const unsigned second = static_cast<std::uint8_t>(bytes[1]);

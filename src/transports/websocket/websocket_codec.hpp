@@ -28,6 +28,13 @@ class WebSocketCodec {
   // as `bytes`, and until the next call. Nothing may be parsed after a close or a fault.
   ParsedFrame parse(std::span<char> bytes);
 
+  // The bytes of a fragmented message so far.
+  std::size_t buffered() const { return fragments_.size(); }
+  // Frees the last message, if it came in fragments.
+  void release_message() {
+    if (!in_fragments_ && !fragments_.empty()) std::string().swap(fragments_);
+  }
+
   // Returns the end of what it wrote.
   static char* write_header(char* out, Opcode opcode, std::size_t size) {
     out = write_big_endian(out, kFinal | static_cast<unsigned>(opcode), 1);

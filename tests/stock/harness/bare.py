@@ -1,6 +1,7 @@
 """A scripted client: it sends whatever a test says, and reads only when told to."""
 
 import asyncio
+import contextlib
 import enum
 import json
 import select
@@ -100,6 +101,15 @@ class Bare:
 
     async def write(self, data):
         await soon(self._loop.sock_sendall(self._socket, data))
+
+    async def write_patiently(self, data):
+        """For a client that the router may hold up for long. Only the test's deadline ends it."""
+        await self._loop.sock_sendall(self._socket, data)
+
+    async def readable(self):
+        """Waits for something to read, as patiently."""
+        with contextlib.suppress(ConnectionResetError):
+            self._unread += await self._loop.sock_recv(self._socket, 1 << 16)
 
     async def read(self, count):
         """Raises EOFError once the router has closed the connection."""
