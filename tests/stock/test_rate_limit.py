@@ -27,8 +27,8 @@ async def publish(client, count, padding=""):
     )
 
 
-async def held_back_ms(client):
-    reply = await client.request(Wamp.CALL, {}, "spillway.session.backlog")
+async def held_back_ms(client, *session):
+    reply = await client.request(Wamp.CALL, {}, "spillway.session.backlog", list(session))
     return reply[3][0]["rate_limited_ms"]
 
 
@@ -69,3 +69,19 @@ async def test_a_roles_table_replaces_the_realms(start_router, of_role, is_limit
     publisher = await router.bare()
     await publish(publisher, 50)
     assert (await held_back_ms(publisher) > 0) == is_limited
+
+
+@pytest.mark.parametrize("size", [10, 2000], ids=["in one read", "in many"])
+async def test_each_message_of_a_batch_counts(start_router, size):
+    router = start_router(realm('messages = 1000, burst = "0s"'))
+    subscriber = await router.bare()
+    await subscriber.subscribe("news")
+    client = await router.dial()
+    await client.upgrade("wamp.2.json.batched")
+    await client.send(client.encode([Wamp.HELLO, "realm1", {"roles": {"publisher": {}}}]) + b"\x1e")
+    _, welcome = await client.read_frame()
+    batch = (client.encode([Wamp.PUBLISH, 1, {}, "news", [n, "x" * size]]) for n in range(50))
+    await client.send(*[b"\x1e".join(batch) + b"\x1e"] * 2)
+    for n in range(100):
+        assert (await subscriber.expect(Wamp.EVENT))[4] == [n % 50, "x" * size]
+    assert await held_back_ms(subscriber, client.decode(welcome[:-1])[1]) > 0

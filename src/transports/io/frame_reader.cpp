@@ -29,7 +29,7 @@ std::optional<std::size_t> FrameReader::unfinished_size() {
 }
 
 void FrameReader::release_message() {
-  if (std::exchange(partial_consumed_, false)) std::string().swap(partial_);
+  if (std::exchange(partial_consumed_, false)) InputBuffer().swap(partial_);
   if (auto* websocket = std::get_if<WebSocketCodec>(&codec_)) websocket->release_message();
 }
 
@@ -56,7 +56,7 @@ ParsedFrame FrameReader::parse(std::span<char> bytes) {
 // Copies only the bytes that complete the partial frame, so that later frames are parsed in place.
 [[gnu::noinline]] ParsedFrame FrameReader::continue_partial(std::span<char>& input) {
   if (std::exchange(partial_consumed_, false)) {
-    std::string().swap(partial_);
+    InputBuffer().swap(partial_);
     return next_in_place(input);
   }
   ParsedFrame frame = parse(partial_);

@@ -3,7 +3,6 @@
 
 #include <optional>
 #include <span>
-#include <string>
 #include <variant>
 
 #include "transports/rawsocket/raw_socket_codec.hpp"
@@ -34,7 +33,7 @@ class FrameReader {
   ParsedFrame continue_partial(std::span<char>& input);
 
   std::variant<WebSocketCodec, RawSocketCodec> codec_;
-  std::string partial_;  // an incomplete frame; it grows only as bytes arrive
+  InputBuffer partial_;  // an incomplete frame; it grows only as bytes arrive
   bool partial_consumed_ = false;
 };
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "transports/io/framing.hpp"
+#include "transports/io/input_buffer.hpp"
 
 namespace spillway::transports {
 
@@ -32,7 +33,7 @@ class WebSocketCodec {
   std::size_t buffered() const { return fragments_.size(); }
   // Frees the last message, if it came in fragments.
   void release_message() {
-    if (!in_fragments_ && !fragments_.empty()) std::string().swap(fragments_);
+    if (!in_fragments_ && !fragments_.empty()) InputBuffer().swap(fragments_);
   }
 
   // Returns the end of what it wrote.
@@ -64,7 +65,7 @@ class WebSocketCodec {
   ParsedFrame take(unsigned first, std::string_view payload, std::size_t frame_size);
   ParsedFrame take_data(std::string_view payload, bool is_final);
 
-  std::string fragments_;
+  InputBuffer fragments_;
   std::size_t max_message_;
   Opcode data_;
   Role role_;

@@ -68,16 +68,18 @@ async def test_pipelined_searches_are_answered_in_turn_with_other_sessions(
 
     news = await router.neighbour.watch("news")
     client = await router.bare("unix", "msgpack")
-    requests = numbered(client, *[search] * (500 * scale))
-    await client.send(*requests, *numbered(client, [Wamp.PUBLISH, {}, "news", ["done"]]))
-    assert (await client.receive())[1] == requests[0][1]
-    # The first search is answered and this is routed, yet the same write's last message is not.
-    await router.neighbour.announce("news", "meanwhile", exclude_me=False)
-    for _, request, *_ in requests[1:]:
+    # The test awaits only the first of them. The others keep the last message far behind.
+    requests = numbered(client, *[search] * (500 * scale + 2500), [Wamp.PUBLISH, {}, "news", ["last"]])
+    data = b"".join(client.frame(client.encode(request)) for request in requests)
+    writing = asyncio.create_task(client.write_patiently(data))
+    for _, request, *_ in requests[: 500 * scale]:
         reply = await client.receive()
         assert reply[1] == request
         assert kind == "get_retained" or reply[3][0]["total"] == TOPICS
-    assert [await news.value(), await news.value()] == ["meanwhile", "done"]
+        if request == 1:
+            await router.neighbour.announce("news", "meanwhile", exclude_me=False)
+            assert await news.value() == "meanwhile"
+    await writing
 
 
 @spread
