@@ -11,6 +11,7 @@ test_packages=(
   nodejs npm python3-autobahn python3-cbor2 python3-msgpack python3-nacl python3-pytest
   python3-twisted nats-server openssl
   chromium-headless-shell curl fonts-dejavu-core git jq sqlite3
+  liblua5.3-0 libopentracing-c-wrapper0 libpcre2-8-0 # for HAProxy, which is only unpacked
 )
 deb_packages=(dpkg-dev file)
 bench_packages=(nats-server python3)
@@ -77,24 +78,16 @@ unpack_program() {
   rm -r "$lists"
 }
 
-# Installing Debian's prometheus would start its server, so only this program is taken from it.
-install_promtool() {
-  local prefix=$root/.cache/promtool
-  PATH=$PATH:$prefix/usr/bin
-  have promtool && return
-  have apt-get || die "Prometheus's promtool is needed: put it on the PATH"
-  say "unpacking from Debian's prometheus, into .cache/promtool/: promtool"
-  unpack_program "$prefix" prometheus usr/bin/promtool
-}
-
-# Likewise for nginx, which the tests put between clients and routers.
-install_nginx() {
-  local prefix=$root/.cache/nginx
-  PATH=$PATH:$prefix/usr/sbin
-  have nginx && return
-  have apt-get || die "nginx is needed: put it on the PATH"
-  say "unpacking from Debian's nginx, into .cache/nginx/: nginx"
-  unpack_program "$prefix" nginx usr/sbin/nginx
+# install_program PACKAGE FILE: puts one program of a package on the PATH, from .cache/PROGRAM/.
+# Installing the whole package would start its server.
+install_program() {
+  local package=$1 file=$2 program=${2##*/}
+  local prefix=$root/.cache/$program
+  PATH=$PATH:$prefix/${file%/*}
+  have "$program" && return
+  have apt-get || die "$program is needed: put it on the PATH"
+  say "unpacking from Debian's $package, into .cache/$program/: $program"
+  unpack_program "$prefix" "$package" "$file"
 }
 
 # The mirror from which apt takes this system's own release of Debian.
