@@ -33,6 +33,8 @@ class FramedConnection {
   void keep_batch() {
     if (batch_) batch_->keep_rest();
   }
+  // Call it only between messages.
+  void set_max_incoming(std::size_t size) { reader_.set_max_message(max_incoming_ = size); }
   std::string cause_of(const ParsedFrame& close_or_fault) const;
 
   bool has_pending_output() const {

@@ -18,6 +18,10 @@ class FrameReader {
   // incomplete: only then is the rest of `input` copied, for the next read. The payload is valid as
   // long as the input is, and until the next call.
   ParsedFrame next(std::span<char>& input);
+  // Call it only between messages.
+  void set_max_message(std::size_t size) {
+    std::visit([size](auto& codec) { codec.set_max_message(size); }, codec_);
+  }
 
  private:
   ParsedFrame parse(std::span<char> bytes);

@@ -18,6 +18,7 @@ class RawSocketCodec {
 
   // The payload lasts as long as `bytes`. Nothing may be parsed after a fault.
   ParsedFrame parse(std::span<char> bytes) const;
+  void set_max_message(std::size_t size) { max_message_ = size; }
 
   // Returns the end of what it wrote.
   static char* write_header(char* out, Type type, std::size_t size) {

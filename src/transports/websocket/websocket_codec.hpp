@@ -28,6 +28,8 @@ class WebSocketCodec {
   // as `bytes`, and until the next call. Nothing may be parsed after a close or a fault.
   ParsedFrame parse(std::span<char> bytes);
 
+  void set_max_message(std::size_t size) { max_message_ = size; }
+
   // Returns the end of what it wrote.
   static char* write_header(char* out, Opcode opcode, std::size_t size) {
     out = write_big_endian(out, kFinal | static_cast<unsigned>(opcode), 1);
