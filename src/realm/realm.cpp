@@ -334,7 +334,8 @@ void Realm::admit(Session& session, const Value& hello) {
 
 bool Realm::send_welcome(Session& session, const Value& hello, std::optional<bool> resumed) {
   before_change(session);
-  const auto refusal = welcome(session, hello, settings_, message_sender_, resumed);
+  auto refusal = login_handler_ != nullptr ? login_handler_->check_join(session) : std::nullopt;
+  if (!refusal) refusal = welcome(session, hello, settings_, message_sender_, resumed);
   if (refusal) abort(session.id, *refusal);
   return !refusal;
 }

@@ -2,6 +2,7 @@
 // login. Called on the realm's thread.
 #pragma once
 
+#include <optional>
 #include <spillway/value.hpp>
 #include <string_view>
 #include <variant>
@@ -41,6 +42,8 @@ class LoginHandler {
  public:
   virtual ~LoginHandler() = default;
   virtual void receive(Session& session, const wamp::Message& message) = 0;
+  // Just before WELCOME, when a session that this one replaces has left. Returns why it may not.
+  virtual std::optional<WampError> check_join(const Session& /*session*/) const { return {}; }
   // The session ended before it joined.
   virtual void end_login(Session& session) = 0;
   // Gives a remote or a parked session the rights of its role as configured on this node, without
