@@ -5,6 +5,7 @@ set(transports ${PROJECT_SOURCE_DIR}/src/transports)
 file(GLOB framing CONFIGURE_DEPENDS ${transports}/*/*_codec.cpp)
 add_library(fuzzed_framing STATIC ${framing} ${transports}/websocket/batch_reader.cpp
             ${transports}/io/frame_reader.cpp ${transports}/rawsocket/raw_socket_handshake.cpp
+            ${transports}/proxy/ip_address.cpp ${transports}/proxy/proxy_header.cpp
             http_refusal.cpp)
 spillway_defaults(fuzzed_framing)
 target_link_libraries(fuzzed_framing PUBLIC spillway_wamp PRIVATE simdjson::simdjson)
@@ -28,6 +29,7 @@ function(spillway_fuzzer name library)
 endfunction()
 
 spillway_fuzzer(envelope spillway_wamp)
+spillway_fuzzer(proxy_header fuzzed_framing)
 spillway_fuzzer(raw_socket fuzzed_framing)
 spillway_fuzzer(realm spillway_meta)
 spillway_fuzzer(spill spillway_store)
