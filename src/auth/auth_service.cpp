@@ -56,6 +56,7 @@ void AuthService::reconfigure(Settings settings) {
     authorizer_.assign(*session);
     realm::reapply_policy(*session, realm_.settings());
   }
+  authid_limit_.recount();
   for (realm::Session* parked : realm_.parked_sessions()) {
     assign_remote_rights(*parked);
     if (parked->remote || could_log_in(*parked)) continue;

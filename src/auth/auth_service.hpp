@@ -6,17 +6,22 @@
 #include <unordered_map>
 
 #include "auth/auth_callout_client.hpp"
+#include "auth/authid_limit.hpp"
 #include "auth/authorizer.hpp"
 #include "auth/failure_limiter.hpp"
 #include "auth/login_challenge.hpp"
 #include "auth/user_database.hpp"
 #include "base/throttled_log.hpp"
+#include "policy/login_budget.hpp"
 
 namespace spillway::auth {
 
 class AuthService : private realm::LoginHandler {
  public:
   AuthService(realm::Realm& realm, HostCallouts& host, Settings settings);
+
+  // Makes unfinished logins count against the router's budget. Call it before the first login.
+  void set_budget(policy::LoginBudget::Account account) { memory_.emplace(std::move(account)); }
 
   // Ends the sessions that are no longer allowed, and gives the others their new rights and policy.
   void reconfigure(Settings settings);
@@ -30,6 +35,8 @@ class AuthService : private realm::LoginHandler {
     realm::Session& session;
     Timer deadline;
     Value hello;
+    std::optional<policy::LoginBudget::Claim> memory;
+    std::size_t bytes = 0;  // that it has claimed
     ClaimedIdentity claim;
     std::optional<UserRecord> user;
     // If no configured user matches.
@@ -42,6 +49,9 @@ class AuthService : private realm::LoginHandler {
   };
 
   void receive(realm::Session& session, const wamp::Message& message) override;
+  std::optional<realm::WampError> check_join(const realm::Session& session) const override {
+    return authid_limit_.check(session);
+  }
   void end_login(realm::Session& session) override;
   void assign_remote_rights(realm::Session& session) override {
     authorizer_.assign_remote(session);
@@ -60,6 +70,9 @@ class AuthService : private realm::LoginHandler {
   // none, and nullopt if the proof failed.
   void finish_login(Login& login, const std::optional<std::string>& credential);
   bool reject_if_rate_limited(Login& login);
+  // Adds to the memory that the login has claimed.
+  void charge(Login& login, std::size_t bytes);
+  void on_evicted(SessionId id);
   void on_deadline(SessionId id);
   void deny(Login& login, std::string_view cause);
   void ask_to_retry(Login& login);
@@ -73,6 +86,8 @@ class AuthService : private realm::LoginHandler {
   Authorizer authorizer_{realm_, callouts_};
   std::optional<UserDatabase> users_;
   FailureLimiter failures_;
+  AuthidLimit authid_limit_{realm_};
+  std::optional<policy::LoginBudget::Account> memory_;
   ThrottledLog unchecked_log_{realm_.timers(), 10};  // no limiter holds such logins back
   std::optional<crypto::Salting> example_salting_;   // the first that an authenticator gave
   std::unordered_map<SessionId, Login> logins_;

@@ -1,7 +1,5 @@
 #include "auth/failure_limiter.hpp"
 
-#include <arpa/inet.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -22,14 +20,7 @@ std::string client_origin(const policy::PeerInfo& peer) {
   if (peer.credentials && peer.credentials->uid) {
     return "uid:" + std::to_string(*peer.credentials->uid);
   }
-  std::string host = peer.address.substr(0, peer.address.rfind(':'));
-  if (!host.starts_with('[')) return host;
-  host = host.substr(1, host.find_first_of("%]") - 1);
-  in6_addr address{};
-  if (::inet_pton(AF_INET6, host.c_str(), &address) != 1 || IN6_IS_ADDR_V4MAPPED(&address)) {
-    return host;
-  }
-  return crypto::to_hex({reinterpret_cast<const char*>(&address), sizeof address / 2});
+  return policy::origin_of(peer.address);
 }
 
 void FailureLimiter::set_rate(std::uint32_t max_failures, Duration window) {

@@ -33,6 +33,21 @@ std::vector<Method> methods_offered(const Value& hello) {
   return methods;
 }
 
+// Roughly the heap memory behind a value. A small one may take a hundred times its encoded size.
+std::size_t heap_size_of(const Value& value) {
+  constexpr std::size_t kAllocation = 64;  // of a string, a list or a dictionary that is empty
+  constexpr std::size_t kMapNode = 96;
+  if (value.is_string()) return kAllocation + value.get_ref<const std::string&>().size();
+  if (value.is_binary()) return kAllocation + value.get_binary().size();
+  if (!value.is_structured()) return 0;
+  std::size_t bytes = kAllocation;
+  for (auto item = value.begin(); item != value.end(); ++item) {
+    bytes +=
+        heap_size_of(*item) + (value.is_object() ? kMapNode + item.key().size() : sizeof value);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 void AuthService::receive(realm::Session& session, const wamp::Message& message) {
@@ -73,9 +88,10 @@ void AuthService::on_hello(realm::Session& session, const Value& hello) {
   Login& login =
       logins_.try_emplace(session.id, session, realm_.timers(), on_timeout).first->second;
   login.deadline.start(realm_.limits().hello_timeout);
-  login.hello = hello;
   login.claim = std::move(*claim);
   if (reject_if_rate_limited(login)) return;
+  login.hello = hello;
+  charge(login, heap_size_of(hello));
 
   login.user = users_->find(login.claim, session.peer.info());
   const auto* authenticator = users_->authenticator(login.claim.method);
@@ -121,6 +137,7 @@ void AuthService::call_authenticator(Login& login, std::optional<std::string_vie
       Value::array({realm_.settings().name,
                     is_anonymous ? Value(std::to_string(number(login.session.id))) : authid,
                     std::move(details)});
+  charge(login, heap_size_of(args));
   login.callout_id =
       callouts_.start_callout(login.authenticator->callout, CalloutKind::login, std::move(args),
                               users_->settings().callout_timeout,
@@ -182,6 +199,24 @@ bool AuthService::reject_if_rate_limited(Login& login) {
                {CloseRequest::Kind::abort, std::string(realm::error::kTooManyFailures),
                 "too many logins from this address have failed: try again later"});
   return true;
+}
+
+void AuthService::charge(Login& login, std::size_t bytes) {
+  if (!memory_) return;
+  if (!login.memory) {
+    login.memory.emplace(*memory_,
+                         std::bind_front(&AuthService::on_evicted, this, login.session.id));
+  }
+  login.memory->resize(login.bytes += bytes);
+}
+
+void AuthService::on_evicted(SessionId id) {
+  realm::Session& session = logins_.at(id).session;
+  const std::string cause = memory_->budget.refusal();
+  unchecked_log_.warn(fmt::format("realm {}: refused {}: {}", realm_.settings().name,
+                                  session.peer.info().address, cause));
+  realm_.close(session,
+               {CloseRequest::Kind::abort, std::string(realm::error::kUnavailable), cause});
 }
 
 void AuthService::on_deadline(SessionId id) {

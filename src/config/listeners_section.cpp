@@ -82,6 +82,29 @@ std::vector<std::string> parse_origins(const ConfigTable& table, const Url& url,
   return patterns;
 }
 
+void read_proxies(ConfigTable& table, ListenerSettings& listener) {
+  for (const std::string& text :
+       table.texts("trusted_proxies").value_or(std::vector<std::string>{})) {
+    const auto network = transports::IpNetwork::parse(text);
+    if (!network) {
+      table.refuse("trusted_proxies", "listener.trusted_proxies: " + network.error().message);
+    }
+    listener.trusted_proxies.push_back(*network);
+  }
+  assign(listener.proxy_protocol, table.boolean("proxy_protocol"));
+}
+
+void check_proxies(const ConfigTable& table, const ListenerSettings& listener) {
+  if (listener.url.scheme == Scheme::unix_socket && !listener.trusted_proxies.empty()) {
+    table.refuse("trusted_proxies", "listener.trusted_proxies: a Unix socket has no addresses");
+  }
+  if (listener.proxy_protocol && listener.trusted_proxies.empty()) {
+    table.refuse("proxy_protocol",
+                 "listener.proxy_protocol: it needs `trusted_proxies`, the addresses that send the "
+                 "header");
+  }
+}
+
 transports::EnabledRoutes read_routes(ConfigTable& table, const Url& url) {
   using transports::EnabledRoutes;
   constexpr std::array kKeys{
@@ -109,7 +132,9 @@ void read_listeners(ConfigTable& root, const RouterOptions& options, Config& con
     const TlsKeys tls(table);
     const auto origins = table.texts("origins");
     listener.routes = read_routes(table, listener.url);
+    read_proxies(table, listener);
     table.refuse_unknown_keys();
+    check_proxies(table, listener);
     listener.tls = load_tls(table, listener.url, tls);
     if (origins) listener.origins = parse_origins(table, listener.url, *origins);
     add(config.listeners, std::move(listener), table.location("url"));

@@ -18,41 +18,34 @@ Realms ConnectionDispatcher::realms() {
   return realms_;
 }
 
-void ConnectionDispatcher::dispatch(std::unique_ptr<PendingConnection> pending, Worker& worker) {
-  const auto destination = [&]() -> Destination {
-    const auto message = worker.decoder().decode(pending->info.serializer, pending->first_message);
-    if (!message) return WampError{realm::error::kProtocolViolation, message.error().message};
-    const auto* hello = std::get_if<wamp::Hello>(&*message);
-    if (hello == nullptr) return realm::expected_hello(*message);
-    return find_realm(hello->realm);
-  }();
-  if (assign_worker(pending, destination, std::nullopt)) return;
-  // The router began to stop during the handshake. A close frame is sent at once.
-  pending->attach(worker.loop())->close(nullptr, transports::CloseReason::restart, {});
-}
-
 bool ConnectionDispatcher::dispatch(std::unique_ptr<PendingConnection> pending,
                                     std::string_view realm_name,
                                     const std::optional<SlowClientPolicy>& host_policy) {
-  return assign_worker(pending, find_realm(realm_name), host_policy);
+  ConnectionTracker::Guard guard = tracker_.enter();
+  if (!guard) return false;
+  assign_worker(std::move(pending), find_realm(realm_name), std::move(guard), host_policy, {});
+  return true;
 }
 
-bool ConnectionDispatcher::assign_worker(std::unique_ptr<PendingConnection>& pending,
+void ConnectionDispatcher::assign_worker(std::shared_ptr<PendingConnection> pending,
                                          const Destination& destination,
-                                         const std::optional<SlowClientPolicy>& host_policy) {
-  const ConnectionTracker::Guard guard = tracker_.enter();
-  if (!guard) return false;
-
+                                         ConnectionTracker::Guard guard,
+                                         const std::optional<SlowClientPolicy>& host_policy,
+                                         Task on_handled) {
   // A refused connection still needs a thread to send its ABORT.
-  Worker& worker = destination ? choose_worker(**destination) : *pool_.workers.front();
-  worker.loop().post([this, &worker, guard, destination, host_policy,
-                      shared = std::shared_ptr(std::move(pending))] {
+  Worker& owner = owner_of(destination);
+  Worker& worker = destination ? choose_worker(**destination) : owner;
+  worker.loop().post([this, &owner, &worker, destination, host_policy, guard = std::move(guard),
+                      pending = std::move(pending), on_handled = std::move(on_handled)] {
     worker
-        .adopt(
-            std::make_unique<ClientConnection>(*this, worker, guard, shared->attach(worker.loop())))
+        .adopt(std::make_unique<ClientConnection>(*this, worker, guard,
+                                                  pending->attach(worker.loop())))
         .open_session(destination, host_policy);
+    // The transport has just posted the delivery of its first message.
+    if (on_handled) {
+      worker.loop().post([&owner, &worker, on_handled] { worker.hand_off(owner, on_handled); });
+    }
   });
-  return true;
 }
 
 Destination ConnectionDispatcher::find_realm(std::string_view name) {

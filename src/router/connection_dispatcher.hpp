@@ -1,4 +1,4 @@
-// Assigns each new connection to a realm and a worker thread. Any thread may call dispatch().
+// Assigns each new connection to a realm and a worker thread. Any thread may call it.
 #pragma once
 
 #include <atomic>
@@ -33,8 +33,17 @@ class ConnectionDispatcher {
   void set_realms(Realms realms);
   Realms realms();
 
-  // For a socket, whose first message names the realm. `worker` is the calling thread's.
-  void dispatch(std::unique_ptr<transports::PendingConnection> pending, Worker& worker);
+  // The thread that will handle a connection's first message.
+  Worker& owner_of(const Destination& destination) {
+    return destination ? (*destination)->owner : *pool_.workers.front();
+  }
+
+  // For a socket. `on_handled` is called on that thread, behind the first message.
+  void dispatch(std::shared_ptr<transports::PendingConnection> pending,
+                const Destination& destination, ConnectionTracker::Guard guard, Task on_handled) {
+    assign_worker(std::move(pending), destination, std::move(guard), std::nullopt,
+                  std::move(on_handled));
+  }
 
   // For an in-process client. Returns false if the router is shutting down.
   bool dispatch(std::unique_ptr<transports::PendingConnection> pending, std::string_view realm_name,
@@ -45,10 +54,9 @@ class ConnectionDispatcher {
   std::chrono::milliseconds hello_timeout() const { return hello_timeout_; }
 
  private:
-  // Takes `pending` only if it returns true.
-  bool assign_worker(std::unique_ptr<transports::PendingConnection>& pending,
-                     const Destination& destination,
-                     const std::optional<SlowClientPolicy>& host_policy);
+  void assign_worker(std::shared_ptr<transports::PendingConnection> pending,
+                     const Destination& destination, ConnectionTracker::Guard guard,
+                     const std::optional<SlowClientPolicy>& host_policy, Task on_handled);
   Worker& choose_worker(HostedRealm& hosted);
 
   WorkerPool& pool_;

@@ -94,9 +94,9 @@ bool HttpRoutes::handle_request(const transports::HttpRequest& request,
   if (path == "/healthz") {
     if (is_on(routes.healthz)) respond({.body = "ok\n"});
   } else if (path == "/readyz") {
-    if (is_on(routes.readyz)) respond_readyz(respond);
+    if (is_on(routes.readyz)) readyz_.add(respond);
   } else if (path == "/metrics") {
-    if (is_on(routes.metrics)) respond_metrics(respond);
+    if (is_on(routes.metrics)) metrics_.add(respond);
   } else if (path == "/console" || path.starts_with(kConsoleFolder)) {
     if (is_on(routes.console)) respond(console_response(path));
   } else {
@@ -107,7 +107,7 @@ bool HttpRoutes::handle_request(const transports::HttpRequest& request,
 
 void HttpRoutes::respond_readyz(const HttpResponder& respond) {
   query_realms<std::string>(
-      dependencies_.dispatcher.realms(), dependencies_.loop, collect_not_ready_reasons,
+      dependencies_.dispatcher.realms(), dependencies_.listeners.loop, collect_not_ready_reasons,
       [this, respond](const std::vector<std::string>& realms) {
         std::string reasons = draining_ ? "the router is shutting down\n" : "";
         for (const std::string& lines : realms) reasons += lines;
@@ -118,7 +118,7 @@ void HttpRoutes::respond_readyz(const HttpResponder& respond) {
 
 void HttpRoutes::respond_metrics(const HttpResponder& respond) {
   query_realms<meta::Metrics>(
-      dependencies_.dispatcher.realms(), dependencies_.loop, collect_metrics,
+      dependencies_.dispatcher.realms(), dependencies_.listeners.loop, collect_metrics,
       [this, respond](const std::vector<meta::Metrics>& realms) {
         meta::Metrics all = router_metrics();
         for (const meta::Metrics& metrics : realms) all.merge(metrics);
@@ -130,17 +130,7 @@ meta::Metrics HttpRoutes::router_metrics() const {
   meta::Metrics metrics;
   metrics.gauge("spillway_build_info", "Always 1, with the version as a label.")
       .add(1, {{"version", SPILLWAY_VERSION}});
-  metrics.gauge("spillway_connections", "Open sockets of clients, this scrape's included.")
-      .add(dependencies_.connections.load());
-  metrics.gauge("spillway_max_connections", "The limit on spillway_connections.")
-      .add(dependencies_.limits.max_connections);
-  std::uint64_t refusals = 0;
-  for (const auto& listener : dependencies_.listeners)
-    refusals += listener ? listener->refusals() : 0;
-  metrics
-      .counter("spillway_connections_refused_total",
-               "Sockets turned away before their first message.")
-      .add(refusals);
+  add_listener_metrics(metrics);
 
   const policy::MemoryBudget& memory = dependencies_.storage.budget();
   const policy::SpillStore* disk = dependencies_.storage.spill();
@@ -155,6 +145,27 @@ meta::Metrics HttpRoutes::router_metrics() const {
       .add(std::chrono::system_clock::to_time_t(started_));
   add_process_metrics(metrics);
   return metrics;
+}
+
+void HttpRoutes::add_listener_metrics(meta::Metrics& metrics) const {
+  const transports::ListenerGroup& listeners = dependencies_.listeners;
+  const transports::Refusals& refusals = listeners.refusals;
+  metrics.gauge("spillway_connections", "Open sockets of clients, this scrape's included.")
+      .add(listeners.connections.total());
+  metrics.gauge("spillway_max_connections", "The limit on spillway_connections.")
+      .add(listeners.limits.max_connections);
+  metrics
+      .counter("spillway_connections_refused_total",
+               "Sockets turned away before their first message.")
+      .add(refusals.total);
+  metrics.counter("spillway_connections_limited_total", "Connections turned away at a limit.")
+      .add(refusals.max_connections, {{"limit", "max_connections"}})
+      .add(refusals.max_connections_per_address, {{"limit", "max_connections_per_address"}})
+      .add(refusals.max_login_message, {{"limit", "max_login_message"}})
+      .add(refusals.tls_handshakes, {{"limit", "tls_handshakes"}})
+      .add(listeners.memory.budget.evictions(), {{"limit", "login_memory"}});
+  metrics.gauge("spillway_login_memory_bytes", "What unfinished handshakes and logins hold.")
+      .add(listeners.memory.budget.used());
 }
 
 }  // namespace spillway::router

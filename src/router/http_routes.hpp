@@ -8,23 +8,19 @@
 
 #include "router/backlog_storage.hpp"
 #include "router/connection_dispatcher.hpp"
+#include "router/shared_query.hpp"
 #include "transports/listener.hpp"
+#include "transports/listener_group.hpp"
 
 namespace spillway::router {
-
-// An entry is null once a shutdown has closed that listener.
-using Listeners = std::vector<std::unique_ptr<transports::Listener>>;
 
 class HttpRoutes {
  public:
   // All of these must stay alive while the event loops run.
   struct Dependencies {
-    transports::EventLoop& loop;
+    const transports::ListenerGroup& listeners;
     ConnectionDispatcher& dispatcher;
     BacklogStorage& storage;
-    const Listeners& listeners;
-    const transports::ConnectionCount& connections;
-    const policy::Limits& limits;
   };
 
   explicit HttpRoutes(const Dependencies& dependencies) : dependencies_(dependencies) {}
@@ -41,10 +37,15 @@ class HttpRoutes {
   void respond_readyz(const transports::HttpResponder& respond);
   void respond_metrics(const transports::HttpResponder& respond);
   meta::Metrics router_metrics() const;
+  void add_listener_metrics(meta::Metrics& metrics) const;
 
   Dependencies dependencies_;
   const std::chrono::system_clock::time_point started_ = std::chrono::system_clock::now();
   bool draining_ = false;
+  SharedQuery readyz_{dependencies_.listeners.loop.timers(),
+                      std::bind_front(&HttpRoutes::respond_readyz, this)};
+  SharedQuery metrics_{dependencies_.listeners.loop.timers(),
+                       std::bind_front(&HttpRoutes::respond_metrics, this)};
 };
 
 }  // namespace spillway::router

@@ -21,12 +21,28 @@ constexpr std::chrono::seconds kDisconnectedStartTimeout{2};
 constexpr std::chrono::seconds kConnectedStartTimeout{15};
 constexpr std::chrono::milliseconds kPollInterval{5};
 
-// Blocks until `work` has run, and rethrows its exception. No worker's thread may call it.
-void run_on(Worker& worker, std::function<void()> work) {
+// Blocks until `work` has run, and rethrows its exception. No event loop's thread may call it.
+void run_on(transports::EventLoop& loop, std::function<void()> work) {
   const auto task = std::make_shared<std::packaged_task<void()>>(std::move(work));
   std::future<void> done = task->get_future();
-  worker.loop().post([task] { (*task)(); });
+  loop.post([task] { (*task)(); });
   done.get();
+}
+
+void run_on(Worker& worker, std::function<void()> work) { run_on(worker.loop(), std::move(work)); }
+
+// Only a warning, as the proxy may have logins of its own, or serve this machine alone.
+void warn_of_open_realms(const config::Config& config) {
+  const auto proxied = std::ranges::find_if(
+      config.listeners, [](const auto& listener) { return !listener.trusted_proxies.empty(); });
+  if (proxied == config.listeners.end()) return;
+  for (const config::RealmConfig& realm : config.realms) {
+    if (realm.open || !realm.auth.is_unrestricted()) continue;
+    spdlog::warn(
+        "realm {} admits anyone who can reach the proxy of {}, with every right: give it users and "
+        "roles, or set `open = true`",
+        realm.name, to_string(proxied->url));
+  }
 }
 
 unsigned available_cores() {
@@ -40,7 +56,8 @@ config::Config apply_process_limits(config::Config config) {
   if (config.threads == 0) config.threads = std::max(1U, available_cores());
 
   // Spilling keeps descriptors of its own, so that a connection flood costs nobody events.
-  const rlim_t reserved = 24 + 3 * rlim_t{config.threads} + config.listeners.size();
+  const rlim_t event_loops = rlim_t{config.threads} + 1;
+  const rlim_t reserved = 24 + 3 * event_loops + config.listeners.size();
   rlimit descriptors{};
   if (::getrlimit(RLIMIT_NOFILE, &descriptors) == 0 && descriptors.rlim_cur > reserved) {
     config.limits.max_connections =
@@ -154,21 +171,18 @@ std::set<std::string> Server::apply(const config::Config& next) {
     spdlog::info("realm {} is removed", name);
   }
 
-  const auto matches = match_listeners(initial_config_, next);
-  run_on(*pool_.workers.front(), [&] {
-    for (std::size_t index = 0; index < matches.size(); ++index) {
-      if (matches[index] != nullptr) listeners_[index]->reconfigure(*matches[index]);
-    }
-  });
+  run_on_listeners(
+      [&](ListenerHost& host) { host.reconfigure(match_listeners(initial_config_, next)); });
   return not_applied;
 }
 
 void Server::start_threads() {
   try {
-    // Start the listeners' thread last, so that a failed start has accepted no client.
-    for (auto worker = pool_.workers.rbegin(); worker != pool_.workers.rend(); ++worker) {
-      threads_.emplace_back([&loop = (*worker)->loop()] { loop.run(); });
+    for (const auto& worker : pool_.workers) {
+      threads_.emplace_back([&loop = worker->loop()] { loop.run(); });
     }
+    // Last, so that a failed start has accepted no client.
+    if (listener_loop_) threads_.emplace_back([this] { listener_loop_->run(); });
   } catch (const std::system_error& error) {
     stop_threads();
     throw std::runtime_error(fmt::format("cannot start {} threads, so set `threads` lower: {}",
@@ -177,6 +191,7 @@ void Server::start_threads() {
 }
 
 void Server::stop_threads() {
+  if (listener_loop_) listener_loop_->stop();
   for (const auto& worker : pool_.workers) worker->loop().stop();
   for (std::thread& thread : threads_) thread.join();
 }
@@ -208,6 +223,9 @@ void Server::create_realm(const config::RealmConfig& settings) {
     notify_host = std::bind_front(&SlowClientCallbackRunner::notify, slow_client_runner_.get());
   realms_.try_emplace(settings.name, next_owner(), settings, config_.limits, host_, directory_,
                       config_.cluster ? &*config_.cluster : nullptr, notify_host);
+  HostedRealm& hosted = realms_.at(settings.name);
+  hosted.auth.set_budget(
+      {login_budget_, std::bind_front(&transports::EventLoop::post, &hosted.owner.loop())});
 }
 
 void Server::serve_realms(const config::Config& config) {
@@ -218,30 +236,24 @@ void Server::serve_realms(const config::Config& config) {
     served_.insert(settings.name);
   }
   dispatcher_.set_realms(std::move(realms));
+  warn_of_open_realms(config);
 }
 
 void Server::create_listeners() {
-  Worker& worker = *pool_.workers.front();
-  routes_.emplace(HttpRoutes::Dependencies{worker.loop(), dispatcher_, storage_, listeners_,
-                                           connections_, config_.limits});
-  for (const transports::ListenerSettings& settings : config_.listeners) {
-    listeners_.push_back(std::make_unique<transports::Listener>(
-        worker.loop(), settings, config_.limits, connections_,
-        [this, &worker](std::unique_ptr<transports::PendingConnection> pending) {
-          dispatcher_.dispatch(std::move(pending), worker);
-        },
-        std::bind_front(&HttpRoutes::handle_request, &*routes_)));
-    urls_.push_back(transports::to_string(listeners_.back()->url()));
-  }
+  if (config_.listeners.empty()) return;
+  listener_loop_ = std::make_unique<transports::EventLoop>();
+  listeners_.emplace(ListenerHost::Dependencies{*listener_loop_, config_.limits, connections_,
+                                                login_budget_, tracker_, dispatcher_, storage_},
+                     config_.listeners);
+  urls_ = listeners_->urls();
+}
+
+void Server::run_on_listeners(const std::function<void(ListenerHost&)>& work) {
+  if (listeners_) run_on(*listener_loop_, [&] { work(*listeners_); });
 }
 
 void Server::drain() {
-  run_on(*pool_.workers.front(), [this] {
-    routes_->drain();
-    for (auto& listener : listeners_) {
-      if (!listener->drain()) listener.reset();
-    }
-  });
+  run_on_listeners(&ListenerHost::drain);
   tracker_.close();
 
   for (const auto& worker : pool_.workers) {
@@ -265,7 +277,7 @@ void Server::drain() {
       for (const auto& feature : features) feature->finish(config_.shutdown_timeout);
     });
   }
-  run_on(*pool_.workers.front(), [this] { listeners_.clear(); });
+  run_on_listeners(&ListenerHost::close);
 }
 
 void Server::await_handovers() {

@@ -12,10 +12,9 @@
 #include "config/config.hpp"
 #include "router/backlog_storage.hpp"
 #include "router/connection_dispatcher.hpp"
-#include "router/http_routes.hpp"
+#include "router/listener_host.hpp"
 #include "router/slow_client_callback_runner.hpp"
 #include "transports/client_channel.hpp"
-#include "transports/listener.hpp"
 
 namespace spillway::router {
 
@@ -43,6 +42,8 @@ class Server {
   // Returns the realms' changed keys that need a restart.
   std::set<std::string> apply(const config::Config& next);
   void create_listeners();
+  // Does nothing without listeners.
+  void run_on_listeners(const std::function<void(ListenerHost&)>& work);
   void drain();
   void await_handovers();
 
@@ -53,15 +54,16 @@ class Server {
   BacklogStorage storage_;
   std::unique_ptr<SlowClientCallbackRunner> slow_client_runner_;
   ConnectionTracker tracker_;
-  transports::ConnectionCount connections_{0};
+  transports::ConnectionCounts connections_;
+  policy::LoginBudget login_budget_;
+  std::unique_ptr<transports::EventLoop> listener_loop_;  // null without listeners
   WorkerPool pool_;
   // A realm that a reload removes stays here, empty: connections may still refer to it, and a later
   // reload may bring it back.
   std::map<std::string, HostedRealm> realms_;
   std::set<std::string> served_;  // the realms that accept clients
   ConnectionDispatcher dispatcher_;
-  std::optional<HttpRoutes> routes_;  // on the first worker
-  Listeners listeners_;               // on the first worker
+  std::optional<ListenerHost> listeners_;
   std::vector<std::string> urls_;
   std::mutex change_mutex_;  // serialises reloads and the shutdown
   bool stopped_ = false;

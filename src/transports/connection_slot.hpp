@@ -1,32 +1,71 @@
-// One slot under the connection limit, released on destruction. Not thread-safe.
+// Counts the open connections of all listeners, in all and for each address. Any thread may use the
+// counts, and one thread at a time a slot.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
+#include <map>
 #include <memory>
+#include <mutex>
+#include <string>
 
 namespace spillway::transports {
 
+class ConnectionCounts {
+ public:
+  std::size_t total() const {
+    const std::scoped_lock lock(mutex_);
+    return total_;
+  }
+
+ private:
+  friend class ConnectionSlot;
+  using ByOrigin = std::map<std::string, std::size_t>;
+
+  mutable std::mutex mutex_;
+  std::size_t total_ = 0;
+  ByOrigin by_origin_;
+};
+
+// One connection's place in the counts, released on destruction.
 class ConnectionSlot {
  public:
   ConnectionSlot() = default;
 
-  // Returns an empty slot if `count` has reached `limit`.
-  static ConnectionSlot take(std::atomic<std::size_t>& count, std::size_t limit) {
+  // Returns an empty slot if the total has reached `limit`.
+  static ConnectionSlot take(ConnectionCounts& counts, std::size_t limit) {
     ConnectionSlot slot;
-    for (std::size_t seen = count.load(); seen < limit && !slot;) {
-      if (count.compare_exchange_weak(seen, seen + 1)) slot.count_.reset(&count);
-    }
+    const std::scoped_lock lock(counts.mutex_);
+    if (counts.total_ >= limit) return slot;
+    ++counts.total_;
+    slot.counts_.reset(&counts);
     return slot;
   }
 
-  explicit operator bool() const { return count_ != nullptr; }
+  // Also counts the connection for `origin`, unless that has reached `limit`. Call it at most once.
+  bool count_for(const std::string& origin, std::size_t limit) {
+    const std::scoped_lock lock(counts_->mutex_);
+    auto& entry = *counts_->by_origin_.try_emplace(origin).first;
+    if (entry.second >= limit) return false;
+    ++entry.second;
+    counts_.get_deleter().origin = &entry;
+    return true;
+  }
+
+  explicit operator bool() const { return counts_ != nullptr; }
 
  private:
-  struct Decrement {
-    void operator()(std::atomic<std::size_t>* count) const { --*count; }
+  struct Release {
+    void operator()(ConnectionCounts* counts) const {
+      const std::scoped_lock lock(counts->mutex_);
+      --counts->total_;
+      if (origin == nullptr || --origin->second > 0) return;
+      counts->by_origin_.erase(counts->by_origin_.find(origin->first));
+    }
+
+    ConnectionCounts::ByOrigin::value_type* origin;  // unique_ptr starts it as null
   };
-  std::unique_ptr<std::atomic<std::size_t>, Decrement> count_;
+
+  std::unique_ptr<ConnectionCounts, Release> counts_;
 };
 
 }  // namespace spillway::transports

@@ -33,6 +33,7 @@ struct HandshakeResult {
   std::size_t request_size = 0;                 // for a client, the size of the reply
   std::optional<HttpRequest> http_request;      // set for a GET or HEAD without an upgrade
   std::optional<std::string> resume_id;         // from the query of a WebSocket's URL
+  std::string forwarded_for;                    // the X-Forwarded-For headers, as one list
 };
 
 // A handshake is always accepted or refused within this many bytes.
@@ -60,6 +61,7 @@ enum class HttpError : std::uint16_t {
   forbidden = 403,
   timeout = 408,
   upgrade_required = 426,
+  too_many_requests = 429,
   headers_too_large = 431,
   unavailable = 503,
 };

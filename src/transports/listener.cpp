@@ -96,23 +96,23 @@ class Acceptor final : private SocketWatch::Observer {
 class Listener::Impl final : public std::enable_shared_from_this<Impl>,
                              private ServerHandshake::Owner {
  public:
-  Impl(EventLoop& loop, ListenerSettings settings, const policy::Limits& limits,
-       ConnectionCount& connections, OnConnection on_connection, OnRequest on_request)
+  Impl(ListenerGroup& group, ListenerSettings settings, OnConnection on_connection,
+       OnRequest on_request)
       : settings_(std::move(settings)),
         bound_(settings_.url),
         name_(to_string(bound_.url())),
-        context_{loop, settings_, limits, *this},
-        connections_(connections),
+        context_{group, settings_, *this},
         on_connection_(std::move(on_connection)),
         on_request_(std::move(on_request)),
-        refusals_(loop.timers(), kRefusalLinesPerPeriod) {
+        refusals_(group.loop.timers(), kRefusalLinesPerPeriod) {
     if (is_secure(settings_.url.scheme) && !settings_.tls) {
       throw std::runtime_error("cannot listen on " + name_ + ": it has no certificate");
     }
     for (const Descriptor& socket : bound_.sockets()) {
-      acceptors_.emplace_back(loop, socket, name_, [this](ByteStream stream, std::string address) {
-        start_handshake(std::move(stream), std::move(address));
-      });
+      acceptors_.emplace_back(group.loop, socket, name_,
+                              [this](ByteStream stream, std::string address) {
+                                start_handshake(std::move(stream), std::move(address));
+                              });
     }
   }
 
@@ -133,24 +133,22 @@ class Listener::Impl final : public std::enable_shared_from_this<Impl>,
     return serves_routes();
   }
 
-  std::uint64_t refusals() const { return refusal_count_; }
-
  private:
   void start_handshake(ByteStream stream, std::string address) {
-    const bool may_linger = over_the_limit_.size() < kMaxLingeringRefusals;
-    auto handshake = std::make_unique<ServerHandshake>(
-        context_, std::move(stream), std::move(address),
-        ConnectionSlot::take(connections_, context_.limits.max_connections),
-        may_linger && serves_routes());
-    const ServerHandshake* key = handshake.get();
-    if (handshake->has_slot()) {
-      handshakes_.emplace(key, std::move(handshake));
-    } else if (may_linger) {
-      over_the_limit_.emplace(key, std::move(handshake));
-    }
+    auto owned = std::make_unique<ServerHandshake>(context_, std::move(stream), std::move(address));
+    ServerHandshake& handshake = *owned;
+    handshakes_.emplace(&handshake, std::move(owned));
+    handshake.start();
   }
 
-  bool serves_routes() const {
+  bool keep_without_slot(ServerHandshake& handshake) override {
+    if (over_the_limit_.size() < kMaxLingeringRefusals) {
+      over_the_limit_.insert(handshakes_.extract(&handshake));
+    }
+    return over_the_limit_.contains(&handshake);
+  }
+
+  bool serves_routes() const override {
     const EnabledRoutes& routes = settings_.routes;
     return on_request_ && is_websocket(settings_.url.scheme) &&
            (routes.healthz || routes.readyz || routes.metrics || routes.console);
@@ -163,17 +161,17 @@ class Listener::Impl final : public std::enable_shared_from_this<Impl>,
   }
 
   void on_refused(std::string_view address, std::string_view cause) override {
-    ++refusal_count_;
+    ++context_.group.refusals.total;
     refusals_.warn(fmt::format("{} refused {}: {}", name_, address, cause));
   }
 
-  void on_finished(ServerHandshake& handshake,
-                   std::unique_ptr<PendingConnection> pending) override {
+  void on_finished(ServerHandshake& handshake, std::unique_ptr<PendingConnection> pending,
+                   std::size_t bytes) override {
     const ServerHandshake* key = &handshake;
     if (handshakes_.erase(key) == 0) over_the_limit_.erase(key);
     if (pending == nullptr) return;
     const std::shared_ptr<Impl> self = shared_from_this();
-    on_connection_(std::move(pending));
+    on_connection_(std::move(pending), bytes);
   }
 
   using Handshakes = std::unordered_map<const ServerHandshake*, std::unique_ptr<ServerHandshake>>;
@@ -182,21 +180,19 @@ class Listener::Impl final : public std::enable_shared_from_this<Impl>,
   BoundAddress bound_;
   std::string name_;
   ServerHandshake::Context context_;
-  ConnectionCount& connections_;
   OnConnection on_connection_;
   OnRequest on_request_;
   ThrottledLog refusals_;
-  std::uint64_t refusal_count_ = 0;
   bool draining_ = false;
   std::list<Acceptor> acceptors_;
   Handshakes handshakes_;
   Handshakes over_the_limit_;
 };
 
-Listener::Listener(EventLoop& loop, ListenerSettings settings, const policy::Limits& limits,
-                   ConnectionCount& connections, OnConnection on_connection, OnRequest on_request)
-    : impl_(std::make_shared<Impl>(loop, std::move(settings), limits, connections,
-                                   std::move(on_connection), std::move(on_request))) {}
+Listener::Listener(ListenerGroup& group, ListenerSettings settings, OnConnection on_connection,
+                   OnRequest on_request)
+    : impl_(std::make_shared<Impl>(group, std::move(settings), std::move(on_connection),
+                                   std::move(on_request))) {}
 
 Listener::~Listener() = default;
 
@@ -205,7 +201,5 @@ const Url& Listener::url() const { return impl_->url(); }
 void Listener::reconfigure(const ListenerSettings& settings) { impl_->reconfigure(settings); }
 
 bool Listener::drain() { return impl_->drain(); }
-
-std::uint64_t Listener::refusals() const { return impl_->refusals(); }
 
 }  // namespace spillway::transports

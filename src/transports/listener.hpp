@@ -2,21 +2,21 @@
 // by its event loop's thread, or by its creator until that loop runs.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
 
-#include "policy/limits.hpp"
 #include "transports/http/http.hpp"
+#include "transports/proxy/ip_address.hpp"
 #include "transports/transport.hpp"
 #include "transports/url.hpp"
 
 namespace spillway::transports {
 
 class TlsContext;
+struct ListenerGroup;
 
 // Which of the router's HTTP routes a WebSocket listener serves.
 struct EnabledRoutes {
@@ -33,22 +33,21 @@ struct ListenerSettings {
   // The allowed origins, each from parse_origin_pattern(). If unset, the default rule applies.
   std::optional<std::vector<std::string>> origins;
   EnabledRoutes routes;
+  IpNetworks trusted_proxies;   // only these may name another address as the client's
+  bool proxy_protocol = false;  // whether they must begin with a PROXY header
 };
-
-// The number of open connections over all listeners, which `max_connections` limits.
-using ConnectionCount = std::atomic<std::size_t>;
 
 class Listener {
  public:
-  using OnConnection = std::function<void(std::unique_ptr<PendingConnection>)>;
+  // `bytes` is roughly the input that the connection holds.
+  using OnConnection = std::function<void(std::unique_ptr<PendingConnection>, std::size_t bytes)>;
   // Handles a plain HTTP request. Returns false, without responding, if it does not serve the path.
   using OnRequest =
       std::function<bool(const HttpRequest&, const EnabledRoutes&, const HttpResponder&)>;
 
   // Binds at once, and throws std::runtime_error naming the address and the cause if it cannot.
-  // `limits` and `connections` must outlive every connection.
-  Listener(EventLoop& loop, ListenerSettings settings, const policy::Limits& limits,
-           ConnectionCount& connections, OnConnection on_connection, OnRequest on_request = {});
+  Listener(ListenerGroup& group, ListenerSettings settings, OnConnection on_connection,
+           OnRequest on_request = {});
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
   // Closes the connections that are still in their handshake, and removes a Unix socket's file.
@@ -62,9 +61,6 @@ class Listener {
 
   // Stops accepting sessions. Returns false if it serves no HTTP route, and so may be destroyed.
   bool drain();
-
-  // The number of connections rejected before their first message.
-  std::uint64_t refusals() const;
 
  private:
   class Impl;

@@ -1,6 +1,7 @@
 #include "transports/server_handshake.hpp"
 
 #include "base/log.hpp"
+#include "transports/proxy/proxy_header.hpp"
 #include "transports/socket_transport.hpp"
 #include "wamp/codec/encoder.hpp"
 
@@ -14,19 +15,26 @@ constexpr std::chrono::seconds kHttpResponseTimeout{30};
 
 using Kind = ParsedFrame::Kind;
 
-ServerHandshake::ServerHandshake(const Context& context, ByteStream stream, std::string address,
-                                 ConnectionSlot slot, bool reads_request)
+ServerHandshake::ServerHandshake(const Context& context, ByteStream stream, std::string address)
     : context_(context),
-      slot_(std::move(slot)),
-      info_{.transport = is_websocket() ? "websocket" : "rawsocket", .address = std::move(address)},
+      slot_(ConnectionSlot::take(context.group.connections, limits().max_connections)),
+      info_{.transport = is_websocket() ? "websocket" : "rawsocket", .address = address},
+      socket_address_(std::move(address)),
+      memory_(context.group.memory, [this] { evict(context_.group.memory.budget.refusal()); }),
       stream_(std::move(stream)),
-      deadline_(context.loop.timers(), [this] { on_timeout(); }) {
-  if (!slot_ && !reads_request) {
-    refuse_as_full();
-    return;
+      deadline_(context.group.loop.timers(), [this] { on_timeout(); }) {}
+
+void ServerHandshake::start() {
+  if (!slot_ && !(context_.owner.serves_routes() && context_.owner.keep_without_slot(*this))) {
+    return refuse_as_full();
   }
-  deadline_.start(slot_ ? context.limits.hello_timeout : kTimeoutWhenFull);
-  watch_.emplace(context.loop, stream_.descriptor(), static_cast<Observer&>(*this));
+  if (const std::optional<Endpoint> peer = Endpoint::parse(socket_address_)) {
+    is_proxy_ = is_in(context_.settings.trusted_proxies, peer->address);
+    awaits_proxy_header_ = is_proxy_ && context_.settings.proxy_protocol;
+    if (!count_for_address()) return;
+  }
+  deadline_.start(slot_ ? limits().hello_timeout : kTimeoutWhenFull);
+  watch_.emplace(context_.group.loop, stream_.descriptor(), static_cast<Observer&>(*this));
   watch_->async_wait(Readiness::readable);
 }
 
@@ -42,20 +50,87 @@ void ServerHandshake::on_ready(Readiness /*readiness*/) {
     flush();
     if (connection_->output_over_limit()) return;
   }
-  ByteStream& stream = connection_ ? connection_->stream() : stream_;
-  if (is_secure() && !stream.has_tls() && !start_tls()) return;
-  const std::span<char> buffer = context_.loop.read_buffer();
-  const IoResult io = stream.read(buffer);
+  if (awaits_proxy_header_) return read_proxy_header();
+  if (is_secure() && !stream().has_tls()) return queue_for_tls();
+  read();
+}
+
+// Takes no byte past the header, since TLS reads the socket itself.
+void ServerHandshake::read_proxy_header() {
+  const std::span<char> buffer = context_.group.loop.read_buffer().first(kMaxProxyHeaderSize);
+  const IoResult io = stream_.peek(buffer);
+  if (io.ended()) return on_left(io);
+  watch_->async_wait(Readiness::readable);
+  if (io.blocked()) return;
+
+  const std::size_t earlier = request_.size();
+  const ProxyHeader header = parse_proxy_header(request_.append(buffer.data(), io.bytes));
+  if (header.status == ProxyHeader::Status::invalid) {
+    return refuse_with_status(HttpError::bad_request, std::string(header.cause));
+  }
+  awaits_proxy_header_ = header.status == ProxyHeader::Status::incomplete;
+  stream_.discard(buffer.first(awaits_proxy_header_ ? io.bytes : header.size - earlier));
+  if (awaits_proxy_header_) return memory_.resize(request_.capacity());
+  std::string().swap(request_);
+  memory_.resize(0);
+  // The proxy vouches for no address, so one in X-Forwarded-For would be the client's own word.
+  if (!header.client) is_proxy_ = false;
+  set_client(header.client);
+}
+
+bool ServerHandshake::set_client(const std::optional<Endpoint>& client) {
+  if (!client) return true;
+  info_.address = client->text();
+  is_proxy_ = is_in(context_.settings.trusted_proxies, client->address);
+  return count_for_address();
+}
+
+bool ServerHandshake::count_for_address() {
+  const std::size_t limit = limits().max_connections_per_address;
+  if (limit == 0 || !slot_ || is_proxy_) return true;
+  if (slot_.count_for(policy::origin_of(info_.address), limit)) return true;
+  ++context_.group.refusals.max_connections_per_address;
+  refuse_without_slot(
+      HttpError::too_many_requests,
+      fmt::format("this address is at its limit of {} connections: see max_connections_per_address",
+                  limit));
+  return false;
+}
+
+void ServerHandshake::queue_for_tls() {
+  char first = 0;
+  const IoResult io = stream_.peek({&first, 1});
+  if (io.ended()) return on_left(io);
+  if (io.blocked()) return watch_->async_wait(Readiness::readable);
+  if (first != kTlsHandshakeRecord) return refuse_handshake(refuse_plain_text(first));
+
+  const auto on_stalled = [this] {
+    ++context_.group.refusals.tls_handshakes;
+    evict(fmt::format("its TLS handshake stalled, and the limit of {} at once is reached",
+                      context_.group.tls_handshakes.places()));
+  };
+  tls_ticket_.emplace(
+      context_.group.tls_handshakes, policy::origin_of(info_.address), [this] { start_tls(); },
+      on_stalled);
+}
+
+void ServerHandshake::start_tls() {
+  stream_.start_tls(*context_.settings.tls);
+  read();
+}
+
+// The read is short, because what follows the first message is copied for the next thread.
+void ServerHandshake::read() {
+  const std::span<char> buffer =
+      context_.group.loop.read_buffer().first(ByteStream::kMinReadBuffer);
+  const IoResult io = stream().read(buffer);
+  if (stream().is_tls_established()) tls_ticket_.reset();
   if (io.tls_failure != nullptr && !connection_) {
     refuse_handshake({.cause = io.cause()});  // TLS sends its own alert
     return;
   }
-  if (io.ended()) {
-    spdlog::debug("{} left before its first message: {}", info_.address, io.cause());
-    finish();
-    return;
-  }
-  if (stream.has_buffered_eof()) {
+  if (io.ended()) return on_left(io);
+  if (stream().has_buffered_eof()) {
     watch_->post_ready(io.waits_for);
   } else {
     watch_->async_wait(io.waits_for);
@@ -68,21 +143,18 @@ void ServerHandshake::on_ready(Readiness /*readiness*/) {
   }
 }
 
-bool ServerHandshake::start_tls() {
-  if (const std::optional<char> first = stream_.peek(); first && *first != kTlsHandshakeRecord) {
-    refuse_handshake(refuse_plain_text(*first));
-    return false;
-  }
-  stream_.start_tls(*context_.settings.tls);
-  return true;
+void ServerHandshake::on_left(const IoResult& io) {
+  spdlog::debug("{} left before its first message: {}", info_.address, io.cause());
+  finish();
 }
 
-// Decides by the client's address, because a listener on all interfaces also accepts loopback.
+// Decides by the peer's address, because a listener on all interfaces also accepts loopback. What a
+// proxy says does not widen the rule.
 OriginRule ServerHandshake::origin_rule() const {
   if (context_.settings.origins) return {.patterns = &*context_.settings.origins};
-  const Expected<Url> client = parse_url("tcp://" + info_.address);
+  const Expected<Url> peer = parse_url("tcp://" + socket_address_);
   return {.trusts_own_host =
-              is_secure() || (client && !is_local(*client) && !is_local(context_.settings.url))};
+              is_secure() || (peer && !is_local(*peer) && !is_local(context_.settings.url))};
 }
 
 void ServerHandshake::on_watch_error(std::string_view cause) {
@@ -99,24 +171,32 @@ void ServerHandshake::on_timeout() {
   if (!slot_) return refuse_as_full();
   const std::string cause =
       fmt::format("no {} came within {} ms", connection_ ? "HELLO" : "complete handshake",
-                  context_.limits.hello_timeout.count());
+                  limits().hello_timeout.count());
   if (connection_) {
     refuse_connection(CloseCode::policy_violation, cause);
   } else {
-    refuse_in_clients_protocol(is_websocket() ? refuse(HttpError::timeout, cause)
-                                              : HandshakeResult{.cause = cause});
+    refuse_with_status(HttpError::timeout, cause);
   }
 }
 
 void ServerHandshake::handle_handshake(std::span<char> input) {
   const std::size_t earlier = request_.size();
   request_.append(input.data(), std::min(input.size(), kMaxHandshakeSize - earlier));
-  const std::size_t max_message = context_.limits.max_message;
+  const std::size_t max_message = limits().max_message;
   const std::optional<HandshakeResult> result =
       is_websocket() ? handle_websocket_handshake(request_, max_message, origin_rule())
                      : handle_raw_socket_handshake(request_, max_message);
-  if (!result) return;
+  if (!result) return memory_.resize(request_.capacity());
+  if (!result->negotiated && parse_proxy_header(request_).status == ProxyHeader::Status::complete) {
+    return refuse_handshake(refuse(HttpError::bad_request,
+                                   "a PROXY header needs proxy_protocol, and an address in "
+                                   "trusted_proxies"));
+  }
   std::string().swap(request_);
+  if (is_proxy_ &&
+      !set_client(forwarded_client(result->forwarded_for, context_.settings.trusted_proxies))) {
+    return;
+  }
   if (result->http_request && handle_http_request(*result->http_request)) return;
   if (!slot_) return refuse_as_full();
   if (result->negotiated && context_.owner.is_draining()) {
@@ -131,13 +211,16 @@ void ServerHandshake::handle_handshake(std::span<char> input) {
   info_.credentials = stream_.credentials();
   if (result->resume_id) info_.resume_id = std::make_shared<std::string>(*result->resume_id);
   connection_.emplace(std::move(stream_), *result->negotiated, result->reply);
+  max_message_ = result->negotiated->max_incoming;
+  connection_->set_max_incoming(std::min(max_message_, limits().max_login_message));
   flush();
   handle_frames(input.subspan(result->request_size - earlier));
 }
 
 bool ServerHandshake::handle_http_request(const HttpRequest& request) {
+  memory_.resize(0);
   watch_.reset();
-  deadline_.start(context_.limits.hello_timeout);
+  deadline_.start(limits().hello_timeout);
   awaiting_response_ = std::make_shared<ServerHandshake*>(this);
   const bool is_served = context_.owner.on_request(
       request,
@@ -153,36 +236,69 @@ void ServerHandshake::respond(std::string_view reply) {
   responding_ = true;
   deadline_.start(kHttpResponseTimeout);
   connection_.emplace(std::move(stream_), NegotiatedOptions{}, reply);
+  memory_.resize(reply.size());
   send_response();
 }
 
 // Sends the whole response before lingering, whose time limit is too short for a long one.
 void ServerHandshake::send_response() {
   const IoResult io = connection_->writer().flush(connection_->stream());
-  if (!io.blocked()) return linger(Linger::Until::peer_closes);
+  if (!io.blocked()) {
+    memory_.resize(0);
+    return linger(Linger::Until::peer_closes);
+  }
   if (!watch_) {
-    watch_.emplace(context_.loop, connection_->stream().descriptor(),
+    watch_.emplace(context_.group.loop, connection_->stream().descriptor(),
                    static_cast<Observer&>(*this));
   }
   watch_->async_wait(io.waits_for);
 }
 
 void ServerHandshake::refuse_as_full() {
-  const std::string cause =
-      fmt::format("the router is at its limit of {} connections", context_.limits.max_connections);
-  refuse_in_clients_protocol(is_websocket() ? refuse(HttpError::unavailable, cause)
+  ++context_.group.refusals.max_connections;
+  refuse_without_slot(
+      HttpError::unavailable,
+      fmt::format("the router is at its limit of {} connections: see max_connections",
+                  limits().max_connections));
+}
+
+void ServerHandshake::refuse_without_slot(HttpError status, const std::string& cause) {
+  slot_ = {};
+  refuse_in_clients_protocol(is_websocket() ? refuse(status, cause)
                                             : refuse(RawSocketError::too_many_connections, cause));
+  if (!context_.owner.keep_without_slot(*this)) finish();
+}
+
+// Does not linger, so that the memory is free at once.
+void ServerHandshake::evict(const std::string& cause) {
+  if (linger_ || responding_) {
+    context_.owner.on_refused(info_.address, cause);
+  } else if (connection_) {
+    refuse_connection(CloseCode::try_again_later, cause);
+  } else {
+    refuse_with_status(HttpError::unavailable, cause);
+  }
+  finish();
 }
 
 void ServerHandshake::handle_frames(std::span<char> input) {
+  frame_bytes_ += input.size();
   const ParsedFrame frame = connection_->next(input);
   if (frame.kind == Kind::message) {
     hand_over(frame.payload, input);
   } else if (frame.kind == Kind::incomplete) {
+    // They have become part of a message, or unsent pongs, in strings that grow by doubling.
+    memory_.resize(2 * frame_bytes_ + resume_id_size());
     flush();
   } else if (frame.kind == Kind::close) {
     connection_->add_close(frame.code, {});
     linger(Linger::Until::sent);
+  } else if (frame.code == CloseCode::too_large && limits().max_login_message < max_message_) {
+    ++context_.group.refusals.max_login_message;
+    refuse_connection(frame.code,
+                      fmt::format("the first message is larger than the limit of {} bytes: see "
+                                  "max_login_message",
+                                  limits().max_login_message));
   } else {
     refuse_connection(frame.code, connection_->cause_of(frame));
   }
@@ -198,18 +314,29 @@ void ServerHandshake::hand_over(std::string_view first_message, std::span<char> 
   watch_.reset();
   KeepAlive::Settings pings;
   const bool answers_pings = is_websocket() || context_.settings.ping_raw_sockets;
-  if (answers_pings) pings = {context_.limits.ping_interval, context_.limits.ping_timeout};
+  if (answers_pings) pings = {limits().ping_interval, limits().ping_timeout};
   // Copy first, because the message may point into the connection that is about to be moved.
   std::string message(first_message);
   connection_->keep_batch();
+  connection_->set_max_incoming(max_message_);
+  // The reader may still have its own copy of the message.
+  const std::size_t bytes = frame_bytes_ + message.size() + resume_id_size();
   context_.owner.on_finished(
-      *this, make_pending_connection({.slot = std::move(slot_),
-                                      .connection = std::move(*connection_),
-                                      .info = std::move(info_),
-                                      .pings = pings,
-                                      .answers_pings = answers_pings,
-                                      .first_message = std::move(message),
-                                      .unparsed = {unparsed.begin(), unparsed.end()}}));
+      *this,
+      make_pending_connection({.slot = std::move(slot_),
+                               .connection = std::move(*connection_),
+                               .info = std::move(info_),
+                               .pings = pings,
+                               .answers_pings = answers_pings,
+                               .first_message = std::move(message),
+                               .unparsed = {unparsed.begin(), unparsed.end()}}),
+      bytes);
+}
+
+// A raw socket has no error for these causes, and is only closed.
+void ServerHandshake::refuse_with_status(HttpError status, const std::string& cause) {
+  refuse_in_clients_protocol(is_websocket() ? refuse(status, cause)
+                                            : HandshakeResult{.cause = cause});
 }
 
 // No reply can be sent before the TLS handshake is done.
@@ -230,9 +357,10 @@ void ServerHandshake::refuse_connection(CloseCode code, const std::string& cause
   if (is_websocket()) {
     connection_->add_close(code, cause);
   } else {
+    const char* reason = code == CloseCode::try_again_later ? "wamp.error.unavailable"
+                                                            : "wamp.error.protocol_violation";
     const FrameRef abort = wamp::encode(
-        info_.serializer,
-        wamp::Abort{.details = {{"message", cause}}, .reason = "wamp.error.protocol_violation"});
+        info_.serializer, wamp::Abort{.details = {{"message", cause}}, .reason = reason});
     connection_->writer().add_urgent_message(abort->bytes());
   }
   linger(Linger::Until::peer_closes);
@@ -241,9 +369,11 @@ void ServerHandshake::refuse_connection(CloseCode code, const std::string& cause
 void ServerHandshake::linger(Linger::Until until) {
   deadline_.cancel();
   watch_.reset();
-  linger_ = connection_->linger(context_.loop, until, [this] { finish(); });
+  tls_ticket_.reset();
+  std::string().swap(request_);
+  linger_ = connection_->linger(context_.group.loop, until, [this] { finish(); });
 }
 
-void ServerHandshake::finish() { context_.owner.on_finished(*this, nullptr); }
+void ServerHandshake::finish() { context_.owner.on_finished(*this, nullptr, 0); }
 
 }  // namespace spillway::transports

@@ -10,6 +10,7 @@ TEST_CASE("the addresses of one IPv6 /64 are one origin, and mapped IPv4 address
   CHECK(origin("[2001:db8:0:1::1]:1") == origin("[2001:db8:0:1:ffff::2]:2"));
   CHECK(origin("[2001:db8:0:1::1]:1") != origin("[2001:db8:0:2::1]:1"));
   CHECK(origin("[::ffff:192.0.2.1]:1") != origin("[::ffff:192.0.2.2]:1"));
+  CHECK(origin("[64:ff9b::192.0.2.1]:1") != origin("[64:ff9b::192.0.2.2]:1"));
 }
 
 TEST_CASE("an origin that fails under many names is blocked for every name") {

@@ -19,9 +19,9 @@ class HttpSite {
       return request.path == "/page";
     };
     thread_.run([&] {
-      listener_.emplace(thread_.loop,
+      listener_.emplace(group_,
                         transports::ListenerSettings{*transports::parse_url("ws://127.0.0.1:0")},
-                        limits_, connections_, transports::Listener::OnConnection(), keep);
+                        transports::Listener::OnConnection(), keep);
       url_ = listener_->url();
     });
   }
@@ -47,9 +47,11 @@ class HttpSite {
 
  private:
   policy::Limits limits_;
-  transports::ConnectionCount connections_ = 0;
+  transports::ConnectionCounts connections_;
+  policy::LoginBudget login_budget_;
   HttpResponder responder_;
   LoopThread thread_;
+  transports::ListenerGroup group_{thread_.loop, limits_, connections_, login_budget_};
   std::optional<transports::Listener> listener_;
   transports::Url url_;
 };

@@ -27,9 +27,11 @@ bool echoes(const Url& url) {
 std::string failure_to_listen(const Url& url) {
   EventLoop loop;
   const policy::Limits limits;
-  ConnectionCount connections = 0;
+  ConnectionCounts connections;
+  policy::LoginBudget budget;
+  ListenerGroup group(loop, limits, connections, budget);
   try {
-    const Listener listener(loop, {url}, limits, connections, {});
+    const Listener listener(group, {url}, {});
   } catch (const std::runtime_error& error) {
     return error.what();
   }
@@ -189,6 +191,34 @@ TEST_CASE("a fault before the first message gets its close code, or an ABORT") {
   check_abort(answer_to(kTcp, raw_frame("", 3)), "a frame has a reserved type");
 }
 
+TEST_CASE("max_login_message limits the first message by its header, and no later one") {
+  const policy::Limits limits{.max_login_message = 1000};
+  const std::string cause =
+      "the first message is larger than the limit of 1000 bytes: see max_login_message";
+  Server websocket(kWebSocketUrl, limits, echo);
+  Server raw(kTcp, limits, echo);
+  const auto answer_to = [](const Server& server, const std::string& bytes) {
+    ByteClient client(server.url());
+    client.handshake();
+    client.send(bytes);
+    return client.read_to_end();
+  };
+  const std::string too_large = server_frame(kClose, big_endian(1009, 2) + cause);
+  CHECK(answer_to(websocket, websocket_header(kText, 1001, 0x80)) == too_large);
+  CHECK(answer_to(websocket, client_frame(kText - kFinal, letters(600)) +
+                                 websocket_header(kFinal, 401, 0x80)) == too_large);
+  check_abort(answer_to(raw, big_endian(1001, 4)), cause);
+
+  for (const Server* server : {&websocket, &raw}) {
+    ByteClient client(server->url());
+    client.handshake();
+    client.send(client.to_router(letters(1000)) + client.to_router(letters(5000)));
+    const std::string echoed =
+        client.from_router(letters(1000)) + client.from_router(letters(5000));
+    CHECK(client.read(echoed.size()) == echoed);
+  }
+}
+
 TEST_CASE("the time to HELLO covers the handshake and the first message, and no more") {
   const policy::Limits limits{.hello_timeout = 500ms};
   const Server websocket(kWebSocketUrl, limits, echo);
@@ -225,11 +255,11 @@ TEST_CASE("past max_connections a client is told so, until a place is free") {
   ByteClient greeting(server.url());
   greeting.handshake();
   CHECK(ByteClient(server.url()).read_to_end().starts_with(refusal));
-  CHECK(server.connections == 2);
+  CHECK(server.connections.total() == 2);
 
   arrived.close();
   greeting.close();
-  REQUIRE(server.worker.eventually([&] { return server.connections == 0; }));
+  REQUIRE(server.worker.eventually([&] { return server.connections.total() == 0; }));
   CHECK(echoes(server.url()));
 }
 
@@ -285,7 +315,7 @@ TEST_CASE("destroying a listener closes only the connections that are in their h
   server.with_first([](Recorder& first) { first.after_message = echo; });
   server.stop_listening();
   CHECK(greeting.read_to_end().empty());
-  CHECK(server.connections == 1);
+  CHECK(server.connections.total() == 1);
   arrived.send(raw_frame("on"));
   CHECK(arrived.read(6) == raw_frame("on"));
 }

@@ -109,18 +109,19 @@ void Server::reconfigure(const ListenerSettings& settings) {
 
 void Server::listen(const ListenerSettings& settings,
                     std::function<void(Recorder&)> after_message) {
-  const auto on_connection =
-      [this, after_message = std::move(after_message)](std::unique_ptr<PendingConnection> pending) {
-        worker.loop.post([this, after_message, pending = std::shared_ptr(std::move(pending))] {
-          Recorder& recorder = recorders_.emplace_back();
-          recorder.after_message = after_message;
-          recorder.first_message = pending->first_message;
-          recorder.transport = pending->attach(worker.loop);
-          recorder.transport->start(recorder);
-        });
-      };
+  const auto on_connection = [this, after_message = std::move(after_message)](
+                                 std::unique_ptr<PendingConnection> pending,
+                                 std::size_t /*bytes*/) {
+    worker.loop.post([this, after_message, pending = std::shared_ptr(std::move(pending))] {
+      Recorder& recorder = recorders_.emplace_back();
+      recorder.after_message = after_message;
+      recorder.first_message = pending->first_message;
+      recorder.transport = pending->attach(worker.loop);
+      recorder.transport->start(recorder);
+    });
+  };
   acceptor_.run([&] {
-    listener_.emplace(acceptor_.loop, settings, limits_, connections, on_connection);
+    listener_.emplace(group_, settings, on_connection);
     url_ = listener_->url();
   });
 }

@@ -11,6 +11,7 @@
 #include "base/descriptor.hpp"
 #include "support/scratch_directory.hpp"
 #include "transports/listener.hpp"
+#include "transports/listener_group.hpp"
 #include "transports/tls/tls_session.hpp"
 #include "wire_bytes.hpp"
 
@@ -67,7 +68,7 @@ class Server {
   void with_first(const std::function<void(Recorder&)>& task);
   bool first_eventually(const std::function<bool(Recorder&)>& condition);
 
-  transports::ConnectionCount connections = 0;
+  transports::ConnectionCounts connections;
   LoopThread worker;
 
  private:
@@ -77,7 +78,9 @@ class Server {
   ScratchDirectory directory_;
   policy::Limits limits_;
   std::deque<Recorder> recorders_;
+  policy::LoginBudget login_budget_;
   LoopThread acceptor_;
+  transports::ListenerGroup group_{acceptor_.loop, limits_, connections, login_budget_};
   std::optional<transports::Listener> listener_;
   transports::Url url_;
 };

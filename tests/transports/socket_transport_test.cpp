@@ -178,7 +178,7 @@ TEST_CASE("a stalled client finds the farewell after the router has closed") {
     CHECK_FALSE(is_closed(first));
   });
   REQUIRE(server.first_eventually(is_closed));
-  CHECK(server.connections == 0);
+  CHECK(server.connections.total() == 0);
   CHECK((client.read_to_end() == repeated(client.from_router(backlog_message()), begun) +
                                      client.from_router("goodbye") +
                                      client.close_from_router(1008)));
@@ -239,7 +239,7 @@ TEST_CASE("destroying a transport closes it at once, and frees its place") {
   ByteClient client = ByteClient::connected(server.url());
   server.with_first([](Recorder& first) { first.transport.reset(); });
   CHECK(client.read_to_end().empty());
-  CHECK(server.connections == 0);
+  CHECK(server.connections.total() == 0);
   server.with_first([](Recorder& first) { CHECK_FALSE(is_closed(first)); });
 }
 

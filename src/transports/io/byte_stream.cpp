@@ -73,14 +73,10 @@ std::shared_ptr<const policy::Credentials> ByteStream::credentials() const {
       .uid = peer.uid, .gid = peer.gid, .pid = static_cast<std::uint32_t>(peer.pid)});
 }
 
-std::optional<char> ByteStream::peek() const {
-  char byte = 0;
-  if (::recv(socket_.get(), &byte, 1, MSG_PEEK) != 1) return std::nullopt;
-  return byte;
-}
+IoResult ByteStream::peek(std::span<char> buffer) const { return receive(buffer, MSG_PEEK); }
 
-IoResult ByteStream::receive(std::span<char> buffer) {
-  const ssize_t count = ::recv(socket_.get(), buffer.data(), buffer.size(), 0);
+IoResult ByteStream::receive(std::span<char> buffer, int flags) const {
+  const ssize_t count = ::recv(socket_.get(), buffer.data(), buffer.size(), flags);
   if (count > 0) return {.bytes = static_cast<std::size_t>(count)};
   if (count < 0 && is_transient(errno)) return {.status = Status::blocked};
   return {.status = Status::ended, .error = count == 0 ? 0 : errno};

@@ -60,8 +60,8 @@ class ByteStream {
   // Returns null if the peer has no credentials.
   std::shared_ptr<const policy::Credentials> credentials() const;
 
-  // Returns the next byte without consuming it, or nullopt if none has arrived.
-  std::optional<char> peek() const;
+  // Copies what has arrived, without decrypting or consuming it.
+  IoResult peek(std::span<char> buffer) const;
   // After this, read() performs the server's side of the TLS handshake, and all data is encrypted.
   void start_tls(const TlsContext& context);
   // Likewise for the client's side, which accepts only a certificate for `host`.
@@ -104,7 +104,7 @@ class ByteStream {
     void operator()(TlsSession* session) const;
   };
 
-  IoResult receive(std::span<char> buffer);
+  IoResult receive(std::span<char> buffer, int flags = 0) const;
   IoResult send(std::span<iovec> parts, std::size_t size);
   void shutdown_both();
 

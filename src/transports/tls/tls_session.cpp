@@ -13,6 +13,10 @@
 namespace spillway::transports {
 namespace {
 
+// A handshake has about six. After it, each KeyUpdate or attempt to renegotiate is one, and costs
+// far more than data of its size.
+constexpr int kMaxHandshakeMessagesPerRead = 32;
+
 TlsSession::BioBuffers& buffers_of(BIO* bio) {
   return *static_cast<TlsSession::BioBuffers*>(BIO_get_data(bio));
 }
@@ -34,6 +38,13 @@ int bio_write(BIO* bio, const char* bytes, std::size_t size, std::size_t* count)
 
 long bio_control(BIO* /*bio*/, int command, long /*number*/, void* /*pointer*/) {
   return command == BIO_CTRL_FLUSH ? 1 : 0;
+}
+
+void count_handshake_message(int is_sent, int /*version*/, int type, const void* /*bytes*/,
+                             std::size_t /*size*/, SSL* ssl, void* /*argument*/) {
+  if (is_sent != 0 || type != SSL3_RT_HANDSHAKE) return;
+  TlsSession::BioBuffers& buffers = buffers_of(SSL_get_rbio(ssl));
+  if (++buffers.handshake_messages > kMaxHandshakeMessagesPerRead) buffers.input = {};
 }
 
 // Never freed: a static Router may outlive any other static.
@@ -103,6 +114,7 @@ TlsSession::TlsSession(const TlsContext& context) : ssl_(SSL_new(context.native(
   BIO_set_data(bio, &buffers_);
   BIO_set_init(bio, 1);
   SSL_set_bio(ssl_.get(), bio, bio);
+  SSL_set_msg_callback(ssl_.get(), count_handshake_message);
   SSL_set_accept_state(ssl_.get());
 }
 
@@ -121,6 +133,7 @@ std::size_t TlsSession::decrypt(std::string_view received, std::span<char> plain
   if (input_has_ended_) return 0;
   ERR_clear_error();  // the embedding program may have left errors queued
   buffers_.input = received;
+  buffers_.handshake_messages = 0;
   std::size_t size = 0;
   std::size_t count = 0;
   while (SSL_read_ex(ssl_.get(), plain.data() + size, plain.size() - size, &count) == 1) {
@@ -133,6 +146,9 @@ std::size_t TlsSession::decrypt(std::string_view received, std::span<char> plain
     input_has_ended_ = true;
   } else if (outcome != SSL_ERROR_WANT_READ) {
     fail();
+  } else if (buffers_.handshake_messages > kMaxHandshakeMessagesPerRead) {
+    failure_ = "too many key updates or renegotiations came at once";
+    input_has_ended_ = true;
   }
   return size;
 }

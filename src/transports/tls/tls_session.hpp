@@ -53,6 +53,7 @@ class TlsSession {
   struct BioBuffers {
     std::string_view input;
     std::string output;
+    int handshake_messages = 0;  // in `input` so far
   };
 
  private:

@@ -204,6 +204,9 @@ std::optional<HandshakeResult> handle_websocket_handshake(std::string_view recei
   HandshakeResult result =
       handle_upgrade_request(parser.get(), !parser.is_done(), max_message, origins);
   result.request_size = size;
+  for (auto [field, end] = parser.get().equal_range("X-Forwarded-For"); field != end; ++field) {
+    result.forwarded_for += ',' + std::string(field->value());
+  }
   return result;
 }
 
