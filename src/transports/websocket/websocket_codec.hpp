@@ -29,6 +29,12 @@ class WebSocketCodec {
   ParsedFrame parse(std::span<char> bytes);
 
   void set_max_message(std::size_t size) { max_message_ = size; }
+  // The bytes of a fragmented message so far.
+  std::size_t buffered() const { return fragments_.size(); }
+  // Frees the last message, if it came in fragments.
+  void release_message() {
+    if (!in_fragments_ && !fragments_.empty()) std::string().swap(fragments_);
+  }
 
   // Returns the end of what it wrote.
   static char* write_header(char* out, Opcode opcode, std::size_t size) {
