@@ -167,7 +167,7 @@ TEST_CASE("a transport that pauses after each message delivers all of them, in o
   InputBudget budget(std::size_t{1} << 20);
   budget.hold(budget.limit() / 2 - 20'000);  // so that it is tight at times
   const std::size_t used = budget.used();
-  Server server(each_kind_of_socket(), {}, [&](Recorder& recorder) {
+  Server server(each_kind_of_socket(), {.max_login_message = 1 << 20}, [&](Recorder& recorder) {
     recorder.transport->set_input_budget(budget);
     recorder.transport->pause_reading(true);
     server.worker.loop.post([&transport = *recorder.transport, now = recorder.messages.size() % 2] {
