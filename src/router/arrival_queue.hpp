@@ -24,14 +24,14 @@ class ArrivalQueue {
   explicit ArrivalQueue(const policy::LoginBudget::Account& memory) : memory_(memory) {}
 
   // Calls either `send`, now or later, or `on_evicted`. `bytes` is the input that it holds.
-  void add(std::size_t bytes, Send send, std::function<void()> on_evicted) {
+  void add(std::size_t bytes, const Send& send, std::function<void()> on_evicted) {
     if (in_transit_ < kWindow) return start(bytes, send);
     const Rank rank{std::max(bytes, kMinCost), ++added_};
     const auto evict = [this, rank, on_evicted = std::move(on_evicted)] {
       on_evicted();
       waiting_.erase(rank);
     };
-    waiting_.try_emplace(rank, std::move(send), memory_, evict).first->second.claim.resize(bytes);
+    waiting_.try_emplace(rank, send, memory_, evict).first->second.claim.resize(bytes);
   }
 
  private:

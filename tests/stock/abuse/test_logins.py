@@ -19,7 +19,7 @@ from harness.proxies import ForwardingNginx, HAProxy
 from harness.visitor import Visitor, visit
 
 # No timeout ends a client here, however slow the machine is.
-PATIENT = 'limits.hello_timeout = "1h"\n'
+PATIENT = 'limits = { hello_timeout = "1h", ping_interval = "0s" }\n'
 USERS = """
 [[realm]]
 auth = { anonymous = "member", failure_window = "10h" }
@@ -161,7 +161,9 @@ async def test_tls_handshakes_at_once(abused, crowd, scratch):
         listen=["ws://127.0.0.1:0", secure],
         threads=1,
     )
-    tls = ssl.create_default_context(cafile=authority.file)
+    # Verifying would cost the clients several times what the router spends.
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
     clients = [Visitor(router.urls["tls"], tls=tls) for _ in range(crowd(2000, 300))]
     for client in clients:
         router.adopt(client)
