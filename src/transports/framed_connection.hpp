@@ -33,6 +33,8 @@ class FramedConnection {
   void keep_batch() {
     if (batch_) batch_->keep_rest();
   }
+  // Call it only between messages.
+  void set_max_incoming(std::size_t size) { reader_.set_max_message(max_incoming_ = size); }
   bool has_batch_rest() const { return batch_ && batch_->has_rest(); }
   // Call it to stop after a message. It keeps what next() still needs, and frees the rest.
   void suspend_input();

@@ -167,7 +167,7 @@ TEST_CASE("a transport that pauses after each message delivers all of them, in o
   InputBudget budget(std::size_t{1} << 20);
   budget.hold(budget.limit() / 2 - 20'000);  // so that it is tight at times
   const std::size_t used = budget.used();
-  Server server(each_kind_of_socket(), {}, [&](Recorder& recorder) {
+  Server server(each_kind_of_socket(), {.max_login_message = 1 << 20}, [&](Recorder& recorder) {
     recorder.transport->set_input_budget(budget);
     recorder.transport->pause_reading(true);
     server.worker.loop.post([&transport = *recorder.transport, now = recorder.messages.size() % 2] {
@@ -203,7 +203,7 @@ TEST_CASE("a stalled client finds the farewell after the router has closed") {
     CHECK_FALSE(is_closed(first));
   });
   REQUIRE(server.first_eventually(is_closed));
-  CHECK(server.connections == 0);
+  CHECK(server.connections.total() == 0);
   CHECK((client.read_to_end() == repeated(client.from_router(backlog_message()), begun) +
                                      client.from_router("goodbye") +
                                      client.close_from_router(1008)));
@@ -264,7 +264,7 @@ TEST_CASE("destroying a transport closes it at once, and frees its place") {
   ByteClient client = ByteClient::connected(server.url());
   server.with_first([](Recorder& first) { first.transport.reset(); });
   CHECK(client.read_to_end().empty());
-  CHECK(server.connections == 0);
+  CHECK(server.connections.total() == 0);
   server.with_first([](Recorder& first) { CHECK_FALSE(is_closed(first)); });
 }
 

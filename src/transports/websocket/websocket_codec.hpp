@@ -29,6 +29,7 @@ class WebSocketCodec {
   // as `bytes`, and until the next call. Nothing may be parsed after a close or a fault.
   ParsedFrame parse(std::span<char> bytes);
 
+  void set_max_message(std::size_t size) { max_message_ = size; }
   // The bytes of a fragmented message so far.
   std::size_t buffered() const { return fragments_.size(); }
   // Frees the last message, if it came in fragments.
