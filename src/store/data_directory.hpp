@@ -8,6 +8,7 @@
 #include "base/descriptor.hpp"
 #include "base/expected.hpp"
 #include "store/disk_reserve.hpp"
+#include "store/sqlite/shared_resources.hpp"
 
 namespace spillway::store {
 
@@ -28,6 +29,7 @@ class DataDirectory {
   std::filesystem::path spill_path() const { return path_ / "spill"; }
   // Shared by all databases in the directory. Use it only after claim().
   DiskReserve& disk_reserve() { return disk_reserve_; }
+  sqlite::SharedResources& store_resources() { return store_resources_; }
 
  private:
   Failure in_use() const;
@@ -37,6 +39,7 @@ class DataDirectory {
   Descriptor name_holder_;
   std::mutex mutex_;
   Descriptor lock_;
+  sqlite::SharedResources store_resources_;
 };
 
 }  // namespace spillway::store

@@ -10,10 +10,11 @@
 
 namespace spillway::store {
 
-// About how much memory a schedule takes. A cluster's limit counts it, so it must not change.
+inline constexpr std::size_t kScheduleOverhead = 256;
+
+// About how much room a schedule takes. A cluster's limit counts it, so it must not change.
 inline std::size_t weight_of(const Schedule& schedule) {
-  constexpr std::size_t kBookkeeping = 256;
-  return kBookkeeping + schedule.topic.size() + schedule.payload.size() +
+  return kScheduleOverhead + schedule.topic.size() + schedule.payload.size() +
          (schedule.key ? schedule.key->size() : 0);
 }
 

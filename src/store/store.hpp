@@ -33,6 +33,8 @@ class Store {
     // and later sequences may be reused. Growth past `kept` is reported to the watcher after this
     // call.
     std::function<void(const std::string& stream, Sequence kept)> stream_rewound;
+    // next_sweep() has moved earlier. Any store may call this, also from inside a request.
+    std::function<void()> sweep_expected;
   };
 
   // Completes the pending requests, without running their callbacks.
@@ -42,6 +44,8 @@ class Store {
   virtual bool in_use() const = 0;
   // The approximate bytes of memory that pending requests hold.
   virtual std::size_t backlog() const = 0;
+  // True while the stores of all realms together hold too many pending requests.
+  virtual bool is_overloaded() const { return false; }
   // True from a failed write until a write of the same kind succeeds. The kind matters because
   // deleting may work on a full disk.
   virtual bool write_failed() const { return false; }
@@ -53,6 +57,8 @@ class Store {
   // Applies `max_age`, removes expired keys and frees space. The result is true if more is left to
   // do.
   virtual void sweep(Time now, Callback<bool> callback) = 0;
+  // When a sweep will next have work, or nullopt if only another request can give it any.
+  virtual std::optional<Time> next_sweep() const { return Time{}; }
   // Shifts delayed schedules and retries after a jump of the wall clock.
   virtual void shift_delays(std::chrono::microseconds jump, Done done) = 0;
 
@@ -97,6 +103,9 @@ class Store {
 
   // Schedules
 
+  // Makes put_schedule() fail where it would raise the weight of the pending schedules past
+  // `max_bytes`. A shared store ignores this, because its nodes must agree on their limit.
+  virtual void limit_schedules(std::size_t /*max_bytes*/) {}
   // Replaces a pending schedule with the same key and keeps its id; with `only_if_topic`, only if
   // that schedule has this topic. A schedule is not stored if one with the same key and fixed time
   // has fired within kFiredWindow.

@@ -6,9 +6,13 @@
 namespace spillway::store::sqlite {
 namespace {
 
-// The size limit of one group, counting requests and results. The thread also pauses while this
-// many bytes of results wait for the realm, so that reads cannot exhaust memory.
+// The size limit of one group, counting requests and results. The realm's jobs also wait while this
+// many bytes of results wait for it, so that reads cannot exhaust memory.
 constexpr std::size_t kGroupBytes = std::size_t{4} << 20;
+// After this long a group takes no more jobs, so that other realms get the thread.
+constexpr std::chrono::milliseconds kGroupTime{20};
+// After this long in callbacks, the realm's thread turns to its sockets.
+constexpr std::chrono::milliseconds kCallbackTime{1};
 
 template <class From, class To>
 void move_all(From& from, To& to) {
@@ -18,27 +22,27 @@ void move_all(From& from, To& to) {
 
 }  // namespace
 
-Committer::Committer(std::unique_ptr<Tables> tables, Transactions::Open open, DiskReserve& reserve,
-                     Post post, std::function<void()> after_callbacks)
-    : post_(std::move(post)),
+Committer::Committer(std::unique_ptr<Tables> tables, Transactions::Open open,
+                     DataDirectory& directory, Post post, std::function<void()> after_callbacks)
+    : shared_(directory.store_resources()),
+      post_(std::move(post)),
       after_callbacks_(std::move(after_callbacks)),
-      transactions_(std::move(tables), std::move(open), reserve) {}
+      transactions_(std::move(tables), std::move(open), directory) {}
 
 Committer::~Committer() {
+  if (backlog_ == 0) return;
   hand_over();
-  if (!thread_.joinable()) return;
-  {
-    const std::scoped_lock lock(mutex_);
-    stopping_ = true;
-  }
-  changed_.notify_all();
-  thread_.join();
+  std::unique_lock lock(mutex_);
+  stopping_ = true;
+  strand_.wake();
+  changed_.wait(lock, [this] { return drained_; });
 }
 
 void Committer::submit(std::unique_ptr<Job> job) {
   thread_checker_.check();
   if (gathered_.empty()) post(&Committer::hand_over);
   backlog_ += job->memory_cost;
+  gathered_bytes_ += job->memory_cost;
   gathered_.push_back(std::move(job));
 }
 
@@ -46,7 +50,7 @@ void Committer::flush() {
   thread_checker_.check();
   while (backlog_ > 0) {
     hand_over();
-    {
+    if (completing_.empty()) {
       std::unique_lock lock(mutex_);
       changed_.wait(lock, [this] { return !finished_.empty(); });
     }
@@ -62,73 +66,89 @@ void Committer::post(void (Committer::*step)()) {
 
 void Committer::hand_over() {
   if (gathered_.empty()) return;
+  shared_.backlog += std::exchange(gathered_bytes_, 0);
   {
     const std::scoped_lock lock(mutex_);
     move_all(gathered_, handed_);
   }
-  changed_.notify_all();
-  if (!thread_.joinable()) thread_ = std::thread([this] { work(); });
+  strand_.wake();
 }
 
+// Only one call is posted at a time, or each would take a slice of the same loop turn.
 void Committer::complete() {
   thread_checker_.check();
-  Jobs jobs;
-  bool was_paused = false;
-  {
+  if (completing_.empty()) {
     const std::scoped_lock lock(mutex_);
-    jobs.swap(finished_);
-    was_paused = std::exchange(finished_bytes_, 0) >= kGroupBytes;
+    completing_.swap(finished_);
+    if (std::exchange(finished_bytes_, 0) >= kGroupBytes) strand_.wake();
   }
-  if (was_paused) changed_.notify_all();
-  for (const auto& job : jobs) {
+  const auto deadline = std::chrono::steady_clock::now() + kCallbackTime;
+  while (!completing_.empty()) {
+    const std::unique_ptr<Job> job = std::move(completing_.front());
+    completing_.pop_front();
     backlog_ -= job->memory_cost;
     job->complete();
+    if (std::chrono::steady_clock::now() >= deadline) break;
   }
   after_callbacks_();
-}
-
-void Committer::work() {
-  std::deque<std::unique_ptr<Job>> waiting;
-  while (true) {
-    {
-      std::unique_lock lock(mutex_);
-      changed_.wait(lock, [&] {
-        return stopping_ ||
-               (finished_bytes_ < kGroupBytes && !(handed_.empty() && waiting.empty()));
-      });
-      move_all(handed_, waiting);
-    }
-    if (waiting.empty()) return;
-
-    Jobs group;
-    const std::size_t bytes = commit_group(waiting, group);
-    {
-      const std::scoped_lock lock(mutex_);
-      if (stopping_) continue;
-      move_all(group, finished_);
-      finished_bytes_ += bytes;
-    }
-    changed_.notify_all();
-    post(&Committer::complete);
+  {
+    const std::scoped_lock lock(mutex_);
+    completion_posted_ = !completing_.empty() || !finished_.empty();
+    if (!completion_posted_) return;
   }
+  post(&Committer::complete);
 }
 
-// Moves at least one job from `waiting` to `group`, and returns the size of the group.
-std::size_t Committer::commit_group(std::deque<std::unique_ptr<Job>>& waiting, Jobs& group) {
+// Commits one group. Returns true if more jobs wait.
+bool Committer::work() {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (finished_bytes_ >= kGroupBytes && !stopping_) return false;
+    move_all(handed_, waiting_);
+    if (waiting_.empty()) {
+      drained_ = stopping_;
+      changed_.notify_all();
+      return false;
+    }
+  }
+  Jobs group;
+  const std::size_t bytes = commit_group(group);
+  std::size_t request_bytes = 0;
+  for (const auto& job : group) request_bytes += job->memory_cost;
+  shared_.backlog -= request_bytes;
+  bool is_posted = false;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (stopping_) return true;
+    move_all(group, finished_);
+    finished_bytes_ += bytes;
+    is_posted = std::exchange(completion_posted_, true);
+  }
+  changed_.notify_all();
+  if (!is_posted) post(&Committer::complete);
+  return !waiting_.empty();
+}
+
+// Moves at least one job from `waiting_` to `group`, and returns the size of the group.
+std::size_t Committer::commit_group(Jobs& group) {
   std::size_t bytes = 0;
   const auto take = [&] {
-    group.push_back(std::move(waiting.front()));
-    waiting.pop_front();
+    group.push_back(std::move(waiting_.front()));
+    waiting_.pop_front();
     bytes += group.back()->memory_cost;
   };
   take();
   if (!transactions_.has_database() && group.front()->kind == Job::Kind::other) return bytes;
 
   const auto failure = transactions_.run([&](Tables& tables) {
+    const auto deadline = std::chrono::steady_clock::now() + kGroupTime;
     for (std::size_t next = 0; next < group.size(); ++next) {
       if (group[next]->kind == Job::Kind::insert) transactions_.require_room();
       bytes += group[next]->run(tables);
-      if (next + 1 == group.size() && !waiting.empty() && bytes < kGroupBytes) take();
+      if (next + 1 == group.size() && !waiting_.empty() && bytes < kGroupBytes &&
+          std::chrono::steady_clock::now() < deadline) {
+        take();
+      }
     }
   });
   if (!failure) return bytes;

@@ -1,5 +1,6 @@
-// Group commit: passes requests to the store's thread, runs all that have accumulated in one
-// transaction, and runs their callbacks back on the realm's thread. Called on the realm's thread.
+// Group commit: passes one realm's requests to the shared threads, runs those that have accumulated
+// in one transaction, and runs their callbacks back on the realm's thread. Called on the realm's
+// thread.
 #pragma once
 
 #include <condition_variable>
@@ -7,8 +8,6 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <thread>
-#include <vector>
 
 #include "base/thread_checker.hpp"
 #include "store/sqlite/sqlite_store.hpp"
@@ -27,7 +26,7 @@ class Job {
   Job(Kind job_kind, std::size_t bytes) : kind(job_kind), memory_cost(bytes) {}
   virtual ~Job() = default;
 
-  // Runs on the store's thread, possibly several times. Returns the approximate size of the result.
+  // Runs on a shared thread, possibly several times. Returns the approximate size of the result.
   virtual std::size_t run(Tables& tables) = 0;
   virtual void fail(const Failure& failure) = 0;
   // Runs the callback, on the realm's thread.
@@ -39,33 +38,37 @@ class Job {
 
 class Committer {
  public:
-  // Without `tables`, the store's thread calls `open` when it needs them.
-  Committer(std::unique_ptr<Tables> tables, Transactions::Open open, DiskReserve& reserve,
+  // Without `tables`, a shared thread calls `open` when it needs them.
+  Committer(std::unique_ptr<Tables> tables, Transactions::Open open, DataDirectory& directory,
             Post post, std::function<void()> after_callbacks);
   ~Committer();
 
   void submit(std::unique_ptr<Job> job);
   void flush();
   std::size_t backlog() const { return backlog_; }
+  bool is_overloaded() const { return shared_.backlog > SharedResources::kMaxBacklog; }
   bool write_failed() const { return transactions_.write_failed(); }
 
  private:
-  using Jobs = std::vector<std::unique_ptr<Job>>;
+  using Jobs = std::deque<std::unique_ptr<Job>>;
 
   void post(void (Committer::*step)());
   void hand_over();
   void complete();
 
-  // On the store's thread.
-  void work();
-  std::size_t commit_group(std::deque<std::unique_ptr<Job>>& waiting, Jobs& group);
+  // On a shared thread.
+  bool work();
+  std::size_t commit_group(Jobs& group);
 
+  SharedResources& shared_;
   const Post post_;
   const std::function<void()> after_callbacks_;
   // Posted steps hold it weakly, since they may outlive this object.
   const std::shared_ptr<Committer*> self_ = std::make_shared<Committer*>(this);
 
   Jobs gathered_;  // submitted in this turn of the realm's loop
+  std::size_t gathered_bytes_ = 0;
+  Jobs completing_;
   std::size_t backlog_ = 0;
   [[no_unique_address]] ThreadChecker thread_checker_;
 
@@ -74,10 +77,14 @@ class Committer {
   Jobs handed_;
   Jobs finished_;
   std::size_t finished_bytes_ = 0;
+  bool completion_posted_ = false;
   bool stopping_ = false;
+  bool drained_ = false;  // the last job has run, after `stopping_`
 
+  Jobs waiting_;
   Transactions transactions_;
-  std::thread thread_;  // started by the first request
+  // Last, so that it is destroyed first.
+  ThreadPool::Strand strand_{shared_.threads, [this] { return work(); }};
 };
 
 }  // namespace spillway::store::sqlite

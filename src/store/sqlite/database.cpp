@@ -99,16 +99,30 @@ void Rows::check(int status) const {
 }
 
 Database::Database(const std::filesystem::path& path, Access access) {
-  const bool writes = access == Access::write;
+  const bool writes = access != Access::read;
   const std::string name = writes ? path.string() : uri_for_reading(path);
-  const int flags =
-      writes ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY | SQLITE_OPEN_URI;
+  int flags = writes ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY | SQLITE_OPEN_URI;
+  if (access == Access::write) flags |= SQLITE_OPEN_CREATE;
   sqlite3* connection = nullptr;
   const int status =
       sqlite3_open_v2(name.c_str(), &connection, flags | SQLITE_OPEN_NOMUTEX, nullptr);
   connection_.reset(connection);
   if (status != SQLITE_OK) fail(connection);
 }
+
+void Database::close() {
+  statements_.clear();
+  connection_.reset();
+}
+
+std::size_t Database::cache_bytes() const {
+  int bytes = 0;
+  int unused = 0;
+  sqlite3_db_status(connection_.get(), SQLITE_DBSTATUS_CACHE_USED, &bytes, &unused, 0);
+  return static_cast<std::size_t>(bytes);
+}
+
+void Database::release_cache() { sqlite3_db_release_memory(connection_.get()); }
 
 void Database::wait_for_locks(std::chrono::milliseconds timeout) {
   sqlite3_busy_timeout(connection_.get(), static_cast<int>(timeout.count()));
@@ -165,11 +179,12 @@ void Database::run_script(const std::string& sql) {
 
 void Database::roll_back() noexcept {
   // After some errors SQLite has already rolled back.
-  if (sqlite3_get_autocommit(connection_.get()) != 0) return;
+  if (!is_open() || sqlite3_get_autocommit(connection_.get()) != 0) return;
   sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
 }
 
 void Database::checkpoint() noexcept {
+  if (!is_open()) return;
   sqlite3_wal_checkpoint_v2(connection_.get(), nullptr, SQLITE_CHECKPOINT_TRUNCATE, nullptr,
                             nullptr);
 }

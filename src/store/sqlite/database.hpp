@@ -89,10 +89,17 @@ class Database {
  public:
   enum class Access : std::uint8_t {
     write,
+    write_existing,
     read,  // only while no process is writing
   };
 
   explicit Database(const std::filesystem::path& path, Access access = Access::write);
+
+  bool is_open() const { return connection_ != nullptr; }
+  // After this, only roll_back() and checkpoint() may be called until another is assigned.
+  void close();
+  std::size_t cache_bytes() const;
+  void release_cache();
 
   // In these, `sql` must be a literal, because its address is the key of the prepared statement.
   template <class... Values>

@@ -133,6 +133,20 @@ bool EventLog::sweep(Time now) {
   return more;
 }
 
+Time EventLog::next_expiry() {
+  Time next = Time::max();
+  if (Rows key = database_.query("SELECT time FROM append_keys ORDER BY time LIMIT 1"); key.next())
+    next = key.time(0) + kKeyWindow;
+  for (const auto& [stream, retention] : retentions_) {
+    if (!retention.max_age) continue;
+    const Head& head = head_of(stream);
+    Rows oldest = database_.query("SELECT time FROM events WHERE position = ?",
+                                  head.position(head.retained.first));
+    if (oldest.next()) next = std::min<Time>(next, oldest.time(0) + *retention.max_age);
+  }
+  return next;
+}
+
 void EventLog::before_commit() {
   for (auto& [stream, head] : heads_) {
     if (!head.changed) continue;

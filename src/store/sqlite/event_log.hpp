@@ -22,6 +22,8 @@ class EventLog {
   SequenceRange range_for_time(const std::string& stream, Time from, Time until);
   // True if there is more to do.
   bool sweep(Time now);
+  // Time::max() if no event or key will expire.
+  Time next_expiry();
 
   void before_commit();
   void after_rollback() { heads_.clear(); }

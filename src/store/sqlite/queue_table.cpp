@@ -15,12 +15,13 @@ std::vector<Grant> grants_in(Rows rows, std::size_t count) {
 // One queue's rows, for the length of a request.
 class StoredQueue final : public QueueRules {
  public:
-  static std::optional<StoredQueue> find(Database& database, const QueueName& name) {
+  static std::optional<StoredQueue> find(Database& database, StageCounts& counts,
+                                         const QueueName& name) {
     Rows row = database.query(
         "SELECT id, ack_timeout_ms, max_attempts, cursor, missed FROM queues "
         "WHERE stream = ? AND name = ?",
         name.stream, name.queue);
-    return row.next() ? std::optional(StoredQueue(database, row)) : std::nullopt;
+    return row.next() ? std::optional(StoredQueue(database, counts, row)) : std::nullopt;
   }
 
   // Writes nothing if nothing has changed, so that a poll needs no sync.
@@ -29,15 +30,27 @@ class StoredQueue final : public QueueRules {
     database_.run("UPDATE queues SET cursor = ?, missed = ? WHERE id = ?", cursor_, missed_, id_);
   }
   void set(Sequence sequence, const Item& item) override {
+    uncount(sequence);
+    if (std::uint64_t* count = known_count(item.stage)) ++*count;
     database_.run("INSERT OR REPLACE INTO unfinished VALUES (?, ?, ?, ?, ?)", id_, sequence,
                   item.attempts, item.stage, item.due);
   }
 
  private:
-  StoredQueue(Database& database, const Rows& row)
+  StoredQueue(Database& database, StageCounts& counts, const Rows& row)
       : QueueRules(row.count(0), {std::chrono::milliseconds{row.integer(1)}, row.count(2)},
                    row.count(3), row.count(4)),
-        database_(database) {}
+        database_(database),
+        counts_(counts) {}
+
+  std::uint64_t* known_count(Stage stage) const {
+    const auto found = counts_.find(id_);
+    return found == counts_.end() ? nullptr : &found->second.at(number(stage));
+  }
+  void uncount(Sequence sequence) {
+    const auto item = counts_.contains(id_) ? get(sequence) : std::nullopt;
+    if (item) --*known_count(item->stage);
+  }
 
   std::optional<Item> get(Sequence sequence) const override {
     Rows row = database_.query(
@@ -47,15 +60,29 @@ class StoredQueue final : public QueueRules {
     return Item{static_cast<Stage>(row.count(0)), row.count(1), row.time(2)};
   }
   void erase(Sequence sequence) override {
+    uncount(sequence);
     database_.run("DELETE FROM unfinished WHERE queue = ? AND sequence = ?", id_, sequence);
   }
   std::uint64_t erase_unleased_through(Sequence last) override {
-    return database_.run("DELETE FROM unfinished WHERE queue = ? AND sequence <= ? AND state != ?",
-                         id_, last, Stage::leased);
+    std::uint64_t total = 0;
+    for (const Stage stage : {Stage::waiting, Stage::dead}) {
+      // The plus keeps SQLite from using the index by state, which would visit every item.
+      const std::uint64_t erased =
+          database_.run("DELETE FROM unfinished WHERE queue = ? AND sequence <= ? AND +state = ?",
+                        id_, last, stage);
+      if (std::uint64_t* count = known_count(stage)) *count -= erased;
+      total += erased;
+    }
+    return total;
   }
   std::uint64_t count_at(Stage stage) const override {
-    return database_.count("SELECT count(*) FROM unfinished WHERE queue = ? AND state = ?", id_,
-                           stage);
+    if (const auto [entry, is_new] = counts_.try_emplace(id_); is_new) {
+      for (const Stage each : {Stage::waiting, Stage::leased, Stage::dead}) {
+        entry->second.at(number(each)) = database_.count(
+            "SELECT count(*) FROM unfinished WHERE queue = ? AND state = ?", id_, each);
+      }
+    }
+    return *known_count(stage);
   }
   std::vector<Grant> waiting(Time until, std::size_t count) const override {
     return grants_in(
@@ -71,12 +98,13 @@ class StoredQueue final : public QueueRules {
   }
 
   Database& database_;
+  StageCounts& counts_;
   std::pair<Sequence, std::uint64_t> saved_{cursor_, missed_};
 };
 
-std::optional<StoredQueue> find_caught_up(Database& database, EventLog& events,
+std::optional<StoredQueue> find_caught_up(Database& database, StageCounts& counts, EventLog& events,
                                           const QueueName& name) {
-  auto queue = StoredQueue::find(database, name);
+  auto queue = StoredQueue::find(database, counts, name);
   if (!queue) return queue;
   queue->catch_up(events.retained(name.stream));
   queue->save();
@@ -109,7 +137,7 @@ void QueueTable::recover() {
 
 std::optional<QueueSettings> QueueTable::open(const QueueName& name,
                                               const QueueSettings& settings) {
-  if (const auto queue = StoredQueue::find(database_, name)) return queue->settings();
+  if (const auto queue = StoredQueue::find(database_, counts_, name)) return queue->settings();
   const auto queues = database_.count("SELECT count(*) FROM queues WHERE stream = ?", name.stream);
   const auto cursor = QueueRules::first_cursor(events_.retained(name.stream), queues);
   if (!cursor) return std::nullopt;
@@ -119,10 +147,11 @@ std::optional<QueueSettings> QueueTable::open(const QueueName& name,
 }
 
 bool QueueTable::remove(const QueueName& name) {
-  const auto queue = StoredQueue::find(database_, name);
+  const auto queue = StoredQueue::find(database_, counts_, name);
   if (!queue) return false;
   database_.run("DELETE FROM unfinished WHERE queue = ?", queue->id());
   database_.run("DELETE FROM queues WHERE id = ?", queue->id());
+  counts_.erase(queue->id());
   return true;
 }
 
@@ -134,7 +163,7 @@ std::vector<std::string> QueueTable::names(const std::string& stream) {
 }
 
 FetchResult QueueTable::fetch(const QueueName& name, BatchLimit limit, Time now) {
-  auto queue = find_caught_up(database_, events_, name);
+  auto queue = find_caught_up(database_, counts_, events_, name);
   if (!queue) return {};
   const SequenceRange retained = events_.retained(name.stream);
   const auto skew = clock_skew(database_);
@@ -148,20 +177,20 @@ FetchResult QueueTable::fetch(const QueueName& name, BatchLimit limit, Time now)
 }
 
 void QueueTable::settle(const QueueName& name, const std::vector<Settlement>& settlements) {
-  auto queue = StoredQueue::find(database_, name);
+  auto queue = StoredQueue::find(database_, counts_, name);
   if (!queue) return;
   for (const Settlement& one : settlements)
     queue->settle(one, one.due != Time{} ? clock_skew(database_) : Time::duration{});
 }
 
 std::optional<QueueStats> QueueTable::stats(const QueueName& name) {
-  const auto queue = find_caught_up(database_, events_, name);
+  const auto queue = find_caught_up(database_, counts_, events_, name);
   return queue ? std::optional(queue->stats(events_.retained(name.stream))) : std::nullopt;
 }
 
 std::optional<std::vector<Lease>> QueueTable::dead(const QueueName& name, Sequence after,
                                                    BatchLimit limit) {
-  const auto queue = find_caught_up(database_, events_, name);
+  const auto queue = find_caught_up(database_, counts_, events_, name);
   if (!queue) return std::nullopt;
   const auto grants = grants_in(
       database_.query("SELECT sequence, attempts FROM unfinished WHERE queue = ? AND state = ? "
@@ -172,7 +201,7 @@ std::optional<std::vector<Lease>> QueueTable::dead(const QueueName& name, Sequen
 }
 
 bool QueueTable::settle_dead(const QueueName& name, Sequence sequence, bool requeue) {
-  auto queue = find_caught_up(database_, events_, name);
+  auto queue = find_caught_up(database_, counts_, events_, name);
   return queue && queue->settle_dead(sequence, requeue);
 }
 

@@ -2,9 +2,16 @@
 // on the store's thread, inside a transaction.
 #pragma once
 
+#include <array>
+#include <unordered_map>
+
 #include "store/sqlite/event_log.hpp"
 
 namespace spillway::store::sqlite {
+
+// How many items a queue has at each stage, by the queue's id. Counting the rows takes long, so it
+// is done for a queue's first stats() alone, and the counts are kept up from then on.
+using StageCounts = std::unordered_map<std::uint64_t, std::array<std::uint64_t, 3>>;
 
 class QueueTable {
  public:
@@ -12,6 +19,7 @@ class QueueTable {
 
   // Releases the leases of an earlier process.
   void recover();
+  void after_rollback() { counts_.clear(); }
 
   std::optional<QueueSettings> open(const QueueName& name, const QueueSettings& settings);
   bool remove(const QueueName& name);
@@ -25,6 +33,7 @@ class QueueTable {
  private:
   Database& database_;
   EventLog& events_;
+  StageCounts counts_;
 };
 
 }  // namespace spillway::store::sqlite

@@ -1,6 +1,20 @@
 #include "store/sqlite/schedule_table.hpp"
 
+#include "base/log.hpp"
+
 namespace spillway::store::sqlite {
+namespace {
+
+// The query must have the key, the topic, and the payload's length, which does not read the
+// payload.
+std::uint64_t total_weight(Rows rows) {
+  std::uint64_t weight = 0;
+  while (rows.next())
+    weight += kScheduleOverhead + rows.bytes(0).size() + rows.bytes(1).size() + rows.count(2);
+  return weight;
+}
+
+}  // namespace
 
 Schedule ScheduleTable::schedule_in(const Rows& row) {
   return {.id = PublicationId{row.count(1)},
@@ -9,6 +23,17 @@ Schedule ScheduleTable::schedule_in(const Rows& row) {
           .due = row.time(4),
           .is_delay = row.count(3) == number(Stage::delayed),
           .topic = std::string(row.bytes(5))};
+}
+
+void ScheduleTable::recover() {
+  weight_ = total_weight(database_.query(
+      "SELECT key, topic, length(args) + length(kwargs) FROM schedules WHERE state != ?",
+      Stage::taken));
+}
+
+std::uint64_t ScheduleTable::stored_weight(PublicationId id) {
+  return total_weight(database_.query(
+      "SELECT key, topic, length(args) + length(kwargs) FROM schedules WHERE id = ?", id));
 }
 
 DueSchedules ScheduleTable::take_due(const std::vector<PublicationId>& fired, BatchLimit limit,
@@ -26,6 +51,11 @@ bool ScheduleTable::sweep(Time now, std::uint64_t limit) {
              "DELETE FROM fired_keys WHERE (key, due) IN "
              "(SELECT key, due FROM fired_keys WHERE time < ? LIMIT ?)",
              Time{now - kFiredWindow}, limit) == limit;
+}
+
+Time ScheduleTable::next_expiry() {
+  Rows key = database_.query("SELECT time FROM fired_keys ORDER BY time LIMIT 1");
+  return key.next() ? key.time(0) + kFiredWindow : Time::max();
 }
 
 std::optional<Schedule> ScheduleTable::get(const ScheduleName& name) const {
@@ -51,17 +81,27 @@ std::vector<Schedule> ScheduleTable::list(Stage stage, Time until, std::size_t c
 }
 
 std::optional<Failure> ScheduleTable::add(Schedule schedule, Stage stage, bool replaces) {
+  const std::uint64_t added = weight_of(schedule);
+  const std::uint64_t freed = replaces ? stored_weight(schedule.id) : 0;
+  // The limit may have been lowered, so a replacement that is no larger always passes.
+  if (added > freed && weight_ + (added - freed) > max_weight_) {
+    return Failure{
+        fmt::format("a realm's pending schedules may take {} bytes (max_schedules)", max_weight_)};
+  }
   if (replaces) erase(schedule.id);
+  weight_ += added;
   database_.run("INSERT INTO schedules VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", schedule.id,
                 schedule.key, stage, schedule.due, schedule.topic, schedule.payload);
-  return std::nullopt;  // a failure throws, and ends the transaction
+  return std::nullopt;  // any other failure throws, and ends the transaction
 }
 
 void ScheduleTable::erase(PublicationId id) {
+  weight_ -= stored_weight(id);
   database_.run("DELETE FROM schedules WHERE id = ?", id);
 }
 
 void ScheduleTable::mark_taken(const Schedule& schedule) {
+  weight_ -= stored_weight(schedule.id);
   database_.run("UPDATE schedules SET state = ?, due = ?, key = NULL WHERE revision = ?",
                 Stage::taken, schedule.due, schedule.revision);
 }

@@ -2,6 +2,8 @@
 // inside a transaction.
 #pragma once
 
+#include <limits>
+
 #include "store/schedule_rules.hpp"
 #include "store/sqlite/schema.hpp"
 
@@ -14,10 +16,18 @@ class ScheduleTable final : public ScheduleRules {
   // Reads a row of the schedules table, except for the payload.
   static Schedule schedule_in(const Rows& row);
 
+  // Adds up the weight of the schedules that an earlier process left.
+  void recover();
+  void after_commit() { committed_weight_ = weight_; }
+  void after_rollback() { weight_ = committed_weight_; }
+  void set_max_weight(std::uint64_t bytes) { max_weight_ = bytes; }
+
   Time::duration skew() const override { return clock_skew(database_); }
   DueSchedules take_due(const std::vector<PublicationId>& fired, BatchLimit limit, Time now);
   // Removes up to `limit` expired keys. True if there is more to do.
   bool sweep(Time now, std::uint64_t limit);
+  // Time::max() if no key will expire.
+  Time next_expiry();
 
  private:
   std::optional<Schedule> get(const ScheduleName& name) const override;
@@ -29,8 +39,12 @@ class ScheduleTable final : public ScheduleRules {
   std::optional<PublicationId> fired_since(Time since, const std::string& key,
                                            Time due) const override;
   std::vector<Schedule> taken(BatchLimit limit);
+  std::uint64_t stored_weight(PublicationId id);
 
   Database& database_;
+  std::uint64_t weight_ = 0;  // of the pending schedules, by weight_of()
+  std::uint64_t committed_weight_ = 0;
+  std::uint64_t max_weight_ = std::numeric_limits<std::uint64_t>::max();
 };
 
 }  // namespace spillway::store::sqlite

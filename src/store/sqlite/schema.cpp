@@ -58,6 +58,10 @@ CREATE TABLE fired_keys (
 CREATE INDEX fired_keys_by_time ON fired_keys (time);
 )sql"};
 
+constexpr const char* kConnectionSettings =
+    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
+    "PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -8192; PRAGMA temp_store = MEMORY";
+
 std::size_t checked_version(Database& database) {
   if (database.scalar("PRAGMA application_id") != kApplicationId) {
     if (database.scalar("SELECT count(*) FROM sqlite_schema") == 0) return 0;
@@ -90,10 +94,7 @@ Database open_database(const std::filesystem::path& path) {
 
   // A copy made by VACUUM INTO keeps the first setting, but not the journal mode.
   if (version == 0) database.run_script("PRAGMA auto_vacuum = INCREMENTAL");
-  database.run_script(
-      "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
-      "PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -8192;"
-      "PRAGMA temp_store = MEMORY");
+  database.run_script(kConnectionSettings);
   for (; version < kMigrations.size(); ++version) {
     database.run_script(
         fmt::format("BEGIN; {} PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT",
@@ -102,6 +103,14 @@ Database open_database(const std::filesystem::path& path) {
   database.wait_for_locks({});
   // A crashed process may have written a commit without syncing it.
   database.checkpoint();
+  return database;
+}
+
+Database reopen_database(const std::filesystem::path& path) {
+  Database database(path, Database::Access::write_existing);
+  database.wait_for_locks(kLockTimeout);
+  database.run_script(kConnectionSettings);
+  database.wait_for_locks({});
   return database;
 }
 

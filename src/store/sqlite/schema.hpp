@@ -12,6 +12,9 @@ inline constexpr std::chrono::seconds kLockTimeout{5};
 // if it is damaged, belongs to another program, or is from a newer release.
 Database open_database(const std::filesystem::path& path);
 
+// Opens a database again that this process has already checked. Throws DatabaseError.
+Database reopen_database(const std::filesystem::path& path);
+
 // Opens the database read-only, with the same checks. Nullopt if it has no tables yet.
 std::optional<Database> read_database(const std::filesystem::path& path);
 

@@ -46,7 +46,7 @@ class Request final : public Job {
     } else {
       result_ = work_(tables);
     }
-    return estimate_size(*result_);
+    return result_ ? estimate_size(*result_) : 0;
   }
   void fail(const Failure& failure) override { result_ = failure; }
   void complete() override { callback_(std::move(result_)); }
@@ -57,18 +57,27 @@ class Request final : public Job {
   Expected<T> result_{T{}};  // the result if there is no database yet
 };
 
+struct Swept {
+  bool has_more = false;
+  std::optional<Time> next_expiry;
+};
+
 class SqliteStore final : public Store {
  public:
-  SqliteStore(std::unique_ptr<Tables> tables, sqlite::Transactions::Open open, DiskReserve& reserve,
-              Post post)
+  SqliteStore(std::unique_ptr<Tables> tables, sqlite::Transactions::Open open,
+              DataDirectory& directory, Post post)
       : in_use_(tables != nullptr),
-        committer_(std::move(tables), std::move(open), reserve, std::move(post),
+        committer_(std::move(tables), std::move(open), directory, std::move(post),
                    [this] { notify_watcher(); }) {}
 
   bool in_use() const override { return in_use_; }
   std::size_t backlog() const override { return committer_.backlog(); }
+  bool is_overloaded() const override { return committer_.is_overloaded(); }
   bool write_failed() const override { return committer_.write_failed(); }
   void flush() override { committer_.flush(); }
+  void set_observer(const Observer& observer) override {
+    sweep_expected_ = observer.sweep_expected;
+  }
   void watch(Watcher watcher) override { watcher_ = std::move(watcher); }
 
   void after_pending(std::function<void()> action) override {
@@ -76,8 +85,16 @@ class SqliteStore final : public Store {
            [](Tables&) {});
   }
   void sweep(Time now, Callback<bool> callback) override {
-    submit(std::move(callback), [=](Tables& tables) { return tables.sweep(now); });
+    changed_ = false;
+    auto then = [this, callback = std::move(callback)](const Expected<Swept>& swept) {
+      next_expiry_ = swept && !swept->has_more ? swept->next_expiry : Time{};
+      swept ? callback(swept->has_more) : callback(swept.error());
+    };
+    submit(Callback<Swept>(std::move(then)), [=](Tables& tables) {
+      return Swept{tables.sweep(now), tables.next_expiry()};
+    });
   }
+  std::optional<Time> next_sweep() const override { return changed_ ? Time{} : next_expiry_; }
   void shift_delays(std::chrono::microseconds jump, Done done) override {
     submit(std::move(done), [=](Tables& tables) {
       tables.database.run("UPDATE clock SET skew = skew + ?", jump.count());
@@ -123,14 +140,14 @@ class SqliteStore final : public Store {
         [=](Tables& tables) { return tables.queues.open(name, settings); });
   }
   void delete_queue(QueueName name, Callback<bool> callback) override {
-    submit(std::move(callback), [=](Tables& tables) { return tables.queues.remove(name); });
+    change(std::move(callback), [=](Tables& tables) { return tables.queues.remove(name); });
   }
   void fetch(QueueName name, BatchLimit limit, Time now, Callback<FetchResult> callback) override {
     submit(std::move(callback),
            [=](Tables& tables) { return tables.queues.fetch(name, limit, now); });
   }
   void settle(QueueName name, std::vector<Settlement> settlements, Done done) override {
-    submit(std::move(done), [=](Tables& tables) { tables.queues.settle(name, settlements); });
+    change(std::move(done), [=](Tables& tables) { tables.queues.settle(name, settlements); });
   }
   void list_queues(std::string stream, Callback<std::vector<std::string>> callback) override {
     submit(std::move(callback), [=](Tables& tables) { return tables.queues.names(stream); });
@@ -145,17 +162,20 @@ class SqliteStore final : public Store {
   }
   void settle_dead(QueueName name, Sequence sequence, bool requeue,
                    Callback<bool> callback) override {
-    submit(std::move(callback),
+    change(std::move(callback),
            [=](Tables& tables) { return tables.queues.settle_dead(name, sequence, requeue); });
   }
 
+  void limit_schedules(std::size_t max_bytes) override { max_schedules_ = max_bytes; }
   void put_schedule(Schedule schedule, std::optional<std::string> only_if_topic, Time now,
                     Callback<ScheduleResult> callback) override {
     const std::size_t bytes = estimate_size(schedule);
-    create<ScheduleResult>(Job::Kind::insert, bytes, std::move(callback),
-                           [=, schedule = std::move(schedule)](Tables& tables) {
-                             return tables.schedules.put(schedule, only_if_topic, now);
-                           });
+    create<ScheduleResult>(
+        Job::Kind::insert, bytes, std::move(callback),
+        [=, schedule = std::move(schedule), max = max_schedules_](Tables& tables) {
+          tables.schedules.set_max_weight(max);
+          return tables.schedules.put(schedule, only_if_topic, now);
+        });
   }
   void find_schedule(ScheduleName name, Callback<std::optional<Schedule>> callback) override {
     submit(std::move(callback), [=](Tables& tables) { return tables.schedules.find(name); });
@@ -164,11 +184,11 @@ class SqliteStore final : public Store {
     submit(std::move(callback), [=](Tables& tables) { return tables.schedules.earliest(count); });
   }
   void cancel_schedule(ScheduleName name, Callback<bool> callback) override {
-    submit(std::move(callback), [=](Tables& tables) { return tables.schedules.cancel(name); });
+    change(std::move(callback), [=](Tables& tables) { return tables.schedules.cancel(name); });
   }
   void take_due(std::vector<PublicationId> fired, BatchLimit limit, Time now,
                 Callback<DueSchedules> callback) override {
-    submit(std::move(callback),
+    change(std::move(callback),
            [=](Tables& tables) { return tables.schedules.take_due(fired, limit, now); });
   }
 
@@ -179,11 +199,23 @@ class SqliteStore final : public Store {
                                                          std::move(callback)));
   }
 
+  // For a request that may leave something to sweep.
+  template <class T, class Work>
+  void change(Callback<T> callback, Work work) {
+    submit(std::move(callback), std::move(work));
+    note_change();
+  }
+
   template <class T, class Then, class Work>
   void create(Job::Kind kind, std::size_t bytes, Then then, Work work) {
     in_use_ = true;
     committer_.submit(
         std::make_unique<Request<T, Work, Then>>(kind, bytes, std::move(work), std::move(then)));
+    note_change();
+  }
+
+  void note_change() {
+    if (in_use_ && !std::exchange(changed_, true) && sweep_expected_) sweep_expected_();
   }
 
   void notify_watcher() {
@@ -193,6 +225,10 @@ class SqliteStore final : public Store {
   }
 
   bool in_use_;
+  bool changed_ = false;  // since the last sweep was requested
+  std::optional<Time> next_expiry_;
+  std::function<void()> sweep_expected_;
+  std::size_t max_schedules_ = std::numeric_limits<std::size_t>::max();
   Watcher watcher_;
   std::map<std::string, Sequence> grown_;
   sqlite::Committer committer_;
@@ -205,8 +241,7 @@ std::unique_ptr<Store> open_sqlite_store(DataDirectory& directory, std::string_v
   const std::filesystem::path path = database_path(directory, realm);
   const auto open = [&directory, path] { return sqlite::open_tables(directory, path); };
   auto tables = create || std::filesystem::exists(path) ? open() : nullptr;
-  return std::make_unique<SqliteStore>(std::move(tables), open, directory.disk_reserve(),
-                                       std::move(post));
+  return std::make_unique<SqliteStore>(std::move(tables), open, directory, std::move(post));
 }
 
 }  // namespace spillway::store

@@ -1,4 +1,4 @@
-// The Store of a standalone router: one SQLite database and one thread per realm.
+// The Store of a standalone router: one SQLite database per realm, on threads that all share.
 #pragma once
 
 #include <filesystem>

@@ -13,10 +13,15 @@ constexpr std::uint64_t kMaxPagesMoved = 2048;
 
 }  // namespace
 
-Tables::Tables(const std::filesystem::path& path) : database(open_database(path)) {
+Tables::Tables(const std::filesystem::path& path) : database(open_database(path)), path_(path) {
   database.begin_writing(kLockTimeout);
   queues.recover();
+  schedules.recover();
   commit(true);
+}
+
+void Tables::reopen() {
+  if (!database.is_open()) database = reopen_database(path_);
 }
 
 void Tables::commit(bool may_grow) {
@@ -28,6 +33,7 @@ void Tables::commit(bool may_grow) {
     database.grow_to(*size);
   }
   database.run("COMMIT");
+  schedules.after_commit();
   if (written || shrunk_) events.set_step(2 * events.step());
   // Only a checkpoint truncates the file.
   if (std::exchange(shrunk_, false)) database.checkpoint();
@@ -36,6 +42,8 @@ void Tables::commit(bool may_grow) {
 void Tables::roll_back() {
   database.roll_back();
   events.after_rollback();
+  queues.after_rollback();
+  schedules.after_rollback();
   shrunk_ = false;
   // This frees space if it was the log that could not grow.
   database.checkpoint();
@@ -50,6 +58,11 @@ bool Tables::sweep(Time now) {
       fmt::format("PRAGMA incremental_vacuum({})", std::min(events.step(), kMaxPagesMoved)));
   shrunk_ = database.scalar("PRAGMA page_count") < before;
   return more || (shrunk_ && has_spare_pages());
+}
+
+std::optional<Time> Tables::next_expiry() {
+  const Time next = std::min(events.next_expiry(), schedules.next_expiry());
+  return next == Time::max() ? std::nullopt : std::optional(next);
 }
 
 void Tables::save_space() {

@@ -1,4 +1,4 @@
-// An open database and its tables. One thread at a time may use it.
+// A database and its tables. One thread at a time may use it.
 #pragma once
 
 #include "store/data_directory.hpp"
@@ -15,12 +15,16 @@ class Tables {
   Tables(const Tables&) = delete;
   Tables& operator=(const Tables&) = delete;
 
+  // Does nothing unless the database has been closed.
+  void reopen();
   // Fails if the file would have to grow and `may_grow` is false.
   void commit(bool may_grow);
   void roll_back();
 
   // True if there is more to do.
   bool sweep(Time now);
+  // When the next event or key expires.
+  std::optional<Time> next_expiry();
   // Called when the disk is full. Deletion restarts in small steps, whose log fits in the reserve,
   // and every free page is returned to the file system.
   void save_space();
@@ -34,6 +38,7 @@ class Tables {
  private:
   bool has_spare_pages();
 
+  const std::filesystem::path path_;
   bool saving_space_ = false;
   bool shrunk_ = false;  // in this transaction
 };

@@ -8,14 +8,29 @@ namespace spillway::store::sqlite {
 
 using Cause = DatabaseError::Cause;
 
-Transactions::Transactions(std::unique_ptr<Tables> tables, Open open, DiskReserve& reserve)
-    : open_(std::move(open)), reserve_(reserve), tables_(std::move(tables)) {}
+Transactions::Transactions(std::unique_ptr<Tables> tables, Open open, DataDirectory& directory)
+    : open_(std::move(open)),
+      reserve_(directory.disk_reserve()),
+      open_databases_(directory.store_resources().databases),
+      tables_(std::move(tables)) {
+  check_in();
+}
+
+Transactions::~Transactions() { open_databases_.check_out(entry_); }
+
+void Transactions::check_in() {
+  if (tables_) open_databases_.check_in(entry_, tables_->database);
+}
 
 std::optional<Failure> Transactions::run(const Work& work) {
-  return record_outcome(attempt_with_lock_retry(work));
+  open_databases_.check_out(entry_);
+  auto failure = record_outcome(attempt_with_lock_retry(work));
+  check_in();
+  return failure;
 }
 
 std::optional<Failure> Transactions::run_with_reserve(const Work& work) {
+  open_databases_.check_out(entry_);
   auto error = attempt_with_lock_retry(work);
   if (error && error->cause() == Cause::disk && tables_) {
     reserve_.lend([&](std::int64_t lent) {
@@ -24,7 +39,9 @@ std::optional<Failure> Transactions::run_with_reserve(const Work& work) {
       tables_->database.checkpoint();
     });
   }
-  return record_outcome(error);
+  auto failure = record_outcome(error);
+  check_in();
+  return failure;
 }
 
 void Transactions::require_room() {
@@ -46,6 +63,7 @@ std::optional<DatabaseError> Transactions::attempt(const Work& work, bool wait_f
   std::optional<DatabaseError> failure;
   try {
     if (!tables_) tables_ = open_();
+    tables_->reopen();
     if (wait_for_lock) {
       tables_->database.begin_writing(kLockTimeout);
     } else {

@@ -1,5 +1,5 @@
 // Runs work in a transaction, and retries after a full disk or another program's lock where that
-// can help. Owned by the store's thread.
+// can help. One thread at a time may use it.
 #pragma once
 
 #include <atomic>
@@ -8,7 +8,6 @@
 #include <optional>
 
 #include "base/expected.hpp"
-#include "store/disk_reserve.hpp"
 #include "store/sqlite/tables.hpp"
 
 namespace spillway::store::sqlite {
@@ -19,7 +18,8 @@ class Transactions {
   using Work = std::function<void(Tables&)>;
 
   // Without `tables`, the first transaction calls `open`.
-  Transactions(std::unique_ptr<Tables> tables, Open open, DiskReserve& reserve);
+  Transactions(std::unique_ptr<Tables> tables, Open open, DataDirectory& directory);
+  ~Transactions();
 
   bool has_database() const { return tables_ != nullptr; }
 
@@ -36,12 +36,15 @@ class Transactions {
   bool write_failed() const { return insert_failed_ || other_write_failed_ || lock_is_stuck_; }
 
  private:
+  void check_in();
   std::optional<DatabaseError> attempt_with_lock_retry(const Work& work);
   std::optional<DatabaseError> attempt(const Work& work, bool wait_for_lock, bool may_grow);
   std::optional<Failure> record_outcome(const std::optional<DatabaseError>& error);
 
   const Open open_;
   DiskReserve& reserve_;
+  OpenDatabases& open_databases_;
+  OpenDatabases::Entry entry_;  // checked in between transactions
   std::unique_ptr<Tables> tables_;
   bool inserting_ = false;                   // in this transaction
   std::atomic<bool> lock_is_stuck_ = false;  // from a lock timeout until the next lock
