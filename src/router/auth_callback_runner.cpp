@@ -1,11 +1,10 @@
 #include "router/auth_callback_runner.hpp"
 
-#include <condition_variable>
 #include <map>
 #include <mutex>
 #include <spillway/error.hpp>
-#include <thread>
 
+#include "store/thread_pool.hpp"
 #include "wamp/messages/options.hpp"
 
 namespace spillway::router {
@@ -27,15 +26,27 @@ Value to_value(const Principal& principal) {
   return value;
 }
 
+// The callbacks may block, so the pool may grow well past the number of cores. It ends with its
+// last user, which leaves no thread behind a router that has been destroyed.
+std::shared_ptr<store::ThreadPool> callback_threads() {
+  constexpr std::size_t kMaxThreads = 64;
+  static std::mutex mutex;
+  static std::weak_ptr<store::ThreadPool> shared;
+  const std::scoped_lock lock(mutex);
+  auto pool = shared.lock();
+  if (!pool) shared = pool = std::make_shared<store::ThreadPool>(kMaxThreads);
+  return pool;
+}
+
 }  // namespace
 
-// A thread that runs jobs in the order of their request ids.
-class AuthCallbackRunner::JobThread {
+// Runs jobs one at a time, in the order of their request ids.
+class AuthCallbackRunner::JobQueue {
  public:
   void add(RequestId callout_id, std::function<void()> job) {
     const std::scoped_lock lock(mutex_);
     jobs_.emplace(callout_id, std::move(job));
-    changed_.notify_one();
+    strand_.wake();
   }
 
   void remove(RequestId callout_id) {
@@ -44,20 +55,20 @@ class AuthCallbackRunner::JobThread {
   }
 
  private:
-  void work(const std::stop_token& stop) {
+  bool run_first() {
     std::unique_lock lock(mutex_);
-    while (changed_.wait(lock, stop, [this] { return !jobs_.empty(); }) && !stop.stop_requested()) {
-      const auto job = jobs_.extract(jobs_.begin());
-      lock.unlock();
-      job.mapped()();
-      lock.lock();
-    }
+    if (jobs_.empty()) return false;
+    const auto job = jobs_.extract(jobs_.begin());
+    const bool has_more = !jobs_.empty();
+    lock.unlock();
+    job.mapped()();
+    return has_more;
   }
 
   std::mutex mutex_;
-  std::condition_variable_any changed_;
   std::map<RequestId, std::function<void()>> jobs_;
-  std::jthread thread_{[this](const std::stop_token& stop) { work(stop); }};
+  const std::shared_ptr<store::ThreadPool> threads_ = callback_threads();
+  store::ThreadPool::Strand strand_{*threads_, [this] { return run_first(); }};
 };
 
 AuthCallbackRunner::AuthCallbackRunner(const RouterOptions& host, std::string realm,
@@ -68,16 +79,16 @@ AuthCallbackRunner::~AuthCallbackRunner() = default;
 
 void AuthCallbackRunner::start_callout(RequestId callout_id, CalloutKind kind, Value args,
                                        auth::CalloutCallback on_result) {
-  auto& thread = threads_[static_cast<std::size_t>(kind)];
-  if (!thread) thread = std::make_unique<JobThread>();
-  thread->add(callout_id, [this, kind, args = std::move(args), on_result = std::move(on_result)] {
+  auto& queue = queues_[static_cast<std::size_t>(kind)];
+  if (!queue) queue = std::make_unique<JobQueue>();
+  queue->add(callout_id, [this, kind, args = std::move(args), on_result = std::move(on_result)] {
     loop_.post([on_result, given = run_callback(kind, args)] { on_result(given); });
   });
 }
 
 void AuthCallbackRunner::cancel_callout(RequestId callout_id) {
-  for (const auto& thread : threads_) {
-    if (thread) thread->remove(callout_id);
+  for (const auto& queue : queues_) {
+    if (queue) queue->remove(callout_id);
   }
 }
 

@@ -1,5 +1,6 @@
-// Runs the embedding program's authenticator and authorizer callbacks for one realm. Each has its
-// own thread, where it can block or throw without affecting routing. Owned by the realm's thread.
+// Runs the embedding program's authenticator and authorizer callbacks for one realm, on threads
+// that all realms share, where they can block or throw without affecting routing. Owned by the
+// realm's thread.
 #pragma once
 
 #include <array>
@@ -23,14 +24,14 @@ class AuthCallbackRunner final : public auth::HostCallouts {
   void cancel_callout(RequestId callout_id) override;
 
  private:
-  class JobThread;
+  class JobQueue;
 
   auth::CalloutResult run_callback(auth::CalloutKind kind, const Value& args) const;
 
   const RouterOptions& host_;
   const std::string realm_;
   transports::EventLoop& loop_;
-  std::array<std::unique_ptr<JobThread>, 2> threads_;  // one per subject, started on first use
+  std::array<std::unique_ptr<JobQueue>, 2> queues_;  // one per callback, made on first use
 };
 
 }  // namespace spillway::router
