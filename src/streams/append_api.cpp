@@ -56,7 +56,9 @@ void AppendApi::record(const realm::Publication& publication, Session* publisher
                          .attributes = context_.visibility.attributes_of(publication)},
                         {.lease_check = lease_check_for(context_.realm, sender, publication.topic)},
                         callback);
-  if (publisher != nullptr) context_.throttle(*publisher);
+  if (publisher == nullptr) return;
+  context_.limiter.count_publication(*publisher);
+  context_.throttle(*publisher);
 }
 
 void AppendApi::append(const ProcedureCall& call) {

@@ -46,6 +46,9 @@ inline constexpr std::uint64_t kMaxDelayMs = Milliseconds{std::chrono::days{36'5
 inline constexpr std::size_t kMaxKeyLength = 1024;
 inline constexpr std::size_t kDefaultLimit = 1000;
 inline constexpr std::size_t kMaxLimit = 10'000;
+// How many items of a result the realm's thread handles in one go. The default limit takes one
+// slice.
+inline constexpr std::size_t kSliceItems = 1024;
 
 inline std::size_t limit_in(const ProcedureCall& call) {
   return std::min(call.get("limit", kDefaultLimit), kMaxLimit);

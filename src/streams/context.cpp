@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::chrono::seconds kMinClockJump{1};
 constexpr std::chrono::seconds kLogEvery{10};
-constexpr std::size_t kMaxConcurrentReads = 4;
+constexpr std::size_t kOverloadDivisor = 256;
 
 }  // namespace
 
@@ -37,6 +37,12 @@ Time Context::now() {
   return wall;
 }
 
+void Context::start_polling(Timer& timer, Time::duration delay, Duration poll) const {
+  if (delay <= std::chrono::floor<Time::duration>(poll)) return timer.start(delay);
+  const Instant time = realm.timers().now();
+  timer.start_at(time - time.time_since_epoch() % poll + poll);
+}
+
 void Context::add_stream(const StreamSettings& stream) {
   const auto [entry, is_new] = streams_.try_emplace(stream.name, stream);
   if (is_new) index_.insert(stream.match, stream.topic, &entry->second);
@@ -61,7 +67,10 @@ const StreamSettings* Context::stream_of(std::string_view topic) const {
 
 void Context::add_procedure(realm::Procedure procedure) {
   procedure.handler = [this, handler = std::move(procedure.handler)](const ProcedureCall& call) {
-    handler(call);
+    call.must_wait = !limiter.may_call(call.caller.id);
+    if (!call.must_wait) handler(call);
+    if (call.must_wait) return;
+    limiter.count_call(call.caller.id);
     // The limit is higher than for publishers, so that their load alone does not throttle a reader.
     throttle(call.caller, 2 * kMaxUnsyncedBytes);
   };
@@ -70,16 +79,8 @@ void Context::add_procedure(realm::Procedure procedure) {
 
 void Context::add_reading_procedure(realm::Procedure procedure) {
   procedure.handler = [this, handler = std::move(procedure.handler)](const ProcedureCall& call) {
-    const SessionId id = call.caller.id;
-    const auto reads = reads_.find(id);
-    call.must_wait = reads != reads_.end() && reads->second == kMaxConcurrentReads;
+    call.must_wait = !limiter.may_read(call.caller.id);
     if (!call.must_wait) handler(call);
-    if (call.must_wait) return;
-    ++reads_[id];
-    store.after_pending([this, id] {
-      if (--reads_[id] == 0) reads_.erase(id);
-      if (!stopping) realm.retry_deferred(id);
-    });
   };
   add_procedure(std::move(procedure));
 }
@@ -109,8 +110,20 @@ bool Context::check_subscribed(const Session& caller, const Reply& reply,
   return false;
 }
 
+void Context::run_in_slices(SessionId reader, Slice slice) {
+  Session* session = realm.find(reader);
+  if (session == nullptr || !slice(*session)) return;
+  limiter.begin_read(reader);
+  store.after_pending([this, reader, rest = std::make_shared<Slice>(std::move(slice))] {
+    run_in_slices(reader, std::move(*rest));
+    limiter.end_read(reader);
+  });
+}
+
 void Context::throttle(Session& session, std::size_t max_backlog) {
-  if (store.backlog() <= max_backlog || session.state != Session::State::joined) return;
+  const std::size_t backlog = store.backlog();
+  if (backlog <= max_backlog / kOverloadDivisor || session.state != Session::State::joined) return;
+  if (backlog <= max_backlog && !store.is_overloaded()) return;
   if (!throttled_.insert(session.id).second) return;
   session.pause();
   store.after_pending([this, id = session.id] {

@@ -9,6 +9,7 @@
 #include "realm/realm.hpp"
 #include "streams/common.hpp"
 #include "streams/event_visibility.hpp"
+#include "streams/request_limiter.hpp"
 #include "streams/settings.hpp"
 
 namespace spillway::streams {
@@ -27,6 +28,9 @@ class Context {
   // The wall clock, for a due time. If the clock has jumped, the store is notified first.
   Time now();
   std::uint64_t clock_jumps() const { return clock_jumps_; }
+  // Starts the timer for `delay`, but for at most `poll`, because timers use the steady clock and
+  // so miss a jump of the wall clock. All realms poll at the same moments, and share one wake-up.
+  void start_polling(Timer& timer, Time::duration delay, Duration poll) const;
 
   // If the stream exists already, only its retention is updated.
   void add_stream(const StreamSettings& stream);
@@ -38,7 +42,8 @@ class Context {
   // Adds a procedure whose caller is throttled if it floods the store with calls.
   void add_procedure(realm::Procedure procedure);
   // Adds a procedure whose result may be large. A session can have only a few such calls pending in
-  // the store, so that other sessions' requests never wait behind thousands.
+  // the store, so that other sessions' requests never wait behind thousands. Each of its requests
+  // must use on_read().
   void add_reading_procedure(realm::Procedure procedure);
   // The stream that the call names, if the caller may subscribe to its topics. On null the handler
   // must return: ERROR has been sent, or the call is deferred.
@@ -59,8 +64,23 @@ class Context {
     };
   }
 
+  // Like on_success(), for a request that counts as one of the session's reads.
+  template <class T, class Then>
+  store::Callback<T> on_read(SessionId reader, Reply reply, Then then) {
+    limiter.begin_read(reader);
+    return [this, reader, callback = on_success<T>(reply, std::move(then))](Expected<T> result) {
+      callback(std::move(result));
+      limiter.end_read(reader);
+    };
+  }
+
+  // Calls `slice` now, and again on later loop turns while it returns true and the reader has not
+  // left. Meanwhile it counts as one of the session's reads.
+  using Slice = std::function<bool(Session& reader)>;
+  void run_in_slices(SessionId reader, Slice slice);
+
   // If the store's backlog exceeds `max_backlog`, stops reading from the session until the store
-  // has caught up.
+  // has caught up. The limit is far lower while all realms together overload the disk.
   void throttle(Session& session, std::size_t max_backlog = kMaxUnsyncedBytes);
 
   // Logs a failure and publishes it to on_error, with the fields of `about`. One stream's failures
@@ -78,6 +98,8 @@ class Context {
   realm::Realm& realm;
   Store& store;
   EventVisibility visibility;
+  RequestLimiter limiter{realm, store};
+  QueueLimits queue_limits;
   bool stopping = false;  // no new work may start
 
  private:
@@ -90,8 +112,7 @@ class Context {
   std::map<std::string, Time> retention_set_at_;
   wamp::PatternIndex<const StreamSettings*> index_;
   std::set<SessionId> throttled_;
-  std::map<SessionId, std::size_t> reads_;  // pending in the store
-  std::map<std::string, Value> failures_;   // by stream; not yet published
+  std::map<std::string, Value> failures_;  // by stream; not yet published
   Timer publish_timer_;
   Instant quiet_until_;  // failures are not logged until then
 };

@@ -8,7 +8,7 @@ using store::LocateResult;
 
 FollowApi::FollowApi(Context& context) : context_(context) {
   const auto stream = required("stream", Type::text);
-  context.add_procedure(
+  context.add_reading_procedure(
       {"spillway.stream.follow",
        Scope::realm,
        {stream, optional("after", Type::count), optional("from_publication", Type::count),
@@ -48,17 +48,17 @@ void FollowApi::follow(const ProcedureCall& call) {
   if (const auto from = call.find<PublicationId>("from_publication")) {
     return context_.store.locate(
         stream->name, *from,
-        context_.on_success<LocateResult>(
-            call.reply, [start, from, reply = call.reply](const LocateResult& at) {
-              if (!at.sequence) return reply.refuse(no_such_publication(*from));
-              start(*at.sequence - 1, at.retained);
-            }));
+        context_.on_read<LocateResult>(call.caller.id, call.reply,
+                                       [start, from, reply = call.reply](const LocateResult& at) {
+                                         if (!at.sequence)
+                                           return reply.refuse(no_such_publication(*from));
+                                         start(*at.sequence - 1, at.retained);
+                                       }));
   }
   const auto after = call.find<Sequence>("after");
-  check_position(context_, stream->name, *position, call.reply,
-                 [start, after](SequenceRange retained) {
-                   start(after.value_or(retained.first - 1), retained);
-                 });
+  check_position(context_, stream->name, *position, call, [start, after](SequenceRange retained) {
+    start(after.value_or(retained.first - 1), retained);
+  });
 }
 
 void FollowApi::unfollow(const ProcedureCall& call) {

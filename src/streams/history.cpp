@@ -96,12 +96,14 @@ class HistoryQuery : public std::enable_shared_from_this<HistoryQuery> {
     if (anchors_.empty()) return narrow(0);
     const PublicationId publication = anchors_.back().second;
     if (source == sources_.size()) return reply_.refuse(no_such_publication(publication));
-    context_.store.locate(sources_[source].stream, publication,
-                          context_.on_success<LocateResult>(
-                              reply_, [self = shared_from_this(), source](const LocateResult& at) {
-                                if (at.sequence) self->anchor(source, *at.sequence, at.time);
-                                self->locate(at.sequence ? 0 : source + 1);
-                              }));
+    context_.store.locate(
+        sources_[source].stream, publication,
+        context_.on_read<LocateResult>(reader_, reply_,
+                                       [self = shared_from_this(), source](const LocateResult& at) {
+                                         if (at.sequence)
+                                           self->anchor(source, *at.sequence, at.time);
+                                         self->locate(at.sequence ? 0 : source + 1);
+                                       }));
   }
 
   // Events of different streams are ordered by time only, and the earlier stream wins a tie.
@@ -126,11 +128,11 @@ class HistoryQuery : public std::enable_shared_from_this<HistoryQuery> {
     if (source.from == Time::min() && source.until == Time::max()) return gather(index);
     context_.store.range_for_time(
         source.stream, source.from, source.until,
-        context_.on_success<SequenceRange>(reply_,
-                                           [self = shared_from_this(), index](SequenceRange range) {
-                                             self->sources_[index].keep(range);
-                                             self->gather(index);
-                                           }));
+        context_.on_read<SequenceRange>(reader_, reply_,
+                                        [self = shared_from_this(), index](SequenceRange range) {
+                                          self->sources_[index].keep(range);
+                                          self->gather(index);
+                                        }));
   }
 
   void gather(std::size_t index) {
@@ -157,11 +159,12 @@ class HistoryQuery : public std::enable_shared_from_this<HistoryQuery> {
     }
     context_.store.read(
         source.stream, {.limit = {1}},
-        context_.on_success<Page>(reply_, [self = shared_from_this(), index](const Page& oldest) {
-          self->is_truncated_ |=
-              oldest.events.empty() || self->sources_[index].from <= oldest.events.front().time;
-          self->narrow(index + 1);
-        }));
+        context_.on_read<Page>(
+            reader_, reply_, [self = shared_from_this(), index](const Page& oldest) {
+              self->is_truncated_ |=
+                  oldest.events.empty() || self->sources_[index].from <= oldest.events.front().time;
+              self->narrow(index + 1);
+            }));
   }
 
   // Null at the end, or if the next event in order may be one that was not collected.
@@ -182,23 +185,29 @@ class HistoryQuery : public std::enable_shared_from_this<HistoryQuery> {
   void send() {
     const Session* reader = context_.realm.find(reader_);
     if (reader == nullptr) return;
-    EventList events(*reader);
-    for (std::size_t count = 0; !has_more_; ++count) {
-      const Event* event = next_event();
-      if (event == nullptr) break;
-      Value details = EventVisibility::details_of(*event);
-      if (subscription_.match != wamp::Match::exact) details["topic"] = event->topic;
-      const Value fields{{"timestamp", wamp::to_iso8601_ms(event->time)},
-                         {"subscription", subscription_.id},
-                         {"publication", event->publication},
-                         {"details", details.is_null() ? Value::object() : details}};
-      has_more_ = count == limit_ || !events.add(fields, *event);
-    }
-    if (const auto& refusal = events.refusal()) return reply_.refuse(*refusal);
+    render_list(context_, *reader, reply_,
+                std::bind_front(&HistoryQuery::add_next, shared_from_this()),
+                std::bind_front(&HistoryQuery::send_list, shared_from_this()));
+  }
+
+  bool add_next(EventList& events) {
+    const Event* event = next_event();
+    if (event == nullptr) return false;
+    Value details = EventVisibility::details_of(*event);
+    if (subscription_.match != wamp::Match::exact) details["topic"] = event->topic;
+    const Value fields{{"timestamp", wamp::to_iso8601_ms(event->time)},
+                       {"subscription", subscription_.id},
+                       {"publication", event->publication},
+                       {"details", details.is_null() ? Value::object() : details}};
+    has_more_ = listed_++ == limit_ || !events.add(fields, *event);
+    return !has_more_;
+  }
+
+  void send_list(Serializer serializer, const std::string& list) const {
     Value flags{{"is_limit_reached", has_more_}};
     if (is_truncated_ && !(reverse_ && has_more_)) flags["is_truncated"] = true;
-    const auto about = wamp::OwnedPayload::from({}, flags, reader->serializer);
-    reply_.result_with({reader->serializer, events.list(), about.value().view().kwargs});
+    const auto about = wamp::OwnedPayload::from({}, flags, serializer);
+    reply_.result_with({serializer, list, about.value().view().kwargs});
   }
 
   Context& context_;
@@ -210,6 +219,7 @@ class HistoryQuery : public std::enable_shared_from_this<HistoryQuery> {
   bool reverse_;
   std::vector<std::pair<RangeBound, PublicationId>> anchors_;  // yet to be located
   std::vector<Source> sources_;
+  std::size_t listed_ = 0;
   bool has_more_ = false;
   bool is_truncated_ = false;
 };

@@ -1,7 +1,5 @@
 #include "streams/inventory.hpp"
 
-#include "streams/common.hpp"
-
 namespace spillway::streams {
 namespace {
 
@@ -13,15 +11,13 @@ constexpr std::uint64_t kDefaultQueues = 100;
 
 }  // namespace
 
-StreamInventory::StreamInventory(realm::Realm& realm, store::Store& store,
-                                 const Streams& configured)
-    : store_(store),
-      configured_(configured),
-      timeout_(realm.timers(), [this] { end_wait("the store has not answered in time"); }) {
-  realm.procedures().add({"spillway.stream.list",
-                          realm::Scope::realm,
-                          {realm::optional("limit", realm::Parameter::Type::count)},
-                          std::bind_front(&StreamInventory::list, this)});
+StreamInventory::StreamInventory(Context& context)
+    : context_(context),
+      timeout_(context.realm.timers(), [this] { end_wait("the store has not answered in time"); }) {
+  context.add_reading_procedure({"spillway.stream.list",
+                                 Scope::realm,
+                                 {optional("limit", Type::count)},
+                                 std::bind_front(&StreamInventory::list, this)});
 }
 
 template <class T, class Then>
@@ -100,9 +96,18 @@ void StreamInventory::add_metrics(meta::Metrics& metrics) const {
 
 void StreamInventory::list(const realm::ProcedureCall& call) {
   const auto limit = std::min(call.get("limit", kDefaultQueues), store::kMaxQueues);
-  refresh([this, limit, reply = call.reply] {
-    if (fault_) return reply.refuse({kStorageFailed, *fault_});
-    reply.result(describe(limit));
+  if (configured_.empty()) return call.reply.result(Value::array());
+  context_.limiter.begin_read(call.caller.id);
+  refresh([this, limit, id = call.caller.id, reply = call.reply] {
+    if (fault_) {
+      reply.refuse({kStorageFailed, *fault_});
+      return context_.limiter.end_read(id);
+    }
+    // Many calls may share a refresh, so each gets a callback of its own, and they span loop turns.
+    store_.after_pending([this, limit, id, reply] {
+      reply.result(describe(limit));
+      context_.limiter.end_read(id);
+    });
   });
 }
 

@@ -8,18 +8,13 @@
 #include <vector>
 
 #include "meta/metrics.hpp"
-#include "realm/realm.hpp"
-#include "store/store.hpp"
-#include "streams/settings.hpp"
+#include "streams/context.hpp"
 
 namespace spillway::streams {
 
 class StreamInventory {
  public:
-  using Streams = std::map<std::string, StreamSettings>;
-
-  // `configured` must outlive it, and may grow.
-  StreamInventory(realm::Realm& realm, store::Store& store, const Streams& configured);
+  explicit StreamInventory(Context& context);
 
   // Queries the store, unless a query is already running. Calls `done` on completion or timeout.
   void refresh(std::function<void()> done);
@@ -41,8 +36,9 @@ class StreamInventory {
   void list(const realm::ProcedureCall& call);
   Value describe(std::uint64_t max_queues) const;
 
-  store::Store& store_;
-  const Streams& configured_;
+  Context& context_;
+  store::Store& store_ = context_.store;
+  const std::map<std::string, StreamSettings>& configured_ = context_.streams();
   StatsByStream stats_;
   std::optional<std::string> fault_;  // why `stats_` is out of date
 

@@ -18,7 +18,8 @@ std::optional<Position> position_in(const ProcedureCall& call) {
 }
 
 void check_position(Context& context, const std::string& stream, const Position& position,
-                    Reply reply, std::function<void(SequenceRange)> then) {
+                    const ProcedureCall& call, std::function<void(SequenceRange)> then) {
+  const Reply reply = call.reply;
   store::Query query;
   if (position.publication) query = {{position.after, position.after}, {1}};
   auto check = [stream, position, reply, then = std::move(then)](const Page& page) {
@@ -35,7 +36,7 @@ void check_position(Context& context, const std::string& stream, const Position&
     }
     then(page.retained);
   };
-  context.store.read(stream, query, context.on_success<Page>(reply, std::move(check)));
+  context.store.read(stream, query, context.on_read<Page>(call.caller.id, reply, std::move(check)));
 }
 
 void refuse_rewound(const Reply& reply, const std::string& stream, Sequence after, Sequence last) {

@@ -23,7 +23,7 @@ std::optional<Position> position_in(const ProcedureCall& call);
 // Queries the store. Sends ERROR if the stream does not have that position, and otherwise calls
 // `then` with the stream's retained range.
 void check_position(Context& context, const std::string& stream, const Position& position,
-                    Reply reply, std::function<void(SequenceRange)> then);
+                    const ProcedureCall& call, std::function<void(SequenceRange)> then);
 
 // Sends the error for a position that the stream has lost. `last` is the stream's last sequence.
 void refuse_rewound(const Reply& reply, const std::string& stream, Sequence after, Sequence last);

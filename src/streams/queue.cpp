@@ -16,26 +16,31 @@ using Kind = Settlement::Kind;
 
 // The limit on events that are leased but not yet delivered.
 constexpr store::BatchLimit kMaxUndelivered{256, std::size_t{4} << 20};
+constexpr std::size_t kSmallFetchBytes = std::size_t{16} << 10;
 // A distant due time would overflow the steady clock.
 constexpr std::chrono::hours kMaxSleep{1};
 
 }  // namespace
 
-std::size_t Queue::Member::room() const {
-  return session->is_slow() ? 0 : max_in_flight - std::min(max_in_flight, in_flight);
-}
-
-Queue::Queue(Context& context, DeliveryIndex& delivery_index, QueueName name,
-             Milliseconds ack_timeout)
+Queue::Queue(Context& context, Shared& shared, QueueName name, Milliseconds ack_timeout)
     : context_(context),
-      delivery_index_(delivery_index),
+      shared_(shared),
       name_(std::move(name)),
       ack_timeout_(ack_timeout),
       next_fetch_(context.realm.timers(), [this] { wake(); }),
       retry_timer_(context.realm.timers(), [this] { retry_settlements(); }) {}
 
 Queue::~Queue() {
-  for (const auto& [id, delivery] : deliveries_) delivery_index_.erase(id);
+  for (const auto& [id, delivery] : deliveries_) shared_.deliveries.erase(id);
+  shared_.undelivered_bytes -= undelivered_bytes_;
+}
+
+std::size_t Queue::room_of(const Member& member) const {
+  if (member.session->is_slow()) return 0;
+  const std::size_t limit = shared_.deliveries.size() < context_.queue_limits.deliveries
+                                ? member.max_in_flight
+                                : std::min(member.max_in_flight, kDefaultInFlight);
+  return limit - std::min(limit, member.in_flight);
 }
 
 void Queue::join(Session& session, std::size_t max_in_flight) {
@@ -76,7 +81,7 @@ void Queue::settle(const std::vector<DeliveryId>& deliveries, Kind how, Time due
     --delivery.member->in_flight;
     settlements.push_back({delivery.sequence, how, due});
     deliveries_.erase(id);
-    delivery_index_.erase(id);
+    shared_.deliveries.erase(id);
   }
   store_settlements(std::move(settlements), std::move(done));
   // The fetch that this may start shares the settlement's commit.
@@ -90,7 +95,7 @@ void Queue::rewind(Sequence kept) {
     const auto& [id, delivery] = entry;
     if (delivery.sequence <= kept) return false;
     --delivery.member->in_flight;
-    delivery_index_.erase(id);
+    shared_.deliveries.erase(id);
     return true;
   });
   undelivered_.remove_if([&](const Lease& lease) { return lease.event.sequence > kept; });
@@ -124,6 +129,9 @@ void Queue::pump() {
     store_settlements(std::move(settlements));
   }
   undelivered_.remove_if([this](const Lease& lease) { return try_deliver(lease); });
+  shared_.undelivered_bytes -= std::exchange(undelivered_bytes_, 0);
+  for (const Lease& lease : undelivered_) undelivered_bytes_ += lease.event.size();
+  shared_.undelivered_bytes += undelivered_bytes_;
   fetch();
 }
 
@@ -135,18 +143,35 @@ void Queue::suspend(bool suspended) {
 void Queue::fetch() {
   if (!may_have_more_ || fetching_ || suspended_ || context_.stopping) return;
   std::size_t room = 0;
-  for (const Member& member : members_) room += member.room();
-  std::size_t bytes = 0;
-  for (const Lease& lease : undelivered_) bytes += lease.event.size();
-  const std::size_t count = std::min(room, kMaxUndelivered.count - undelivered_.size());
-  if (count == 0 || bytes >= kMaxUndelivered.bytes) return;
+  for (const Member& member : members_) room += room_of(member);
+  store::BatchLimit limit{std::min(room, kMaxUndelivered.count - undelivered_.size())};
+  if (limit.count == 0 || undelivered_bytes_ >= kMaxUndelivered.bytes) return;
+  if (shared_.undelivered_bytes >= context_.queue_limits.undelivered_bytes) {
+    if (!undelivered_.empty()) return;
+    limit.bytes = kSmallFetchBytes;
+  }
 
   fetching_ = true;
+  const std::size_t max_fetches = context_.queue_limits.fetches;
+  if (shared_.fetches >= max_fetches) return shared_.waiting_to_fetch.push_back(weak_from_this());
+  ++shared_.fetches;
   may_have_more_ = false;
-  context_.store.fetch(name_, {count}, context_.now(),
-                       [weak = weak_from_this()](Expected<FetchResult> fetched) {
-                         if (const auto self = weak.lock()) self->take(std::move(fetched));
-                       });
+  context_.store.fetch(
+      name_, limit, context_.now(),
+      [weak = weak_from_this(), &shared = shared_, max_fetches](Expected<FetchResult> fetched) {
+        end_fetch(shared, max_fetches);
+        if (const auto self = weak.lock()) self->take(std::move(fetched));
+      });
+}
+
+void Queue::end_fetch(Shared& shared, std::size_t max_fetches) {
+  for (--shared.fetches; shared.fetches < max_fetches && !shared.waiting_to_fetch.empty();) {
+    const auto next = shared.waiting_to_fetch.front().lock();
+    shared.waiting_to_fetch.pop_front();
+    if (!next) continue;
+    next->fetching_ = false;
+    next->fetch();
+  }
 }
 
 void Queue::take(Expected<FetchResult> fetched) {
@@ -177,7 +202,7 @@ void Queue::take(Expected<FetchResult> fetched) {
 bool Queue::try_deliver(const Lease& lease) {
   const Event& event = lease.event;
   auto id = wamp::random_id<DeliveryId>();
-  while (delivery_index_.contains(id)) id = wamp::random_id<DeliveryId>();
+  while (shared_.deliveries.contains(id)) id = wamp::random_id<DeliveryId>();
   Value fields = fields_of(name_.stream, event);
   fields["delivery"] = id;
   fields["queue"] = name_.queue;
@@ -187,7 +212,7 @@ bool Queue::try_deliver(const Lease& lease) {
   std::vector<std::pair<Session*, RenderError>> render_errors;
   for (auto member = members_.begin(); member != members_.end(); ++member) {
     if (!context_.visibility.allows(*member->session, event)) continue;
-    if (member->room() == 0) {
+    if (room_of(*member) == 0) {
       someone_is_busy = true;
     } else if (auto item = render(*member->session, fields, event)) {
       deliver_to(member, id, event.sequence, std::move(*item));
@@ -221,7 +246,7 @@ void Queue::deliver_to(std::list<Member>::iterator member, DeliveryId id, Sequen
                                           [this, id] { settle({id}, Kind::retry, {}, {}); });
   deadline->start(ack_timeout_);
   deliveries_.emplace(id, Delivery{&*member, sequence, std::move(deadline)});
-  delivery_index_.emplace(id, this);
+  shared_.deliveries.emplace(id, this);
   ++member->in_flight;
   members_.splice(members_.end(), members_, member);
 

@@ -2,6 +2,7 @@
 // in the store. Owned by the realm's thread. A member must be removed before its session ends.
 #pragma once
 
+#include <deque>
 #include <list>
 #include <map>
 #include <memory>
@@ -16,12 +17,22 @@ using store::Settlement;
 
 enum class DeliveryId : std::uint64_t {};
 
+inline constexpr std::size_t kDefaultInFlight = 16;
+
 class Queue : public std::enable_shared_from_this<Queue> {
  public:
   // The queue of each delivery in the realm.
   using DeliveryIndex = std::unordered_map<DeliveryId, Queue*>;
 
-  Queue(Context& context, DeliveryIndex& delivery_index, QueueName name, Milliseconds ack_timeout);
+  // What a realm's queues share, which QueueLimits bounds.
+  struct Shared {
+    DeliveryIndex deliveries;
+    std::size_t undelivered_bytes = 0;
+    std::size_t fetches = 0;
+    std::deque<std::weak_ptr<Queue>> waiting_to_fetch;
+  };
+
+  Queue(Context& context, Shared& shared, QueueName name, Milliseconds ack_timeout);
   ~Queue();
 
   // For an existing member, this only updates `max_in_flight`.
@@ -56,8 +67,6 @@ class Queue : public std::enable_shared_from_this<Queue> {
     Session* session;
     std::size_t max_in_flight;
     std::size_t in_flight = 0;
-
-    std::size_t room() const;
   };
   struct Delivery {
     Member* member;
@@ -65,7 +74,9 @@ class Queue : public std::enable_shared_from_this<Queue> {
     std::unique_ptr<Timer> deadline;
   };
 
+  std::size_t room_of(const Member& member) const;
   void fetch();
+  static void end_fetch(Shared& shared, std::size_t max_fetches);
   void take(Expected<store::FetchResult> fetched);
   // Returns false if the event must wait for a busy member.
   bool try_deliver(const store::Lease& lease);
@@ -77,16 +88,17 @@ class Queue : public std::enable_shared_from_this<Queue> {
   Value about() const { return {{"stream", name_.stream}, {"queue", name_.queue}}; }
 
   Context& context_;
-  DeliveryIndex& delivery_index_;
+  Shared& shared_;
   const QueueName name_;
   const Milliseconds ack_timeout_;
   std::list<Member> members_;  // in round-robin order
   std::map<DeliveryId, Delivery> deliveries_;
   std::list<store::Lease> undelivered_;
+  std::size_t undelivered_bytes_ = 0;           // as of the last pump()
   std::vector<Settlement> failed_settlements_;  // failed in the store, and awaiting a retry
   std::uint64_t missed_ = 0;  // lost to retention, and not yet reported to a member
   bool may_have_more_ = true;
-  bool fetching_ = false;
+  bool fetching_ = false;  // or waiting to
   bool suspended_ = false;
   Timer next_fetch_;
   Timer retry_timer_;

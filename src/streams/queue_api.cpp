@@ -15,7 +15,6 @@ using store::QueueStats;
 using Kind = Settlement::Kind;
 
 constexpr std::size_t kMaxQueueNameLength = 255;
-constexpr std::size_t kDefaultInFlight = 16;
 constexpr std::size_t kMaxInFlight = 100'000;
 constexpr std::uint64_t kMaxAckTimeoutMs = Milliseconds{std::chrono::days{30}}.count();
 
@@ -29,7 +28,7 @@ void send_dead(Context& context, const QueueName& name, Sequence after, std::siz
                SessionId id, Reply reply) {
   using Dead = std::optional<std::vector<Lease>>;
   context.store.dead(
-      name, after, {limit}, context.on_success<Dead>(reply, [=, &context](Dead& dead) {
+      name, after, {limit}, context.on_read<Dead>(id, reply, [=, &context](Dead& dead) {
         const Session* reader = context.realm.find(id);
         if (reader == nullptr) return;
         if (!dead) return reply.refuse(no_such_queue(name));
@@ -39,15 +38,19 @@ void send_dead(Context& context, const QueueName& name, Sequence after, std::siz
         });
         if (dead->empty() && last != 0) return send_dead(context, name, last, limit, id, reply);
 
-        EventList events(*reader);
-        for (const auto& [event, attempt] : *dead) {
-          Value fields = fields_of(name.stream, event);
-          fields["queue"] = name.queue;
-          fields["attempt"] = attempt;
-          if (!events.add(fields, event)) break;
-        }
-        if (const auto& refusal = events.refusal()) return reply.refuse(*refusal);
-        reply.result_with({reader->serializer, list_of(reader->serializer, {events.list()})});
+        render_list(
+            context, *reader, reply,
+            [name, leases = std::move(*dead), next = std::size_t{0}](EventList& list) mutable {
+              if (next == leases.size()) return false;
+              const auto& [event, attempt] = leases[next++];
+              Value fields = fields_of(name.stream, event);
+              fields["queue"] = name.queue;
+              fields["attempt"] = attempt;
+              return list.add(fields, event);
+            },
+            [reply](Serializer serializer, const std::string& list) {
+              reply.result_with({serializer, list_of(serializer, {list})});
+            });
       }));
 }
 
@@ -71,7 +74,10 @@ QueueApi::QueueApi(Context& context) : context_(context) {
       &QueueApi::join);
   add("spillway.queue.leave", Scope::own_session, {stream, any_queue}, &QueueApi::leave);
   add("spillway.queue.delete", Scope::realm, {stream, queue}, &QueueApi::remove);
-  add("spillway.queue.stats", Scope::realm, {stream, queue}, &QueueApi::stats);
+  context.add_reading_procedure({"spillway.queue.stats",
+                                 Scope::realm,
+                                 {stream, queue},
+                                 std::bind_front(&QueueApi::stats, this)});
   context.add_reading_procedure({"spillway.queue.dead",
                                  Scope::realm,
                                  {stream, queue, count("after"), count("limit")},
@@ -80,7 +86,7 @@ QueueApi::QueueApi(Context& context) : context_(context) {
       true);
   add("spillway.queue.discard", Scope::realm, {stream, queue, sequence}, &QueueApi::settle_dead,
       false);
-  add_delivery_api(context, deliveries_);
+  add_delivery_api(context, shared_.deliveries);
   context.realm.procedures().add_topic(kOnMessage, Scope::own_session);
   context.realm.add_observer(*this);
 }
@@ -124,7 +130,7 @@ void QueueApi::join(const ProcedureCall& call) {
     Session* session = context_.realm.find(id);
     if (session == nullptr || !context_.check_subscribed(*session, reply, kOnMessage)) return;
     auto& queue = queues_[name];
-    if (!queue) queue = std::make_shared<Queue>(context_, deliveries_, name, fixed->ack_timeout);
+    if (!queue) queue = std::make_shared<Queue>(context_, shared_, name, fixed->ack_timeout);
     reply.result({{"max_in_flight", bound},
                   {"ack_timeout_ms", fixed->ack_timeout.count()},
                   {"max_attempts", fixed->max_attempts}});
@@ -176,7 +182,8 @@ void QueueApi::stats(const ProcedureCall& call) {
                   {"in_flight", stats->leased - kept},
                   {"dead", stats->dead}});
   };
-  context_.store.stats(*name, context_.on_success<std::optional<QueueStats>>(call.reply, send));
+  context_.store.stats(
+      *name, context_.on_read<std::optional<QueueStats>>(call.caller.id, call.reply, send));
 }
 
 void QueueApi::dead(const ProcedureCall& call) {

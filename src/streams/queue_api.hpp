@@ -36,7 +36,7 @@ class QueueApi : public realm::Observer {
   void on_recovered(Session& session, std::uint64_t dropped) override;
 
   Context& context_;
-  Queue::DeliveryIndex deliveries_;
+  Queue::Shared shared_;
   std::map<QueueName, std::shared_ptr<Queue>> queues_;  // those joined since the start
   std::map<QueueName, std::size_t> deletions_;          // pending in the store
 };

@@ -16,19 +16,21 @@ WampError behind(const std::string& stream, Sequence wanted) {
   return {kBehind, fmt::format("stream {} has not reached sequence {}", quote(stream), wanted)};
 }
 
-void send(const Reply& reply, const std::string& stream, const Session& reader,
-          const ScanResult& found) {
-  EventList events(reader);
-  for (const Event& event : found.events) {
-    if (!events.add(fields_of(stream, event), event)) break;
-  }
-  if (const auto& refusal = events.refusal()) return reply.refuse(*refusal);
+void send(Context& context, const Reply& reply, const std::string& stream, const Session& reader,
+          ScanResult& found) {
   const Value bounds{{"first_sequence", found.retained.first},
                      {"current_sequence", found.retained.last}};
-  const Serializer serializer = reader.serializer;
-  const auto args =
-      list_of(serializer, {dictionary_of(serializer, bounds, "events", events.list())});
-  reply.result_with({serializer, args});
+  render_list(
+      context, reader, reply,
+      [stream, events = std::move(found.events), next = std::size_t{0}](EventList& list) mutable {
+        if (next == events.size()) return false;
+        const Event event = std::move(events[next++]);
+        return list.add(fields_of(stream, event), event);
+      },
+      [reply, bounds](Serializer serializer, const std::string& list) {
+        reply.result_with(
+            {serializer, list_of(serializer, {dictionary_of(serializer, bounds, "events", list)})});
+      });
 }
 
 }  // namespace
@@ -48,7 +50,8 @@ ReadApi::ReadApi(Context& context) : context_(context) {
 void ReadApi::on_growth(const std::string& stream, Sequence last) {
   for (auto waiter = waiters_.lower_bound({stream, 0});
        waiter != waiters_.end() && waiter->first.first == stream && waiter->first.second <= last;) {
-    serve(stop_waiting(waiter++));
+    const Read read = stop_waiting(waiter++);
+    context_.limiter.read_when_possible(read.scan.reader, [this, read] { serve(read); });
   }
 }
 
@@ -74,7 +77,7 @@ void ReadApi::read(const ProcedureCall& call) {
 
   const Milliseconds timeout{call.get<std::int64_t>("wait_ms", 0)};
   check_position(
-      context_, stream->name, *position, call.reply,
+      context_, stream->name, *position, call,
       [this, request, timeout](SequenceRange retained) { wait(request, retained.last, timeout); });
 }
 
@@ -108,18 +111,19 @@ ReadApi::Read ReadApi::stop_waiting(Waiters::iterator waiter) {
 
 void ReadApi::serve(Read read) {
   if (!read.from) {
-    const auto then = std::bind_front(send, read.reply, read.scan.stream);
+    const auto then = std::bind_front(send, std::ref(context_), read.reply, read.scan.stream);
     return scan(context_, std::move(read.scan), read.reply, then);
   }
-  context_.store.locate(read.scan.stream, *read.from,
-                        context_.on_success<LocateResult>(
-                            read.reply, [this, read](const LocateResult& located) mutable {
-                              if (!located.sequence)
-                                return read.reply.refuse(no_such_publication(*read.from));
-                              read.scan.range.first = *located.sequence;
-                              read.from.reset();
-                              serve(std::move(read));
-                            }));
+  context_.store.locate(
+      read.scan.stream, *read.from,
+      context_.on_read<LocateResult>(read.scan.reader, read.reply,
+                                     [this, read](const LocateResult& located) mutable {
+                                       if (!located.sequence)
+                                         return read.reply.refuse(no_such_publication(*read.from));
+                                       read.scan.range.first = *located.sequence;
+                                       read.from.reset();
+                                       serve(std::move(read));
+                                     }));
 }
 
 void ReadApi::on_leave(Session& session) {

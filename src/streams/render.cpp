@@ -11,6 +11,8 @@ namespace {
 
 // An upper bound on the bytes that a message adds around its events.
 constexpr std::size_t kEnvelope = 128;
+// Transcoding this much takes about as long as rendering a small event.
+constexpr std::size_t kTranscodedBytesPerItem = 256;
 
 std::optional<std::string> written_in(Serializer serializer, const auto& write) {
   Buffer out;
@@ -78,10 +80,30 @@ bool EventList::add(const Value& fields, const Event& event) {
   if (!item || bytes_ + item->size() + kEnvelope > reader_.max_message) return false;
   bytes_ += item->size() + 1;
   items_.push_back(std::move(*item));
+  const bool is_copied = event.payload.view().serializer == reader_.serializer;
+  slice_cost_ += 1 + (is_copied ? 0 : event.payload.size() / kTranscodedBytesPerItem);
   return true;
 }
 
+bool EventList::end_slice() {
+  return slice_cost_ >= kSliceItems && std::exchange(slice_cost_, 0) > 0;
+}
+
 std::string EventList::list() const { return list_of(reader_.serializer, items_); }
+
+void render_list(Context& context, const Session& reader, Reply reply,
+                 std::function<bool(EventList&)> add_next,
+                 std::function<void(Serializer, const std::string& list)> send) {
+  context.run_in_slices(reader.id, [events = EventList(reader), reply,
+                                    add_next = std::move(add_next),
+                                    send = std::move(send)](const Session& session) mutable {
+    while (add_next(events)) {
+      if (events.end_slice()) return true;
+    }
+    events.refusal() ? reply.refuse(*events.refusal()) : send(session.serializer, events.list());
+    return false;
+  });
+}
 
 std::string list_of(Serializer serializer, const std::vector<std::string>& items) {
   const auto write = [&](auto& writer) {

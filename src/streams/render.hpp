@@ -1,11 +1,11 @@
 // Encodes stored events in a reader's serializer. A payload that was stored in that serializer is
-// copied unchanged. Any thread may call these.
+// copied unchanged. Called on the realm's thread.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "streams/common.hpp"
+#include "streams/context.hpp"
 
 namespace spillway::streams {
 
@@ -33,6 +33,9 @@ class EventList {
   // the first of the next result.
   const std::optional<WampError>& refusal() const { return refusal_; }
 
+  // True once each time that enough has been added for one loop turn.
+  bool end_slice();
+
   // The list, encoded.
   std::string list() const;
 
@@ -40,8 +43,15 @@ class EventList {
   const Session& reader_;
   std::vector<std::string> items_;
   std::size_t bytes_ = 0;
+  std::size_t slice_cost_ = 0;  // in small events
   std::optional<WampError> refusal_;
 };
+
+// Calls `add_next` until it returns false, over several loop turns if the list is long. Then calls
+// `send` with the encoded list, or sends ERROR if even the first event did not fit.
+void render_list(Context& context, const Session& reader, Reply reply,
+                 std::function<bool(EventList&)> add_next,
+                 std::function<void(Serializer, const std::string& list)> send);
 
 // These take and return encoded values.
 std::string list_of(Serializer serializer, const std::vector<std::string>& items);

@@ -1,6 +1,10 @@
 #include "streams/schedule_api.hpp"
 
+#include "base/log.hpp"
+#include "streams/render.hpp"
+#include "wamp/codec/transcode.hpp"
 #include "wamp/messages/random_id.hpp"
+#include "wamp/messages/serializer.hpp"
 
 namespace spillway::streams {
 namespace {
@@ -10,6 +14,40 @@ using store::ScheduleName;
 using store::ScheduleResult;
 
 constexpr std::uint64_t kLatestMs = 253'402'300'799'999;  // the end of the year 9999
+
+// The answer to one call of `list`.
+struct ScheduleListing {
+  // Adds one slice, and replies after the last.
+  bool operator()(const Session& reader) {
+    const std::size_t end = std::min(schedules.size(), next + kSliceItems);
+    for (; next < end && items.size() < limit; ++next) {
+      const Schedule& schedule = schedules[next];
+      if (!reader.may(Action::publish, schedule.topic)) continue;
+      const Value item{{"id", schedule.id},
+                       {"topic", schedule.topic},
+                       {"at_ms", milliseconds_of(schedule.due)},
+                       {"key", schedule.key ? Value(*schedule.key) : Value()}};
+      auto bytes = wamp::to_bytes(reader.serializer, item);
+      if (!bytes) {
+        reply.refuse({realm::error::kUnrepresentable,
+                      fmt::format("schedule {} cannot be written in {}", number(schedule.id),
+                                  wamp::name_of(reader.serializer))});
+        return false;
+      }
+      items.push_back(std::move(*bytes));
+    }
+    if (next < schedules.size() && items.size() < limit) return true;
+    const Serializer serializer = reader.serializer;
+    reply.result_with({serializer, list_of(serializer, {list_of(serializer, items)})});
+    return false;
+  }
+
+  std::vector<Schedule> schedules;
+  std::size_t limit;
+  Reply reply;
+  std::size_t next = 0;
+  std::vector<std::string> items;
+};
 
 }  // namespace
 
@@ -91,22 +129,12 @@ void ScheduleApi::cancel(const ProcedureCall& call) {
 void ScheduleApi::list(const ProcedureCall& call) {
   const std::size_t limit = limit_in(call);
   const auto send = [this, limit, caller = call.caller.id,
-                     reply = call.reply](const std::vector<Schedule>& schedules) {
-    const Session* session = context_.realm.find(caller);
-    if (session == nullptr) return;
-    Value list = Value::array();
-    for (const Schedule& schedule : schedules) {
-      if (list.size() == limit) break;
-      if (!session->may(Action::publish, schedule.topic)) continue;
-      list.push_back({{"id", schedule.id},
-                      {"topic", schedule.topic},
-                      {"at_ms", milliseconds_of(schedule.due)},
-                      {"key", schedule.key ? Value(*schedule.key) : Value()}});
-    }
-    reply.result(std::move(list));
+                     reply = call.reply](std::vector<Schedule>& schedules) {
+    context_.run_in_slices(caller, ScheduleListing{std::move(schedules), limit, reply});
   };
-  context_.store.list_schedules(call.caller.rights ? kMaxLimit : limit,
-                                context_.on_success<std::vector<Schedule>>(call.reply, send));
+  context_.store.list_schedules(
+      call.caller.rights ? kMaxLimit : limit,
+      context_.on_read<std::vector<Schedule>>(call.caller.id, call.reply, send));
 }
 
 bool ScheduleApi::check_may_change(SessionId caller, const Reply& reply,

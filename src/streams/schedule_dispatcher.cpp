@@ -10,7 +10,6 @@ using store::DueSchedules;
 using store::Schedule;
 
 constexpr store::BatchLimit kBatch{512, std::size_t{4} << 20};
-// Timers use the steady clock, so a jump of the wall clock is detected only by polling.
 constexpr Milliseconds kClockPollInterval{250};
 
 }  // namespace
@@ -29,11 +28,12 @@ void ScheduleDispatcher::tick() {
   if (busy_ || !next_due_ || context_.stopping) return;
   const Time now = context_.now();
   if (now >= *next_due_ || clock_jumps_ != context_.clock_jumps()) return take();
-  timer_.start(std::min<Time::duration>(*next_due_ - now, kClockPollInterval));
+  context_.start_polling(timer_, *next_due_ - now, kClockPollInterval);
 }
 
 void ScheduleDispatcher::take() {
   busy_ = true;
+  timer_.cancel();
   const Time now = context_.now();
   clock_jumps_ = context_.clock_jumps();
   context_.store.take_due(fired_, context_.stopping ? store::BatchLimit{} : kBatch, now,

@@ -8,13 +8,15 @@
 namespace spillway::streams {
 namespace {
 
-constexpr std::chrono::seconds kSweepEvery{1};
+constexpr std::chrono::seconds kMinSweepInterval{1};
+constexpr std::chrono::minutes kSweepClockPoll{1};
 
 }  // namespace
 
 Service::Service(realm::Realm& realm, Store& store, const Settings& settings, WallClock wall_clock)
     : context_(realm, store, std::move(wall_clock)),
-      next_sweep_(realm.timers(), [this] { sweep(); }) {
+      next_sweep_(realm.timers(), [this] { sweep_when_due(); }) {
+  store.limit_schedules(realm.limits().max_schedules);
   add_event_history(context_);
   store.watch([this](const std::string& stream, Sequence last) {
     reads_.on_growth(stream, last);
@@ -27,13 +29,15 @@ Service::Service(realm::Realm& realm, Store& store, const Settings& settings, Wa
                       [this](const std::string& stream, const Failure& damage) {
                         context_.report_damage(stream, damage);
                       },
-                      std::bind_front(&Service::on_rewind, this)});
+                      std::bind_front(&Service::on_rewind, this),
+                      std::bind_front(&Service::expect_sweep, this)});
   realm.add_observer(*this);
   reconfigure(settings);
-  sweep();
+  if (store.in_use()) sweep();
 }
 
 void Service::reconfigure(const Settings& settings) {
+  context_.queue_limits = settings.queue_limits;
   const auto needs_restart = [this](const std::string& stream, std::string_view change) {
     spdlog::warn("realm {}: stream {} {}, which takes a restart", context_.realm.settings().name,
                  quote(stream), change);
@@ -68,6 +72,7 @@ void Service::configure(const std::string& stream) {
     if (result) return;
     context_.report(result.error(), {{"stream", stream}});
     unconfigured_.insert(stream);
+    expect_sweep();
   });
 }
 
@@ -80,14 +85,29 @@ void Service::on_rewind(const std::string& stream, Sequence kept) {
   queues_.on_rewind(stream, kept);
 }
 
+void Service::expect_sweep() {
+  next_sweep_.start_at(std::max(no_sweep_before_, context_.realm.timers().now()));
+}
+
+void Service::sweep_when_due() {
+  const auto due = unconfigured_.empty() ? context_.store.next_sweep() : Time{};
+  if (sweeping_ || !due) return next_sweep_.cancel();
+  if (const Time now = context_.timestamp(); *due > now)
+    return context_.start_polling(next_sweep_, *due - now, kSweepClockPoll);
+  if (context_.realm.timers().now() < no_sweep_before_) return expect_sweep();
+  sweep();
+}
+
 void Service::sweep() {
   if (context_.stopping) return;
-  if (!context_.store.in_use()) return next_sweep_.start(kSweepEvery);
+  sweeping_ = true;
   for (const std::string& stream : std::exchange(unconfigured_, {})) configure(stream);
   context_.store.sweep(context_.now(), [this](const Expected<bool>& more) {
     if (!more) context_.report(more.error());
     if (more && *more) return sweep();
-    next_sweep_.start(kSweepEvery);
+    sweeping_ = false;
+    no_sweep_before_ = context_.realm.timers().now() + kMinSweepInterval;
+    sweep_when_due();
   });
 }
 
@@ -95,6 +115,9 @@ void Service::sweep() {
 // before GOODBYE.
 void Service::on_shutdown() {
   context_.stopping = true;
+  context_.limiter.stop();
+  // An idle realm may not have noticed a jump of the wall clock yet.
+  context_.now();
   context_.store.flush();
 }
 

@@ -6,6 +6,7 @@
 
 #include "streams/append_api.hpp"
 #include "streams/follow_api.hpp"
+#include "streams/inventory.hpp"
 #include "streams/queue_api.hpp"
 #include "streams/read_api.hpp"
 #include "streams/schedule_api.hpp"
@@ -20,10 +21,14 @@ class Service : public realm::Observer {
   void reconfigure(const Settings& settings);
 
   const std::map<std::string, StreamSettings>& streams() const { return context_.streams(); }
+  StreamInventory& inventory() { return inventory_; }
+  const StreamInventory& inventory() const { return inventory_; }
 
  private:
   void configure(const std::string& stream);
   void on_rewind(const std::string& stream, Sequence kept);
+  void expect_sweep();
+  void sweep_when_due();
   void sweep();
   void on_shutdown() override;
 
@@ -33,8 +38,11 @@ class Service : public realm::Observer {
   FollowApi follows_{context_};
   QueueApi queues_{context_};
   ScheduleApi schedules_{context_};
+  StreamInventory inventory_{context_};
   std::set<std::string> unconfigured_;  // streams whose configure() failed, to be retried
-  Timer next_sweep_;
+  bool sweeping_ = false;
+  Instant no_sweep_before_;
+  Timer next_sweep_;  // runs only while the store has something to sweep
 };
 
 }  // namespace spillway::streams

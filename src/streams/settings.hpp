@@ -17,8 +17,18 @@ struct StreamSettings {
   store::Retention retention;
 };
 
+// Limits on all of a realm's queues together. They are not keys of the configuration.
+struct QueueLimits {
+  std::size_t fetches = 64;  // pending in the store
+  // Past this, a queue fetches little, and only once it has delivered all that it holds.
+  std::size_t undelivered_bytes = std::size_t{64} << 20;
+  // Past this, a member gets no more than the default of max_in_flight.
+  std::size_t deliveries = 500'000;
+};
+
 struct Settings {
   std::vector<StreamSettings> streams;  // no two overlap
+  QueueLimits queue_limits;
 };
 
 // Whether some topic matches both the stream and the pattern.

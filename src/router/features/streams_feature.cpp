@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "router/features/feature.hpp"
-#include "streams/inventory.hpp"
 #include "streams/service.hpp"
 
 namespace spillway::router {
@@ -16,8 +15,7 @@ class StreamsFeature final : public Feature {
  public:
   StreamsFeature(const FeatureContext& context, std::shared_ptr<store::Store> store)
       : store_(std::move(store)),
-        service_(context.realm, *store_, context.config.streams, system_time),
-        inventory_(context.realm, *store_, service_.streams()) {}
+        service_(context.realm, *store_, context.config.streams, system_time) {}
 
   void reconfigure(const config::RealmConfig& config) override {
     service_.reconfigure(config.streams);
@@ -33,13 +31,16 @@ class StreamsFeature final : public Feature {
     if (running.size() == wanted.size() && std::ranges::all_of(wanted, runs)) return std::nullopt;
     return "realm.stream";
   }
-  void refresh_metrics(const std::function<void()>& done) override { inventory_.refresh(done); }
-  void add_metrics(meta::Metrics& metrics) const override { inventory_.add_metrics(metrics); }
+  void refresh_metrics(const std::function<void()>& done) override {
+    service_.inventory().refresh(done);
+  }
+  void add_metrics(meta::Metrics& metrics) const override {
+    service_.inventory().add_metrics(metrics);
+  }
 
  private:
   std::shared_ptr<store::Store> store_;
   streams::Service service_;
-  streams::StreamInventory inventory_;
 };
 
 }  // namespace
