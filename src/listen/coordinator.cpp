@@ -52,8 +52,10 @@ Coordinator::Coordinator(realm::Realm& realm, const Settings& settings,
       settings_(settings),
       arbiter_(arbiter),
       selector_(std::move(scheduler)),
-      demand_index_(realm.broker(), task_queue_,
-                    [this](Assignment& assignment) { allocator_.review_soon(assignment); }),
+      demand_index_(
+          realm.broker(), settings_, task_queue_,
+          [this](Assignment& assignment) { allocator_.review_soon(assignment); },
+          [this] { enforce_limits_soon(); }),
       allocator_({realm, settings_, arbiter, task_queue_, demand_index_, selector_, events_},
                  [this](ProviderListener& listener) { stop_soon(listener); }) {
   realm.add_observer(*this);
@@ -80,6 +82,7 @@ Expected<ListenerId, realm::WampError> Coordinator::start(realm::Session& sessio
   if (auto refusal = check_start(realm_.broker(), settings_, session, pattern, options, others)) {
     return std::move(*refusal);
   }
+  if (auto refusal = check_regex_memory(session, pattern, group)) return std::move(*refusal);
   last_listener_ = next_id(last_listener_);
   adopt(session, last_listener_, std::move(pattern), group, options);
   return last_listener_;
@@ -95,6 +98,7 @@ void Coordinator::adopt(realm::Session& session, ListenerId id, Pattern pattern,
   for (ProviderListener* other : pool.listeners) allocator_.withdraw_queued(*other);
   pool.listeners.push_back(&listener);
   allocator_.offer_parked(listener);
+  if (demand_index_.regex_memory() > settings_.max_regex_memory) enforce_limits_soon();
 
   if (options.standing) {
     ++pool.standing;

@@ -76,6 +76,14 @@ class Coordinator final : private realm::Observer {
                const policy::BacklogReport& report) override;
   void on_recovered(realm::Session& session, std::uint64_t dropped) override;
 
+  // In coordinator_limits.cpp.
+  std::optional<realm::WampError> check_regex_memory(const realm::Session& session,
+                                                     const Pattern& pattern,
+                                                     const std::string& group) const;
+  void enforce_limits_soon();
+  // Stops one listener. False if the realm is within its limits.
+  bool stop_costliest();
+
   Topic* topic_of(const realm::Subscription& subscription) const;
   void review(Topic& topic);
   void on_heartbeat_timeout(ProviderListener& listener);
@@ -92,8 +100,10 @@ class Coordinator final : private realm::Observer {
   TopicAllocator allocator_;
   Rebalancer rebalancer_{task_queue_, selector_, allocator_};
   ListenersBySession listeners_by_session_;
-  Fence fence_{realm_.broker(), listeners_by_session_, demand_index_};
+  Fence fence_{realm_, task_queue_, listeners_by_session_, demand_index_};
   ListenerId last_listener_{};
+  bool enforcing_limits_ = false;  // a task is queued for that
+  Instant quiet_until_;            // stopped listeners are not logged until then
 };
 
 }  // namespace spillway::listen

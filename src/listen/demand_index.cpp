@@ -1,12 +1,15 @@
 #include "listen/demand_index.hpp"
 
+#include <bit>
+
 namespace spillway::listen {
 namespace {
 
-// The worst case, in which RE2 cannot use its DFA.
-WorkUnits match_cost(const Pattern& pattern, std::string_view topic) {
-  constexpr std::size_t kRegexStepsPerUnit = 512;
-  return static_cast<WorkUnits>(pattern.regex_size() * topic.size() / kRegexStepsPerUnit);
+// Searching this many of a topic's assignments is one unit of work.
+constexpr std::size_t kAssignmentsPerUnit = 32;
+
+bool is_pool_for(const ListenerPool& pool, const Pattern& pattern, const std::string& group) {
+  return pool.group == group && pool.pattern.text() == pattern.text();
 }
 
 void bind(Topic& topic, const realm::Subscription* subscription) {
@@ -18,11 +21,22 @@ void bind(Topic& topic, const realm::Subscription* subscription) {
 
 }  // namespace
 
+WorkUnits match_cost(const Pattern& pattern, std::string_view topic) {
+  constexpr std::size_t kRegexStepsPerUnit = 512;
+  return static_cast<WorkUnits>(pattern.regex_size() * topic.size() / kRegexStepsPerUnit);
+}
+
+bool DemandIndex::has_regex_pool(const Pattern& pattern, const std::string& group) const {
+  return std::ranges::any_of(regex_pools_,
+                             [&](const auto& pool) { return is_pool_for(*pool, pattern, group); });
+}
+
 ListenerPool& DemandIndex::pool_for(Pattern pattern, const std::string& group) {
   Pools& pools = pools_like(pattern);
   for (const auto& pool : pools) {
-    if (pool->group == group && pool->pattern.text() == pattern.text()) return *pool;
+    if (is_pool_for(*pool, pattern, group)) return *pool;
   }
+  regex_memory_ += pattern.regex_memory();
   const auto pool = pools.emplace_back(std::make_shared<ListenerPool>(std::move(pattern), group));
   if (pool->pattern.match() != wamp::Match::exact) {
     scan(pool, SubscriptionId{});
@@ -34,6 +48,8 @@ ListenerPool& DemandIndex::pool_for(Pattern pattern, const std::string& group) {
 
 void DemandIndex::remove(ListenerPool& pool) {
   for (const auto& [id, assignment] : pool.assignments) std::erase(assignment->pools, &pool);
+  matches_ -= pool.assignments.size();
+  regex_memory_ -= pool.pattern.regex_memory();
   const Pattern pattern = pool.pattern;
   Pools& pools = pools_like(pattern);
   std::erase_if(pools, [&](const auto& other) { return other.get() == &pool; });
@@ -53,30 +69,59 @@ void DemandIndex::match(const realm::Subscription& subscription) {
   const std::string& topic = subscription.pattern;
   if (wamp::is_reserved(topic)) return;
   if (Topic* known = find(topic)) bind(*known, &subscription);
-  uri_pools_.for_each_match(topic, [&](const Pools& pools) {
-    for (const auto& pool : pools) assignment_for(*pool, topic);
-  });
 
-  // A pool that is still scanning will reach this subscription, because its id is the highest.
-  // Regular expressions that exceed one slice's budget are also left to a background scan.
-  WorkUnits budget = kSliceBudget;
+  // What exceeds the budget is left to a background scan. A pool that is still scanning will reach
+  // this subscription, because its id is the highest.
+  WorkUnits budget = has_too_many_matches() ? 0 : kSliceBudget;
+  const auto affords = [&](const std::shared_ptr<ListenerPool>& pool, WorkUnits cost) {
+    if (cost > budget && !pool->scanned_to) scan(pool, SubscriptionId{number(subscription.id) - 1});
+    if (cost > budget) return false;
+    budget -= cost;
+    return true;
+  };
+  uri_pools_.for_each_match(topic, [&](const Pools& pools) {
+    for (const auto& pool : pools) {
+      if (affords(pool, 1)) assignment_for(*pool, topic);
+    }
+  });
+  budget = std::min(budget, kInlineMatchBudget);
   for (const auto& pool : regex_pools_) {
-    if (pool->scanned_to) continue;
-    budget -= 1 + match_cost(pool->pattern, topic);
-    if (budget < 0) {
-      scan(pool, SubscriptionId{number(subscription.id) - 1});
-    } else if (pool->pattern.matches(topic)) {
+    if (!pool->scanned_to && affords(pool, 1 + match_cost(pool->pattern, topic)) &&
+        pool->pattern.matches(topic)) {
       assignment_for(*pool, topic);
     }
   }
 }
 
+std::optional<bool> DemandIndex::known_match(const ListenerPool& pool,
+                                             const realm::Subscription& subscription) const {
+  if (pool.scanned_to && *pool.scanned_to < subscription.id) return std::nullopt;
+  const Topic* topic = find(subscription.pattern);
+  if (topic == nullptr) return false;
+  if (topic->assignments.size() > kAssignmentsPerUnit) return std::nullopt;
+  return std::ranges::any_of(topic->assignments, [&](const Assignment& assignment) {
+    return pool.assignments.contains(assignment.id);
+  });
+}
+
 void DemandIndex::scan(const std::shared_ptr<ListenerPool>& pool, SubscriptionId after) {
   pool->scanned_to = after;
-  task_queue_.add([this, weak = std::weak_ptr(pool)](WorkUnits& budget) {
-    const auto alive = weak.lock();
-    return alive && scan_next(*alive, budget);
-  });
+  Scans& scans = scans_[std::bit_floor(pool->pattern.regex_size())];
+  scans.push_back(pool);
+  if (scans.size() == 1)
+    task_queue_.add([this, &scans](WorkUnits& budget) { return scan_in_turn(scans, budget); });
+}
+
+bool DemandIndex::scan_in_turn(Scans& scans, WorkUnits& budget) {
+  if (has_too_many_matches()) {
+    on_excess_();
+    budget = 0;
+    return true;
+  }
+  const auto pool = scans.front().lock();
+  if (pool && scan_next(*pool, budget)) scans.push_back(pool);
+  scans.pop_front();
+  return !scans.empty();
 }
 
 bool DemandIndex::scan_next(ListenerPool& pool, WorkUnits& budget) {
@@ -104,6 +149,7 @@ Assignment& DemandIndex::assignment_for(ListenerPool& pool, std::string_view top
   if (std::ranges::find(assignment->pools, &pool) == assignment->pools.end()) {
     assignment->pools.push_back(&pool);
     pool.assignments.emplace_hint(pool.assignments.end(), assignment->id, &*assignment);
+    ++matches_;
   }
   return *assignment;
 }
@@ -128,6 +174,7 @@ void DemandIndex::remove_if_unused(Assignment& assignment) {
   if (!assignment.pools.empty() && (topic.subscription != nullptr || assignment.is_standing()))
     return;
   for (ListenerPool* pool : assignment.pools) pool->assignments.erase(assignment.id);
+  matches_ -= assignment.pools.size();
   topic.assignments.erase(std::ranges::find(topic.assignments, assignment.id, &Assignment::id));
   remove_if_unused(topic);
 }

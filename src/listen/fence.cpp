@@ -23,10 +23,8 @@ realm::WampError not_owner_of(std::string_view topic) {
   return {kNotOwner, "this session listens for " + quote(topic) + " and does not own it"};
 }
 
-realm::Decision Fence::check_publication(const realm::Session& session,
-                                         std::string_view uri) const {
-  const auto listeners = listeners_by_session_.find(session.id);
-  if (listeners == listeners_by_session_.end()) return realm::Allow{};
+realm::Decision Fence::check_publication(const realm::Session& session, std::string_view uri) {
+  if (!listeners_by_session_.contains(session.id)) return realm::Allow{};
 
   if (const Topic* topic = demand_index_.find(uri)) {
     bool is_claiming = false;
@@ -37,18 +35,52 @@ realm::Decision Fence::check_publication(const realm::Session& session,
     }
     if (is_claiming) return realm::Defer{};
     if (!is_exclusive(*topic)) return realm::Allow{};
-  } else if (broker_.find(wamp::Match::exact, uri) == nullptr) {
+  } else if (realm_.broker().find(wamp::Match::exact, uri) == nullptr) {
     return realm::Allow{};
   }
+  return check_patterns(session, uri);
+}
 
-  // Check the session's patterns, not the assignments: a new listener's scan may not have reached
-  // this topic yet.
-  for (const auto& [id, listener] : listeners->second) {
-    if (!listener->pool.pattern.matches(uri)) continue;
+// The assignments alone do not tell, because a listener's scan may not have reached this topic yet.
+realm::Decision Fence::check_patterns(const realm::Session& session, std::string_view uri) {
+  const realm::Subscription* subscription = realm_.broker().find(wamp::Match::exact, uri);
+  const bool has_turn = has_turn_ == session.id && turn_budget_ > 0;
+  WorkUnits spent = 0;
+  for (const auto& [id, listener] : listeners_by_session_.at(session.id)) {
+    const ListenerPool& pool = listener->pool;
+    std::optional<bool> matches;
+    if (subscription != nullptr && !pool.pattern.match())
+      matches = demand_index_.known_match(pool, *subscription);
+    if (!matches) {
+      const WorkUnits cost = match_cost(pool.pattern, uri);
+      spent += cost;
+      if (spent > kInlineMatchBudget && !has_turn) return await_turn(session.id);
+      turn_budget_ -= has_turn ? cost : 0;
+      matches = pool.pattern.matches(uri);
+    }
+    if (!*matches) continue;
     ++listener->fenced;
     return not_owner_of(uri);
   }
   return realm::Allow{};
+}
+
+realm::Defer Fence::await_turn(SessionId session) {
+  if (!waiting_.insert(session).second) return {};
+  turns_.push_back(session);
+  if (turns_.size() == 1) task_queue_.add([this](WorkUnits& budget) { return give_turn(budget); });
+  return {};
+}
+
+bool Fence::give_turn(WorkUnits& budget) {
+  has_turn_ = turns_.front();
+  waiting_.erase(has_turn_);
+  turn_budget_ = budget;
+  realm_.retry_deferred(has_turn_);
+  budget = turn_budget_;
+  has_turn_ = {};
+  turns_.pop_front();
+  return !turns_.empty();
 }
 
 }  // namespace spillway::listen

@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include "base/log.hpp"
+#include "listen/regex_cost.hpp"
 
 namespace spillway::listen {
 namespace {
@@ -10,16 +11,16 @@ namespace {
 using Regex = std::shared_ptr<const re2::RE2>;
 
 Expected<Regex> compile(const std::string& text, std::size_t max_length) {
-  if (text.size() > max_length) {
-    return Failure{fmt::format("the regular expression has {} bytes, and the limit is {}",
-                               text.size(), max_length)};
-  }
-  constexpr std::int64_t kMaxMemory = std::int64_t{512} << 10;
+  if (auto failure = check_regex_text(text, max_length)) return std::move(*failure);
   re2::RE2::Options options;
   options.set_log_errors(false);
   options.set_never_capture(true);
-  options.set_max_mem(kMaxMemory);
+  options.set_max_mem(kRegexMaxMem);
   Regex regex = std::make_shared<const re2::RE2>(text, options);
+  if (regex->error_code() == re2::RE2::ErrorPatternTooLarge) {
+    return Failure{fmt::format("the regular expression is too large: the limit is {} instructions",
+                               kMaxRegexSize)};
+  }
   if (!regex->ok()) return Failure{"bad regular expression: " + quote(regex->error())};
   if (static_cast<std::size_t>(regex->ProgramSize()) > kMaxRegexSize) {
     return Failure{fmt::format("the regular expression has {} instructions, and the limit is {}",
@@ -29,6 +30,12 @@ Expected<Regex> compile(const std::string& text, std::size_t max_length) {
 }
 
 }  // namespace
+
+Pattern::Pattern(std::string text, std::optional<wamp::Match> match, Regex regex)
+    : text_(std::move(text)),
+      match_(match),
+      regex_(std::move(regex)),
+      regex_memory_(regex_ ? listen::regex_memory(text_) : 0) {}
 
 Expected<Pattern, realm::WampError> Pattern::parse(std::string text, std::string_view match,
                                                    const wamp::UriRules& rules) {

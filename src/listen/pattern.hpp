@@ -30,19 +30,21 @@ class Pattern {
   // Nullopt for a regular expression.
   std::optional<wamp::Match> match() const { return match_; }
   std::string_view match_name() const { return match_ ? wamp::name_of(*match_) : "regex"; }
-  // Zero unless it is a regular expression.
+  // These are zero unless it is a regular expression.
   std::size_t regex_size() const;
+  std::size_t regex_memory() const { return regex_memory_; }
 
   // A regular expression must match the whole topic. Nothing matches the router's own topics.
   bool matches(std::string_view topic) const;
 
  private:
-  Pattern(std::string text, std::optional<wamp::Match> match, std::shared_ptr<const re2::RE2> regex)
-      : text_(std::move(text)), match_(match), regex_(std::move(regex)) {}
+  Pattern(std::string text, std::optional<wamp::Match> match,
+          std::shared_ptr<const re2::RE2> regex);
 
   std::string text_;
   std::optional<wamp::Match> match_;
   std::shared_ptr<const re2::RE2> regex_;
+  std::size_t regex_memory_;
 };
 
 }  // namespace spillway::listen
