@@ -60,6 +60,7 @@ bool Queue::leave(const Session& session, Kind how) {
   member->max_in_flight = 0;
   std::vector<DeliveryId> held;
   for (const auto& [id, delivery] : deliveries_) {
+    if (held.size() == member->in_flight) break;
     if (delivery.member == &*member) held.push_back(id);
   }
   // A shutdown must not make an event dead.

@@ -1,13 +1,14 @@
-"""A thousand realms, each with a stream."""
+"""A thousand realms, which all use their stores."""
 
 import asyncio
 import re
 from pathlib import Path
 
 from harness import Wamp, eventually
-from harness.caps import is_sanitized
+from harness.caps import MIB, is_sanitized
 
-REALM = '[[realm]]\nname = "realm{}"\nstream = [{{name = "s", topic = "t", max_age = "1d"}}]\n'
+STREAM = 'stream = [{name = "s", topic = "t", max_age = "1d"}]\n'
+BYTES_PER_REALM = 48 << 10  # the operator, and no client, decides how many there are
 ROUTING_THREADS = 4
 STORE_THREADS = 4
 OTHER_THREADS = 4  # the main one, spilling, and a sanitizer's
@@ -33,28 +34,38 @@ async def threads_that_woke(router):
     return sum(count != before.get(name) for name, count in wake_ups(router).items())
 
 
-async def visit(router, number, *request):
+async def call(router, number, procedure, *args, **kwargs):
     client = await router.bare("unix", realm=f"realm{number}")
-    reply = await client.request(*request)
+    reply = await client.request(Wamp.CALL, {}, f"spillway.{procedure}", args, kwargs)
     client.drop()
-    return reply
+    assert reply[0] == Wamp.RESULT, reply
+    return reply[3][0]
+
+
+def has_stream(number):
+    return number % 4 == 0
+
+
+def use_store(router, number):
+    if has_stream(number):
+        return call(router, number, "stream.append", "t", [number])
+    if number % 4 == 1:
+        return call(router, number, "schedule.publish", "t", delay_ms=0)
+    return call(router, number, "schedule.list")
 
 
 async def test_realms_share_a_few_threads_and_files_and_do_nothing_when_idle(
     abused, scale, request
 ):
-    count = 150 if is_sanitized() else 1000 * scale
-    config = "".join(REALM.format(n) for n in range(count))
-    router = await abused(config, threads=ROUTING_THREADS)
+    count = 300 if is_sanitized() else 1000 * scale
+    realms = (f'[[realm]]\nname = "realm{n}"\n' + STREAM * has_stream(n) for n in range(count))
+    memory = 256 * MIB + count * BYTES_PER_REALM
+    router = await abused("".join(realms), memory, threads=ROUTING_THREADS)
     for first in range(0, count, 50):
-        stores = (
-            visit(router, n, Wamp.PUBLISH, {"acknowledge": True}, "t", [n])
-            for n in range(first, first + 50)
-        )
-        assert {reply[0] for reply in await asyncio.gather(*stores)} == {Wamp.PUBLISHED}
+        await asyncio.gather(*(use_store(router, n) for n in range(first, first + 50)))
     # Its database has been closed meanwhile.
-    reply = await visit(router, 0, Wamp.CALL, {}, "spillway.stream.read", ["s"])
-    assert [event["args"] for event in reply[3][0]["events"]] == [[0]]
+    page = await call(router, 0, "stream.read", "s")
+    assert [event["args"] for event in page["events"]] == [[0]]
 
     assert len(threads(router)) <= ROUTING_THREADS + STORE_THREADS + OTHER_THREADS
     # ThreadSanitizer has a thread that polls, and a bystander keeps two busy.
