@@ -29,7 +29,11 @@ void SlicedTaskQueue::run_slice() {
     }
     if (unfinished) tasks_.push_back(std::move(task));
   }
-  if (!tasks_.empty()) arm();
+  if (tasks_.empty()) return;
+  arm();
+  // After a slice that overran, routing gets as long, so that one round trip meets few such slices.
+  if (const Duration overrun = timers_.now() - deadline; overrun > Duration::zero())
+    timer_.start(overrun);
 }
 
 // The delay is not zero, or the next slice could run before the sockets are polled.

@@ -19,6 +19,18 @@ struct Limited : StreamsRig {
     store->flush();
     return count;
   }
+  // Publishes an event, and returns how many messages the first round of requests that it causes
+  // gives the client.
+  std::size_t first_round(const FakeClient& receiver) {
+    std::size_t count = 0;
+    std::function<void()> probe = [&] {
+      count = receiver.inbox.size();
+      if (count == 0) store->after_pending(probe);
+    };
+    store->after_pending(probe);
+    publish("order.new", 1);
+    return count;
+  }
   void set(QueueLimits queue_limits) {
     settings.queue_limits = queue_limits;
     service.reconfigure(settings);
@@ -98,15 +110,7 @@ TEST_CASE_FIXTURE(Limited, "waiting reads that one event ends are served a few a
   for (int n = 0; n < 20; ++n)
     send(reader, "stream.read", {"orders"}, {{"min_sequence", 1}, {"wait_ms", 1000}});
   store->flush();
-  std::size_t first = 0;
-  // A repeat of this request follows the reads that the event starts.
-  std::function<void()> probe = [&] {
-    first = reader.inbox.size();
-    if (first == 0) store->after_pending(probe);
-  };
-  store->after_pending(probe);
-  publish("order.new", 1);
-  CHECK(first == RequestLimiter::kMaxReads);
+  CHECK(first_round(reader) == RequestLimiter::kMaxReads);
   CHECK(reader.inbox.size() == 20);
 }
 
@@ -138,14 +142,7 @@ TEST_CASE_FIXTURE(Limited, "queues take turns to fetch, and all get their events
   for (const char* queue : {"a", "b", "c", "d", "e"}) send(worker, "queue.join", {"orders", queue});
   store->flush();
   worker.inbox.clear();
-  std::size_t first = 0;
-  std::function<void()> probe = [&] {
-    first = worker.inbox.size();
-    if (first == 0) store->after_pending(probe);
-  };
-  store->after_pending(probe);
-  publish("order.new", 1);
-  CHECK(first == 2);
+  CHECK(first_round(worker) == 2);
   CHECK(worker.inbox.size() == 5);
 }
 

@@ -28,20 +28,20 @@ async def start(client, pattern, group):
 async def test_costly_expressions_hold_up_neither_the_realm_nor_other_providers(abused, scale):
     router = await abused()
     count = 20 if is_sanitized() else 100 * scale
+    hogs = [await provider(router) for _ in range(count)]
+    for n, hog in enumerate(hogs):
+        assert (await start(hog, COSTLY, str(n)))[0] == Wamp.RESULT
+    # Matching every topic with every expression takes minutes, and so does checking the
+    # publications against their senders' expressions.
     consumer = await router.bare("unix", "msgpack")
     topics = [long_topic() for _ in range(200)]
-    for topic in topics:
-        await consumer.subscribe(topic)
-    hogs = [await provider(router) for _ in range(count)]
-    # Each publication has to be checked against its sender's expression. Done one after another,
-    # these and the matches of each listener with each topic would take minutes.
-    for n, hog in enumerate(hogs):
-        await hog.send(
-            [Wamp.CALL, hog.next_request(), {}, START, [COSTLY, "regex", str(n)]],
-            *([Wamp.PUBLISH, hog.next_request(), {}, topic] for topic in topics[-50:]),
-        )
+    await consumer.send(*([Wamp.SUBSCRIBE, consumer.next_request(), {}, t] for t in topics))
+    for _ in topics:
+        await consumer.expect(Wamp.SUBSCRIBED)
     for hog in hogs:
-        await hog.expect(Wamp.RESULT)
+        await hog.send(
+            *([Wamp.PUBLISH, hog.next_request(), {}, t] for t in topics[-100 // scale :])
+        )
 
     honest = await provider(router)
     assert (await start(honest, r"px\.\d+", "honest"))[0] == Wamp.RESULT
