@@ -94,7 +94,8 @@ void Backlog::append_with_policy(FrameRef frame, Instant now) {
 
 Backlog::EnforceResult Backlog::enforce(std::uint64_t quota, Instant now) {
   EnforceResult result;
-  if (spill_ == nullptr && share_.is_parked() && share_.budget().is_exceeded()) {
+  if (spill_ == nullptr && share_.is_parked() && share_.budget().is_exceeded() &&
+      share_.is_largest()) {
     note_limit_hit(LimitKind::memory);
     return {LimitKind::memory};
   }
@@ -109,7 +110,14 @@ Backlog::EnforceResult Backlog::enforce(std::uint64_t quota, Instant now) {
   }
   if (!result.evict && spilled_.disk() != nullptr) result.evict = spilled_.disk()->fault();
   if (result.evict) note_limit_hit(*result.evict);
+  share_.update_rank(can_release_memory());
   return result;
+}
+
+bool Backlog::can_release_memory() const {
+  const QueueSize& size = memory_.size();
+  if (!drops_events(policy_.policy)) return !size.empty();
+  return size.events > memory_.protected_size().events || size.bytes >= kSpillChunk;
 }
 
 Instant Backlog::age_deadline() const {
@@ -138,7 +146,7 @@ std::optional<LimitKind> Backlog::exceeded_limit(const QueueSize& size,
 std::optional<LimitKind> Backlog::exceeded_drop_limit(Instant now) const {
   const auto oldest = policy_.max_age ? memory_.oldest_event() : std::nullopt;
   if (const auto limit = exceeded_limit(memory_.size(), oldest, now)) return limit;
-  return share_.over_budget() ? std::optional(LimitKind::memory) : std::nullopt;
+  return share_.must_drop() ? std::optional(LimitKind::memory) : std::nullopt;
 }
 
 void Backlog::drop_excess(Instant now) {
@@ -162,7 +170,7 @@ std::optional<LimitKind> Backlog::exceeded_protected_limit(Instant now) const {
   const auto oldest = only_protected ? memory_.oldest_event() : std::nullopt;
   size.events += std::exchange(size.replies, 0);
   if (const auto limit = exceeded_limit(size, oldest, now)) return limit;
-  if (only_protected && size.bytes >= kSpillChunk && share_.over_budget()) return LimitKind::memory;
+  if (only_protected && size.bytes >= kSpillChunk && share_.must_drop()) return LimitKind::memory;
   return std::nullopt;
 }
 
@@ -174,8 +182,8 @@ void Backlog::spill(std::uint64_t quota, Instant now, EnforceResult& result) {
     if (!over_budget && (spilled_.disk() == nullptr || memory_.size().bytes < kSpillChunk)) return;
     note_limit_hit(LimitKind::memory);
     if (spill_ == nullptr) {
-      // Parked backlogs go first, at their next check.
-      result.congested = share_.budget().has_parked_shares();
+      // Larger backlogs go first, at their next check.
+      result.congested = !share_.is_largest();
       if (!result.congested) result.evict = LimitKind::memory;
       return;
     }

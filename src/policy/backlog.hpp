@@ -23,7 +23,7 @@ class Backlog {
   bool empty() const { return spilled_.empty() && memory_.empty(); }
   void add_to_report(BacklogReport& report, Instant now) const;
   void set_blocked(bool blocked, Instant now) { classifier_.set_blocked(blocked, now); }
-  // A parked backlog has no client. Past a budget, it is evicted before any that has one.
+  // A parked backlog has no client. Past a budget, it counts double: see eviction_weight().
   void set_parked(bool parked);
 
   // Writes one batch from the front to the sink. Returns false if it must be read from disk first.
@@ -61,6 +61,7 @@ class Backlog {
     ++dropped_;
     ++recent_drops_[static_cast<std::size_t>(why)];
   }
+  bool can_release_memory() const;
   void drop_excess(Instant now);
   std::optional<LimitKind> exceeded_protected_limit(Instant now) const;
   void spill(std::uint64_t quota, Instant now, EnforceResult& result);

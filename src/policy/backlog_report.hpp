@@ -39,7 +39,7 @@ constexpr std::string_view name_of(BacklogCause cause) {
 struct BacklogReport {
   // Adds a queue that feeds this one. What that has sent on is counted here already.
   void add_waiting(const BacklogReport& queue) {
-    enqueued += queue.queued_events + queue.dropped;
+    enqueued += queue.undelivered();
     queued_events += queue.queued_events;
     dropped += queue.dropped;
     queued_bytes += queue.queued_bytes;
@@ -47,6 +47,9 @@ struct BacklogReport {
     oldest = std::max(oldest, queue.oldest);
     cause = std::max(cause, queue.cause);
   }
+
+  // What `dropped` comes to if the backlog is discarded.
+  std::uint64_t undelivered() const { return dropped + queued_events; }
 
   std::uint64_t enqueued = 0;
   std::uint64_t sent = 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 #include "wamp/messages/frame.hpp"
@@ -17,5 +18,16 @@ class FrameSink {
   // signals when it is writable again.
   virtual std::size_t write(std::span<const FrameRef> frames) = 0;
 };
+
+// The fewest leading frames that have `bytes`, or else all. Frames that share a base can stand for
+// gigabytes, and a fast sink would go on taking them.
+inline std::span<const FrameRef> first_bytes(std::span<const FrameRef> frames,
+                                             std::uint64_t bytes) {
+  std::size_t count = 0;
+  for (std::uint64_t sum = 0; count < frames.size() && sum < bytes; ++count) {
+    sum += frames[count]->size();
+  }
+  return frames.first(count);
+}
 
 }  // namespace spillway::policy

@@ -10,6 +10,8 @@ namespace {
 // How much of a backlog one flush writes or spills, on top of the turn's own bytes, before it
 // yields the thread to other connections.
 constexpr std::uint64_t kTurnQuota = std::uint64_t{1} << 20;
+// The most that one flush writes of the backlog, and of the turn's own frames.
+constexpr std::uint64_t kMaxFlushBytes = std::uint64_t{8} << 20;
 // How often a backlog that gets no new frames checks for memory pressure and disk faults.
 constexpr Duration kCheckInterval = std::chrono::milliseconds(100);
 // Parked backlogs can be very many. With a disk to spill to, nobody waits for their check.
@@ -60,7 +62,7 @@ void Outbox::flush() {
   if (empty()) return;
   context_.ref_counter.commit();
 
-  if (!active_ && !needs_backlog_) {
+  if (!active_ && !needs_backlog_ && pending_bytes_ <= kMaxFlushBytes) {
     const std::size_t written = write(pending_);
     if (written == pending_.size()) return end_turn();
     pending_.erase(pending_.begin(), pending_.begin() + static_cast<std::ptrdiff_t>(written));
@@ -178,15 +180,17 @@ void Outbox::end_turn() {
 
 // Writes the backlog, then the pending frames. Returns how many pending frames were consumed.
 std::size_t Outbox::write_what_fits(std::uint64_t quota, Instant now) {
-  const std::uint64_t until_written = written_bytes_ + quota;
+  const std::uint64_t until_written = written_bytes_ + std::min(quota, kMaxFlushBytes);
+  const auto end = pending_.begin() + std::ssize(first_bytes(pending_, kMaxFlushBytes));
   auto next = pending_.begin();
-  while (drain(until_written, now) && next != pending_.end() && !blocked_) {
-    const auto writable_end = std::find_if_not(next, pending_.end(), is_directly_writable);
+  while (drain(until_written, now) && next != end && !blocked_) {
+    const auto writable_end = std::find_if_not(next, end, is_directly_writable);
     if (next != writable_end) next += static_cast<std::ptrdiff_t>(write({next, writable_end}));
-    for (; next != pending_.end() && !is_directly_writable(*next); ++next) {
+    for (; next != end && !is_directly_writable(*next); ++next) {
       ensure_backlog(now).backlog.append(std::move(*next), now);
     }
   }
+  if (end != pending_.end() && !blocked_) owner_.schedule_flush();
   return static_cast<std::size_t>(next - pending_.begin());
 }
 

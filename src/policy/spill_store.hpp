@@ -25,7 +25,7 @@ class SpillQueue {
   // owner when done. Frames keep their bytes and kind, and lose the rest of their label.
   virtual std::vector<FrameRef> read() = 0;
 
-  // Past the disk budget, parked queues get the fault before any other.
+  // Past the disk budget, the queue of the greatest eviction_weight() gets the fault.
   virtual void set_parked(bool parked) = 0;
 
   // Returns the disk limit or error that this backlog has hit, if any.

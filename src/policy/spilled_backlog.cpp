@@ -8,6 +8,7 @@ namespace {
 // Marks get sparser as a backlog ages, so their number grows with the logarithm of its age.
 constexpr int kMarksPerAge = 128;
 constexpr Duration kMinMarkInterval = std::chrono::milliseconds(5);
+constexpr std::uint64_t kMaxWriteBytes = std::uint64_t{1} << 20;
 
 }  // namespace
 
@@ -46,7 +47,7 @@ bool SpilledBacklog::write_batch(FrameSink& sink) {
   }
 
   const auto waiting = std::span(loaded_).subspan(loaded_written_);
-  for (FrameRef& frame : waiting.first(sink.write(waiting))) {
+  for (FrameRef& frame : waiting.first(sink.write(first_bytes(waiting, kMaxWriteBytes)))) {
     events_written_ += frame->is_event() ? 1U : 0U;
     size_.remove(*frame);
     share_.release(*frame, sizeof frame);

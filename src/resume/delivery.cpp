@@ -80,9 +80,8 @@ void Delivery::take(const FrameRef& frame, bool /*was_sent*/) {
     return state_.queue()->set_aside(subscription).push(std::move(notice.gap));
   }
   if (frame->label().subscription != SubscriptionId{}) return route(frame);
-  const auto event =
-      context_.parser.relabel(session_.serializer, frame->kind(), frame->bytes(),
-                              [this](SubscriptionId id) { return broker_.find(id); });
+  const auto event = context_.parser.relabel(
+      session_.serializer, frame, [this](SubscriptionId id) { return broker_.find(id); });
   if (!event) return notify(event.error());
   if (*event) route(*event);
 }

@@ -76,8 +76,7 @@ void EventQueue::restore_all() {
 void EventQueue::discard_set_aside(SubscriptionId subscription) {
   const auto entry = set_aside_.extract(subscription);
   if (entry.empty()) return;
-  const policy::BacklogReport lost = entry.mapped().front().report();
-  dropped_ += lost.dropped + lost.queued_events;
+  dropped_ += entry.mapped().front().report().undelivered();
 }
 
 void EventQueue::set_reader(QueueReader* reader) {

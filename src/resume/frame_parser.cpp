@@ -31,6 +31,16 @@ Expected<FrameRef, policy::Gap> FrameParser::relabel(Serializer serializer, Fram
   return frame;
 }
 
+Expected<FrameRef, policy::Gap> FrameParser::relabel(Serializer serializer, const FrameRef& frame,
+                                                     const FindSubscription& find) {
+  auto copy = relabel(serializer, frame->kind(), frame->flattened()->bytes(), find);
+  if (!copy || !*copy || frame->size() <= Frame::kMaxUnsharedSize) return copy;
+  const FrameLabel label = (*copy)->label();
+  if (!frame->has_base()) return Frame::with_base({}, frame, frame->size(), label);
+  const auto [head, tail] = frame->parts();
+  return Frame::with_base(head, frame->base(), tail.size(), label);
+}
+
 FrameParser::Notice FrameParser::read_notice(Serializer serializer, std::string_view bytes) {
   const auto message = decoder_.decode(serializer, bytes);
   const wamp::Event* event = event_in(message);

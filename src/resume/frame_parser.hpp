@@ -29,6 +29,11 @@ class FrameParser {
   Expected<FrameRef, policy::Gap> relabel(Serializer serializer, FrameKind kind,
                                           std::string_view bytes, const FindSubscription& find);
 
+  // Likewise for a frame whose subscription has kept its id. A large one is not copied, because
+  // other clients may have read the same bytes from the disk.
+  Expected<FrameRef, policy::Gap> relabel(Serializer serializer, const FrameRef& frame,
+                                          const FindSubscription& find);
+
   Notice read_notice(Serializer serializer, std::string_view bytes);
 
  private:

@@ -51,7 +51,7 @@ class QueueSegment final : private policy::Outbox::Owner,
   UnconfirmedFrames& sent() { return sent_; }
   bool has_unsent() const { return !outbox_.empty(); }
   void set_policy(const SlowClientPolicy& policy) { outbox_.set_policy(policy); }
-  // A parked backlog is the first to go when a budget is exceeded.
+  // Past a budget, a parked backlog counts double.
   void set_parked(bool parked) { parked ? outbox_.detach() : outbox_.attach(*this); }
   // Counts the segment itself in the memory account, and evicts it if that is over its limit.
   void charge();

@@ -47,8 +47,7 @@ EventQueue& State::ensure_queue() {
 
 void State::discard_queue() {
   if (!queue_) return;
-  const policy::BacklogReport last = queue_->report();
-  dropped += last.dropped + last.queued_events;
+  dropped += queue_->report().undelivered();
   queue_.reset();
 }
 

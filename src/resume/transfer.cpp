@@ -1,5 +1,7 @@
 #include "resume/transfer.hpp"
 
+#include <algorithm>
+
 #include "policy/gap_notices.hpp"
 #include "policy/slow_client_policy.hpp"
 #include "wamp/messages/random_id.hpp"
@@ -141,7 +143,8 @@ void Exporter::finish(std::string_view gap_reason, Ending why) {
 
 void Exporter::take(const FrameRef& frame, bool was_sent) {
   std::string record(1, static_cast<char>(frame->kind()));
-  record += frame->bytes();
+  const auto [head, tail] = frame->parts();
+  record.append(head).append(tail);
   sink_.write(was_sent ? RecordType::sent_frame : RecordType::unsent_frame, record);
 }
 
@@ -190,8 +193,27 @@ void Importer::add_frame(RecordType type, std::string_view record) {
   if (!event) return queue.imported(false).push(event.error());
   if (!*event) return;
   QueueSegment& segment = queue.imported(was_sent);
-  was_sent ? segment.sent().push_back(*event) : segment.push(*event);
+  const FrameRef frame = share_payload(*event);
+  was_sent ? segment.sent().push_back(frame) : segment.push(frame);
   if (queue.is_congested()) context.realm.message_sender().throttle_source(*imported->parked());
+}
+
+// Each record is a whole message. Those of one publication follow each other, and end alike.
+FrameRef Importer::share_payload(const FrameRef& event) {
+  if (event->size() <= Frame::kMaxUnsharedSize) return event;
+  if (base_) {
+    const std::string_view bytes = event->bytes();
+    const std::string_view base = base_->bytes();
+    const auto head_end =
+        std::mismatch(bytes.rbegin(), bytes.rend(), base.rbegin(), base.rend()).first;
+    const std::string_view head(bytes.begin(), head_end.base());
+    if (head.size() <= Frame::kMaxUnsharedSize &&
+        base_->label().publication == event->label().publication) {
+      return Frame::with_base(head, base_, bytes.size() - head.size(), event->label());
+    }
+  }
+  base_ = event;
+  return event;
 }
 
 void Importer::add_notice(State& state, bool was_sent, std::string_view bytes) {

@@ -72,6 +72,7 @@ class Importer {
   Importer(Registry& registry, const State& state)
       : registry_(&registry), key_(state.id()), parked_(state.parked()->id) {}
 
+  FrameRef share_payload(const FrameRef& event);
   void add_notice(State& state, bool was_sent, std::string_view bytes);
   const realm::Subscription* find(SubscriptionId exported) const;
 
@@ -79,6 +80,7 @@ class Importer {
   Key key_;
   SessionId parked_;
   std::map<SubscriptionId, SubscriptionId> subscriptions_;  // from the exported ids to this realm's
+  FrameRef base_;  // the latest large event that is held whole
 };
 
 }  // namespace spillway::resume

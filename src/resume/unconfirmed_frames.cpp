@@ -4,6 +4,16 @@
 #include <iterator>
 
 namespace spillway::resume {
+namespace {
+
+// Undoes keep(), and returns the memory that it counted.
+std::uint64_t release_kept(Frame& frame) {
+  const std::uint64_t footprint = frame.footprint();
+  intrusive_ptr_release(&frame);
+  return footprint;
+}
+
+}  // namespace
 
 void UnconfirmedFrames::erase_front(std::size_t count) {
   std::uint64_t bytes = 0;
@@ -13,8 +23,10 @@ void UnconfirmedFrames::erase_front(std::size_t count) {
     bytes += frame->size();
     if (!frame->is_event()) --notices_;
     if (--frame->unconfirmed > 0) continue;
-    freed += frame->footprint();
-    intrusive_ptr_release(frame);
+    if (frame->has_base() && --frame->base()->unconfirmed == 0) [[unlikely]] {
+      freed += release_kept(*frame->base());
+    }
+    freed += release_kept(*frame);
   }
   bytes_ -= bytes;
   first_ += count;

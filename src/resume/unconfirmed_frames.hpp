@@ -1,6 +1,6 @@
 // Frames that were sent to a client, and that it is not known to have, oldest first. All such lists
 // of a realm share one counted reference to a frame, so a recipient costs no atomic operation, and
-// the frame's memory is counted once. Owned by the realm's thread.
+// the memory of the frame, and of its base, is counted once. Owned by the realm's thread.
 #pragma once
 
 #include <span>
@@ -34,8 +34,10 @@ class UnconfirmedFrames {
       grow();
     }
     if (frame->unconfirmed++ == 0) {
-      frame->add_references(1);
-      memory_.add(frame->footprint());
+      keep(*frame);
+      if (frame->has_base() && frame->base()->unconfirmed++ == 0) [[unlikely]] {
+        keep(*frame->base());
+      }
     }
     bytes_ += frame->size();
     if (!frame->is_event()) [[unlikely]] {
@@ -51,6 +53,10 @@ class UnconfirmedFrames {
   void shrink() { reallocate(size()); }
 
  private:
+  void keep(Frame& frame) {
+    frame.add_references(1);
+    memory_.add(frame.footprint());
+  }
   void grow();
   void reallocate(std::size_t capacity);
 

@@ -1,3 +1,5 @@
+#include <deque>
+
 #include "support/outbox_rig.hpp"
 
 namespace spillway::test {
@@ -264,6 +266,70 @@ TEST_CASE_FIXTURE(OneOutbox, "the budget counts a shared frame once") {
   other.push(frame);
   CHECK(budget.used() > 10'000);
   CHECK(budget.used() < 11'000);
+}
+
+TEST_CASE_FIXTURE(OneOutbox, "the budget counts a base once, until its last frame has left") {
+  OutboxRig other(context);
+  const FrameRef base = OutboxRig::event(1, 1, "", 500'000);
+  rig.push(base);
+  for (std::uint64_t id = 2; id <= 100; ++id) {
+    (id % 2 == 0 ? rig : other).push(OutboxRig::sharing(base, id));
+  }
+  CHECK(budget.used() < 550'000);
+  drain();
+  CHECK(rig.received.size() == 51);
+  other.allow(48);
+  CHECK(budget.used() > 500'000);
+  other.allow(1);
+  CHECK(other.received.back()[1] == 99);
+  CHECK(budget.used() == 0);
+}
+
+TEST_CASE_FIXTURE(OneOutbox, "one flush writes a bounded part of a turn's frames to a fast sink") {
+  rig.room = 1000;
+  const FrameRef base = OutboxRig::event(1, 1, "", 500'000);
+  for (std::uint64_t id = 1; id <= 40; ++id) rig.outbox.push(OutboxRig::sharing(base, id));
+  rig.flush_scheduled = false;
+  rig.outbox.flush();
+  CHECK(rig.received.size() == 17);
+  rig.flush_all();
+  REQUIRE(rig.received.size() == 40);
+  for (std::uint64_t id = 1; id <= 40; ++id) CHECK(rig.received[id - 1][1] == id);
+}
+
+TEST_CASE_FIXTURE(OneOutbox,
+                  "the largest backlog pays for a full memory budget, whoever finds it full") {
+  // These make the average so small that it exempts nobody else.
+  std::deque<OutboxRig> tiny;
+  while (tiny.size() < 50) tiny.emplace_back(context).push(OutboxRig::event(3, 1));
+  OutboxRig large(context);
+  large.push(OutboxRig::event(2, 1, "", 950'000));
+  SUBCASE("a smaller one that would be evicted") {}
+  SUBCASE("a smaller one that would drop events") {
+    rig.outbox.set_policy({Policy::drop_oldest, 1000});
+  }
+  SUBCASE("a smaller one that is parked") { rig.outbox.detach(); }
+  while (serial < 12) rig.push(OutboxRig::event(1, ++serial, "", 10'000));
+  REQUIRE(budget.is_exceeded());
+
+  wait(100ms);
+  large.flush_all();
+  CHECK(large.notices.back() == "evicted memory");
+  wait(100ms);
+  CHECK_FALSE(rig.congested);
+  rig.outbox.attach(rig);
+  drain();
+  CHECK(rig.received.size() == 12);
+}
+
+TEST_CASE_FIXTURE(OneOutbox,
+                  "a dropping backlog waits for a larger one only within an eighth of the budget") {
+  OutboxRig large(context);
+  large.push(OutboxRig::event(2, 1, "", 800'000));
+  rig.outbox.set_policy({Policy::drop_oldest, 1000});
+  while (serial < 100) rig.push(OutboxRig::event(1, ++serial, "", 10'000));
+  CHECK(budget.is_exceeded());
+  CHECK(budget.used() <= budget.limit() / 8 * 9);
 }
 
 TEST_CASE_FIXTURE(OneOutbox,

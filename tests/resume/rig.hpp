@@ -32,8 +32,12 @@ class InstantSpill final : public policy::SpillStore {
         : store(own_store), wake(std::move(own_wake)) {}
     bool has_room() override { return true; }
     void append(std::span<const FrameRef> more) override {
-      for (const FrameRef& frame : more)
-        frames.push_back(Frame::copy_of(frame->bytes(), {frame->kind()}));
+      for (const FrameRef& frame : more) {
+        const auto [head, tail] = frame->parts();
+        frames.push_back(frame->has_base()
+                             ? Frame::with_base(head, frame->base(), tail.size(), {frame->kind()})
+                             : Frame::copy_of(head, {frame->kind()}));
+      }
       store.spilled += more.size();
     }
     std::vector<FrameRef> read() override {

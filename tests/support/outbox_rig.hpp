@@ -28,6 +28,14 @@ class OutboxRig : public policy::Outbox::Owner, public policy::FrameSink {
     return Frame::copy_of(kind >= FrameKind::too_large ? "" : text,
                           {kind, SubscriptionId{subscription}, {}, pattern, topic});
   }
+  // The same event, which must come from event(), for another subscription.
+  static FrameRef sharing(const FrameRef& base, std::uint64_t subscription) {
+    const std::size_t tail_size = base->size() - base->bytes().find(',', 4);
+    const std::string pattern = "topic" + std::to_string(subscription);
+    return Frame::with_base(
+        "[36," + std::to_string(subscription), base, tail_size,
+        {base->kind(), SubscriptionId{subscription}, {}, pattern, base->label().topic});
+  }
   static FrameRef reply(std::uint64_t serial) {
     return Frame::copy_of("[17," + std::to_string(serial) + ",1]");
   }
@@ -68,7 +76,7 @@ class OutboxRig : public policy::Outbox::Owner, public policy::FrameSink {
     room -= taken;
     ++writes;
     for (const FrameRef& frame : frames.first(taken)) {
-      received.push_back(Value::parse(frame->bytes()));
+      received.push_back(Value::parse(frame->flattened()->bytes()));
     }
     return taken;
   }

@@ -95,6 +95,16 @@ TEST_CASE("in process, the queue is bounded by frames and by bytes, and takes an
   CHECK(Pair().write(2, FramePipe::kMaxQueuedBytes * 4) == 1);
 }
 
+TEST_CASE("in process, a client gets a frame that has a base as a copy of its own") {
+  Pair pair;
+  const std::array frames{Frame::with_base("head ", Frame::copy_of("a tail"), 4, {})};
+  pair.on_loop([&] { pair.transport->write(frames); });
+  std::vector<FrameRef> received;
+  REQUIRE(pair.client->receive(received, test::wait_deadline()));
+  CHECK_FALSE(received.at(0)->has_base());
+  CHECK(received.at(0)->bytes() == "head tail");
+}
+
 TEST_CASE("in process, a blocked transport is notified when the client has read") {
   Pair pair;
   pair.write(2 * FramePipe::kMaxQueuedFrames, 1);

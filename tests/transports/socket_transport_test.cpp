@@ -89,6 +89,27 @@ TEST_CASE("frames of every size come whole and in order through partial writes")
   CHECK((client.read(expected.size()) == expected));
 }
 
+TEST_CASE("frames that share a base come whole and in order through partial writes") {
+  Server server(each_kind_of_socket());
+  ByteClient client = ByteClient::connected(server.url());
+  const std::string text = letters(300'000);
+  const FrameRef base = Frame::copy_of(text);
+  std::vector<FrameRef> frames;
+  std::string expected;
+  for (std::size_t i = 0; i < 2000; ++i) {
+    const std::string head = letters(i % 7 * 300, i);
+    const std::size_t tail_size = i % 400 == 0 ? text.size() : 1 + i * 3;
+    frames.push_back(Frame::with_base(head, base, tail_size, {}));
+    expected += client.from_router(head + text.substr(text.size() - tail_size));
+  }
+  server.with_first([&](Recorder& first) {
+    first.outgoing = frames;
+    first.on_writable();
+    CHECK(first.has_backlog());
+  });
+  CHECK((client.read(expected.size()) == expected));
+}
+
 TEST_CASE("a begun frame is finished without another write") {
   Server server(each_kind_of_socket());
   ByteClient client = ByteClient::connected(server.url());

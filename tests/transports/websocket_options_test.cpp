@@ -122,7 +122,8 @@ TEST_CASE("batches go out whole through partial writes, and the farewell follows
     std::vector<FrameRef> frames;
     for (std::size_t i = 0; i < 40'000; ++i) {
       const std::size_t size = i % 1000 == 9 ? 32'760 + i / 1000 : random() % 1000;
-      frames.push_back(Frame::copy_of(letters(i == 5000 ? 3'000'000 : size, i)));
+      const FrameRef frame = Frame::copy_of(letters(i == 5000 ? 3'000'000 : size, i));
+      frames.push_back(i % 3 == 2 ? Frame::with_base("head", frame, frame->size(), {}) : frame);
     }
     server.with_first([&](Recorder& first) {
       first.outgoing = frames;

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <random>
 
+#include "wamp/codec/event_encoder.hpp"
 #include "wamp/support.hpp"
 
 namespace spillway::wamp {
@@ -213,6 +214,61 @@ TEST_CASE("an event from its label is the event from its message, with the topic
         }
       }
     }
+  }
+}
+
+// Encodes for an exact subscription if asked, and then for patterns with ids of every width.
+std::vector<FrameRef> encode_for_many(Serializer serializer, const Value& details,
+                                      const Payload& payload, bool has_exact) {
+  EventEncoder encoder(details, payload);
+  std::vector<FrameRef> frames;
+  for (const std::uint64_t id : std::array<std::uint64_t, 5>{300, 1, kMaxId, 70'000, 24}) {
+    const FrameLabel label{FrameKind::event, SubscriptionId{id}, PublicationId{77}, "a.",
+                           has_exact && frames.empty() ? "" : "a.b"};
+    const FrameRef frame = frames.emplace_back(encoder.encode(serializer, label));
+    const FrameRef whole = encode_event(serializer, label, details, payload);
+    const auto [head, tail] = frame->parts();
+    CHECK((std::string(head).append(tail) == whole->bytes()));
+    CHECK((frame->bytes() == whole->bytes()));
+    CHECK((frame->flattened()->bytes() == whole->bytes()));
+    CHECK(frame->size() == whole->size());
+    CHECK(frame->label().pattern == "a.");
+    CHECK(frame->flattened()->label().topic == label.topic);
+  }
+  return frames;
+}
+
+TEST_CASE("the events of one publication share what is large, and each is the whole event") {
+  const std::string large(5000, 'x');
+  const auto wholes = [](const std::vector<FrameRef>& frames) {
+    return std::ranges::count_if(frames, [](const FrameRef& frame) { return !frame->has_base(); });
+  };
+  for (const Serializer from : kSerializers) {
+    const OwnedPayload small = OwnedPayload::from({1}, {}, from).value();
+    const OwnedPayload args = OwnedPayload::from({large}, {}, from).value();
+    const OwnedPayload kwargs = OwnedPayload::from({}, {{"k", large}}, from).value();
+    for (const Serializer to : kSerializers) {
+      for (const bool has_exact : {false, true}) {
+        CHECK(wholes(encode_for_many(to, {}, small.view(), has_exact)) == 5);
+        CHECK(wholes(encode_for_many(to, {}, args.view(), has_exact)) == 1);
+        CHECK(wholes(encode_for_many(to, {{"publisher", 7}}, kwargs.view(), has_exact)) == 1);
+        CHECK(wholes(encode_for_many(to, {{"transaction_hash", large}}, {}, has_exact)) ==
+              (has_exact ? 2 : 1));
+      }
+    }
+  }
+}
+
+TEST_CASE("a payload that one serializer cannot hold is shared in another") {
+  const Value details;
+  const OwnedPayload owned =
+      OwnedPayload::from({std::string(5000, 'x'), std::nan("")}, {}, Serializer::msgpack).value();
+  const Payload payload = owned.view();
+  EventEncoder encoder(details, payload);
+  for (const std::uint64_t id : {1U, 2U}) {
+    const FrameLabel label{FrameKind::event, SubscriptionId{id}, PublicationId{7}, "a.", "a.b"};
+    CHECK_FALSE(encoder.encode(kJson, label));
+    CHECK(encoder.encode(kCbor, label)->has_base() == (id == 2));
   }
 }
 

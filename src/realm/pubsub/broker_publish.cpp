@@ -4,7 +4,7 @@
 #include "base/log.hpp"
 #include "realm/forwarded_options.hpp"
 #include "realm/pubsub/broker.hpp"
-#include "wamp/codec/encoder.hpp"
+#include "wamp/codec/event_encoder.hpp"
 #include "wamp/messages/options.hpp"
 #include "wamp/messages/random_id.hpp"
 #include "wamp/messages/serializer.hpp"
@@ -22,6 +22,48 @@ Publication meta_event(std::string_view topic, const wamp::Payload& payload) {
           .topic = topic,
           .payload = payload,
           .kind = FrameKind::meta_event};
+}
+
+// Encodes the event once per serializer. If it is too large for a recipient, or its serializer
+// cannot represent it, the recipient gets a loss marker, which its outbox reports as a gap.
+void send_event(MessageSender& sender, wamp::EventEncoder& encoder, const Publication& publication,
+                const Subscription& subscription, std::span<Session* const> recipients) {
+  const bool by_pattern = subscription.match != wamp::Match::exact;
+  const FrameLabel label{publication.kind,
+                         subscription.id,
+                         publication.id,
+                         subscription.pattern,
+                         by_pattern ? publication.topic : "",
+                         publication.stream};
+
+  const auto send = [&](Session& recipient, const FrameRef& frame) {
+    if (recipient.resumable == nullptr || publication.is_private) [[likely]] {
+      sender.deliver(recipient, frame);
+    } else {
+      recipient.resumable->push(frame);
+    }
+  };
+  std::array<FrameRef, wamp::kSerializers.size()> frames;
+  std::size_t events = recipients.size();
+  for (Session* recipient : recipients) {
+    if (recipient->addressed_as == publication.excluded ||
+        recipient->state != Session::State::joined ||
+        (publication.recipient_filter != nullptr &&
+         !publication.recipient_filter->allows(*recipient)) ||
+        (by_pattern && !recipient->may(Action::subscribe, publication.topic))) {
+      --events;
+      continue;
+    }
+    FrameRef& frame = frames[wamp::index_of(recipient->serializer)];
+    if (!frame) frame = encoder.encode(recipient->serializer, label);
+    if (!frame) frame = loss_marker(label, FrameKind::unrepresentable);
+    if (frame->size() <= recipient->max_message) [[likely]] {
+      send(*recipient, frame);
+    } else {
+      send(*recipient, loss_marker(label, FrameKind::too_large));
+    }
+  }
+  if (publication.kind == FrameKind::event) sender.counters().events += events;
 }
 
 }  // namespace
@@ -113,9 +155,11 @@ void Broker::route(const Publication& publication) {
 }
 
 void Broker::route_locally(const Publication& publication) {
+  wamp::EventEncoder encoder(publication.details, publication.payload);
   index_.for_each_match(publication.topic, [&](const Subscription& subscription) {
-    if (subscription.local > 0)
-      deliver(publication, subscription, subscription.local_subscribers());
+    if (subscription.local == 0) return;
+    send_event(message_sender_, encoder, publication, subscription,
+               subscription.local_subscribers());
   });
 }
 
@@ -156,48 +200,10 @@ void Broker::send_retained(Session& session, const Subscription& subscription,
       });
 }
 
-// Encodes the event once per serializer. If it is too large for a recipient, or its serializer
-// cannot represent it, the recipient gets a loss marker, which its outbox reports as a gap.
 void Broker::deliver(const Publication& publication, const Subscription& subscription,
                      std::span<Session* const> recipients) {
-  const bool by_pattern = subscription.match != wamp::Match::exact;
-  const FrameLabel label{publication.kind,
-                         subscription.id,
-                         publication.id,
-                         subscription.pattern,
-                         by_pattern ? publication.topic : "",
-                         publication.stream};
-
-  const auto send = [&](Session& recipient, const FrameRef& frame) {
-    if (recipient.resumable == nullptr || publication.is_private) [[likely]] {
-      message_sender_.deliver(recipient, frame);
-    } else {
-      recipient.resumable->push(frame);
-    }
-  };
-  std::array<FrameRef, wamp::kSerializers.size()> frames;
-  std::size_t events = recipients.size();
-  for (Session* recipient : recipients) {
-    if (recipient->addressed_as == publication.excluded ||
-        recipient->state != Session::State::joined ||
-        (publication.recipient_filter != nullptr &&
-         !publication.recipient_filter->allows(*recipient)) ||
-        (by_pattern && !recipient->may(Action::subscribe, publication.topic))) {
-      --events;
-      continue;
-    }
-    FrameRef& frame = frames[wamp::index_of(recipient->serializer)];
-    if (!frame)
-      frame = wamp::encode_event(recipient->serializer, label, publication.details,
-                                 publication.payload);
-    if (!frame) frame = loss_marker(label, FrameKind::unrepresentable);
-    if (frame->size() <= recipient->max_message) [[likely]] {
-      send(*recipient, frame);
-    } else {
-      send(*recipient, loss_marker(label, FrameKind::too_large));
-    }
-  }
-  if (publication.kind == FrameKind::event) message_sender_.counters().events += events;
+  wamp::EventEncoder encoder(publication.details, publication.payload);
+  send_event(message_sender_, encoder, publication, subscription, recipients);
 }
 
 }  // namespace spillway::realm

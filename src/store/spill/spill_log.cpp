@@ -42,13 +42,11 @@ bool SpillLog::work() {
   for (std::size_t turns = readers_.size(); turns > 0 && !readers_.empty(); --turns) {
     read_next(lock);
   }
+  if (reclaiming_ || needs_space()) reclaim(lock);
   working_ = false;
   if (!over_budget()) {
     wake_all(waiting_for_room_);
     waiting_for_room_.clear();
-  } else if (removals_.empty()) {
-    // The queues that pin the oldest segment will get an error from fault().
-    wake_all(queues_);
   }
   return true;
 }
@@ -59,7 +57,8 @@ void SpillLog::run(const std::stop_token& stop) {
       std::unique_lock lock(mutex_);
       work_arrived_.wait(lock, stop, [this] { return has_work(); });
       work_arrived_.wait_for(lock, stop, kGatherTime, [this] {
-        return unwritten_bytes_ >= kMiB || !readers_.empty() || !removals_.empty() || over_budget();
+        return unwritten_bytes_ >= kMiB || !readers_.empty() || !removals_.empty() || reclaiming_ ||
+               over_budget();
       });
     }
     work();
@@ -73,38 +72,60 @@ std::uint64_t SpillLog::disk_bytes() const {
 
 // Assigns the frame a position in the log, unless it already has a valid one.
 SpillLog::SegmentRef SpillLog::place(const FrameRef& frame) {
-  const auto holding = [this](std::uint64_t position) {
-    auto segment = segments_.upper_bound(position);
-    if (segment == segments_.begin()) return segments_.end();
-    --segment;
-    const bool holds = position < segment->first + segment->second.size && !segment->second.failed;
-    return holds ? segment : segments_.end();
-  };
-  if (frame->spill_offset != Frame::kNotSpilled) {
-    if (const auto segment = holding(frame->spill_offset); segment != segments_.end()) {
-      return segment;
-    }
-  }
-
-  auto segment = holding(end_ - 1);
-  if (segment == segments_.end() || segment->second.size >= segment_size_) {
-    segment = segments_.try_emplace(end_).first;
-  }
-  if (writes_.empty() || writes_.back().segment != segment->first) {
-    writes_.push_back({segment->first, segment->second.size});
-  }
-  writes_.back().frames.push_back(frame);
-  frame->spill_offset = end_;
-  const std::uint64_t size = record_size(*frame);
-  end_ += size;
-  segment->second.size += size;
-  disk_bytes_ += size;
-  unwritten_bytes_ += frame->footprint();
+  if (frame->has_base()) return place_head(*frame);
+  auto segment = segment_of(*frame);
+  if (segment != segments_.end()) return segment;
+  segment = newest_with_room();
+  frame->spill_offset = append(segment, frame);
   return segment;
 }
 
-void SpillLog::unpin(SegmentRef segment) {
-  if (--segment->second.pins > 0) return;
+// A head joins its base, even in an old or full segment, so that a read needs only one file. Once
+// the heads have had a segment's worth of room there, the base is written again.
+SpillLog::SegmentRef SpillLog::place_head(Frame& frame) {
+  Frame& base = *frame.base();
+  auto segment = segment_of(base);
+  if (segment != segments_.end() && segment == segment_of(frame)) return segment;
+  if (segment == segments_.end() || segment->second.end >= 2 * segment_size_ + record_size(base)) {
+    segment = newest_with_room();
+    base.spill_offset = append(segment, frame.base());
+  }
+  frame.spill_offset = append(segment, head_record(frame, run_of(base).begin));
+  return segment;
+}
+
+SpillLog::SegmentRef SpillLog::segment_of(const Frame& frame) {
+  if (frame.spill_offset == Frame::kNotSpilled) return segments_.end();
+  const auto segment = segments_.find(frame.spill_offset >> kOffsetBits);
+  return segment == segments_.end() || segment->second.is_sealed ? segments_.end() : segment;
+}
+
+SpillLog::SegmentRef SpillLog::newest_with_room() {
+  if (!segments_.empty()) {
+    const auto newest = std::prev(segments_.end());
+    if (!newest->second.is_sealed && newest->second.end < segment_size_) return newest;
+  }
+  return segments_.try_emplace(next_segment_++).first;
+}
+
+std::uint64_t SpillLog::append(SegmentRef segment, FrameRef record) {
+  const std::uint64_t offset = segment->second.end;
+  const std::uint64_t size = record_size(*record);
+  segment->second.end += size;
+  segment->second.size += size;
+  disk_bytes_ += size;
+  unwritten_bytes_ += record->footprint();
+  writes_.try_emplace(segment->first, Write{offset})
+      .first->second.frames.push_back(std::move(record));
+  return (segment->first << kOffsetBits) + offset;
+}
+
+void SpillLog::unpin(Extent& extent) {
+  const auto segment = segments_.find(extent.segment);
+  auto& extents = segment->second.extents;
+  extents.erase(extents.iterator_to(extent));
+  segment->second.is_measured = false;
+  if (!extents.empty()) return;
   reset_stall_clock_if_idle();
   removals_.emplace_back(segment->first, segment->second.size);
   removal_bytes_ += segment->second.size;
@@ -123,13 +144,13 @@ void SpillLog::reset_stall_clock_if_idle() {
 }
 
 void SpillLog::write_waiting(std::unique_lock<std::mutex>& lock) {
-  for (Write& write : std::exchange(writes_, {})) {
-    auto segment = segments_.find(write.segment);
+  for (auto& [number, write] : std::exchange(writes_, {})) {
+    auto segment = segments_.find(number);
     const bool needed = segment != segments_.end() && !segment->second.failed;
     const WritePath path = unwritten_bytes_ > kMaxDirectBytes ? WritePath::cached : path_;
     lock.unlock();
     const auto failure =
-        needed ? files_.write(write.segment, write.offset, write.frames, path) : std::nullopt;
+        needed ? files_.write(number, write.offset, write.frames, path) : std::nullopt;
     std::uint64_t freed = 0;
     for (const FrameRef& frame : std::exchange(write.frames, {})) freed += frame->footprint();
     if (failure) spdlog::error("spilling failed: {}", failure->message);
@@ -138,12 +159,15 @@ void SpillLog::write_waiting(std::unique_lock<std::mutex>& lock) {
     if (is_throttling_senders()) path_ = WritePath::cached;
     unwritten_bytes_ -= freed;
     last_progress_ = clock_.now();
-    segment = segments_.find(write.segment);
-    if (!failure || segment == segments_.end()) continue;
-    segment->second.failed = true;
-    ++failures_;
-    wake_all(queues_);
+    segment = segments_.find(number);
+    if (failure && segment != segments_.end()) fail(segment);
   }
+}
+
+void SpillLog::fail(SegmentRef segment) {
+  segment->second.failed = segment->second.is_sealed = true;
+  ++failures_;
+  wake_all(queues_);
 }
 
 void SpillLog::read_next(std::unique_lock<std::mutex>& lock) {
@@ -153,14 +177,11 @@ void SpillLog::read_next(std::unique_lock<std::mutex>& lock) {
   const std::size_t bytes = std::clamp(memory_.limit() / 16 / queues_.size(), 8 * kKiB, kMiB);
   being_read_ = readers_.front();
   readers_.pop_front();
-  const std::uint64_t segment = being_read_->extents_.front().segment->first;
+  const std::uint64_t segment = being_read_->extents_.front().segment;
   const std::vector<Run> runs = being_read_->next_runs(bytes);
   // The runs may reach into frames that are still waiting to be written.
-  if (std::ranges::any_of(writes_, [&](const Write& write) {
-        return write.segment == segment && write.offset < runs.back().end;
-      })) {
-    write_waiting(lock);
-  }
+  const auto waiting = writes_.find(segment);
+  if (waiting != writes_.end() && waiting->second.offset < runs.back().end) write_waiting(lock);
 
   lock.unlock();
   auto frames = files_.read(segment, runs, bytes);
@@ -171,8 +192,8 @@ void SpillLog::read_next(std::unique_lock<std::mutex>& lock) {
   if (queue == nullptr) return;
   queue->reading_ = false;
   if (!frames) spdlog::error("reading back a backlog failed: {}", frames.error().message);
-  queue->failed_ = queue->failed_ || !frames || queue->extents_.front().segment->second.failed;
-  if (!queue->failed_) queue->accept(std::move(*frames));
+  if (!frames || segments_.at(segment).failed) queue->fault_ = policy::LimitKind::disk_error;
+  if (!queue->fault_) queue->accept(std::move(*frames));
   queue->wake_();
 }
 

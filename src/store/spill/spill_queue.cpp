@@ -12,7 +12,7 @@ constexpr std::uint64_t kWakeThreshold = std::uint64_t{1} << 20;
 constexpr Duration kStallTimeout = std::chrono::seconds(5);
 // The memory cost of a run, including a growing vector's spare capacity.
 constexpr std::uint64_t kRunCost = 2 * sizeof(Run);
-constexpr std::uint64_t kExtentCost = 64;
+constexpr std::uint64_t kExtentCost = 128;
 
 }  // namespace
 
@@ -25,9 +25,7 @@ SpillLog::Queue::Queue(SpillLog& log, std::function<void()> wake)
 SpillLog::Queue::~Queue() {
   const std::scoped_lock lock(log_.mutex_);
   log_.queues_.erase(this);
-  while (!extents_.empty()) release_front();
-  log_.waiting_for_room_.erase(this);
-  if (reading_) std::erase(log_.readers_, this);
+  release_all();
   if (log_.being_read_ == this) log_.being_read_ = nullptr;
 }
 
@@ -40,15 +38,11 @@ bool SpillLog::Queue::has_room() {
 
 void SpillLog::Queue::append(std::span<const FrameRef> frames) {
   const std::scoped_lock lock(log_.mutex_);
+  if (fault_) return;
   const bool was_idle = !log_.has_work();
   const std::uint64_t unwritten_before = log_.unwritten_bytes_;
   log_.reset_stall_clock_if_idle();
-  for (const FrameRef& frame : frames) {
-    const auto segment = log_.place(frame);
-    const std::uint64_t begin = frame->spill_offset - segment->first;
-    add(segment, {static_cast<std::uint32_t>(begin),
-                  static_cast<std::uint32_t>(begin + record_size(*frame))});
-  }
+  for (const FrameRef& frame : frames) add(log_.place(frame), *frame);
   if (was_idle || (unwritten_before < kWakeThreshold && log_.unwritten_bytes_ >= kWakeThreshold)) {
     log_.work_arrived_.notify_one();
   }
@@ -56,7 +50,7 @@ void SpillLog::Queue::append(std::span<const FrameRef> frames) {
 
 std::vector<FrameRef> SpillLog::Queue::read() {
   const std::scoped_lock lock(log_.mutex_);
-  if (loaded_.empty() && !reading_ && !failed_ && !extents_.empty()) {
+  if (loaded_.empty() && !reading_ && !fault_ && !extents_.empty()) {
     reading_ = true;
     log_.reset_stall_clock_if_idle();
     log_.readers_.push_back(this);
@@ -67,26 +61,20 @@ std::vector<FrameRef> SpillLog::Queue::read() {
 
 void SpillLog::Queue::set_parked(bool parked) {
   const std::scoped_lock lock(log_.mutex_);
-  if (std::exchange(parked_, parked) == parked) return;
-  for (const Extent& extent : extents_) count_parked_pin(extent.segment, parked);
+  parked_ = parked;
 }
 
 std::optional<policy::LimitKind> SpillLog::Queue::fault() {
   const std::scoped_lock lock(log_.mutex_);
-  if (std::exchange(failures_seen_, log_.failures_) != log_.failures_ && !failed_) {
-    failed_ = std::ranges::any_of(
-        extents_, [](const Extent& extent) { return extent.segment->second.failed; });
+  const auto has_failed = [this](const Extent& extent) {
+    return log_.segments_.at(extent.segment).failed;
+  };
+  if (std::exchange(failures_seen_, log_.failures_) != log_.failures_ &&
+      std::ranges::any_of(extents_, has_failed)) {
+    fault_ = policy::LimitKind::disk_error;
   }
-  if (failed_) return policy::LimitKind::disk_error;
+  if (fault_) return fault_;
 
-  // Space that is about to be freed counts as free, so that no session is evicted needlessly.
-  if (log_.disk_bytes_ - log_.removal_bytes_ > log_.disk_budget_) {
-    const auto& parked_pins = log_.parked_pins_;
-    if (parked_pins.empty() ? pins(log_.segments_.begin()->first)
-                            : parked_ && pins(parked_pins.begin()->first)) {
-      return policy::LimitKind::disk_budget;
-    }
-  }
   const bool waits = reading_ || log_.waiting_for_room_.contains(this);
   if (waits && (log_.working_ || log_.has_work()) &&
       log_.clock_.now() - log_.last_progress_ >= kStallTimeout) {
@@ -98,21 +86,41 @@ std::optional<policy::LimitKind> SpillLog::Queue::fault() {
   return std::nullopt;
 }
 
-void SpillLog::Queue::add(SegmentRef segment, Run run) {
-  std::uint64_t cost = kRunCost;
-  if (extents_.empty() || extents_.back().segment != segment ||
+void SpillLog::Queue::add(SegmentRef segment, const Frame& frame) {
+  const Run run = run_of(frame);
+  if (extents_.empty() || extents_.back().segment != segment->first ||
       extents_.back().runs.back().end > run.begin) {
-    extents_.push_back({segment});
-    ++segment->second.pins;
-    if (parked_) count_parked_pin(segment, true);
-    cost += kExtentCost;
-  } else if (extents_.back().runs.back().end == run.begin) {
-    extents_.back().runs.back().end = run.end;
-    return;
+    extents_.emplace_back().segment = segment->first;
+    segment->second.extents.push_back(extents_.back());
+    charge(kExtentCost, 0);
   }
-  extents_.back().runs.push_back(run);
-  index_bytes_ += cost;
-  log_.memory_.charge(cost);
+  if (frame.has_base()) add_base(*frame.base());
+  std::vector<Run>& runs = extents_.back().runs;
+  const bool extends_last = !runs.empty() && runs.back().end == run.begin;
+  if (extends_last) {
+    runs.back().end = run.end;
+  } else {
+    runs.push_back(run);
+  }
+  charge(extends_last ? 0 : kRunCost, run.size());
+}
+
+void SpillLog::Queue::add_base(const Frame& base) {
+  const Run run = run_of(base);
+  Extent& extent = extents_.back();
+  if (!extent.bases.empty() && extent.bases.back().begin == run.begin) return;
+  extent.bases.push_back(run);
+  // The base may be the queue's own previous frame, which is counted already.
+  const bool is_counted = !extent.runs.empty() && extent.runs.back().end == run.end;
+  charge(kRunCost, is_counted ? 0 : run.size());
+}
+
+// Adds to what the last extent takes.
+void SpillLog::Queue::charge(std::uint64_t index_bytes, std::uint64_t disk_bytes) {
+  extents_.back().bytes += disk_bytes;
+  disk_bytes_ += disk_bytes;
+  index_bytes_ += index_bytes;
+  if (index_bytes > 0) log_.memory_.charge(index_bytes);
 }
 
 std::vector<Run> SpillLog::Queue::next_runs(std::size_t bytes) const {
@@ -126,33 +134,37 @@ void SpillLog::Queue::accept(std::vector<FrameRef> frames) {
   Extent& extent = extents_.front();
   for (const FrameRef& frame : frames) {
     Run& run = extent.runs[extent.runs_read];
-    run.begin += static_cast<std::uint32_t>(record_size(*frame));
+    const auto size = static_cast<std::uint32_t>(record_size(*frame));
+    run.begin += size;
+    extent.bytes -= size;
+    disk_bytes_ -= size;
     if (run.begin == run.end) ++extent.runs_read;
   }
+  log_.segments_.at(extent.segment).is_measured = false;
   if (extent.runs_read == extent.runs.size()) release_front();
   loaded_ = std::move(frames);
 }
 
 void SpillLog::Queue::release_front() {
-  const std::uint64_t cost = kExtentCost + kRunCost * extents_.front().runs.size();
+  Extent& extent = extents_.front();
+  const std::uint64_t cost = kExtentCost + kRunCost * (extent.runs.size() + extent.bases.size());
   index_bytes_ -= cost;
+  disk_bytes_ -= extent.bytes;
   log_.memory_.refund(cost);
-  if (parked_) count_parked_pin(extents_.front().segment, false);
-  log_.unpin(extents_.front().segment);
+  log_.unpin(extent);
   extents_.pop_front();
 }
 
-bool SpillLog::Queue::pins(std::uint64_t segment) const {
-  return std::ranges::any_of(
-      extents_, [&](const Extent& extent) { return extent.segment->first == segment; });
+void SpillLog::Queue::release_all() {
+  while (!extents_.empty()) release_front();
+  log_.waiting_for_room_.erase(this);
+  if (std::exchange(reading_, false)) std::erase(log_.readers_, this);
 }
 
-void SpillLog::Queue::count_parked_pin(SegmentRef segment, bool is_added) {
-  std::size_t& count = log_.parked_pins_[segment->first];
-  if (is_added ? ++count > 0 : --count > 0) return;
-  log_.parked_pins_.erase(segment->first);
-  // It is now other queues' turn to get the fault.
-  if (log_.over_budget()) wake_all(log_.queues_);
+void SpillLog::Queue::evict() {
+  if (!fault_) fault_ = policy::LimitKind::disk_budget;
+  release_all();
+  wake_();
 }
 
 }  // namespace spillway::store

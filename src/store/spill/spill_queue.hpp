@@ -26,28 +26,26 @@ class SpillLog::Queue : public policy::SpillQueue {
  private:
   friend class SpillLog;
 
-  // Ascending runs in one segment. The extent pins that segment.
-  struct Extent {
-    SegmentRef segment;
-    std::vector<Run> runs;
-    std::size_t runs_read = 0;
-  };
-
-  void add(SegmentRef segment, Run run);
+  void add(SegmentRef segment, const Frame& frame);
+  void add_base(const Frame& base);
+  void charge(std::uint64_t index_bytes, std::uint64_t disk_bytes);
   // The next runs that one read of `bytes` can cover.
   std::vector<Run> next_runs(std::size_t bytes) const;
   void accept(std::vector<FrameRef> frames);
   void release_front();
-  bool pins(std::uint64_t segment) const;
-  void count_parked_pin(SegmentRef segment, bool is_added);
+  void release_all();
+  std::uint64_t weight() const { return policy::eviction_weight(disk_bytes_, parked_); }
+  // Frees its records at once, without waiting for the owner to see the fault.
+  void evict();
 
   SpillLog& log_;
   std::function<void()> wake_;
   std::deque<Extent> extents_;
   std::uint64_t index_bytes_ = 0;
+  std::uint64_t disk_bytes_ = 0;  // includes records that other queues hold too
   std::vector<FrameRef> loaded_;
   bool reading_ = false;
-  bool failed_ = false;
+  std::optional<policy::LimitKind> fault_;
   bool parked_ = false;
   std::uint64_t failures_seen_ = 0;
 };

@@ -33,11 +33,16 @@ bool FramePipe::receive(std::vector<FrameRef>& frames, Instant deadline) {
     receiver_asleep_ = false;
   }
   woken_ = false;
+  const bool has_bases = std::exchange(to_client_.has_bases, false);
   to_client_.move_to(frames);
   const bool open = !to_client_.closed || !frames.empty();
   const bool made_room = std::exchange(loop_wants_room_, false);
   lock.unlock();
   if (made_room) notify();
+  // A client decodes whole messages. These copies take its own thread's time, a window at a time.
+  if (has_bases) {
+    for (FrameRef& frame : frames) frame = frame->flattened();
+  }
   return open;
 }
 
@@ -99,7 +104,12 @@ std::size_t FramePipe::offer(std::span<const FrameRef> frames) {
   std::unique_lock lock(to_client_mutex_);
   if (to_client_.closed) return 0;
   std::size_t taken = 0;
-  while (taken < frames.size() && !to_client_.full()) to_client_.push(frames[taken++]);
+  for (; taken < frames.size() && !to_client_.full(); ++taken) {
+    if (frames[taken]->has_base()) [[unlikely]] {
+      to_client_.has_bases = true;
+    }
+    to_client_.push(frames[taken]);
+  }
   if (taken < frames.size()) loop_wants_room_ = true;
   const bool must_wake = taken > 0 && std::exchange(receiver_asleep_, false);
   lock.unlock();

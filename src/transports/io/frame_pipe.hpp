@@ -54,6 +54,7 @@ class FramePipe {
     std::vector<FrameRef> frames;
     std::size_t bytes = 0;
     bool closed = false;
+    bool has_bases = false;
 
     bool full() const { return frames.size() >= kMaxQueuedFrames || bytes >= kMaxQueuedBytes; }
     void push(FrameRef frame) {

@@ -81,16 +81,19 @@ FrameWriter::Written FrameWriter::write_separately(ByteStream& stream,
   char* out = run;
   const char* last_start = run + scratch.size() - FrameHeader::kMaxSize - kMaxCopiedFrameSize;
 
-  while (frame_count < frames.size() && out <= last_start && part_count + 2 <= kMaxParts) {
-    const std::string_view bytes = frames[frame_count++]->bytes();
-    out = write_header(out, framing, bytes.size());
-    if (bytes.size() <= kMaxCopiedFrameSize) {
-      std::memcpy(out, bytes.data(), bytes.size());
-      out += bytes.size();
+  while (frame_count < frames.size() && out <= last_start && part_count + 3 <= kMaxParts) {
+    const Frame& frame = *frames[frame_count++];
+    const std::size_t size = frame.size();
+    out = write_header(out, framing, size);
+    if (size <= kMaxCopiedFrameSize && !frame.has_base()) {
+      std::memcpy(out, frame.bytes().data(), size);
+      out += size;
     } else {
+      const auto [head, tail] = frame.parts();
       parts[part_count++] = part_of({run, out});
-      parts[part_count++] = part_of(bytes);
-      uncopied += bytes.size();
+      parts[part_count++] = part_of(head);
+      if (!tail.empty()) parts[part_count++] = part_of(tail);
+      uncopied += size;
       run = out;
     }
   }
@@ -114,12 +117,14 @@ FrameWriter::Written FrameWriter::write_batched_message(ByteStream& stream,
     size += bytes.copy(body + size, bytes.size());
   };
   for (; count < frames.size(); ++count) {
-    const std::string_view bytes = frames[count]->bytes();
-    if (size + kBatchLengthSize + bytes.size() > kMaxBatchSize) break;
+    const Frame& frame = *frames[count];
+    if (size + kBatchLengthSize + frame.size() > kMaxBatchSize) break;
+    const auto [head, tail] = frame.parts();
     FrameHeader length;
-    if (trailer.empty()) length.push(bytes.size(), kBatchLengthSize);
+    if (trailer.empty()) length.push(frame.size(), kBatchLengthSize);
     append(length.view());
-    append(bytes);
+    append(head);
+    if (!tail.empty()) append(tail);
     append(trailer);
   }
   if (count == 0) return write_batch_of_one(stream, frames.front());
@@ -189,7 +194,8 @@ IoResult FrameWriter::finish_partial(ByteStream& stream) {
     size += bytes.size() - skipped;
     return part_of(bytes.substr(skipped));
   };
-  std::array parts{rest_of(partial_header_.view()), rest_of(partial_frame_->bytes()),
+  const auto [head, tail] = partial_frame_->parts();
+  std::array parts{rest_of(partial_header_.view()), rest_of(head), rest_of(tail),
                    rest_of(partial_header_.size == 0 ? std::string_view() : standalone_trailer())};
   const IoResult io = stream.write(parts, size);
   partial_sent_ += io.bytes;

@@ -32,13 +32,22 @@ class Encoder {
   }
 
   FrameRef encode_event(const FrameLabel& label, const Value& details, const Payload& payload) {
-    begin(Event::kType, 1 + kLayout<Event>.kSize + elements_of(payload), label.subscription,
-          label.publication);
-    if (!(label.topic.empty() ? write(details) : write_with_topic(details, label.topic))) return {};
-    return finish(payload, label);
+    return begin_event(label, &details, payload) ? finish(payload, label) : nullptr;
+  }
+
+  FrameRef encode_event_head(const FrameLabel& label, const Value* details,
+                             const Payload& payload) {
+    return begin_event(label, details, payload) ? Frame::copy_of(head_.view()) : nullptr;
   }
 
  private:
+  bool begin_event(const FrameLabel& label, const Value* details, const Payload& payload) {
+    begin(Event::kType, 1 + kLayout<Event>.kSize + elements_of(payload), label.subscription,
+          label.publication);
+    if (details == nullptr) return true;
+    return label.topic.empty() ? write(*details) : write_with_topic(*details, label.topic);
+  }
+
   static std::size_t elements_of(const Payload& payload) {
     return !payload.kwargs.empty() ? 2 : !payload.args.empty() ? 1 : 0;
   }
@@ -133,6 +142,13 @@ FrameRef encode(Serializer serializer, const Message& message, const FrameLabel&
                                        const Value& details, const Payload& payload) {
   return with_encoder(serializer,
                       [&](auto& encoder) { return encoder.encode_event(label, details, payload); });
+}
+
+FrameRef encode_event_head(Serializer serializer, const FrameLabel& label, const Value* details,
+                           const Payload& payload) {
+  return with_encoder(serializer, [&](auto& encoder) {
+    return encoder.encode_event_head(label, details, payload);
+  });
 }
 
 }  // namespace spillway::wamp

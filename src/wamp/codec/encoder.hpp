@@ -16,5 +16,8 @@ FrameRef encode(Serializer serializer, const Publish& message);
 // topic, if it has one, is added to the details.
 FrameRef encode_event(Serializer serializer, const FrameLabel& label, const Value& details,
                       const Payload& payload);
+// Only the start of that EVENT: through its details, or through its ids if `details` is null.
+FrameRef encode_event_head(Serializer serializer, const FrameLabel& label, const Value* details,
+                           const Payload& payload);
 
 }  // namespace spillway::wamp

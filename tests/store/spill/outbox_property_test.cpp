@@ -25,7 +25,7 @@ class Scenario {
  public:
   Scenario(unsigned seed, Policy policy, Coverage& coverage)
       : random_(seed),
-        spill_(below(2) == 0 ? 3000 : 40'000, below(8) == 0 ? 60'000 : 1 << 24),
+        spill_(below(2) == 0 ? 3000 : 40'000, below(3) == 0 ? 15'000 + below(45'000) : 1 << 24),
         policy_(policy),
         changes_policy_(below(3) == 0),
         switches_notices_(below(3) == 0),
@@ -82,8 +82,11 @@ class Scenario {
                                        : FrameKind::event;
     ++events_;
     losses_ += kind == FrameKind::too_large ? 1U : 0U;
-    push_to_all(
-        OutboxRig::event(subscription, serial_, std::to_string(below(4)), below(300), kind));
+    const FrameRef event =
+        OutboxRig::event(subscription, serial_, std::to_string(below(4)), below(300), kind);
+    if (event->is_loss_marker() || below(3) > 0) return push_to_all(event);
+    const FrameRef head = OutboxRig::sharing(event, subscription);
+    for (OutboxRig& rig : spill_.rigs) rig.outbox.push(below(3) == 0 ? event : head);
   }
 
   void take_step() {
