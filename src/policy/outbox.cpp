@@ -1,6 +1,7 @@
 #include "policy/outbox.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "policy/backlog.hpp"
 
@@ -12,6 +13,8 @@ namespace {
 constexpr std::uint64_t kTurnQuota = std::uint64_t{1} << 20;
 // The most that one flush writes of the backlog, and of the turn's own frames.
 constexpr std::uint64_t kMaxFlushBytes = std::uint64_t{8} << 20;
+// Frames of at least this size, on average, count against the thread's WriteQuota.
+constexpr std::size_t kLargeFrameSize = std::size_t{32} << 10;
 // How often a backlog that gets no new frames checks for memory pressure and disk faults.
 constexpr Duration kCheckInterval = std::chrono::milliseconds(100);
 // Parked backlogs can be very many. With a disk to spill to, nobody waits for their check.
@@ -20,6 +23,11 @@ constexpr std::size_t kMaxSpareLists = 1024;
 constexpr std::size_t kMaxSpareListCapacity = 2048;
 
 bool is_directly_writable(const FrameRef& frame) { return frame->kind() <= FrameKind::checkpoint; }
+
+std::uint64_t count_events(std::span<const FrameRef> frames) {
+  return static_cast<std::uint64_t>(std::ranges::count_if(
+      frames, [](const FrameRef& frame) { return frame->is_event() || frame->is_loss_marker(); }));
+}
 
 }  // namespace
 
@@ -32,6 +40,10 @@ struct Outbox::ActiveBacklog {
   std::vector<Watermark> watermarks;
 };
 
+struct Outbox::Deferred : WriteQuota::Waiter {
+  std::vector<FrameRef> frames;
+};
+
 Outbox::Outbox(OutboxContext& context, Owner& owner, FrameSink& sink, const PeerInfo& peer)
     : context_(context), owner_(owner), sink_(&sink), notices_(peer) {}
 
@@ -42,6 +54,8 @@ Outbox::~Outbox() {
 std::size_t Outbox::write_through(std::span<const FrameRef> frames) {
   thread_checker_.check();
   if (closed_ || !empty()) return 0;
+  if (!frames.empty() && frames.front()->size() >= kLargeFrameSize)
+    return 0;  // see flush_or_defer()
   const std::uint64_t sent_before = sent_;
   const std::size_t taken = write(frames);
   enqueued_ += sent_ - sent_before;
@@ -61,6 +75,9 @@ void Outbox::flush() {
   if (closed_) return close();
   if (empty()) return;
   context_.ref_counter.commit();
+  if (deferred_) [[unlikely]] {
+    take_back_deferred();
+  }
 
   if (!active_ && !needs_backlog_ && pending_bytes_ <= kMaxFlushBytes) {
     const std::size_t written = write(pending_);
@@ -77,6 +94,33 @@ void Outbox::flush() {
   if (!active_) return;
   wake_producers();
   enforce_policy(quota, now);
+}
+
+void Outbox::flush_or_defer() {
+  const bool may_wait = pending_bytes_ > kLargeFrameSize * pending_.size() && !active_ &&
+                        !deferred_ && !needs_backlog_ && !closed_;
+  if (may_wait &&
+      !context_.write_quota.try_spend(std::min<std::uint64_t>(pending_bytes_, kMaxFlushBytes)))
+    return defer();
+  flush();
+}
+
+// `pending_` is left empty, so that the next push() schedules a flush.
+void Outbox::defer() {
+  context_.ref_counter.commit();
+  deferred_ = std::make_unique<Deferred>();
+  deferred_->frames = std::exchange(pending_, {});
+  deferred_->bytes = std::exchange(pending_bytes_, 0);
+  deferred_->on_granted = [this] { owner_.schedule_flush(); };
+  context_.write_quota.wait(*deferred_);
+}
+
+void Outbox::take_back_deferred() {
+  std::vector<FrameRef>& frames = deferred_->frames;
+  pending_.insert(pending_.begin(), std::move_iterator(frames.begin()),
+                  std::move_iterator(frames.end()));
+  pending_bytes_ += deferred_->bytes;
+  deferred_.reset();
 }
 
 void Outbox::on_writable() {
@@ -126,6 +170,7 @@ void Outbox::close() {
   if (active_) update_totals({});
   if (BacklogTotals* totals = owner_.totals()) totals->count(DropReason::session_ended, lost);
   active_.reset();
+  deferred_.reset();
   end_turn();
   set_congested(false);
 }
@@ -140,8 +185,10 @@ BacklogReport Outbox::report() const {
   BacklogReport report{.enqueued = enqueued_, .sent = sent_, .dropped = dropped_};
   report.policy = policy_.policy;
   report.queued_bytes = pending_bytes_;
-  for (const FrameRef& frame : pending_) {
-    report.queued_events += frame->is_event() || frame->is_loss_marker() ? 1U : 0U;
+  report.queued_events = count_events(pending_);
+  if (deferred_) {
+    report.queued_bytes += deferred_->bytes;
+    report.queued_events += count_events(deferred_->frames);
   }
   if (active_) active_->backlog.add_to_report(report, context_.timers.now());
   return report;

@@ -20,6 +20,7 @@
 #include "policy/peer.hpp"
 #include "policy/queue_size.hpp"
 #include "policy/spill_store.hpp"
+#include "policy/write_quota.hpp"
 
 namespace spillway::policy {
 
@@ -32,6 +33,7 @@ struct OutboxContext {
   // busy one does not allocate.
   std::vector<std::vector<FrameRef>> spare_lists;
   BatchedRefCounter ref_counter;
+  WriteQuota write_quota{timers};
 };
 
 class Outbox : private FrameSink {
@@ -90,9 +92,12 @@ class Outbox : private FrameSink {
   // The bytes pushed since the last flush().
   std::size_t pending_bytes() const { return pending_bytes_; }
   bool has_backlog() const { return active_ != nullptr; }
-  bool empty() const { return pending_.empty() && !has_backlog(); }
+  bool empty() const { return pending_.empty() && !has_backlog() && !deferred_; }
 
   void flush();
+  // Like flush(), but large frames may wait for the thread's WriteQuota. They are no backlog, so no
+  // policy acts on them. The next flush writes them, so no more than one turn's frames ever wait.
+  void flush_or_defer();
   // Call this when the sink is no longer blocked.
   void on_writable();
 
@@ -118,12 +123,15 @@ class Outbox : private FrameSink {
 
  private:
   struct ActiveBacklog;
+  struct Deferred;
   struct Watermark {
     std::uint64_t sent;
     std::weak_ptr<Producer> producer;
   };
 
   std::size_t write(std::span<const FrameRef> frames) override;
+  void defer();
+  void take_back_deferred();
   void begin_turn();
   void end_turn();
   std::size_t write_what_fits(std::uint64_t quota, Instant now);
@@ -152,6 +160,7 @@ class Outbox : private FrameSink {
   SlowClientPolicy policy_;
   GapNotices notices_;
   std::unique_ptr<ActiveBacklog> active_;
+  std::unique_ptr<Deferred> deferred_;  // what precedes `pending_`; never beside a backlog
   [[no_unique_address]] ThreadChecker thread_checker_;
 };
 

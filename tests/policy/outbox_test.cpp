@@ -332,6 +332,54 @@ TEST_CASE_FIXTURE(OneOutbox,
   CHECK(budget.used() <= budget.limit() / 8 * 9);
 }
 
+TEST_CASE_FIXTURE(OneOutbox, "a large event for many clients is written over several turns") {
+  const FrameRef event = OutboxRig::event(1, 1, "", 1 << 20);
+  std::deque<OutboxRig> clients;
+  const auto end_turn = [&] {
+    for (OutboxRig& client : clients) {
+      if (std::exchange(client.flush_scheduled, false)) client.outbox.flush_or_defer();
+    }
+    return std::ranges::count_if(clients,
+                                 [](const OutboxRig& client) { return client.writes > 0; });
+  };
+  while (clients.size() < 36) {
+    OutboxRig& client = clients.emplace_back(context);
+    client.room = 10;
+    client.outbox.set_policy({Policy::disconnect, 10, 1000});
+    client.outbox.push(event);
+  }
+  CHECK(end_turn() == 16);
+  OutboxRig& last = clients.back();
+  CHECK(last.outbox.report().queued_events == 1);
+  CHECK_FALSE(last.outbox.empty());
+
+  SUBCASE("in order, and under no policy") {
+    clock.advance(1us);
+    CHECK(end_turn() == 32);
+    clock.advance(1us);
+    CHECK(end_turn() == 36);
+    CHECK(last.transcript() == "e1");
+    CHECK(last.notices.empty());
+  }
+  SUBCASE("but at once to a client that gets more") {
+    last.outbox.push(OutboxRig::event(1, 2, "", 1 << 20));
+    CHECK(end_turn() == 17);
+    CHECK(last.transcript() == "e1 e2");
+  }
+  SUBCASE("while small events do not wait") {
+    rig.room = 1;
+    rig.outbox.push(OutboxRig::event(1, 2));
+    rig.outbox.flush_or_defer();
+    CHECK(rig.transcript() == "e2");
+  }
+  SUBCASE("and is counted if its session ends first") {
+    last.outbox.close();
+    CHECK(last.outbox.report().dropped == 1);
+    clock.advance(1ms);
+    CHECK_FALSE(last.flush_scheduled);
+  }
+}
+
 TEST_CASE_FIXTURE(OneOutbox,
                   "a shared frame lasts until its last outbox is done, however the others end") {
   for (const std::string_view ending : {"flushed", "closed", "destroyed"}) {
