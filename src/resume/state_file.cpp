@@ -6,6 +6,7 @@
 #include <boost/crc.hpp>
 #include <boost/endian/buffers.hpp>
 #include <fstream>
+#include <map>
 #include <thread>
 
 #include "base/descriptor.hpp"
@@ -134,6 +135,17 @@ std::optional<Failure> read_states(RecordReader& reader, Registry& registry,
   }
 }
 
+// A backlog may take longer to write than there is time for, and must not cost the others theirs.
+std::vector<Key> smallest_first(Registry& registry) {
+  std::multimap<std::uint64_t, Key> by_size;
+  for (const Key& key : registry.keys())
+    by_size.emplace(registry.find(key)->report().queued_bytes, key);
+  std::vector<Key> keys;
+  keys.reserve(by_size.size());
+  for (const auto& [bytes, key] : by_size) keys.push_back(key);
+  return keys;
+}
+
 }  // namespace
 
 StateFile::StateFile(Registry& registry, fs::path path,
@@ -169,7 +181,7 @@ void StateFile::load() {
 }
 
 void StateFile::save(Duration timeout) {
-  const std::vector<Key> keys = registry_.keys();
+  const std::vector<Key> keys = smallest_first(registry_);
   if (keys.empty() && (!is_in_use_ || registry_.lost().empty())) {
     if (std::error_code ignored; is_in_use_) fs::remove(path_, ignored);
     return;

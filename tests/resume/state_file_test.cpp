@@ -129,4 +129,21 @@ TEST_CASE_FIXTURE(Restarts, "events that there is no time to save are reported")
   CHECK(come_back(rig) == kToldOfRestart);
 }
 
+TEST_CASE_FIXTURE(Restarts, "the smallest backlogs are saved first, in case time runs out") {
+  ResumeRig rig(options);
+  FakeClient& publisher = rig.login({});
+  for (const std::size_t size : {3U, 6U, 1U, 5U, 2U, 4U}) {
+    const std::string name = "backlog" + std::to_string(size);
+    rig.login({{"resume", kId + name}}).subscribe(name);
+    publisher.publish(name, {std::string(size * 100, 'x')});
+  }
+  rig.stop();
+  std::ifstream file(options.file, std::ios::binary);
+  const std::string bytes(std::istreambuf_iterator<char>(file), {});
+  for (int size = 1; size < 6; ++size) {
+    CHECK(bytes.find("backlog" + std::to_string(size)) <
+          bytes.find("backlog" + std::to_string(size + 1)));
+  }
+}
+
 }  // namespace spillway::test
