@@ -97,6 +97,9 @@ void Outbox::flush() {
 }
 
 void Outbox::flush_or_defer() {
+  if (deferred_ && continues_deferred()) [[unlikely]] {
+    return defer();
+  }
   const bool may_wait = pending_bytes_ > kLargeFrameSize * pending_.size() && !active_ &&
                         !deferred_ && !needs_backlog_ && !closed_;
   if (may_wait &&
@@ -105,14 +108,27 @@ void Outbox::flush_or_defer() {
   flush();
 }
 
+// A publication may come in many flushes, one for each subscription, and takes no more memory so.
+bool Outbox::continues_deferred() const {
+  const PublicationId publication = deferred_->frames.front()->label().publication;
+  return deferred_->is_linked() && !pending_.empty() &&
+         std::ranges::all_of(pending_, [&](const FrameRef& frame) {
+           return frame->kind() == FrameKind::checkpoint ||
+                  (frame->has_base() && frame->label().publication == publication);
+         });
+}
+
 // `pending_` is left empty, so that the next push() schedules a flush.
 void Outbox::defer() {
   context_.ref_counter.commit();
-  deferred_ = std::make_unique<Deferred>();
-  deferred_->frames = std::exchange(pending_, {});
-  deferred_->bytes = std::exchange(pending_bytes_, 0);
-  deferred_->on_granted = [this] { owner_.schedule_flush(); };
-  context_.write_quota.wait(*deferred_);
+  if (!deferred_) {
+    deferred_ = std::make_unique<Deferred>();
+    deferred_->on_granted = [this] { owner_.schedule_flush(); };
+    context_.write_quota.wait(*deferred_);
+  }
+  std::ranges::move(pending_, std::back_inserter(deferred_->frames));
+  deferred_->bytes += pending_bytes_;
+  end_turn();
 }
 
 void Outbox::take_back_deferred() {

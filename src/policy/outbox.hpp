@@ -96,7 +96,8 @@ class Outbox : private FrameSink {
 
   void flush();
   // Like flush(), but large frames may wait for the thread's WriteQuota. They are no backlog, so no
-  // policy acts on them. The next flush writes them, so no more than one turn's frames ever wait.
+  // policy acts on them. Anything but more of the same publication ends the wait, so little can
+  // collect.
   void flush_or_defer();
   // Call this when the sink is no longer blocked.
   void on_writable();
@@ -130,6 +131,7 @@ class Outbox : private FrameSink {
   };
 
   std::size_t write(std::span<const FrameRef> frames) override;
+  bool continues_deferred() const;
   void defer();
   void take_back_deferred();
   void begin_turn();

@@ -366,6 +366,12 @@ TEST_CASE_FIXTURE(OneOutbox, "a large event for many clients is written over sev
     CHECK(end_turn() == 17);
     CHECK(last.transcript() == "e1 e2");
   }
+  SUBCASE("unless that is the same publication again") {
+    last.outbox.push(OutboxRig::sharing(event, 2));
+    CHECK(end_turn() == 16);
+    last.outbox.flush();
+    CHECK(last.transcript() == "e1 e1");
+  }
   SUBCASE("while small events do not wait") {
     rig.room = 1;
     rig.outbox.push(OutboxRig::event(1, 2));
