@@ -1,6 +1,7 @@
 #include "policy/outbox.hpp"
 
 #include <algorithm>
+#include <iterator>
 
 #include "policy/backlog.hpp"
 
@@ -10,6 +11,10 @@ namespace {
 // How much of a backlog one flush writes or spills, on top of the turn's own bytes, before it
 // yields the thread to other connections.
 constexpr std::uint64_t kTurnQuota = std::uint64_t{1} << 20;
+// The most that one flush writes of the backlog, and of the turn's own frames.
+constexpr std::uint64_t kMaxFlushBytes = std::uint64_t{8} << 20;
+// Frames of at least this size, on average, count against the thread's WriteQuota.
+constexpr std::size_t kLargeFrameSize = std::size_t{32} << 10;
 // How often a backlog that gets no new frames checks for memory pressure and disk faults.
 constexpr Duration kCheckInterval = std::chrono::milliseconds(100);
 // Parked backlogs can be very many. With a disk to spill to, nobody waits for their check.
@@ -18,6 +23,11 @@ constexpr std::size_t kMaxSpareLists = 1024;
 constexpr std::size_t kMaxSpareListCapacity = 2048;
 
 bool is_directly_writable(const FrameRef& frame) { return frame->kind() <= FrameKind::checkpoint; }
+
+std::uint64_t count_events(std::span<const FrameRef> frames) {
+  return static_cast<std::uint64_t>(std::ranges::count_if(
+      frames, [](const FrameRef& frame) { return frame->is_event() || frame->is_loss_marker(); }));
+}
 
 }  // namespace
 
@@ -30,6 +40,10 @@ struct Outbox::ActiveBacklog {
   std::vector<Watermark> watermarks;
 };
 
+struct Outbox::Deferred : WriteQuota::Waiter {
+  std::vector<FrameRef> frames;
+};
+
 Outbox::Outbox(OutboxContext& context, Owner& owner, FrameSink& sink, const PeerInfo& peer)
     : context_(context), owner_(owner), sink_(&sink), notices_(peer) {}
 
@@ -40,6 +54,8 @@ Outbox::~Outbox() {
 std::size_t Outbox::write_through(std::span<const FrameRef> frames) {
   thread_checker_.check();
   if (closed_ || !empty()) return 0;
+  if (!frames.empty() && frames.front()->size() >= kLargeFrameSize)
+    return 0;  // see flush_or_defer()
   const std::uint64_t sent_before = sent_;
   const std::size_t taken = write(frames);
   enqueued_ += sent_ - sent_before;
@@ -59,8 +75,11 @@ void Outbox::flush() {
   if (closed_) return close();
   if (empty()) return;
   context_.ref_counter.commit();
+  if (deferred_) [[unlikely]] {
+    take_back_deferred();
+  }
 
-  if (!active_ && !needs_backlog_) {
+  if (!active_ && !needs_backlog_ && pending_bytes_ <= kMaxFlushBytes) {
     const std::size_t written = write(pending_);
     if (written == pending_.size()) return end_turn();
     pending_.erase(pending_.begin(), pending_.begin() + static_cast<std::ptrdiff_t>(written));
@@ -75,6 +94,49 @@ void Outbox::flush() {
   if (!active_) return;
   wake_producers();
   enforce_policy(quota, now);
+}
+
+void Outbox::flush_or_defer() {
+  if (deferred_ && continues_deferred()) [[unlikely]] {
+    return defer();
+  }
+  const bool may_wait = pending_bytes_ > kLargeFrameSize * pending_.size() && !active_ &&
+                        !deferred_ && !needs_backlog_ && !closed_;
+  if (may_wait &&
+      !context_.write_quota.try_spend(std::min<std::uint64_t>(pending_bytes_, kMaxFlushBytes)))
+    return defer();
+  flush();
+}
+
+// A publication may come in many flushes, one for each subscription, and takes no more memory so.
+bool Outbox::continues_deferred() const {
+  const PublicationId publication = deferred_->frames.front()->label().publication;
+  return deferred_->is_linked() && !pending_.empty() &&
+         std::ranges::all_of(pending_, [&](const FrameRef& frame) {
+           return frame->kind() == FrameKind::checkpoint ||
+                  (frame->has_base() && frame->label().publication == publication);
+         });
+}
+
+// `pending_` is left empty, so that the next push() schedules a flush.
+void Outbox::defer() {
+  context_.ref_counter.commit();
+  if (!deferred_) {
+    deferred_ = std::make_unique<Deferred>();
+    deferred_->on_granted = [this] { owner_.schedule_flush(); };
+    context_.write_quota.wait(*deferred_);
+  }
+  std::ranges::move(pending_, std::back_inserter(deferred_->frames));
+  deferred_->bytes += pending_bytes_;
+  end_turn();
+}
+
+void Outbox::take_back_deferred() {
+  std::vector<FrameRef>& frames = deferred_->frames;
+  pending_.insert(pending_.begin(), std::move_iterator(frames.begin()),
+                  std::move_iterator(frames.end()));
+  pending_bytes_ += deferred_->bytes;
+  deferred_.reset();
 }
 
 void Outbox::on_writable() {
@@ -124,6 +186,7 @@ void Outbox::close() {
   if (active_) update_totals({});
   if (BacklogTotals* totals = owner_.totals()) totals->count(DropReason::session_ended, lost);
   active_.reset();
+  deferred_.reset();
   end_turn();
   set_congested(false);
 }
@@ -138,8 +201,10 @@ BacklogReport Outbox::report() const {
   BacklogReport report{.enqueued = enqueued_, .sent = sent_, .dropped = dropped_};
   report.policy = policy_.policy;
   report.queued_bytes = pending_bytes_;
-  for (const FrameRef& frame : pending_) {
-    report.queued_events += frame->is_event() || frame->is_loss_marker() ? 1U : 0U;
+  report.queued_events = count_events(pending_);
+  if (deferred_) {
+    report.queued_bytes += deferred_->bytes;
+    report.queued_events += count_events(deferred_->frames);
   }
   if (active_) active_->backlog.add_to_report(report, context_.timers.now());
   return report;
@@ -178,15 +243,17 @@ void Outbox::end_turn() {
 
 // Writes the backlog, then the pending frames. Returns how many pending frames were consumed.
 std::size_t Outbox::write_what_fits(std::uint64_t quota, Instant now) {
-  const std::uint64_t until_written = written_bytes_ + quota;
+  const std::uint64_t until_written = written_bytes_ + std::min(quota, kMaxFlushBytes);
+  const auto end = pending_.begin() + std::ssize(first_bytes(pending_, kMaxFlushBytes));
   auto next = pending_.begin();
-  while (drain(until_written, now) && next != pending_.end() && !blocked_) {
-    const auto writable_end = std::find_if_not(next, pending_.end(), is_directly_writable);
+  while (drain(until_written, now) && next != end && !blocked_) {
+    const auto writable_end = std::find_if_not(next, end, is_directly_writable);
     if (next != writable_end) next += static_cast<std::ptrdiff_t>(write({next, writable_end}));
-    for (; next != pending_.end() && !is_directly_writable(*next); ++next) {
+    for (; next != end && !is_directly_writable(*next); ++next) {
       ensure_backlog(now).backlog.append(std::move(*next), now);
     }
   }
+  if (end != pending_.end() && !blocked_) owner_.schedule_flush();
   return static_cast<std::size_t>(next - pending_.begin());
 }
 
