@@ -1,4 +1,4 @@
-# The fuzzers, the soak and the faults, which docs/testing.md describes. Sourced, with $root set.
+# The fuzzers, the soak, the faults and the abuse loads, which docs/testing.md describes. Sourced, with $root set.
 # shellcheck shell=bash disable=SC2154
 
 # fuzz_one TARGET SECONDS: leaves the log, and the input of any finding, in build/fuzz/runs/TARGET.
@@ -75,4 +75,12 @@ faults() {
   prepare_program
   choose_nats_server
   PYTHONPATH=$root/tests:$root/tests/stock exec "$python" -B -m faults "$@"
+}
+
+# abuse [SCALE] [PYTEST ARGUMENTS]
+abuse() {
+  prepare_program
+  choose_nats_server
+  cd "$root" || exit
+  exec "$python" -B -m pytest -q tests/stock/abuse --measure --scale "${1-1}" "${@:2}"
 }

@@ -58,7 +58,7 @@ void AuthService::receive(realm::Session& session, const wamp::Message& message)
     return on_hello(session, hello->details);
   }
   if (std::holds_alternative<wamp::Abort>(message)) {
-    return realm_.close(session, {CloseRequest::Kind::none});
+    return realm_.close(session, {.kind = CloseRequest::Kind::none, .by_client = true});
   }
   const auto* authenticate = std::get_if<wamp::Authenticate>(&message);
   if (authenticate != nullptr && found->second.challenge)

@@ -18,14 +18,22 @@ void SlicedTaskQueue::defer(std::function<void()> task) {
 
 // An unfinished task goes to the back of the queue, so that it does not starve the others.
 void SlicedTaskQueue::run_slice() {
+  const Instant deadline = timers_.now() + kSliceTime;
   for (WorkUnits budget = kSliceBudget; budget > 0 && !tasks_.empty();) {
     Task task = std::move(tasks_.front());
     tasks_.pop_front();
     bool unfinished = true;
-    for (; unfinished && budget > 0; --budget) unfinished = task(budget);
+    for (; unfinished && budget > 0; --budget) {
+      unfinished = task(budget);
+      if (timers_.now() >= deadline) budget = 0;
+    }
     if (unfinished) tasks_.push_back(std::move(task));
   }
-  if (!tasks_.empty()) arm();
+  if (tasks_.empty()) return;
+  arm();
+  // After a slice that overran, routing gets as long, so that one round trip meets few such slices.
+  if (const Duration overrun = timers_.now() - deadline; overrun > Duration::zero())
+    timer_.start(overrun);
 }
 
 // The delay is not zero, or the next slice could run before the sockets are polled.

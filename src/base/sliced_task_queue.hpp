@@ -13,6 +13,8 @@ namespace spillway {
 // One unit is a microsecond or two of work: matching one topic, or reviewing one assignment.
 using WorkUnits = std::ptrdiff_t;
 inline constexpr WorkUnits kSliceBudget = 512;
+// A slice also ends by the clock, because a step's cost can grow with the realm.
+inline constexpr std::chrono::milliseconds kSliceTime{2};
 
 class SlicedTaskQueue {
  public:
@@ -20,7 +22,8 @@ class SlicedTaskQueue {
   // when the task is finished.
   using Task = std::function<bool(WorkUnits& budget)>;
 
-  explicit SlicedTaskQueue(Timers& timers) : timer_(timers, [this] { run_slice(); }) {}
+  explicit SlicedTaskQueue(Timers& timers)
+      : timers_(timers), timer_(timers, [this] { run_slice(); }) {}
 
   void add(Task task);
   void defer(std::function<void()> task);
@@ -29,6 +32,7 @@ class SlicedTaskQueue {
   void run_slice();
   void arm();
 
+  Timers& timers_;
   std::deque<Task> tasks_;
   Timer timer_;
 };

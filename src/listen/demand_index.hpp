@@ -10,8 +10,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/sliced_task_queue.hpp"
 #include "listen/settings.hpp"
-#include "listen/sliced_task_queue.hpp"
 #include "listen/state.hpp"
 #include "wamp/match/pattern_index.hpp"
 

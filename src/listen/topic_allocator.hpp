@@ -8,12 +8,12 @@
 #include <optional>
 #include <unordered_map>
 
+#include "base/sliced_task_queue.hpp"
 #include "listen/demand_index.hpp"
 #include "listen/listen_events.hpp"
 #include "listen/listener_selector.hpp"
 #include "listen/ownership_arbiter.hpp"
 #include "listen/settings.hpp"
-#include "listen/sliced_task_queue.hpp"
 #include "realm/realm.hpp"
 
 namespace spillway::listen {

@@ -23,8 +23,6 @@ constexpr std::size_t kDefaultSlowest = 10;
 
 struct SessionBacklog {
   SessionId session;
-  std::uint64_t times_throttled;
-  Duration rate_limited;
   BacklogReport report;
 };
 
@@ -40,16 +38,14 @@ Value describe(const SessionBacklog& backlog) {
           {"oldest_ms", report.oldest.count()},
           {"cause", policy::name_of(report.cause)},
           {"policy", policy::name_of(report.policy)},
-          {"paced", backlog.times_throttled},
-          {"rate_limited_ms",
-           std::chrono::ceil<std::chrono::milliseconds>(backlog.rate_limited).count()}};
+          {"paced", report.times_throttled},
+          {"rate_limited_ms", report.rate_limited.count()}};
 }
 
 template <class OnBacklog>
 void request_backlog(const Session& session, OnBacklog callback) {
-  session.report_backlog([callback, id = session.id, times_throttled = session.times_throttled,
-                          rate_limited = session.rate_limited](const BacklogReport& report) {
-    callback({id, times_throttled, rate_limited, report});
+  session.report_backlog([callback, id = session.id](const BacklogReport& report) {
+    callback({id, report});
   });
 }
 

@@ -60,6 +60,9 @@ struct BacklogReport {
   std::chrono::milliseconds oldest{0};
   BacklogCause cause = BacklogCause::none;
   Policy policy = Policy::notify;
+  // The realm adds these two: see realm::Session.
+  std::uint64_t times_throttled = 0;
+  std::chrono::milliseconds rate_limited{0};
 };
 
 }  // namespace spillway::policy

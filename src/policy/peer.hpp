@@ -31,6 +31,7 @@ struct CloseRequest {
   bool parks = false;         // a resumable session's state is kept, so its backlog is no loss
   // Sends only a WebSocket close code, as stock clients do not reconnect after GOODBYE or ABORT.
   bool omits_message = false;
+  bool by_client = false;  // it answers the client's GOODBYE or ABORT
 };
 
 // Waits for room in an outbox, as a stream's follower does.

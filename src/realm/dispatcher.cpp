@@ -84,13 +84,12 @@ class Realm::Dispatcher {
   }
 
   void operator()(const wamp::Goodbye& /*goodbye*/) {
-    realm_.close(session_,
-                 {policy::CloseRequest::Kind::goodbye, std::string(reason::kGoodbyeAndOut)});
+    realm_.close(session_, {.reason = std::string(reason::kGoodbyeAndOut), .by_client = true});
   }
 
   // An ABORT is never answered.
   void operator()(const wamp::Abort& /*abort*/) {
-    realm_.close(session_, {policy::CloseRequest::Kind::none});
+    realm_.close(session_, {.kind = policy::CloseRequest::Kind::none, .by_client = true});
   }
 
   void operator()(const wamp::Unreadable& message) {

@@ -32,9 +32,7 @@ bool is_temporary(const CloseRequest& request) {
 
 SessionEnd end_for(const CloseRequest& request) {
   if (request.parks) return SessionEnd::resumable;
-  const bool by_client =
-      request.kind == CloseRequest::Kind::none || request.reason == reason::kGoodbyeAndOut;
-  return by_client ? SessionEnd::goodbye : SessionEnd::closed;
+  return request.by_client ? SessionEnd::goodbye : SessionEnd::closed;
 }
 
 }  // namespace
@@ -124,10 +122,8 @@ void Realm::on_evicted(SessionId id, policy::LimitKind reason, std::uint64_t dro
 }
 
 void Realm::evict(Session& session, policy::LimitKind reason) {
-  const policy::BacklogReport queue = session.resumable->report();
-  for (Observer* observer : observers_) {
-    observer->on_evicted(session, reason, queue.dropped + queue.queued_events);
-  }
+  const std::uint64_t dropped = session.resumable->report().undelivered();
+  for (Observer* observer : observers_) observer->on_evicted(session, reason, dropped);
   close(session, eviction_for(reason));
 }
 
@@ -221,8 +217,7 @@ void Realm::close(Session& session, CloseRequest close_request, std::string_view
   close_request.omits_message = is_temporary(close_request) && reconnects_by_itself(session);
   if (session.resumable != nullptr && !close_request.parks) {
     session.resumable->flush();
-    const policy::BacklogReport queue = session.resumable->report();
-    close_request.dropped = queue.dropped + queue.queued_events;
+    close_request.dropped = session.resumable->report().undelivered();
   }
   const SessionEnd how = session.parked ? SessionEnd::closed : end_for(close_request);
   session.send_target->close(std::move(close_request));

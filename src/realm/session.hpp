@@ -55,17 +55,9 @@ struct Session {
     resumable == nullptr ? peer.set_policy(chosen) : resumable->set_policy(chosen);
   }
 
-  // Like Peer::report_backlog(), but includes what waits in a resumable session's queue.
-  void report_backlog(std::function<void(const policy::BacklogReport&)> callback) const {
-    if (resumable == nullptr) return peer.report_backlog(std::move(callback));
-    resumable->flush();
-    peer.report_backlog([callback = std::move(callback),
-                         queue = resumable->report()](policy::BacklogReport report) {
-      report.add_waiting(queue);
-      report.policy = queue.policy;
-      callback(report);
-    });
-  }
+  // Like Peer::report_backlog(), with what only the realm knows, such as a resumable session's
+  // queue.
+  void report_backlog(std::function<void(const policy::BacklogReport&)> callback) const;
 
   // Between on_slow and on_recovered.
   bool is_slow() const { return slow_queues > 0; }

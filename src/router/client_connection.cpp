@@ -80,8 +80,7 @@ void ClientConnection::set_rate_limit(const policy::RateLimit& limit) {
 void ClientConnection::on_session_ended(const CloseRequest& close_request, std::uint64_t dropped) {
   session_ = nullptr;
   paused_for_realm_ = false;
-  if (state_ != State::leaving || close_request.kind != CloseRequest::Kind::goodbye ||
-      close_request.reason != realm::reason::kGoodbyeAndOut || guard_->is_closed()) {
+  if (state_ != State::leaving || !close_request.by_client || guard_->is_closed()) {
     return close(close_request, dropped);
   }
   state_ = State::idle;

@@ -163,7 +163,10 @@ void HttpRoutes::add_listener_metrics(meta::Metrics& metrics) const {
       .add(refusals.max_connections_per_address, {{"limit", "max_connections_per_address"}})
       .add(refusals.max_login_message, {{"limit", "max_login_message"}})
       .add(refusals.tls_handshakes, {{"limit", "tls_handshakes"}})
-      .add(listeners.memory.budget.evictions(), {{"limit", "login_memory"}});
+      .add(listeners.memory.budget.evictions(), {{"limit", "login_memory"}})
+      .add(dependencies_.input_budget.evictions.load(), {{"limit", "max_input"}});
+  metrics.gauge("spillway_input_bytes", "What unhandled input takes of max_input.")
+      .add(dependencies_.input_budget.used());
   metrics.gauge("spillway_login_memory_bytes", "What unfinished handshakes and logins hold.")
       .add(listeners.memory.budget.used());
 }

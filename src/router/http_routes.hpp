@@ -21,6 +21,7 @@ class HttpRoutes {
     const transports::ListenerGroup& listeners;
     ConnectionDispatcher& dispatcher;
     BacklogStorage& storage;
+    const transports::InputBudget& input_budget;
   };
 
   explicit HttpRoutes(const Dependencies& dependencies) : dependencies_(dependencies) {}

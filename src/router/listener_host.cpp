@@ -14,7 +14,7 @@ ListenerHost::ListenerHost(const Dependencies& dependencies,
       group_(dependencies.loop, dependencies.limits, dependencies.connections,
              dependencies.login_budget),
       decoder_(dependencies.limits.max_nesting),
-      routes_({group_, dispatcher_, dependencies.storage}),
+      routes_({group_, dispatcher_, dependencies.storage, dependencies.input_budget}),
       evictions_(dependencies.loop.timers(), 10) {
   for (const transports::ListenerSettings& listener : settings) {
     listeners_.push_back(std::make_unique<transports::Listener>(

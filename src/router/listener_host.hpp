@@ -26,6 +26,7 @@ class ListenerHost {
     ConnectionTracker& tracker;
     ConnectionDispatcher& dispatcher;
     BacklogStorage& storage;
+    const transports::InputBudget& input_budget;
   };
 
   // Throws std::runtime_error if it cannot listen.

@@ -11,6 +11,7 @@
 #include "base/log.hpp"
 #include "router/client_connection.hpp"
 #include "router/reload.hpp"
+#include "store/sqlite/open_databases.hpp"
 #include "transports/inprocess.hpp"
 
 namespace spillway::router {
@@ -57,7 +58,12 @@ config::Config apply_process_limits(config::Config config) {
 
   // Spilling keeps descriptors of its own, so that a connection flood costs nobody events.
   const rlim_t event_loops = rlim_t{config.threads} + 1;
-  const rlim_t reserved = 24 + 3 * event_loops + config.listeners.size();
+  // A database that was closed to make room for another must be able to open again.
+  const auto with_streams = std::ranges::count_if(
+      config.realms, [](const auto& realm) { return !realm.streams.streams.empty(); });
+  const rlim_t databases = std::min<rlim_t>(static_cast<rlim_t>(with_streams),
+                                            store::sqlite::OpenDatabases::default_limits().count);
+  const rlim_t reserved = 24 + 3 * (event_loops + databases) + config.listeners.size();
   rlimit descriptors{};
   if (::getrlimit(RLIMIT_NOFILE, &descriptors) == 0 && descriptors.rlim_cur > reserved) {
     config.limits.max_connections =
@@ -242,9 +248,10 @@ void Server::serve_realms(const config::Config& config) {
 void Server::create_listeners() {
   if (config_.listeners.empty()) return;
   listener_loop_ = std::make_unique<transports::EventLoop>();
-  listeners_.emplace(ListenerHost::Dependencies{*listener_loop_, config_.limits, connections_,
-                                                login_budget_, tracker_, dispatcher_, storage_},
-                     config_.listeners);
+  listeners_.emplace(
+      ListenerHost::Dependencies{*listener_loop_, config_.limits, connections_, login_budget_,
+                                 tracker_, dispatcher_, storage_, pool_.input_budget},
+      config_.listeners);
   urls_ = listeners_->urls();
 }
 

@@ -57,7 +57,7 @@ class Server {
   transports::ConnectionCounts connections_;
   policy::LoginBudget login_budget_;
   std::unique_ptr<transports::EventLoop> listener_loop_;  // null without listeners
-  WorkerPool pool_;
+  WorkerPool pool_{config_.limits};
   // A realm that a reload removes stays here, empty: connections may still refer to it, and a later
   // reload may bring it back.
   std::map<std::string, HostedRealm> realms_;

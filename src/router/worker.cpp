@@ -38,9 +38,7 @@ Worker::Worker(WorkerPool& pool, std::size_t pool_size, const policy::Limits& li
       decoder_(limits.max_nesting),
       outbox_context_{loop_.timers(), budget, spill},
       inbox_(std::make_unique<Inbox>(pool_size)),
-      outgoing_(pool_size) {
-  if (!pool.input_budget) pool.input_budget.emplace(limits.max_input);
-}
+      outgoing_(pool_size) {}
 
 Worker::~Worker() = default;
 

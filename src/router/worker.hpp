@@ -7,7 +7,6 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <unordered_map>
 #include <variant>
 #include <vector>
@@ -56,7 +55,9 @@ inline bool is_cheap(const wamp::Message& message) {
 
 // All the workers of one router, and the state that they share.
 struct WorkerPool {
-  std::optional<transports::InputBudget> input_budget;
+  explicit WorkerPool(const policy::Limits& limits) : input_budget(limits.max_input) {}
+
+  transports::InputBudget input_budget;
   std::vector<std::unique_ptr<Worker>> workers;
   std::atomic<std::size_t> bytes_in_transit{0};
 };
@@ -72,7 +73,7 @@ class Worker {
   wamp::Decoder& decoder() { return decoder_; }
   policy::OutboxContext& outbox_context() { return outbox_context_; }
   const policy::Limits& limits() const { return limits_; }
-  transports::InputBudget& input_budget() { return *pool_.input_budget; }
+  transports::InputBudget& input_budget() { return pool_.input_budget; }
 
   // Hand-offs to one target keep their order. A task for this worker runs at the end of the turn.
   void hand_off(Worker& target, Task task);

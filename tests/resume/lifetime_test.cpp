@@ -70,6 +70,9 @@ TEST_CASE_FIXTURE(ResumeRig, "GOODBYE, a kill and an eviction end a state for go
     expected.clear();
   }
   SUBCASE("a kill") { admin.call("wamp.session.kill", {client.id}); }
+  SUBCASE("a kill with the reason of a GOODBYE's answer") {
+    admin.call("wamp.session.kill", {client.id, "wamp.close.goodbye_and_out"});
+  }
   SUBCASE("a kill while parked") {
     client.disconnect();
     CHECK(admin.call("wamp.session.kill_all") == 0);

@@ -43,6 +43,7 @@ async def test_a_client_past_its_rate_loses_nothing(start_router, transport, lim
     assert await held_back_ms(publisher) > 0
 
 
+@pytest.mark.one_process
 async def test_a_client_waits_out_its_rate_while_others_are_served_until_a_reload(start_router):
     router = start_router(realm('bytes = "1kB", burst = "2s"'))
     subscriber, publisher = await router.bare(), await router.bare()

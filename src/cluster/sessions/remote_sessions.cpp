@@ -158,7 +158,8 @@ void RemoteSessions::on_backlog_request(PeerLink& link, wire::Reader& fields) {
     if (PeerLink* back = links_.find(requester)) {
       back->send(LinkMessage::backlog_report, request, report.enqueued, report.sent,
                  report.queued_events, report.dropped, report.queued_bytes, report.spilled_bytes,
-                 report.oldest.count(), report.cause, report.policy);
+                 report.oldest.count(), report.cause, report.policy, report.times_throttled,
+                 report.rate_limited.count());
     }
   };
   const Session* session = realm_.find(fields.get<SessionId>());
@@ -174,6 +175,9 @@ void RemoteSessions::on_backlog_report(PeerLink& link, wire::Reader& fields) {
   fields.read(report.enqueued, report.sent, report.queued_events, report.dropped,
               report.queued_bytes, report.spilled_bytes, oldest, report.cause, report.policy);
   report.oldest = std::chrono::milliseconds(oldest);
+  // An earlier release neither sends nor reads these two.
+  report.times_throttled = fields.get<std::uint64_t>();
+  report.rate_limited = std::chrono::milliseconds(fields.get<std::chrono::milliseconds::rep>());
   request.mapped()(report);
 }
 

@@ -141,8 +141,8 @@ class Broker {
   void route_and_record(Publication& publication, Session& publisher,
                         std::optional<RequestId> acknowledge);
   // Encodes the EVENT once for each serializer in use, and sends it to every recipient.
-  void deliver(const Publication& publication, const Subscription& subscription,
-               std::span<Session* const> recipients);
+  void deliver(wamp::EventEncoder& encoder, const Publication& publication,
+               const Subscription& subscription, std::span<Session* const> recipients);
   void send_retained(Session& session, const Subscription& subscription, const Value& options);
   Subscription& add_subscriber(Session& session, wamp::Match match, std::string_view pattern);
   void remove_subscriber(Session& session, const Membership& membership);

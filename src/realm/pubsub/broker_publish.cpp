@@ -24,48 +24,6 @@ Publication meta_event(std::string_view topic, const wamp::Payload& payload) {
           .kind = FrameKind::meta_event};
 }
 
-// Encodes the event once per serializer. If it is too large for a recipient, or its serializer
-// cannot represent it, the recipient gets a loss marker, which its outbox reports as a gap.
-void send_event(MessageSender& sender, wamp::EventEncoder& encoder, const Publication& publication,
-                const Subscription& subscription, std::span<Session* const> recipients) {
-  const bool by_pattern = subscription.match != wamp::Match::exact;
-  const FrameLabel label{publication.kind,
-                         subscription.id,
-                         publication.id,
-                         subscription.pattern,
-                         by_pattern ? publication.topic : "",
-                         publication.stream};
-
-  const auto send = [&](Session& recipient, const FrameRef& frame) {
-    if (recipient.resumable == nullptr || publication.is_private) [[likely]] {
-      sender.deliver(recipient, frame);
-    } else {
-      recipient.resumable->push(frame);
-    }
-  };
-  std::array<FrameRef, wamp::kSerializers.size()> frames;
-  std::size_t events = recipients.size();
-  for (Session* recipient : recipients) {
-    if (recipient->addressed_as == publication.excluded ||
-        recipient->state != Session::State::joined ||
-        (publication.recipient_filter != nullptr &&
-         !publication.recipient_filter->allows(*recipient)) ||
-        (by_pattern && !recipient->may(Action::subscribe, publication.topic))) {
-      --events;
-      continue;
-    }
-    FrameRef& frame = frames[wamp::index_of(recipient->serializer)];
-    if (!frame) frame = encoder.encode(recipient->serializer, label);
-    if (!frame) frame = loss_marker(label, FrameKind::unrepresentable);
-    if (frame->size() <= recipient->max_message) [[likely]] {
-      send(*recipient, frame);
-    } else {
-      send(*recipient, loss_marker(label, FrameKind::too_large));
-    }
-  }
-  if (publication.kind == FrameKind::event) sender.counters().events += events;
-}
-
 }  // namespace
 
 std::optional<WampError> Broker::publish(Session& publisher, const wamp::Publish& request,
@@ -159,8 +117,7 @@ void Broker::route_locally(const Publication& publication) {
   wamp::EventEncoder encoder(publication.details, publication.payload);
   index_.for_each_match(publication.topic, [&](const Subscription& subscription) {
     if (subscription.local == 0) return;
-    send_event(message_sender_, encoder, publication, subscription,
-               subscription.local_subscribers());
+    deliver(encoder, publication, subscription, subscription.local_subscribers());
   });
 }
 
@@ -182,7 +139,8 @@ void Broker::publish_meta_to(Session& to, std::string_view topic, const wamp::Pa
   if (subscription == nullptr || !is_subscribed(to, *subscription)) return;
   Publication event = meta_event(topic, payload);
   event.is_private = true;
-  deliver(event, *subscription, std::array{&to});
+  wamp::EventEncoder encoder(event.details, event.payload);
+  deliver(encoder, event, *subscription, std::array{&to});
 }
 
 bool Broker::has_subscribers(std::string_view topic) const {
@@ -191,10 +149,46 @@ bool Broker::has_subscribers(std::string_view topic) const {
   return found;
 }
 
-void Broker::deliver(const Publication& publication, const Subscription& subscription,
-                     std::span<Session* const> recipients) {
-  wamp::EventEncoder encoder(publication.details, publication.payload);
-  send_event(message_sender_, encoder, publication, subscription, recipients);
+// Encodes the event once per serializer. If it is too large for a recipient, or its serializer
+// cannot represent it, the recipient gets a loss marker, which its outbox reports as a gap.
+void Broker::deliver(wamp::EventEncoder& encoder, const Publication& publication,
+                     const Subscription& subscription, std::span<Session* const> recipients) {
+  const bool by_pattern = subscription.match != wamp::Match::exact;
+  const FrameLabel label{publication.kind,
+                         subscription.id,
+                         publication.id,
+                         subscription.pattern,
+                         by_pattern ? publication.topic : "",
+                         publication.stream};
+
+  const auto send = [&](Session& recipient, const FrameRef& frame) {
+    if (recipient.resumable == nullptr || publication.is_private) [[likely]] {
+      message_sender_.deliver(recipient, frame);
+    } else {
+      recipient.resumable->push(frame);
+    }
+  };
+  std::array<FrameRef, wamp::kSerializers.size()> frames;
+  std::size_t events = recipients.size();
+  for (Session* recipient : recipients) {
+    if (recipient->addressed_as == publication.excluded ||
+        recipient->state != Session::State::joined ||
+        (publication.recipient_filter != nullptr &&
+         !publication.recipient_filter->allows(*recipient)) ||
+        (by_pattern && !recipient->may(Action::subscribe, publication.topic))) {
+      --events;
+      continue;
+    }
+    FrameRef& frame = frames[wamp::index_of(recipient->serializer)];
+    if (!frame) frame = encoder.encode(recipient->serializer, label);
+    if (!frame) frame = loss_marker(label, FrameKind::unrepresentable);
+    if (frame->size() <= recipient->max_message) [[likely]] {
+      send(*recipient, frame);
+    } else {
+      send(*recipient, loss_marker(label, FrameKind::too_large));
+    }
+  }
+  if (publication.kind == FrameKind::event) message_sender_.counters().events += events;
 }
 
 }  // namespace spillway::realm

@@ -44,7 +44,8 @@ class RetainedReplays::Replay final : public policy::Producer,
         portion_ += bytes;
         session_.response_bytes += bytes;
         budget -= 1 + static_cast<WorkUnits>(bytes / kBytesPerWorkUnit);
-        owner_.deliver_(*event, subscription, std::array{&session_});
+        wamp::EventEncoder encoder(event->details, event->payload);
+        owner_.deliver_(encoder, *event, subscription, std::array{&session_});
       }
       return budget > 0 && portion_ < kPortionBytes;
     });
@@ -131,17 +132,26 @@ void RetainedReplays::cancel(const Session& session, const Subscription& subscri
     for (const auto& [id, replay] : replays_) all.push_back(&replay->scan);
     return all;
   };
-  // Grouped, so that the subscribers of one subscription share the frame.
+  // Grouped, so that all recipients of an event share its payload. The encoder needs the exact
+  // subscription first.
   struct Group {
     Publication event;
-    std::vector<Session*> sessions;
+    std::map<std::pair<bool, const Subscription*>, std::vector<Session*>> recipients;
   };
-  std::map<std::pair<PublicationId, const Subscription*>, Group> groups;
+  std::map<PublicationId, Group> groups;
   events_.catch_up(topic, scans, [&](const RetainedEvents::Scan& scan, const Publication& event) {
-    const std::pair key(event.id, &replays_.at(scan.session.id)->subscription);
-    groups.try_emplace(key, Group{event}).first->second.sessions.push_back(&scan.session);
+    const std::pair key(scan.match != wamp::Match::exact,
+                        &replays_.at(scan.session.id)->subscription);
+    groups.try_emplace(event.id, Group{event})
+        .first->second.recipients[key]
+        .push_back(&scan.session);
   });
-  for (const auto& [key, group] : groups) deliver_(group.event, *key.second, group.sessions);
+  for (const auto& [id, group] : groups) {
+    wamp::EventEncoder encoder(group.event.details, group.event.payload);
+    for (const auto& [key, sessions] : group.recipients) {
+      deliver_(encoder, group.event, *key.second, sessions);
+    }
+  }
 }
 
 void RetainedReplays::end(SessionId id) {

@@ -9,6 +9,7 @@
 
 #include "realm/pubsub/retained_events.hpp"
 #include "realm/session_tasks.hpp"
+#include "wamp/codec/event_encoder.hpp"
 
 namespace spillway::realm {
 
@@ -16,8 +17,8 @@ struct Subscription;
 
 class RetainedReplays {
  public:
-  using Deliver =
-      std::function<void(const Publication&, const Subscription&, std::span<Session* const>)>;
+  using Deliver = std::function<void(wamp::EventEncoder&, const Publication&, const Subscription&,
+                                     std::span<Session* const>)>;
 
   // A replay waits for its subscriber after about this many bytes.
   static constexpr std::size_t kPortionBytes = std::size_t{256} << 10;

@@ -7,6 +7,7 @@ import pytest
 
 from harness import Wamp
 from harness.caps import MIB, is_sanitized
+from harness.http import scrape
 
 # With a sanitizer everything is a sixteenth, and so is the budget.
 SIZE = (1 if is_sanitized() else 16) * MIB
@@ -46,6 +47,9 @@ async def test_unfinished_messages_give_way_to_an_honest_sender(abused, scale, t
     ending = await next(asyncio.as_completed(stalls))
     assert f"{16 * SIZE} bytes (max_input)" in ending.farewell[0]["message"]
     assert ending.close_code == (1013 if transport == "ws" else None)
+    metrics = await scrape(router)
+    assert metrics["connections_limited_total{limit=max_input}"] > 0
+    assert 0 < metrics["input_bytes"] <= 16 * SIZE
 
     await publish_large(await router.bare(transport, "msgpack"))
     await router.flood("small", 1000, size=5000)
