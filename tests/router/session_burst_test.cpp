@@ -22,6 +22,7 @@ int visit(const std::string& path) {
   const int socket = ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
   REQUIRE(::connect(socket, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0);
   REQUIRE(::write(socket, bytes.data(), bytes.size()) == static_cast<ssize_t>(bytes.size()));
+  ::shutdown(socket, SHUT_WR);  // or the router would wait for another HELLO
   return socket;
 }
 
