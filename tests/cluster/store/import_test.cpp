@@ -5,7 +5,10 @@
 #include <sstream>
 
 #include "cluster/store/rig.hpp"
+#include "cluster/store/state/store_state.hpp"
+#include "cluster/waiting_bus.hpp"
 #include "store/sqlite/database.hpp"
+#include "support/manual_clock.hpp"
 
 namespace spillway::cluster::jetstore {
 namespace {
@@ -144,6 +147,61 @@ TEST_CASE_FIXTURE(ImportRig,
   const Page page = node.read();
   CHECK(page.events.size() == 3000);
   CHECK(number(page.events.back().publication) == 4000);
+}
+
+// The test applies the entries, and says when they are all that the log holds.
+struct ReplayedLog final : Log {
+  explicit ReplayedLog(const bool& at_end) : is_at_end(at_end) {}
+
+  ProposalId propose(std::string /*entry*/) override { return 0; }
+  void abandon() override {}
+  ProposalId proposed() const override { return 0; }
+  ProposalId settled() const override { return 0; }
+  std::size_t unsettled_bytes() const override { return 0; }
+  bool caught_up() const override { return is_at_end; }
+  Position applied() const override { return 0; }
+  std::uint64_t lag() const override { return 0; }
+  std::uint64_t rebuilds() const override { return 0; }
+  std::optional<ClusterError> error() const override { return std::nullopt; }
+
+  const bool& is_at_end;
+};
+
+TEST_CASE("an import is judged unfinished only once the log is read to its end") {
+  WaitingBus bus;
+  test::ManualClock clock;
+  const std::set<MemberId> gone;
+  FakeMembership membership(gone, MemberId{1});
+  const Settings settings;
+  StateMachine* machine = nullptr;
+  bool is_at_end = false;
+  const auto open = [&](std::string_view /*name*/, StateMachine& driven) {
+    machine = &driven;
+    return std::make_unique<ReplayedLog>(is_at_end);
+  };
+  const auto store = open_cluster_store({bus, clock.timers, settings, "realm", open, membership});
+  const auto replay_to_the_import = [&] {
+    is_at_end = false;
+    machine->restore("");
+    machine->apply(pack(StoreEntry{entry::BeginImport{"source"}}), 1, 0);
+  };
+  const auto reach_end = [&] {
+    is_at_end = true;
+    machine->on_progress();
+  };
+
+  replay_to_the_import();
+  CHECK_FALSE(store->error());
+  CHECK_FALSE(store->ready());
+  machine->apply(pack(StoreEntry{entry::FinishImport{"source"}}), 2, 0);
+  reach_end();
+  CHECK_FALSE(store->error());
+  CHECK(store->ready());
+
+  replay_to_the_import();  // as in a rebuild
+  CHECK_FALSE(store->error());
+  reach_end();
+  CHECK(store->error().value_or(ClusterError{}).kind == ClusterError::Kind::refused);
 }
 
 TEST_CASE_FIXTURE(ImportRig, "an import is refused where the cluster holds other data") {
