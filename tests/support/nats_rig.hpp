@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
+#include <iostream>
 #include <random>
 #include <spillway/value.hpp>
 #include <thread>
@@ -126,7 +127,11 @@ class NatsServers {
 
   void kill(std::size_t i) {
     signal(i, SIGKILL);
-    if (servers_[i].pid > 0) ::waitpid(servers_[i].pid, nullptr, 0);
+    int status = 0;
+    if (servers_[i].pid > 0 && ::waitpid(servers_[i].pid, &status, 0) > 0 && WIFEXITED(status)) {
+      // Otherwise a crash shows only as a test that gave up waiting.
+      std::cerr << "nats-server ended by itself:\n" << log_of(i) << std::flush;
+    }
     servers_[i].pid = 0;
   }
   void freeze(std::size_t i) {
@@ -152,6 +157,12 @@ class NatsServers {
 
   std::filesystem::path path_of(std::size_t i, const std::string& ending) const {
     return directory_.path() / ("n" + std::to_string(i) + ending);
+  }
+
+  std::string log_of(std::size_t i) const {
+    std::string said;
+    std::getline(std::ifstream(path_of(i, ".log")), said, '\0');
+    return said;
   }
 
   // Servers of 2.10.27 that start together sometimes never place a replica on one of them.
@@ -230,9 +241,7 @@ class NatsServers {
     for (const Instant deadline = wait_deadline(); !can(::connect, servers_[i].port);) {
       if (::waitpid(pid, nullptr, WNOHANG) != 0) servers_[i].pid = 0;
       if (servers_[i].pid <= 0 || std::chrono::steady_clock::now() > deadline) {
-        std::string said;
-        std::getline(std::ifstream(log), said, '\0');
-        throw std::runtime_error("nats-server did not start: " + said);
+        throw std::runtime_error("nats-server did not start: " + log_of(i));
       }
       std::this_thread::sleep_for(std::chrono::milliseconds(5));
     }

@@ -22,9 +22,9 @@ void IoQueue::push(Command command) {
   commands_.push_back(std::move(command));
 }
 
-bool IoQueue::send(Command command) {
+bool IoQueue::send(Command command, std::uint64_t disconnections) {
   const std::lock_guard lock(mutex_);
-  if (!connected_) return false;
+  if (!connected_ || disconnections != disconnections_) return false;
   if (command_bytes_ > kMaxBytes) {
     if (!std::exchange(dropping_commands_, true)) {
       spdlog::warn("NATS is {} MiB behind: messages to it are dropped", kMaxBytes >> 20);
@@ -101,6 +101,7 @@ void IoQueue::disconnected(ClusterError error) {
   {
     const std::lock_guard lock(mutex_);
     connected_ = false;
+    ++disconnections_;
     unsent.swap(commands_);
     command_bytes_ = 0;
   }

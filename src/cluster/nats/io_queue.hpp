@@ -49,7 +49,9 @@ class IoQueue {
   explicit IoQueue(std::function<void()> on_events);
 
   // For the realm's thread.
-  bool send(Command command);  // false if the command was dropped
+  // Returns false if the command was dropped. `disconnections` is how many the caller has handled,
+  // so that a command for one connection never goes to the next, whose server may have restarted.
+  bool send(Command command, std::uint64_t disconnections);
   void subscribe(SubscriptionNumber number, const std::string& subject);
   void unsubscribe(SubscriptionNumber number);
   void take_events(std::deque<BusEvent>& into);
@@ -74,6 +76,7 @@ class IoQueue {
   std::condition_variable has_events_;
   std::function<void()> on_events_;
   bool connected_ = false;
+  std::uint64_t disconnections_ = 0;
   std::map<SubscriptionNumber, std::string> subjects_;
   std::deque<Command> commands_;
   std::size_t command_bytes_ = 0;

@@ -87,6 +87,17 @@ bool is_being_created(const Value& info) {
   return wamp::text_at(info, "created").starts_with("0001-");
 }
 
+ApiError still_being_created(const std::string& stream) {
+  return {{ClusterError::Kind::timeout, "the stream " + stream + " is still being made"}};
+}
+
+bool uses_storage(std::string_view api) {
+  return api.starts_with("STREAM.MSG.") || api.starts_with("STREAM.UPDATE.");
+}
+
+// Stream names have no dots.
+std::string stream_in(const std::string& api) { return api.substr(api.rfind('.') + 1); }
+
 ApiResult compared_with(const StreamSpec& spec, ApiResult info) {
   if (!info) {
     ApiError error = info.error();
@@ -98,10 +109,7 @@ ApiResult compared_with(const StreamSpec& spec, ApiResult info) {
       error.cause.kind = ClusterError::Kind::timeout;
     return error;
   }
-  if (is_being_created(*info)) {
-    return ApiError{
-        {ClusterError::Kind::timeout, "the stream " + spec.name + " is still being made"}};
-  }
+  if (is_being_created(*info)) return still_being_created(spec.name);
   const Value& config = object_at(*info, "config");
   if (const std::string found = wamp::text_at(config, "description");
       found != description_of(spec)) {
@@ -176,10 +184,53 @@ void JetStream::request(const std::string& subject, std::string_view data, const
                });
 }
 
+void JetStream::cancel_calls() {
+  calls_ = std::make_shared<char>();
+  waiting_.clear();
+}
+
+// A server that this node has reconnected to may have lost the stream, and any node may be creating
+// it again.
+bool JetStream::is_known_complete(const std::string& stream) const {
+  const auto found = complete_on_.find(stream);
+  return found != complete_on_.end() && found->second == bus_.connections();
+}
+
 void JetStream::call(const std::string& api, const Value& body, Duration timeout,
                      ApiCallback callback) {
+  const std::string stream = stream_in(api);
+  if (!uses_storage(api) || (is_known_complete(stream) && !waiting_.contains(stream))) {
+    return send_call(api, body, timeout, std::move(callback));
+  }
+  std::vector<WaitingCall>& waiting = waiting_[stream];
+  waiting.push_back({api, body, timeout, std::move(callback)});
+  if (waiting.size() > 1) return;
+  send_call("STREAM.INFO." + stream, {}, timeout,
+            [this, stream](const ApiResult& info) { release_calls(stream, info); });
+}
+
+void JetStream::release_calls(const std::string& stream, const ApiResult& info) {
+  const std::weak_ptr calls = calls_;
+  const auto waiting = waiting_.extract(stream);
+  for (auto& [api, body, timeout, callback] : waiting.mapped()) {
+    if (calls.expired()) return;
+    if (info && !is_being_created(*info)) {
+      send_call(api, body, timeout, std::move(callback));
+    } else {
+      callback(info ? still_being_created(stream) : info.error());
+    }
+  }
+}
+
+void JetStream::send_call(const std::string& api, const Value& body, Duration timeout,
+                          ApiCallback callback) {
   request("$JS.API." + api, body.is_null() ? "" : body.dump(), {}, timeout,
-          [this, callback = std::move(callback)](ApiResult result) {
+          [this, stream = stream_in(api), callback = std::move(callback)](ApiResult result) {
+            if (result ? is_being_created(*result) : result.error().code == kNoSuchStream) {
+              complete_on_.erase(stream);
+            } else if (result && result->contains("created")) {
+              complete_on_[stream] = bus_.connections();
+            }
             detect_missing_jetstream(result);
             detect_full_storage(result, false);
             callback(std::move(result));

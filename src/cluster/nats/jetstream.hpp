@@ -4,6 +4,7 @@
 #pragma once
 
 #include <spillway/value.hpp>
+#include <vector>
 
 #include "cluster/bus.hpp"
 
@@ -69,6 +70,8 @@ class JetStream {
 
   // `api` is the subject after "$JS.API.", such as "STREAM.INFO.name". A null body is sent as
   // empty. After several seconds of "no responders" the error is `refused`: there is no JetStream.
+  // A call that uses a stream's storage first checks, once on each connection, that the stream is
+  // complete. It fails with that check's error.
   void call(const std::string& api, const Value& body, Duration timeout, ApiCallback callback);
   // Stores a message. The reply has "seq", and "duplicate" for a duplicate. A stream that has no
   // leader at the moment gives `no_responders`.
@@ -81,9 +84,19 @@ class JetStream {
   void ensure_stream(const StreamSpec& spec, Duration timeout, ApiCallback callback);
 
   // Cancels the callbacks of all pending calls.
-  void cancel_calls() { calls_ = std::make_shared<char>(); }
+  void cancel_calls();
 
  private:
+  struct WaitingCall {
+    std::string api;
+    Value body;
+    Duration timeout;
+    ApiCallback callback;
+  };
+
+  bool is_known_complete(const std::string& stream) const;
+  void release_calls(const std::string& stream, const ApiResult& info);
+  void send_call(const std::string& api, const Value& body, Duration timeout, ApiCallback callback);
   void create_stream(const StreamSpec& spec, Duration timeout, const ApiCallback& callback);
   void create_with_share(const StreamSpec& spec, Duration timeout, const ApiCallback& callback);
   void create_with_at_most(std::uint64_t bytes, StreamSpec spec, Duration timeout,
@@ -96,6 +109,8 @@ class JetStream {
   Bus& bus_;
   Timers& timers_;
   std::shared_ptr<char> calls_ = std::make_shared<char>();
+  std::map<std::string, std::uint64_t> complete_on_;  // the connection on which each stream was
+  std::map<std::string, std::vector<WaitingCall>> waiting_;  // by the stream that is being checked
   std::optional<Instant> absent_since_;
   Instant last_absent_;
   std::optional<std::string> full_;  // the "storage is full" error, until a message is stored

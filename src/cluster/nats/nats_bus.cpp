@@ -166,9 +166,8 @@ class NatsBus final : public Bus {
                           fmt::format("{} bytes for {} exceed NATS's max_payload of {}", size,
                                       quote(subject), max_payload_)};
     }
-    if (io_queue_->send({Command::Kind::publish, 0, subject, reply, std::string(data), headers})) {
-      return {};
-    }
+    Command command{Command::Kind::publish, 0, subject, reply, std::string(data), headers};
+    if (io_queue_->send(std::move(command), disconnections_)) return {};
     return ClusterError{ClusterError::Kind::unreachable, "NATS takes no messages at the moment"};
   }
 
@@ -199,6 +198,7 @@ class NatsBus final : public Bus {
 
   void on(const ClusterError& error) {
     error_ = error;
+    ++disconnections_;
     for (auto& entry : requests_) entry.second.fail({ClusterError::Kind::timeout, error.message});
   }
 
@@ -254,6 +254,7 @@ class NatsBus final : public Bus {
       ClusterError{ClusterError::Kind::unreachable, "not yet connected to NATS"};
   std::size_t max_payload_ = std::size_t{1} << 20;  // NATS's default, until a server reports one
   std::uint64_t connections_ = 0;
+  std::uint64_t disconnections_ = 0;
   std::uint64_t last_number_ = 0;
   std::map<SubscriptionNumber, std::shared_ptr<Handler>> handlers_;
   std::map<std::uint64_t, Request> requests_;

@@ -2,38 +2,11 @@
 
 #include <doctest/doctest.h>
 
+#include "cluster/waiting_bus.hpp"
 #include "support/manual_clock.hpp"
 
 namespace spillway::cluster::nats {
 namespace {
-
-// Keeps each request for the test to answer.
-struct WaitingBus : Bus {
-  std::optional<ClusterError> error() const override { return {}; }
-  std::uint64_t connections() const override { return 1; }
-  std::size_t max_payload() const override { return 1024; }
-  std::string new_inbox() override { return "inbox"; }
-  void publish(const std::string& /*subject*/, std::string_view /*data*/,
-               const std::string& /*reply*/) override {}
-  std::unique_ptr<Subscription> subscribe(const std::string& /*subject*/,
-                                          Handler /*handler*/) override {
-    return nullptr;
-  }
-  void request(const std::string& /*subject*/, std::string_view /*data*/,
-               const Headers& /*headers*/, Duration /*timeout*/, Callback callback) override {
-    waiting = std::move(callback);
-  }
-  bool flush(const std::function<bool()>& done, Duration /*timeout*/) override { return done(); }
-
-  void answer_with(const Value& reply) {
-    const std::string text = reply.dump();
-    const BusMessage message{.data = text};
-    REQUIRE(bool(waiting));
-    std::exchange(waiting, nullptr)(&message);
-  }
-
-  Callback waiting;
-};
 
 Value api_error(int code) { return {{"error", {{"code", 400}, {"err_code", code}}}}; }
 
@@ -71,6 +44,45 @@ TEST_CASE("a stream that other nodes are creating concurrently is used once it i
   CHECK(ensured_after({absent, overlap, whole}) == "there");
   CHECK(ensured_after({absent, overlap, half_made}) == "ask again");
   CHECK(ensured_after({absent, overlap, absent}) == "refused");
+}
+
+// nats-server 2.9.10 crashes if one node reads a stream while another creates it.
+TEST_CASE("a stream's storage is used only once this connection has seen the stream complete") {
+  for (const std::string api : {"STREAM.MSG.GET.s", "STREAM.MSG.DELETE.s", "STREAM.UPDATE.s"}) {
+    CAPTURE(api);
+    WaitingBus bus;
+    test::ManualClock clock;
+    JetStream jetstream(bus, clock.timers);
+    std::vector<int> failures;
+    const auto call = [&] {
+      jetstream.call(api, {}, {}, [&](const ApiResult& result) {
+        if (!result) failures.push_back(result.error().code);
+      });
+    };
+    const auto asked_for = [&](const std::vector<Value>& replies) {
+      call();
+      for (const Value& reply : replies) bus.answer_with(reply);
+      return std::exchange(bus.asked, {});
+    };
+    const std::string check = "$JS.API.STREAM.INFO.s ";
+    const std::string use = "$JS.API." + api + " ";
+    const Value whole = stream_made_at("2026-01-01T00:00:00Z");
+    const Value done = Value::object();
+    CHECK(asked_for({whole, done}) == check + use);
+    CHECK(asked_for({done}) == use);
+
+    ++bus.connection;
+    CHECK(asked_for({api_error(kNoSuchStream)}) == check);
+    call();  // shares the next check
+    CHECK(asked_for({stream_made_at("0001-01-01T00:00:00Z")}) == check);
+    CHECK(failures == std::vector{kNoSuchStream, 0, 0});
+
+    CHECK(asked_for({whole, api_error(kNoSuchStream)}) == check + use);
+    call();
+    jetstream.cancel_calls();
+    bus.answer_with(whole);
+    CHECK(bus.asked == check);
+  }
 }
 
 ApiError error_from(int status, int code, std::string_view description = "") {
