@@ -1,5 +1,6 @@
 #include "resume/transfer.hpp"
 
+#include "base/text.hpp"
 #include "policy/gap_notices.hpp"
 #include "policy/slow_client_policy.hpp"
 #include "wamp/messages/random_id.hpp"
@@ -82,6 +83,8 @@ struct StateRecord {
       subscription_ids.push_back(held.at(0));
       subscriptions.emplace_back(known(wamp::match_named(held.at(1).get<std::string>())),
                                  held.at(2));
+      // It goes into gap notices, which hold only UTF-8.
+      if (!is_utf8(subscriptions.back().second)) throw std::runtime_error("a topic is not UTF-8");
     }
     for (const Value& kept : record.at("testaments")) {
       const wamp::Payload payload{serializer_in(kept.at(1)),
@@ -220,6 +223,7 @@ void Importer::finish(std::string_view gap_reason) const {
   if (imported == nullptr) return;
   imported->accept_all_events();
   if (gap_reason.empty()) return;
+  if (!is_utf8(gap_reason)) gap_reason = "restart";
   imported->ensure_queue().imported(false).push(policy::Gap::of_all(gap_reason));
 }
 
