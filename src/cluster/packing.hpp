@@ -92,6 +92,10 @@ class Packer {
   std::string bytes;
 };
 
+// No time, and no duration in microseconds, has more ticks than this, so that sums of a few cannot
+// overflow. It is 36,000 years.
+inline constexpr std::int64_t kMaxTicks = std::int64_t{1} << 60;
+
 // After the first error it yields zeros. The views that it yields point into the input.
 class Unpacker {
  public:
@@ -107,7 +111,11 @@ class Unpacker {
   }
   template <class Rep, class Period>
   void get(std::chrono::duration<Rep, Period>& duration) {
-    duration = std::chrono::duration<Rep, Period>{static_cast<Rep>(next_number())};
+    const auto ticks = static_cast<std::int64_t>(next_number());
+    if (std::is_same_v<Period, std::micro> && (ticks < -kMaxTicks || ticks > kMaxTicks)) {
+      return fail();
+    }
+    duration = std::chrono::duration<Rep, Period>{ticks};
   }
   template <class AnyClock, class Unit>
   void get(std::chrono::time_point<AnyClock, Unit>& time) {

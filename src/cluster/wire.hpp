@@ -5,6 +5,7 @@
 
 #include <boost/endian/conversion.hpp>
 #include <cstdint>
+#include <exception>
 #include <spillway/value.hpp>
 #include <string>
 #include <string_view>
@@ -60,6 +61,11 @@ inline Value unpack(std::string_view bytes) {
   return value.is_discarded() ? Value() : value;
 }
 
+// Thrown by the handler of a link message that it cannot use.
+struct DamagedMessage : std::exception {
+  const char* what() const noexcept override { return "a field is missing or out of range"; }
+};
+
 // Reading past the end yields zeros and empty strings, and makes intact() false.
 class Reader {
  public:
@@ -74,6 +80,17 @@ class Reader {
     if (bytes.empty()) return T{};
     return boost::endian::endian_load<T, sizeof(T), boost::endian::order::big>(
         reinterpret_cast<const unsigned char*>(bytes.data()));
+  }
+  // For an enumeration whose values run from zero to `last`. Throws DamagedMessage.
+  template <Number T>
+  T get_up_to(T last) {
+    const T value = get<T>();
+    require(value <= last);
+    return value;
+  }
+  // Throws DamagedMessage unless the condition holds, and all fields so far were there.
+  void require(bool condition) const {
+    if (!intact_ || !condition) throw DamagedMessage();
   }
   std::string_view text() { return take(get<std::uint32_t>()); }
 

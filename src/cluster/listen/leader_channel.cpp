@@ -1,5 +1,8 @@
 #include "cluster/listen/leader_channel.hpp"
 
+#include "base/log.hpp"
+#include "cluster/link/damage.hpp"
+
 namespace spillway::cluster {
 
 LeaderChannel::LeaderChannel(const Environment& environment, Membership& membership,
@@ -38,7 +41,10 @@ void LeaderChannel::deliver_ready() {
   for (; !incoming_.empty() && incoming_.front().due <= log.applied(); incoming_.pop_front()) {
     const QueuedMessage& queued = incoming_.front();
     auto message = decoder_.decode(Serializer::msgpack, queued.frame->bytes());
-    if (message) handlers_.at(queued.kind)(queued.session, *message);
+    if (!message) continue;
+    const auto damage =
+        damage_found_by([&] { handlers_.at(queued.kind)(queued.session, *message); });
+    if (damage) spdlog::error("dropped a damaged message about listeners: {}", damage->message);
   }
 }
 

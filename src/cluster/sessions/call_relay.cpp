@@ -22,7 +22,7 @@ CallRelay::CallRelay(const Environment& environment, PeerLinks& links,
 
 void CallRelay::to_callee(PeerLink& link, wire::Reader& fields) {
   const auto callee = fields.get<SessionId>();
-  const auto serializer = fields.get<Serializer>();
+  const auto serializer = fields.get_up_to(Serializer::cbor);
   auto message = decoder_.decode(serializer, fields.text());
   // The message passed the sending node's limits, which may be higher than this node's.
   if (!message) return link.send(LinkMessage::lost);
@@ -139,7 +139,7 @@ void CallRelay::refuse(Origin origin, SessionId callee, const realm::WampError& 
 
 void CallRelay::to_dealer(wire::Reader& fields) {
   const auto callee = fields.get<SessionId>();
-  const auto serializer = fields.get<Serializer>();
+  const auto serializer = fields.get_up_to(Serializer::cbor);
   const Session* proxy = proxies_.find(callee);
   if (proxy == nullptr) return;
   auto answer = decoder_.decode(serializer, fields.text());

@@ -25,7 +25,12 @@ EventForwarder::EventForwarder(const Environment& environment, const Dependencie
   deps.links.add_observer(*this);
   deps.links.handle(LinkMessage::event, [this](PeerLink& link, wire::Reader& fields) {
     origin_ = link.member();
-    receive(fields);
+    try {
+      receive(fields);
+    } catch (...) {
+      origin_ = {};
+      throw;
+    }
     origin_ = {};
   });
 }
@@ -67,6 +72,9 @@ void EventForwarder::receive(wire::Reader& fields) {
   std::string_view extras;
   fields.read(publication.id, publication.kind, publication.topic, payload.serializer, payload.args,
               payload.kwargs, publication.stream, stamps, extras);
+  fields.require(
+      payload.serializer <= Serializer::cbor &&
+      (publication.kind == FrameKind::event || publication.kind == FrameKind::meta_event));
   ++received_;
   if (deps_.filter.is_stale(publication.topic, stamps)) {
     return void(++discarded_[std::string(publication.topic)]);
@@ -78,6 +86,7 @@ void EventForwarder::receive(wire::Reader& fields) {
 
   Value unpacked = wire::unpack(extras);
   publication.details = std::move(unpacked[0]);
+  fields.require(publication.details.is_object() || publication.details.is_null());
   const auto audience = realm::RecipientFilter::from(unpacked[1]);
   if (!audience) return void(++discarded_[std::string(publication.topic)]);
   publication.recipient_filter = &*audience;

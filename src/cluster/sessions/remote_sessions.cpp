@@ -136,8 +136,8 @@ void RemoteSessions::close(const SessionProxy& proxy, const policy::CloseRequest
 void RemoteSessions::on_kill(wire::Reader& fields) {
   Session* session = realm_.find(fields.get<SessionId>());
   if (session == nullptr || session->remote) return;
-  realm_.close(*session, {fields.get<policy::CloseRequest::Kind>(), std::string(fields.text()),
-                          std::string(fields.text())});
+  realm_.close(*session, {fields.get_up_to(policy::CloseRequest::Kind::goodbye_after_drain),
+                          std::string(fields.text()), std::string(fields.text())});
 }
 
 // A session whose node is not `up` is reported as having no backlog.
@@ -167,14 +167,15 @@ void RemoteSessions::on_backlog_request(PeerLink& link, wire::Reader& fields) {
 }
 
 void RemoteSessions::on_backlog_report(PeerLink& link, wire::Reader& fields) {
-  const auto request = backlog_requests_[link.member()].extract(fields.get<std::uint64_t>());
-  if (request.empty()) return;
+  const auto id = fields.get<std::uint64_t>();
   policy::BacklogReport report;
   std::chrono::milliseconds::rep oldest = 0;
   fields.read(report.enqueued, report.sent, report.queued_events, report.dropped,
               report.queued_bytes, report.spilled_bytes, oldest, report.cause, report.policy);
   report.oldest = std::chrono::milliseconds(oldest);
-  request.mapped()(report);
+  fields.require(report.cause <= policy::BacklogCause::transport &&
+                 report.policy <= Policy::disconnect);
+  if (const auto request = backlog_requests_[link.member()].extract(id)) request.mapped()(report);
 }
 
 }  // namespace spillway::cluster

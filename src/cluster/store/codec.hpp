@@ -2,6 +2,8 @@
 // thread may call these.
 #pragma once
 
+#include <algorithm>
+
 #include "cluster/packing.hpp"
 #include "cluster/store/aliases.hpp"
 
@@ -44,6 +46,12 @@ Expected<T> unpack(std::string_view bytes) {
   if (!unpacker.is_whole()) return Failure{"is damaged"};
   return value;
 }
+
+// The nearest value that unpack() accepts. Only damaged entries lead to others.
+inline Time::duration storable(Time::duration duration) {
+  return std::clamp(duration, Time::duration{-kMaxTicks}, Time::duration{kMaxTicks});
+}
+inline Time storable(Time time) { return Time{storable(time.time_since_epoch())}; }
 
 // For checksums.
 template <class... Ts>

@@ -2,8 +2,12 @@
 
 namespace spillway::cluster::jetstore {
 
-void QueueState::rebuild() {
-  for (const auto& [sequence, item] : items_) index(sequence, item);
+bool QueueState::rebuild() {
+  for (const auto& [sequence, item] : items_) {
+    if (item.stage > Stage::dead) return false;
+    index(sequence, item);
+  }
+  return true;
 }
 
 std::vector<Grant> QueueState::dead(Sequence after, std::size_t count) const {
@@ -17,7 +21,9 @@ std::vector<Grant> QueueState::dead(Sequence after, std::size_t count) const {
 Granted QueueState::fetch(MemberId member, FetchId fetch, std::size_t count, Time now,
                           SequenceRange retained, Time::duration skew) {
   catch_up(retained);
-  Granted granted{available(count, retained, now, skew), take_missed()};
+  // Far more than a node asks for. A damaged count must not decide an allocation.
+  constexpr std::size_t kMaxGrants = 10'000;
+  Granted granted{available(std::min(count, kMaxGrants), retained, now, skew), take_missed()};
   if (granted.missed > 0) last_reported_ = {fetch, granted.missed};
   for (const Grant& grant : granted.grants) insert(grant.sequence, {lease(grant), member, fetch});
   return granted;
@@ -94,7 +100,8 @@ std::optional<Time> QueueState::first_due() const {
   return waiting_.empty() ? std::nullopt : std::optional(waiting_.begin()->first);
 }
 
-void QueueState::insert(Sequence sequence, const Record& item) {
+void QueueState::insert(Sequence sequence, Record item) {
+  item.due = storable(item.due);
   erase(sequence);
   items_.emplace(sequence, item);
   index(sequence, item);

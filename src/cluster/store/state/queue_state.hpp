@@ -26,8 +26,8 @@ class QueueState final : public store::QueueRules {
   using QueueRules::QueueRules;
 
   auto fields() { return std::tie(id_, settings_, cursor_, missed_, last_reported_, items_); }
-  // Rebuilds the indexes after the fields have been decoded.
-  void rebuild();
+  // Rebuilds the indexes after the fields have been decoded. Returns false if they are damaged.
+  bool rebuild();
   std::uint64_t checksum() const { return hash_of(id_, cursor_, missed_, digest_); }
 
   const std::map<MemberId, std::uint64_t>& holders() const { return holders_; }
@@ -60,7 +60,7 @@ class QueueState final : public store::QueueRules {
   std::uint64_t count_at(Stage stage) const override;
   std::vector<Grant> waiting(Time until, std::size_t count) const override;
   std::optional<Time> first_due() const override;
-  void insert(Sequence sequence, const Record& item);
+  void insert(Sequence sequence, Record item);
   void index(Sequence sequence, const Record& item);
 
   // The last fetch that reported missed events, and how many.

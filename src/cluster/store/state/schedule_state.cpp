@@ -11,9 +11,13 @@ std::uint64_t digest_of(const Schedule& schedule, MemberId holder) {
 
 }  // namespace
 
-void ScheduleState::rebuild() {
-  for (const auto& [id, item] : items_) index(item);
+bool ScheduleState::rebuild() {
+  for (const auto& [id, item] : items_) {
+    if (id != item.schedule.id || item.stage > Stage::taken) return false;
+    index(item);
+  }
   for (const auto& [key, firing] : fired_) fired_by_time_.emplace(firing.second, key);
+  return true;
 }
 
 std::optional<Time> ScheduleState::next() const {
@@ -43,7 +47,7 @@ std::vector<Schedule> ScheduleState::taken_by(MemberId member, BatchLimit limit)
 void ScheduleState::shift(std::uint64_t term, Time::duration jump) {
   if (!admits(term)) return;
   term_ = term;
-  skew_ += jump;
+  skew_ = storable(skew_ + jump);
 }
 
 void ScheduleState::forget(PublicationId fired) {
@@ -67,6 +71,7 @@ void ScheduleState::release(MemberId member) {
 }
 
 void ScheduleState::remember_fired(const std::string& key, Time due, PublicationId id, Time now) {
+  due = storable(due);
   if (fired_.try_emplace({key, due}, id, now).second)
     fired_by_time_.emplace(now, FiredKey{key, due});
 }
@@ -132,6 +137,7 @@ ScheduleState::DueIndex& ScheduleState::order_of(const Item& item) {
 }
 
 void ScheduleState::insert(Item item) {
+  item.schedule.due = storable(item.schedule.due);
   index(item);
   const PublicationId id = item.schedule.id;
   items_.emplace(id, std::move(item));

@@ -16,8 +16,8 @@ class ScheduleState final : public store::ScheduleRules {
   static constexpr std::uint64_t kMaxBytes = std::uint64_t{128} << 20;
 
   auto fields() { return std::tie(skew_, term_, revision_, items_, fired_); }
-  // Rebuilds the indexes after the fields have been decoded.
-  void rebuild();
+  // Rebuilds the indexes after the fields have been decoded. Returns false if they are damaged.
+  bool rebuild();
   std::uint64_t checksum() const {
     return hash_of(skew_.count(), term_, revision_, fired_.size(), digest_);
   }

@@ -146,8 +146,9 @@ Expected<StoreState> StoreState::from(std::string_view snapshot) {
   if (snapshot.empty()) return StoreState{};
   auto state = unpack<StoreState>(snapshot);
   if (!state) return state;
-  for (auto& [name, queue] : state->queues) queue.rebuild();
-  state->schedules.rebuild();
+  bool is_sound = state->schedules.rebuild();
+  for (auto& [name, queue] : state->queues) is_sound = is_sound && queue.rebuild();
+  if (!is_sound) return Failure{"is damaged"};
   return state;
 }
 
