@@ -39,6 +39,8 @@ struct ClusterError {
   std::string message;
 };
 
+enum class Urgency : std::uint8_t { normal, urgent };
+
 class Bus {
  public:
   using Handler = std::function<void(const BusMessage&)>;
@@ -69,6 +71,11 @@ class Bus {
   // Calls back exactly once. Any number of requests may be in flight, and they are sent in order.
   virtual void request(const std::string& subject, std::string_view data, const Headers& headers,
                        Duration timeout, Callback callback) = 0;
+  // Like request(), but it may overtake other messages that are not urgent and not yet sent.
+  virtual void request_urgently(const std::string& subject, std::string_view data,
+                                const Headers& headers, Duration timeout, Callback callback) {
+    request(subject, data, headers, timeout, std::move(callback));
+  }
 
   // For shutdown: runs callbacks and the realm's timers until `done` returns true or `timeout`
   // passes. Returns the last result of `done`.

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "cluster/bus.hpp"
 
@@ -18,6 +19,24 @@ namespace spillway::cluster {
 using Position = std::uint64_t;
 // Numbers this node's proposals to one log, from 1.
 using ProposalId = std::uint64_t;
+// Urgent proposals are numbered separately, from the id after this one.
+inline constexpr ProposalId kUrgentProposals = ProposalId{1} << 63;
+
+// A snapshot that is encoded as it is read, so that a large one does not hold up the thread. Later
+// changes to the state do not affect it.
+struct SnapshotParts {
+  std::uint64_t size = 0;
+  std::function<std::string()> next;  // returns nothing once all `size` bytes are out
+
+  std::string join() const {
+    std::string bytes;
+    while (bytes.size() < size) bytes += next();
+    return bytes;
+  }
+  static SnapshotParts of(std::string bytes) {
+    return {bytes.size(), [rest = std::move(bytes)]() mutable { return std::exchange(rest, {}); }};
+  }
+};
 
 // The state must depend only on the entries applied.
 class StateMachine {
@@ -26,7 +45,7 @@ class StateMachine {
 
   // `own` is zero if another node proposed the entry. Calling Log::propose() here is allowed.
   virtual void apply(std::string_view entry, Position position, ProposalId own) = 0;
-  virtual std::string snapshot() const = 0;
+  virtual SnapshotParts snapshot() const = 0;
   // Replaces the state: at start-up, after falling behind a compaction, or to repair a divergence.
   // An empty snapshot is the state before the first entry. Afterwards entries may be applied a
   // second time, and this node's proposals may have been skipped: see Log::settled().
@@ -46,10 +65,14 @@ class Log {
   // The entry may have any size. Entries are sent in batches, and retried without limit until a
   // quorum has stored them. Every node applies each entry exactly once, in the order proposed.
   virtual ProposalId propose(std::string entry) = 0;
+  // The same for a small entry that must not wait behind data. Urgent entries keep their order
+  // among themselves, but have none with the others.
+  virtual ProposalId propose_urgently(std::string entry) = 0;
   // Stops retrying every unsettled proposal. Each may still be applied, but never after a later
-  // proposal.
+  // proposal of the same urgency.
   virtual void abandon() = 0;
 
+  // These three leave out the urgent proposals.
   virtual ProposalId proposed() const = 0;
   // Every proposal up to this id has been applied or abandoned.
   virtual ProposalId settled() const = 0;

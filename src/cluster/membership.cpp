@@ -11,9 +11,6 @@ namespace {
 // A node gives up its lease one interval before the others may take over. That margin covers clock
 // drift, and the time for revocations to reach its providers.
 constexpr unsigned kRenewalsPerLease = 6;
-// Limits the proposals queued while the log is unreachable. Past it the node drops its membership
-// and rejoins, which is cheaper than catching up.
-constexpr std::size_t kMaxUnsettledBytes = std::size_t{128} << 20;
 
 Duration lease_of(const Member& member) { return std::chrono::milliseconds(member.lease_ms); }
 
@@ -61,6 +58,11 @@ ProposalId Membership::propose(StateEntry entry) {
   return log_->propose(encode(entry));
 }
 
+ProposalId Membership::propose_urgently(StateEntry entry) {
+  entry.author = self_;
+  return log_->propose_urgently(encode(entry));
+}
+
 void Membership::resign() {
   if (std::exchange(stopping_, true)) return;
   add(LeaseLost{});
@@ -81,6 +83,7 @@ void Membership::apply(std::string_view bytes, Position position, ProposalId own
   if (entry->verb < StateEntry::Verb::renew) authors_.insert(entry->author);
   if (own == 0) return;
   if (own == renewing_) return on_renewed();
+  if (own > kUrgentProposals) return;
   for (MembershipObserver* observer : observers_) observer->on_applied(own, position);
 }
 
@@ -136,7 +139,8 @@ void Membership::on_updated(const SessionRecord& session_record) {
 
 void Membership::tick() {
   ticker_.start(interval());
-  if (!leased_ && log_->unsettled_bytes() > kMaxUnsettledBytes)
+  // With that much queued for an unreachable log, rejoining is cheaper than catching up.
+  if (!leased_ && log_->unsettled_bytes() > environment_.settings.max_unsettled)
     drop_membership("it has been cut off for too long");
   if (is_member()) {
     renew();
@@ -158,8 +162,7 @@ void Membership::try_to_join() {
       if (was_member_) spdlog::error("realm {}: {}", environment_.realm_name(), *refusal_);
     }
     if (environment_.timers().now() - silence_of(other->id).since >= lease_of(*other)) {
-      expel(other->id);
-      joining_ = log_->proposed();
+      joining_ = log_->propose(encode(expulsion_of(other->id)));
     }
     return;
   }
@@ -207,9 +210,10 @@ void Membership::drop_membership(std::string_view cause) {
 }
 
 void Membership::renew() {
-  if (renewing_ != 0) return;
+  if (renewing_ != 0 || !is_member()) return;
   renewal_sent_ = environment_.timers().now();
-  renewing_ = propose({stopping_ ? StateEntry::Verb::renew : StateEntry::Verb::renew_and_lead});
+  renewing_ =
+      propose_urgently({stopping_ ? StateEntry::Verb::renew : StateEntry::Verb::renew_and_lead});
 }
 
 void Membership::on_renewed() {
@@ -223,6 +227,10 @@ void Membership::on_renewed() {
     set_leased(!stopping_ && now < lease_ends_);
   }
   if (!leased_ && !stopping_) return renew();
+  // A renewal from before resign() may come after its entry, and take the leadership again.
+  const Leader* leader = state_.find(Leader{});
+  if (stopping_ && leader != nullptr && leader->term == state_.renewals().at(self_))
+    add(LeaseLost{});
 
   // Expulsion also requires a lease's worth of this node's own renewals, so that nobody is expelled
   // because the log itself was down.
@@ -231,16 +239,18 @@ void Membership::on_renewed() {
     const Duration lease = lease_of(*state_.find(Member{member}));
     if (++silence.own_renewals >= std::max<Duration::rep>(lease / interval(), 2) &&
         now - silence.since >= lease) {
-      expel(member);
+      propose_urgently(expulsion_of(member));
     }
   }
+  // The tick that came meanwhile has sent nothing.
+  if (now - renewal_sent_ > interval()) renew();
 }
 
 void Membership::expire_lease() {
   if (!leased_) return;
   spdlog::warn("realm {}: node {} could not renew its lease, and gives up its topics",
                environment_.realm_name(), environment_.settings.node);
-  lease_lost_ = add(LeaseLost{});
+  lease_lost_ = propose_urgently({StateEntry::Verb::add, LeaseLost{}});
   set_leased(false);
 }
 
@@ -259,9 +269,9 @@ Membership::Silence& Membership::silence_of(MemberId member) {
 }
 
 // The entry has no effect if the member has renewed in the meantime.
-void Membership::expel(MemberId member) {
-  log_->propose(encode({StateEntry::Verb::remove, Member{member}, EndReason::heartbeat,
-                        state_.renewals().at(member), self_}));
+StateEntry Membership::expulsion_of(MemberId member) const {
+  return {StateEntry::Verb::remove, Member{member}, EndReason::heartbeat,
+          state_.renewals().at(member)};
 }
 
 }  // namespace spillway::cluster

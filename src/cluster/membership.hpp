@@ -22,7 +22,7 @@ class MembershipObserver : public ClusterState::Watcher {
   virtual void on_node_left() {}
   // holds_lease() has changed.
   virtual void on_lease_changed() {}
-  // An entry that this node proposed has been applied, whether or not it changed the state.
+  // An entry from this node's propose() has been applied, whether or not it changed the state.
   virtual void on_applied(ProposalId /*proposal_id*/, Position /*position*/) {}
   // After a run of entries. `authors` wrote those entries that were not lease renewals.
   virtual void on_progress(const std::set<MemberId>& /*authors*/) {}
@@ -79,7 +79,7 @@ class Membership final : public MembershipView,
   };
 
   void apply(std::string_view bytes, Position position, ProposalId own) override;
-  std::string snapshot() const override { return state_.snapshot(); }
+  SnapshotParts snapshot() const override { return state_.snapshot(); }
   void restore(std::string_view snapshot) override;
   std::uint64_t checksum() const override { return state_.checksum(); }
   void on_progress() override;
@@ -91,12 +91,14 @@ class Membership final : public MembershipView,
   void try_to_join();
   void become_member(MemberId id);
   void drop_membership(std::string_view cause);
+  // For the entries on which leases depend.
+  ProposalId propose_urgently(StateEntry entry);
   void renew();
   void on_renewed();
   void expire_lease();
   void set_leased(bool leased);
   Silence& silence_of(MemberId member);
-  void expel(MemberId member);
+  StateEntry expulsion_of(MemberId member) const;
   void fail(const Failure& failure);
   Duration interval() const;
 

@@ -12,6 +12,7 @@ Node::Node(Environment environment, ListenSetup listen)
   realm.set_cluster_hooks(*this);
   realm.add_observer(*this);
   realm.add_filter(local_ownership_);
+  realm.add_filter(throttle_);
   realm.add_filter(registration_arbiter_);
 }
 

@@ -29,6 +29,7 @@ class Node final : private realm::ClusterHooks, private realm::Observer {
   const Membership& membership() const { return membership_; }
   const PeerLinks& links() const { return links_; }
   const EventForwarder& events() const { return events_; }
+  const ProposalThrottle& throttle() const { return throttle_; }
   const GapNotifier& gaps() const { return gaps_; }
   const LocalOwnership& local_ownership() const { return local_ownership_; }
   // The back end for the realm's listen procedures.
@@ -84,7 +85,8 @@ class Node final : private realm::ClusterHooks, private realm::Observer {
   RemoteSessions remote_sessions_{environment_, membership_, links_};
   CallRelay calls_{environment_, links_, remote_sessions_.proxies()};
   GapNotifier gaps_{environment_, membership_, links_};
-  ReplicationBarrier barrier_{environment_, membership_, links_, gaps_};
+  ProposalThrottle throttle_{environment_, membership_, links_};
+  ReplicationBarrier barrier_{environment_, membership_, links_, gaps_, throttle_};
   SessionPublisher session_publisher_{environment_, membership_, barrier_};
   RegistrationArbiter registration_arbiter_{environment_, membership_};
   TestamentSync testaments_{environment_, membership_, barrier_};

@@ -24,6 +24,10 @@ struct Settings {
 
   // No key: how many streams in JetStream the configuration's realms need together.
   std::size_t nats_streams = 4;
+  // No keys: the bytes of this node's changes to a realm's shared state that the cluster has yet to
+  // apply. Past the first, clients are slowed. The second is the total bound.
+  std::size_t max_in_flight = std::size_t{2} << 20;
+  std::size_t max_unsettled = std::size_t{128} << 20;
 
   bool operator==(const Settings&) const = default;
 };

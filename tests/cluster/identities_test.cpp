@@ -86,7 +86,7 @@ TEST_CASE("a profile of the first release is read, and keeps that release's fing
   CHECK(session_record.present_identity().authrole == "guest");
   session_record.updated_identity = realm::Identity{"ada", "admin", "ticket", "static"};
   session_record.authextra = cluster::wire::pack({{"floor", 9}});
-  CHECK(cluster::fingerprint_of(session_record) == crypto::fingerprint(bytes));
+  CHECK(cluster::summary_of(session_record).fingerprint == crypto::fingerprint(bytes));
 }
 
 TEST_CASE_FIXTURE(ReloadedNodes, "a snapshot holds a session's new role") {

@@ -18,6 +18,16 @@ TEST_CASE_FIXTURE(ThreeNodes, "nodes find each other, and agree on one leader") 
   CHECK(a.node.status()["nodes"][1]["sessions"] == 1);
 }
 
+TEST_CASE_FIXTURE(ThreeNodes, "an idle link stays up on a few packets in each lease") {
+  FakeClient& watcher = b.join_with({realm::kOnNode});
+  advance(1s);
+  int packets = 0;
+  a.on_packet_sent = [&](std::string_view /*bytes*/) { ++packets; };
+  advance(2 * lease);
+  CHECK(packets == 2 * 2 * 6);
+  CHECK(watcher.received_nothing());
+}
+
 TEST_CASE_FIXTURE(ThreeNodes, "a leader that is cut off stops leading before another begins") {
   const auto first_term = a.node.membership().term();
   a.cut_off();

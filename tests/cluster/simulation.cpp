@@ -15,16 +15,23 @@ class SimulatedNode::MemoryLog final : public cluster::Log {
   }
 
   cluster::ProposalId propose(std::string entry) override {
+    unsent_bytes_ += entry.size();
     unsent_.push_back({&node_, ++proposed_, std::move(entry)});
     return proposed_;
   }
+  cluster::ProposalId propose_urgently(std::string entry) override {
+    urgent_.push_back({&node_, ++proposed_urgently_, std::move(entry)});
+    return proposed_urgently_;
+  }
   void abandon() override {
     unsent_.clear();
+    urgent_.clear();
+    unsent_bytes_ = 0;
     settled_ = proposed_;
   }
   cluster::ProposalId proposed() const override { return proposed_; }
   cluster::ProposalId settled() const override { return settled_; }
-  std::size_t unsettled_bytes() const override { return unsent_.size(); }
+  std::size_t unsettled_bytes() const override { return unsent_bytes_; }
   bool caught_up() const override { return caught_up_; }
   cluster::Position applied() const override { return position; }
   std::uint64_t lag() const override { return node_.world_.log.size() - position; }
@@ -33,12 +40,24 @@ class SimulatedNode::MemoryLog final : public cluster::Log {
 
   bool step() {
     auto& entries = node_.world_.log;
-    for (auto& logged : std::exchange(unsent_, {})) entries.push_back(std::move(logged));
-    if (caught_up_ && position == entries.size()) return false;
-    while (position < entries.size()) {
+    if (!node_.urgent_is_cut) {
+      for (auto& logged : std::exchange(urgent_, {})) entries.push_back(std::move(logged));
+    }
+    for (; !unsent_.empty() && node_.timers.now() >= can_store_at_; unsent_.pop_front()) {
+      const std::size_t size = unsent_.front().entry.size();
+      spend(can_store_at_, size, node_.store_rate);
+      unsent_bytes_ -= size;
+      entries.push_back(std::move(unsent_.front()));
+    }
+    const auto can_apply = [&] {
+      return position < entries.size() && node_.timers.now() >= can_apply_at_;
+    };
+    if (caught_up_ && !can_apply()) return false;
+    while (can_apply()) {
       const Simulation::Logged& logged = entries[position++];
+      spend(can_apply_at_, logged.entry.size(), node_.apply_rate);
       const cluster::ProposalId own = logged.writer == &node_ ? logged.proposal_id : 0;
-      settled_ = std::max(settled_, own);
+      if (own < cluster::kUrgentProposals) settled_ = std::max(settled_, own);
       machine.apply(logged.entry, position, own);
     }
     caught_up_ = true;
@@ -50,8 +69,18 @@ class SimulatedNode::MemoryLog final : public cluster::Log {
   cluster::Position position = 0;
 
  private:
+  void spend(Instant& free_at, std::size_t bytes, std::size_t rate) const {
+    if (rate == 0) return;
+    free_at =
+        std::max(free_at, node_.timers.now() - kTimeStep) +
+        Duration(kTimeStep) * static_cast<Duration::rep>(bytes) / static_cast<Duration::rep>(rate);
+  }
+
   SimulatedNode& node_;
-  std::vector<Simulation::Logged> unsent_;
+  std::deque<Simulation::Logged> unsent_, urgent_;
+  std::size_t unsent_bytes_ = 0;
+  Instant can_store_at_, can_apply_at_;
+  cluster::ProposalId proposed_urgently_ = cluster::kUrgentProposals;
   cluster::ProposalId proposed_ = 0;
   cluster::ProposalId settled_ = 0;
   bool caught_up_ = false;
@@ -101,9 +130,20 @@ FakeClient& SimulatedNode::join_with(std::initializer_list<std::string_view> top
 }
 
 void SimulatedNode::restore_from(const SimulatedNode& other) {
-  log_->machine.restore(other.log_->machine.snapshot());
   log_->position = other.log_->position;
+  restore(other.snapshot());
+}
+
+void SimulatedNode::restore(std::string_view snapshot) {
+  log_->machine.restore(snapshot);
   log_->machine.on_progress();
+  world_.settle();
+}
+
+std::string SimulatedNode::snapshot() const { return log_->machine.snapshot().join(); }
+
+void SimulatedNode::receive_packet(std::string_view bytes) {
+  for (const auto& [subject, handler] : std::map(handlers_)) handler({subject, {}, bytes});
   world_.settle();
 }
 
@@ -124,6 +164,7 @@ void SimulatedNode::publish(const std::string& subject, std::string_view data,
                             const std::string& /*reply*/) {
   REQUIRE(data.size() <= max_payload());
   bytes_sent += data.size();
+  if (on_packet_sent) on_packet_sent(data);
   if (bus_is_cut || (loses_packet && loses_packet())) return;
   for (SimulatedNode& other : world_.nodes) {
     if (other.bus_is_cut || !other.handlers_.contains(subject)) continue;

@@ -28,6 +28,10 @@ class SimulatedNode final : private cluster::Bus {
   void cut_off(bool cut = true) { bus_is_cut = log_is_cut = cut; }
   // Restores the other node's snapshot, as if this node had fallen behind a compaction.
   void restore_from(const SimulatedNode& other);
+  void restore(std::string_view snapshot);
+  std::string snapshot() const;
+  // As if another node had sent it.
+  void receive_packet(std::string_view bytes);
   // Returns whether it did any work.
   bool step();
 
@@ -39,7 +43,11 @@ class SimulatedNode final : private cluster::Bus {
   bool frozen = false;
   bool bus_is_cut = false;
   bool log_is_cut = false;
+  // How many bytes of entries it can store, and how many it can apply, in 10 ms. Zero is no limit.
+  std::size_t store_rate = 0, apply_rate = 0;
+  bool urgent_is_cut = false;          // its urgent entries wait
   std::function<bool()> loses_packet;  // asked for each packet that this node sends
+  std::function<void(std::string_view)> on_packet_sent;
   std::size_t bytes_sent = 0;
 
  private:

@@ -1,5 +1,6 @@
 #include "cluster/link/peer_link.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "base/log.hpp"
@@ -19,6 +20,8 @@ PeerLink::PeerLink(const Environment& environment, const Log& log, Handler& hand
       link_session_(wamp::random_id<SessionId>(), *this),
       flusher_(environment, [this] { flush(); }),
       stream_(config_.self, *this),
+      slicer_(environment.timers(),
+              [this](const Packet& piece) { stream_.receive(piece, environment_.timers().now()); }),
       last_received_(environment.timers().now()) {
   environment.realm.add_link_session(link_session_);
   open_outbox();
@@ -62,11 +65,25 @@ void PeerLink::receive(const Packet& packet) {
   last_received_ = environment_.timers().now();
   peer_applied_ = packet.applied;
   update_health();
-  stream_.receive(packet, last_received_);
+  slicer_.receive(packet);
+}
+
+void PeerLink::send_status() {
+  repeats_ = kRepeats;
+  stream_.send_status();
 }
 
 void PeerLink::heartbeat() {
-  stream_.send_status();
+  constexpr int kIdleHeartbeatsPerLease = 6;
+  const Instant now = environment_.timers().now();
+  if (!stream_.is_at_rest() || health_ != Health::up) repeats_ = kRepeats;
+  const Duration idle_interval =
+      std::min<Duration>(config_.lease / kIdleHeartbeatsPerLease, std::chrono::seconds(1));
+  if (repeats_ > 0 || now - last_heartbeat_ >= idle_interval) {
+    if (repeats_ > 0) --repeats_;
+    last_heartbeat_ = now;
+    stream_.send_status();
+  }
   update_health();
 }
 
@@ -85,7 +102,7 @@ bool PeerLink::can_receive() const {
 }
 
 void PeerLink::pause(bool paused) {
-  if (!paused) stream_.send_status();
+  if (!paused) send_status();
 }
 
 void PeerLink::on_bytes(std::string_view bytes) {

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "cluster/environment.hpp"
+#include "cluster/link/packet_slicer.hpp"
 #include "cluster/link/reliable_stream.hpp"
 #include "cluster/wire.hpp"
 
@@ -60,6 +61,7 @@ class PeerLink final : private ReliableStream::Owner,
     MemberId other;
     std::string node;     // the peer's name
     std::string subject;  // where the peer receives packets
+    Duration lease;       // the peer's, after which it takes this link for silent
   };
 
   PeerLink(const Environment& environment, const Log& log, Handler& handler, Config config);
@@ -85,12 +87,14 @@ class PeerLink final : private ReliableStream::Owner,
   void flush();
 
   void receive(const Packet& packet);
-  void send_status() { stream_.send_status(); }
-  // Call it regularly. It also updates health().
+  // The next few heartbeats repeat it, since it may be lost.
+  void send_status();
+  // Call it regularly. It also updates health(). An idle link skips most heartbeats.
   void heartbeat();
 
  private:
   static constexpr std::size_t kBatchSize = std::size_t{64} << 10;
+  static constexpr unsigned kRepeats = 3;
 
   void transmit(std::string_view packet) override;
   std::size_t max_packet() const override { return environment_.bus.max_payload(); }
@@ -122,11 +126,14 @@ class PeerLink final : private ReliableStream::Owner,
   realm::Session link_session_;
   DeferredTask flusher_;
   ReliableStream stream_;
+  PacketSlicer slicer_;
   std::unique_ptr<policy::Outbox> outbox_;
   std::string batch_;
   std::string partial_;
   Position peer_applied_ = 0;
   Instant last_received_;
+  Instant last_heartbeat_;
+  unsigned repeats_ = kRepeats;  // the heartbeats to send even if the link is idle
   Health health_ = Health::up;
   bool slow_ = false;
   bool evicted_ = false;

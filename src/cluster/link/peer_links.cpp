@@ -1,6 +1,7 @@
 #include "cluster/link/peer_links.hpp"
 
 #include "base/log.hpp"
+#include "cluster/link/damage.hpp"
 #include "cluster/names.hpp"
 
 namespace spillway::cluster {
@@ -31,10 +32,11 @@ void PeerLinks::on_added(const Record& record) {
   const auto* member = std::get_if<Member>(&record);
   if (member == nullptr || member->id == membership_.self()) return;
   PeerLink::Handler& handler = *this;
-  PeerLink& link = *(
-      links_[member->id] = std::make_unique<PeerLink>(
-          environment_, membership_.log(), handler,
-          PeerLink::Config{membership_.self(), member->id, member->node, subject_of(member->id)}));
+  PeerLink& link =
+      *(links_[member->id] = std::make_unique<PeerLink>(
+            environment_, membership_.log(), handler,
+            PeerLink::Config{membership_.self(), member->id, member->node, subject_of(member->id),
+                             std::chrono::milliseconds(member->lease_ms)}));
   for (Observer* observer : observers_) observer->on_link_opened(link);
   publish_node_state(member->node, name_of(link.health()));
 }
@@ -91,7 +93,12 @@ void PeerLinks::heartbeat() {
 void PeerLinks::on_message(PeerLink& link, LinkMessage kind, wire::Reader& fields) {
   // A later release may send optional message types that this release does not know.
   const auto index = static_cast<std::size_t>(kind);
-  if (index < handlers_.size()) handlers_.at(index)(link, fields);
+  if (index >= handlers_.size()) return;
+  const auto damage = damage_found_by([&] { handlers_.at(index)(link, fields); });
+  if (!damage) return;
+  spdlog::error("realm {}: dropped a damaged message from node {}: {}", environment_.realm_name(),
+                link.node(), damage->message);
+  report(link, Break::incoming);
 }
 
 void PeerLinks::on_drained(PeerLink& /*link*/) {

@@ -55,6 +55,10 @@ class ReliableStream final : public policy::FrameSink {
   void send_status(bool nack = false);
 
   std::uint64_t unacknowledged() const { return written_ - acknowledged_; }
+  // Whether neither side waits for a packet from this one.
+  bool is_at_rest() const {
+    return unacknowledged() == 0 && last_ack_sent_ == received_ && granted_ == received_ + kWindow;
+  }
 
  private:
   struct UnackedFrame {

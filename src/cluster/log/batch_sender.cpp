@@ -2,11 +2,12 @@
 
 namespace spillway::cluster::replicated {
 
-BatchSender::BatchSender(const LogStream& stream, Timers& timers, WriterId writer,
+BatchSender::BatchSender(const LogStream& stream, Timers& timers, WriterId writer, Urgency urgency,
                          Duration resend_after, OnStored on_stored)
     : stream_(stream),
       timers_(timers),
       writer_(writer),
+      urgency_(urgency),
       resend_after_(resend_after),
       on_stored_(std::move(on_stored)) {}
 
@@ -35,7 +36,7 @@ void BatchSender::send(const LogSequencer& sequencer, Position max_position) {
                           });
   }
 
-  proposals_.settle(sequencer.next_batch_of(writer_));
+  settle(sequencer);
   if (const std::uint64_t head = proposals_.head(); head != head_) {
     stored_.erase(stored_.begin(), head == 0 ? stored_.end() : stored_.lower_bound(head));
     resend_at_ = now + resend_after_ + allowance_;
@@ -72,7 +73,8 @@ void BatchSender::append(const LogSequencer& sequencer, Batch batch) {
         } else if (number == proposals_.head()) {
           error_ = sequence.error();
         }
-      });
+      },
+      urgency_);
 }
 
 }  // namespace spillway::cluster::replicated

@@ -13,13 +13,18 @@ class BatchSender {
   // Receives the sequence that a message was stored at, and the sequencer's when it was sent.
   using OnStored = std::function<void(Sequence stored, Sequence seen)>;
 
-  BatchSender(const LogStream& stream, Timers& timers, WriterId writer, Duration resend_after,
-              OnStored on_stored);
+  BatchSender(const LogStream& stream, Timers& timers, WriterId writer, Urgency urgency,
+              Duration resend_after, OnStored on_stored);
 
+  WriterId writer() const { return writer_; }
   ProposalQueue& proposals() { return proposals_; }
   const ProposalQueue& proposals() const { return proposals_; }
   std::optional<ClusterError> error() const;
 
+  // Drops the proposals that the sequencer has accepted.
+  void settle(const LogSequencer& sequencer) {
+    proposals_.settle(sequencer.next_batch_of(writer_));
+  }
   // The sequencer must have caught up. `max_position` is the highest position that it has had.
   void send(const LogSequencer& sequencer, Position max_position);
   // Resends everything, since what was sent may have gone to a stream that was wiped.
@@ -31,6 +36,7 @@ class BatchSender {
   LogStream stream_;
   Timers& timers_;
   const WriterId writer_;
+  const Urgency urgency_;
   const Duration resend_after_;
   const OnStored on_stored_;
   ProposalQueue proposals_;

@@ -1,5 +1,6 @@
 #include "cluster/log/jetstream_log.hpp"
 
+#include <array>
 #include <utility>
 
 #include "base/crypto.hpp"
@@ -13,6 +14,8 @@ namespace {
 
 constexpr std::chrono::milliseconds kTickInterval{50};
 constexpr std::chrono::seconds kLongPause{1};
+// After applying messages for this long, the log lets the thread's other work run.
+constexpr std::chrono::milliseconds kApplySlice{5};
 
 // Queries the stream's bounds, restores the newest snapshot, and then applies what the LogReader
 // yields. It starts again from the first step if the stream was wiped or the state has diverged.
@@ -28,7 +31,13 @@ class JetStreamLog final : public Log {
     step_soon();
     return sender_.proposals().add(std::move(entry));
   }
-  void abandon() override { sender_.proposals().abandon(); }
+  ProposalId propose_urgently(std::string entry) override {
+    step_soon();
+    return kUrgentProposals + urgent_sender_.proposals().add(std::move(entry));
+  }
+  void abandon() override {
+    for (BatchSender* sender : senders()) sender->proposals().abandon();
+  }
 
   ProposalId proposed() const override { return sender_.proposals().proposed(); }
   ProposalId settled() const override { return sender_.proposals().settled(); }
@@ -43,7 +52,9 @@ class JetStreamLog final : public Log {
   std::optional<ClusterError> error() const override {
     if (phase_ == Phase::halted) return newer_format_in(stream_.name());
     if (auto error = bus_.error()) return error;
-    return error_ ? error_ : sender_.error();
+    if (error_) return error_;
+    const auto error = urgent_sender_.error();
+    return error ? error : sender_.error();
   }
 
  private:
@@ -58,6 +69,8 @@ class JetStreamLog final : public Log {
     Sequence sequence;
     std::size_t digest;
   };
+
+  std::array<BatchSender*, 2> senders() { return {&urgent_sender_, &sender_}; }
 
   // Runs periodically, and retries whatever has failed.
   void tick() {
@@ -147,7 +160,7 @@ class JetStreamLog final : public Log {
     snapshot_reader_.reset();
     reader_.seek(0);
     maintenance_.stop();
-    sender_.start_over();
+    for (BatchSender* sender : senders()) sender->start_over();
   }
 
   void read_snapshot(Sequence beyond) {
@@ -214,7 +227,7 @@ class JetStreamLog final : public Log {
     stream_.cancel_calls();
     snapshot_reader_.reset();
     maintenance_.stop();
-    sender_.start_over();
+    for (BatchSender* sender : senders()) sender->start_over();
     spdlog::error("{}", newer_format_in(stream_.name()).message);
   }
 
@@ -224,10 +237,13 @@ class JetStreamLog final : public Log {
 
   void step() {
     note_interruption();
-    while (phase_ == Phase::reading) {
+    for (const Instant end = timers_.now() + kApplySlice; phase_ == Phase::reading;) {
       const auto stored = reader_.take();
       if (!stored) break;
       take(*stored);
+      if (timers_.now() < end) continue;
+      step_soon();
+      break;
     }
     if (phase_ != Phase::reading) return;
     reader_.fetch();
@@ -235,8 +251,12 @@ class JetStreamLog final : public Log {
       caught_up_ = ever_caught_up_ = changed_ = true;
     }
     max_position_ = std::max(max_position_, sequencer_.position());
-    sender_.proposals().settle(sequencer_.next_batch_of(writer_));
-    if (caught_up_ && !bus_.error()) sender_.send(sequencer_, max_position_);
+    for (BatchSender* sender : senders()) sender->settle(sequencer_);
+    if (caught_up_ && !bus_.error()) {
+      // One sender is enough to start a generation.
+      if (sequencer_.generation() != 0) urgent_sender_.send(sequencer_, max_position_);
+      sender_.send(sequencer_, max_position_);
+    }
     if (caught_up_ && sequencer_.generation() != 0 && std::exchange(saw_other_generation_, false)) {
       // Any message of this generation tells nodes in an older one that theirs has ended.
       stream_.append({sequencer_.generation(), writer_, ChecksumRequest{}}, {});
@@ -294,14 +314,19 @@ class JetStreamLog final : public Log {
       saw_other_generation_ = true;
       return;
     }
+    const bool is_urgent = message->writer == urgent_sender_.writer();
+    const bool is_own = is_urgent || message->writer == writer_;
     const auto apply = [&](std::string_view entry, Position position, ProposalId proposal) {
       changed_ = true;
-      machine_.apply(entry, position, message->writer == writer_ ? proposal : 0);
+      machine_.apply(entry, position,
+                     is_urgent ? kUrgentProposals + proposal
+                     : is_own  ? proposal
+                               : 0);
     };
     const auto* batch = std::get_if<Batch>(&message->body);
     if (batch != nullptr && !sequencer_.accept(message->generation, message->writer, *batch, apply))
       return;
-    maintenance_.on(*message, stored.data.size(), stored.sequence > catch_up_target_);
+    maintenance_.on(*message, stored.data.size(), is_own, stored.sequence > catch_up_target_);
   }
 
   Bus& bus_;
@@ -344,8 +369,19 @@ class JetStreamLog final : public Log {
                              read_snapshot(sequencer_.sequence());
                          },
                      .error = [this](const ClusterError& error) { back_off(error); }}};
-  BatchSender sender_{stream_, timers_, writer_, tuning_.resend_after,
-                      [this](Sequence stored, Sequence seen) { on_stored(stored, seen); }};
+  BatchSender sender_{stream_,
+                      timers_,
+                      writer_,
+                      Urgency::normal,
+                      tuning_.resend_after,
+                      std::bind_front(&JetStreamLog::on_stored, this)};
+  // To the sequencer it is another writer, so its entries can even overtake a half-sent one.
+  BatchSender urgent_sender_{stream_,
+                             timers_,
+                             writer_ ^ 2U,
+                             Urgency::urgent,
+                             tuning_.resend_after,
+                             std::bind_front(&JetStreamLog::on_stored, this)};
   LogMaintenance maintenance_{stream_, timers_, writer_, tuning_, sequencer_, machine_};
   Timer tick_timer_{timers_, [this] { tick(); }};
   Timer step_{timers_, [this] { step(); }};

@@ -52,8 +52,7 @@ bool LogMaintenance::snapshot_due() const {
          sequencer_.sequence() - snapshot_covers_ >= tuning_.snapshot_after + snapshot_size_ / 1024;
 }
 
-void LogMaintenance::on(const Message& message, std::size_t size, bool current) {
-  const bool own = message.writer == self_;
+void LogMaintenance::on(const Message& message, std::size_t size, bool own, bool current) {
   if (std::holds_alternative<Batch>(message.body)) {
     bytes_since_ += size;
     if (current) on_batch(own);
@@ -89,8 +88,9 @@ void LogMaintenance::on_checksum_request(bool own) {
   next_round_ = timers_.now() + tuning_.check_every;
   comparator_.open(round_id, sequencer_.position(), checksum, timers_.now());
   stream_.append({sequencer_.generation(), self_, ChecksumReport{round_id, checksum}}, {});
-  if (own && snapshot_due() && !writing())
-    draft_ = {round_id, sequencer_.snapshot(machine_.snapshot())};
+  if (!own || !snapshot_due() || writing()) return;
+  SnapshotParts state = machine_.snapshot();
+  draft_ = {round_id, sequencer_.snapshot_head(state.size), std::move(state)};
 }
 
 void LogMaintenance::on_manifest(const Manifest& manifest) {
@@ -106,7 +106,7 @@ void LogMaintenance::publish_draft(Sequence round_id) {
   if (!draft_ || draft_->covers != round_id) return;
   if (round_id > snapshot_covers_) {
     writer_ = std::make_unique<SnapshotWriter>(stream_, sequencer_.generation(), self_, round_id,
-                                               std::move(draft_->bytes));
+                                               std::move(draft_->head), std::move(draft_->state));
   }
   draft_.reset();
 }

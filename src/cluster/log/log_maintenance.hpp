@@ -18,7 +18,7 @@ class LogMaintenance {
 
   // Call it for each message that the sequencer reaches, except rejected batches. `current` is
   // false while the log catches up.
-  void on(const Message& message, std::size_t size, bool current);
+  void on(const Message& message, std::size_t size, bool own, bool current);
   void on_restored(std::size_t snapshot_size);
   void stop();
 
@@ -28,7 +28,8 @@ class LogMaintenance {
  private:
   struct Draft {
     Sequence covers;
-    std::string bytes;
+    std::string head;
+    SnapshotParts state;
   };
 
   bool snapshot_due() const;

@@ -55,9 +55,9 @@ bool LogSequencer::accept(Generation generation, WriterId writer, const Batch& b
   return true;
 }
 
-std::string LogSequencer::snapshot(std::string_view state) const {
+std::string LogSequencer::snapshot_head(std::uint64_t state_size) const {
   Packer out;
-  out.put_all(kFormat, generation_, sequence_, position_, evicted_through_, writers_, state);
+  out.put_all(kFormat, generation_, sequence_, position_, evicted_through_, writers_, state_size);
   return std::move(out.bytes);
 }
 

@@ -27,8 +27,9 @@ class LogSequencer {
   // Returns false, and applies nothing, unless the batch is its writer's next.
   bool accept(Generation generation, WriterId writer, const Batch& batch, const Apply& apply);
 
-  // A snapshot is the sequencer's own state, followed by the state machine's.
-  std::string snapshot(std::string_view state) const;
+  // A snapshot is the sequencer's own state, followed by the state machine's. This returns all
+  // that precedes the latter.
+  std::string snapshot_head(std::uint64_t state_size) const;
   static std::optional<std::pair<LogSequencer, std::string_view>> restore(
       std::string_view snapshot);
 

@@ -46,14 +46,15 @@ void LogStream::get_bounds(Callback<Bounds> callback) {
       });
 }
 
-void LogStream::append(const Message& message, Callback<Sequence> callback) {
+void LogStream::append(const Message& message, Callback<Sequence> callback, Urgency urgency) {
   const bool manifest = std::holds_alternative<Manifest>(message.body);
+  auto on_receipt = [callback = std::move(callback)](nats::ApiResult receipt) {
+    if (!callback) return;
+    if (!receipt) return callback(receipt.error().cause);
+    callback(nats::number_at(*receipt, "seq"));
+  };
   jetstream_.store(subjects_ + (manifest ? "put.snapshot" : "put.data"), encode(message), {},
-                   kDataTimeout, [callback = std::move(callback)](nats::ApiResult receipt) {
-                     if (!callback) return;
-                     if (!receipt) return callback(receipt.error().cause);
-                     callback(nats::number_at(*receipt, "seq"));
-                   });
+                   kDataTimeout, std::move(on_receipt), urgency);
 }
 
 void LogStream::get_message(const Value& request, Callback<nats::Found> callback) {

@@ -28,7 +28,8 @@ class LogStream {
 
   // Creates the stream if it does not exist.
   void get_bounds(Callback<Bounds> callback);
-  void append(const Message& message, Callback<Sequence> callback);
+  void append(const Message& message, Callback<Sequence> callback,
+              Urgency urgency = Urgency::normal);
   void get(Sequence sequence, Callback<nats::Found> callback);
   void get_manifest_from(Sequence sequence, Callback<nats::Found> callback);
   // The callback receives whether the message is gone.

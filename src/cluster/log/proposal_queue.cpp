@@ -7,6 +7,8 @@ constexpr std::size_t kWindow = 8;
 // With this many batches in flight, entries accumulate until they fill a batch.
 constexpr std::size_t kSmallWindow = 2;
 constexpr std::size_t kBytesPerPiece = 4;
+// Every node applies a batch in one go, and an urgent entry waits for the batches in flight.
+constexpr ProposalId kMaxPieces = 256;
 
 }  // namespace
 
@@ -33,7 +35,8 @@ void ProposalQueue::drop_batches() {
 bool ProposalQueue::add_batch(std::size_t max_bytes) {
   if (unbatched_.proposal_id > proposed() || batches_.size() >= kWindow) return false;
   EntryOffset end = unbatched_;
-  while (end.proposal_id <= proposed() && max_bytes > kBytesPerPiece) {
+  const ProposalId last = std::min(proposed(), end.proposal_id + kMaxPieces - 1);
+  while (end.proposal_id <= last && max_bytes > kBytesPerPiece) {
     max_bytes -= kBytesPerPiece;
     const std::size_t left = entry(end.proposal_id).size() - end.offset;
     end = left <= max_bytes ? EntryOffset{end.proposal_id + 1, 0}

@@ -1,6 +1,5 @@
 #include "cluster/log/snapshots.hpp"
 
-#include "base/crypto.hpp"
 #include "base/log.hpp"
 
 namespace spillway::cluster::replicated {
@@ -33,7 +32,7 @@ void SnapshotReader::find_manifest(Sequence from) {
 
 void SnapshotReader::read_chunk(std::size_t index) {
   if (index == newest_.chunks.size()) {
-    if (crypto::sha256(bytes_) == newest_.digest) {
+    if (digest_.finish() == newest_.digest) {
       return finish(std::optional(std::move(bytes_)));
     }
     // Usually a newer snapshot has just deleted its chunks.
@@ -45,18 +44,21 @@ void SnapshotReader::read_chunk(std::size_t index) {
     if (!found) return finish(found.error());
     const auto message = decode(*found ? std::string_view((*found)->data) : "");
     const auto* chunk = message ? std::get_if<Chunk>(&message->body) : nullptr;
-    if (chunk != nullptr) bytes_ += chunk->bytes;
-    read_chunk(chunk != nullptr ? index + 1 : newest_.chunks.size());
+    if (chunk == nullptr) return read_chunk(newest_.chunks.size());
+    bytes_ += chunk->bytes;
+    digest_.add(chunk->bytes);
+    read_chunk(index + 1);
   });
 }
 
 SnapshotWriter::SnapshotWriter(const LogStream& stream, Generation generation, WriterId writer,
-                               Sequence covers, std::string bytes)
+                               Sequence covers, std::string head, SnapshotParts state)
     : stream_(stream),
       generation_(generation),
       writer_(writer),
-      bytes_(std::move(bytes)),
-      manifest_{covers, bytes_.size(), crypto::sha256(bytes_)} {
+      state_(std::move(state)),
+      part_(std::move(head)),
+      manifest_{covers, part_.size() + state_.size} {
   write_next();
 }
 
@@ -66,12 +68,26 @@ void SnapshotWriter::give_up(const std::string& cause) {
   done_ = true;
 }
 
+std::string SnapshotWriter::next_chunk() {
+  std::string chunk;
+  for (const std::size_t size = stream_.max_data_size(); chunk.size() < size;) {
+    if (written_ == part_.size()) {
+      part_ = state_.next();
+      written_ = 0;
+      if (part_.empty()) break;
+    }
+    const std::string_view piece = std::string_view(part_).substr(written_, size - chunk.size());
+    chunk += piece;
+    written_ += piece.size();
+  }
+  return chunk;
+}
+
 // One chunk at a time, so that entries never queue behind a snapshot.
 void SnapshotWriter::write_next() {
-  const Chunk chunk{std::string_view(bytes_).substr(written_, stream_.max_data_size())};
-  written_ += chunk.bytes.size();
-  if (!chunk.bytes.empty()) {
-    return stream_.append({generation_, writer_, chunk},
+  if (const std::string chunk = next_chunk(); !chunk.empty()) {
+    digest_.add(chunk);
+    return stream_.append({generation_, writer_, Chunk{chunk}},
                           [this](Expected<Sequence, ClusterError> sequence) {
                             if (!sequence) return give_up(sequence.error().message);
                             if (*sequence <= manifest_.covers)
@@ -80,6 +96,7 @@ void SnapshotWriter::write_next() {
                             write_next();
                           });
   }
+  manifest_.digest = digest_.finish();
   stream_.append({generation_, writer_, manifest_},
                  [this](const Expected<Sequence, ClusterError>& sequence) {
                    if (!sequence) return give_up(sequence.error().message);

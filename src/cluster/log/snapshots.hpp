@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cluster/log/log_stream.hpp"
+#include "cluster/log/running_digest.hpp"
 
 namespace spillway::cluster::replicated {
 
@@ -29,6 +30,7 @@ class SnapshotReader {
   Callback callback_;
   Manifest newest_;
   std::string bytes_;
+  RunningDigest digest_;
 };
 
 // Stores a snapshot, and then deletes the messages that it covers. It gives up at the first
@@ -36,11 +38,12 @@ class SnapshotReader {
 class SnapshotWriter {
  public:
   SnapshotWriter(const LogStream& stream, Generation generation, WriterId writer, Sequence covers,
-                 std::string bytes);
+                 std::string head, SnapshotParts state);
 
   bool done() const { return done_; }
 
  private:
+  std::string next_chunk();
   void write_next();
   void sweep();
   void give_up(const std::string& cause);
@@ -48,8 +51,10 @@ class SnapshotWriter {
   LogStream stream_;
   Generation generation_;
   WriterId writer_;
-  std::string bytes_;
-  std::size_t written_ = 0;
+  SnapshotParts state_;
+  std::string part_;
+  std::size_t written_ = 0;  // of `part_`
+  RunningDigest digest_;
   Manifest manifest_;
   Sequence next_to_remove_ = 0;
   std::size_t removing_ = 0;

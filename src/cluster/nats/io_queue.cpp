@@ -2,6 +2,7 @@
 
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <system_error>
 #include <utility>
 
@@ -19,7 +20,12 @@ void IoQueue::wake() const { ::eventfd_write(wake_fd(), 1); }
 void IoQueue::push(Command command) {
   if (commands_.empty()) wake();
   command_bytes_ += command.weight();
-  commands_.push_back(std::move(command));
+  if (command.urgency == Urgency::normal) return commands_.push_back(std::move(command));
+  // It stays behind the subscriptions that start a connection, since one of them gets its reply.
+  const auto overtaken = std::ranges::find_if(commands_, [](const Command& other) {
+    return other.kind == Command::Kind::publish && other.urgency == Urgency::normal;
+  });
+  commands_.insert(overtaken, std::move(command));
 }
 
 bool IoQueue::send(Command command, std::uint64_t disconnections) {

@@ -23,6 +23,7 @@ struct Command {
   SubscriptionNumber subscription = 0;
   std::string subject, reply, data;
   Headers headers;
+  Urgency urgency = Urgency::normal;
 
   std::size_t weight() const { return sizeof(Command) + subject.size() + data.size(); }
 };

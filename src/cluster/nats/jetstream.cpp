@@ -166,22 +166,23 @@ ApiResult parse_api_reply(std::string_view json) {
 }
 
 void JetStream::store(const std::string& subject, std::string_view data, const Headers& headers,
-                      Duration timeout, ApiCallback callback) {
-  request(subject, data, headers, timeout,
-          [this, callback = std::move(callback)](ApiResult result) {
-            detect_full_storage(result, true);
-            callback(std::move(result));
-          });
+                      Duration timeout, ApiCallback callback, Urgency urgency) {
+  auto on_result = [this, callback = std::move(callback)](ApiResult result) {
+    detect_full_storage(result, true);
+    callback(std::move(result));
+  };
+  request(subject, data, headers, timeout, std::move(on_result), urgency);
 }
 
 void JetStream::request(const std::string& subject, std::string_view data, const Headers& headers,
-                        Duration timeout, ApiCallback callback) {
-  bus_.request(subject, data, headers, timeout,
-               [calls = std::weak_ptr(calls_),
-                callback = std::move(callback)](Expected<const BusMessage*, ClusterError> reply) {
-                 if (calls.expired()) return;
-                 callback(reply ? parse_api_reply((*reply)->data) : ApiError{reply.error()});
-               });
+                        Duration timeout, ApiCallback callback, Urgency urgency) {
+  auto on_reply = [calls = std::weak_ptr(calls_), callback = std::move(callback)](
+                      Expected<const BusMessage*, ClusterError> reply) {
+    if (calls.expired()) return;
+    callback(reply ? parse_api_reply((*reply)->data) : ApiError{reply.error()});
+  };
+  const auto send = urgency == Urgency::urgent ? &Bus::request_urgently : &Bus::request;
+  (bus_.*send)(subject, data, headers, timeout, std::move(on_reply));
 }
 
 void JetStream::cancel_calls() {

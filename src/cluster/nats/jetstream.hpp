@@ -76,7 +76,7 @@ class JetStream {
   // Stores a message. The reply has "seq", and "duplicate" for a duplicate. A stream that has no
   // leader at the moment gives `no_responders`.
   void store(const std::string& subject, std::string_view data, const Headers& headers,
-             Duration timeout, ApiCallback callback);
+             Duration timeout, ApiCallback callback, Urgency urgency = Urgency::normal);
   // Creates the stream unless it exists, and calls back with its "config", "state" and "created". A
   // stream with another replica count or format is refused. The timeout applies to each request.
   // Where the account requires `max_bytes` and the spec has none, the stream gets a share of the
@@ -102,7 +102,7 @@ class JetStream {
   void create_with_at_most(std::uint64_t bytes, StreamSpec spec, Duration timeout,
                            const ApiCallback& callback);
   void request(const std::string& subject, std::string_view data, const Headers& headers,
-               Duration timeout, ApiCallback callback);
+               Duration timeout, ApiCallback callback, Urgency urgency = Urgency::normal);
   void detect_missing_jetstream(ApiResult& result);
   void detect_full_storage(ApiResult& result, bool is_write);
 

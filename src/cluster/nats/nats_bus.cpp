@@ -75,7 +75,7 @@ class NatsBus final : public Bus {
 
   void publish(const std::string& subject, std::string_view data,
                const std::string& reply) override {
-    const auto error = send(subject, data, reply, {});
+    const auto error = send(subject, data, reply, {}, Urgency::normal);
     if (error && !error_ && error->kind == ClusterError::Kind::refused) {
       spdlog::error("{}", error->message);
     }
@@ -94,14 +94,11 @@ class NatsBus final : public Bus {
 
   void request(const std::string& subject, std::string_view data, const Headers& headers,
                Duration timeout, Callback callback) override {
-    const std::uint64_t number = ++last_number_;
-    Request& request =
-        requests_.try_emplace(number, timers_, [this, number] { fail_request(number); })
-            .first->second;
-    request.subject = subject;
-    request.callback = std::move(callback);
-    request.failure = send(subject, data, reply_prefix_ + std::to_string(number), headers);
-    request.timer.start(request.failure ? Duration::zero() : timeout);
+    send_request(subject, data, headers, timeout, std::move(callback), Urgency::normal);
+  }
+  void request_urgently(const std::string& subject, std::string_view data, const Headers& headers,
+                        Duration timeout, Callback callback) override {
+    send_request(subject, data, headers, timeout, std::move(callback), Urgency::urgent);
   }
 
   bool flush(const std::function<bool()>& done, Duration timeout) override {
@@ -155,8 +152,21 @@ class NatsBus final : public Bus {
     std::optional<ClusterError> failure;
   };
 
+  void send_request(const std::string& subject, std::string_view data, const Headers& headers,
+                    Duration timeout, Callback callback, Urgency urgency) {
+    const std::uint64_t number = ++last_number_;
+    Request& request =
+        requests_.try_emplace(number, timers_, [this, number] { fail_request(number); })
+            .first->second;
+    request.subject = subject;
+    request.callback = std::move(callback);
+    request.failure = send(subject, data, reply_prefix_ + std::to_string(number), headers, urgency);
+    request.timer.start(request.failure ? Duration::zero() : timeout);
+  }
+
   std::optional<ClusterError> send(const std::string& subject, std::string_view data,
-                                   const std::string& reply, const Headers& headers) {
+                                   const std::string& reply, const Headers& headers,
+                                   Urgency urgency) {
     if (error_) return error_;
     if (subject.empty() || !fits_a_line(subject) || !fits_a_line(reply)) {
       return ClusterError{ClusterError::Kind::refused, quote(subject) + " is not a NATS subject"};
@@ -166,7 +176,7 @@ class NatsBus final : public Bus {
                           fmt::format("{} bytes for {} exceed NATS's max_payload of {}", size,
                                       quote(subject), max_payload_)};
     }
-    Command command{Command::Kind::publish, 0, subject, reply, std::string(data), headers};
+    Command command{Command::Kind::publish, 0, subject, reply, std::string(data), headers, urgency};
     if (io_queue_->send(std::move(command), disconnections_)) return {};
     return ClusterError{ClusterError::Kind::unreachable, "NATS takes no messages at the moment"};
   }

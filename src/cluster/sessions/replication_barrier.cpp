@@ -5,11 +5,13 @@ namespace spillway::cluster {
 using realm::Session;
 
 ReplicationBarrier::ReplicationBarrier(const Environment& environment, Membership& membership,
-                                       PeerLinks& links, GapNotifier& gaps)
+                                       PeerLinks& links, GapNotifier& gaps,
+                                       ProposalThrottle& throttle)
     : environment_(environment),
       membership_(membership),
       links_(links),
       gaps_(gaps),
+      throttle_(throttle),
       release_task_(environment, [this] { release_ready(); }),
       deadline_(environment.timers(), [this] { release_ready(); }) {
   environment.realm.add_observer(*this);
@@ -27,7 +29,9 @@ void ReplicationBarrier::hold(Session& session, Duration timeout) {
 }
 
 void ReplicationBarrier::propose(Session& session, StateEntry entry, SubscriptionId subscription) {
+  const std::size_t queued = membership_.log().unsettled_bytes();
   const ProposalId proposal = membership_.propose(std::move(entry));
+  throttle_.charge(session, proposal, membership_.log().unsettled_bytes() - queued);
   if (session.parked) return;  // it awaits no reply, and the others have its subscriptions already
   if (holds_.empty() || holds_.back().session != session.id || holds_.back().proposal_id != 0) {
     return report_gap(session, subscription);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cluster/sessions/gap_notifier.hpp"
+#include "cluster/sessions/proposal_throttle.hpp"
 
 namespace spillway::cluster {
 
@@ -19,12 +20,12 @@ class ReplicationBarrier final : private realm::Observer,
                                  private MembershipObserver {
  public:
   ReplicationBarrier(const Environment& environment, Membership& membership, PeerLinks& links,
-                     GapNotifier& gaps);
+                     GapNotifier& gaps, ProposalThrottle& throttle);
 
   // Starts buffering the messages to the session.
   void hold(realm::Session& session, Duration timeout = kMaxHold);
   // Proposes the change that the latest hold waits for. If the change is a subscription, and a node
-  // does not apply it in time, the subscriber gets a gap notice.
+  // does not apply it in time, the subscriber gets a gap notice. The session may be paused.
   void propose(realm::Session& session, StateEntry entry, SubscriptionId subscription = {});
 
  private:
@@ -69,6 +70,7 @@ class ReplicationBarrier final : private realm::Observer,
   Membership& membership_;
   PeerLinks& links_;
   GapNotifier& gaps_;
+  ProposalThrottle& throttle_;
   std::unordered_map<SessionId, BufferingPeer> buffers_;
   std::deque<Hold> holds_;  // of all sessions, in the order of their proposals
   std::uint64_t first_number_ = 0;

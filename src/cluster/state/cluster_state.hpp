@@ -4,6 +4,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -38,7 +39,7 @@ class ClusterState {
   template <class Kind>
   const Kind* find(const Kind& like) const {
     const auto found = records_.find(key_of(like));
-    return found == records_.end() ? nullptr : &std::get<Kind>(found->second.record);
+    return found == records_.end() ? nullptr : &std::get<Kind>(*found->second.record);
   }
   // Returns the records of one kind with that key prefix, oldest first.
   template <class Kind>
@@ -58,15 +59,15 @@ class ClusterState {
   // Excludes the renewals, so that it stays constant in an idle cluster.
   std::uint64_t checksum() const { return checksum_; }
 
-  std::string snapshot() const;
-  // Does not notify the watcher.
+  SnapshotParts snapshot() const;
+  // Does not notify the watcher. After a failure the state is empty.
   std::optional<Failure> restore(std::string_view snapshot);
 
  private:
   struct StoredRecord {
-    Record record;
+    std::shared_ptr<Record> record;  // shared with the snapshots that have yet to encode it
     Position since = 0;
-    std::uint64_t fingerprint = 0;
+    RecordSummary summary;
   };
   struct SharedProcedure {
     realm::Invoke invoke{};
@@ -74,7 +75,13 @@ class ClusterState {
   };
   class Rules;
 
+  void clear();
+  std::optional<Failure> read(std::string_view snapshot);
+  // Whether the records that this one depends on are there.
+  bool has_dependencies(const Record& record) const;
   const Record& insert(Record record, Position since);
+  // Changes fields that are part of neither the record's key nor its fingerprint.
+  const Record& modify(const std::string& key, const std::function<void(Record&)>& change);
   // Both notify the watcher. Adding a key that exists, or erasing a missing one, does nothing.
   void add(Record record, Position since);
   void erase(const std::string& key, Removal removal);

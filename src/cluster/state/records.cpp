@@ -1,8 +1,12 @@
 #include "cluster/state/records.hpp"
 
+#include <utility>
+
 #include "base/crypto.hpp"
 #include "base/log.hpp"
+#include "base/text.hpp"
 #include "cluster/wire.hpp"
+#include "wamp/messages/serializer.hpp"
 
 // The names of the fields are part of the stored format.
 
@@ -160,6 +164,66 @@ std::optional<Record> record_of_kind(std::size_t kind, const Value& fields) {
   }
 }
 
+bool is_dictionary_or_null(const Value& value) { return value.is_object() || value.is_null(); }
+
+// Whether each field holds a value that this release knows. Names go into gap notices and meta
+// events, which hold only UTF-8.
+struct IsInRange {
+  bool operator()(const Member& it) const {
+    return is_utf8(it.node) && it.lease_ms >= 0 &&
+           it.lease_ms <= Duration::max() / std::chrono::milliseconds(1);
+  }
+  bool operator()(const SessionRecord& it) const {
+    return wamp::index_of(it.serializer) < wamp::kSerializers.size() && it.session != SessionId{};
+  }
+  bool operator()(const SubscriptionRecord& it) const {
+    return it.match <= wamp::Match::wildcard && is_utf8(it.pattern);
+  }
+  bool operator()(const Ownership& it) const { return is_utf8(it.topic) && is_utf8(it.group); }
+  bool operator()(const DeletedTopic& it) const { return is_utf8(it.topic); }
+  bool operator()(const RegistrationRecord& it) const {
+    return it.match <= wamp::Match::wildcard && it.terms.invoke <= realm::Invoke::random &&
+           is_utf8(it.procedure);
+  }
+  bool operator()(const TestamentRecord& it) const {
+    return it.testament.scope <= realm::Testament::Scope::destroyed &&
+           (*this)(it.testament.payload) && is_dictionary_or_null(it.testament.options);
+  }
+  bool operator()(const ListenerRecord& it) const {
+    return it.heartbeat_ms <= Duration::max() / std::chrono::milliseconds(2);
+  }
+  bool operator()(const RetainedRecord& it) const {
+    return (*this)(it.payload) && is_dictionary_or_null(it.details);
+  }
+  bool operator()(const OrphanedTestament& it) const { return (*this)(it.testament_record); }
+  bool operator()(const wamp::OwnedPayload& it) const {
+    return wamp::index_of(it.view().serializer) < wamp::kSerializers.size();
+  }
+  template <class Other>
+  bool operator()(const Other& /*it*/) const {
+    return true;
+  }
+};
+
+// Drops the fields that the first release lacks. Returns whether any was set.
+bool drop_later_fields(Record& record) {
+  bool was_set = false;
+  const auto drop = [&]<class Field>(Field& field) {
+    was_set = std::exchange(field, Field()) != Field() || was_set;
+  };
+  if (auto* stored = std::get_if<SessionRecord>(&record)) {
+    drop(stored->updated_identity);
+    drop(stored->authextra);
+    drop(stored->resume_key);
+  } else if (auto* event = std::get_if<RetainedRecord>(&record)) {
+    drop(event->superseded_for);
+    drop(event->is_superseded);
+  } else if (auto* orphan = std::get_if<OrphanedTestament>(&record)) {
+    drop(orphan->updated_author);
+  }
+  return was_set;
+}
+
 }  // namespace
 
 std::string key_of(const Record& record) { return std::visit(KeyOf{}, record); }
@@ -167,19 +231,12 @@ std::string keys_of_session(SessionId session) { return wire::join('S', session)
 std::string keys_of_owners(std::string_view topic) { return wire::join('O', topic); }
 std::string keys_of_retained(std::string_view topic) { return wire::join('R', topic); }
 
-std::uint64_t fingerprint_of(const Record& record) {
+RecordSummary summary_of(const Record& record) {
   StateEntry entry{.record = record};
-  if (auto* stored = std::get_if<SessionRecord>(&entry.record)) {
-    stored->updated_identity.reset();
-    stored->authextra.clear();
-    stored->resume_key.clear();
-  }
-  if (auto* event = std::get_if<RetainedRecord>(&entry.record)) {
-    event->superseded_for.clear();
-    event->is_superseded = false;
-  }
-  if (auto* orphan = std::get_if<OrphanedTestament>(&entry.record)) orphan->updated_author.reset();
-  return crypto::fingerprint(encode(entry));
+  std::string bytes = encode(entry);
+  const std::size_t size = bytes.size();
+  if (drop_later_fields(entry.record)) bytes = encode(entry);
+  return {crypto::fingerprint(bytes), size};
 }
 
 std::string encode(const StateEntry& entry) {
@@ -205,6 +262,9 @@ Expected<StateEntry> decode_entry(std::string_view bytes) {
     entry.record = std::move(*record);
   } catch (const Value::exception& error) {
     return Failure{fmt::format("the shared log has a damaged entry: {}", error.what())};
+  }
+  if (entry.why > EndReason::released || !std::visit(IsInRange{}, entry.record)) {
+    return Failure{"the shared log has an entry with a value that this release does not know"};
   }
   return entry;
 }

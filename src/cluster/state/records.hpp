@@ -169,9 +169,13 @@ std::string keys_of_kind() {
 
 inline constexpr std::uint8_t kStateFormat = 1;
 
-// A record's share of the checksum. It omits the fields added since the first release, whose nodes
-// drop those fields and skip `update` entries, and must still reach the same checksum.
-std::uint64_t fingerprint_of(const Record& record);
+struct RecordSummary {
+  // The record's share of the checksum. It omits the fields added since the first release, whose
+  // nodes drop those fields and skip `update` entries, and must still reach the same checksum.
+  std::uint64_t fingerprint = 0;
+  std::size_t size = 0;  // of the entry that adds it
+};
+RecordSummary summary_of(const Record& record);
 
 std::string encode(const StateEntry& entry);
 Expected<StateEntry> decode_entry(std::string_view bytes);

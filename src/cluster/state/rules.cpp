@@ -39,7 +39,7 @@ class ClusterState::Rules {
       return renewal != state_.renewals_.end() &&
              (member->id == entry_.author || renewal->second == entry_.precondition);
     }
-    if (entry_.precondition == 0) return by_member;
+    if (!by_member || entry_.precondition == 0) return by_member;
     const Leader* leader = state_.find(Leader{});
     return leader != nullptr && leader->term == entry_.precondition;
   }
@@ -53,10 +53,12 @@ class ClusterState::Rules {
   void update() {
     const auto* given = std::get_if<SessionRecord>(&entry_.record);
     if (given == nullptr || !belongs_to_author(given->session)) return;
-    auto& session_record = std::get<SessionRecord>(state_.records_.at(key_of(*given)).record);
-    session_record.updated_identity = given->updated_identity;
-    session_record.authextra = given->authextra;
-    state_.watcher_.on_updated(session_record);
+    const Record& updated = state_.modify(key_of(*given), [given](Record& record) {
+      auto& session_record = std::get<SessionRecord>(record);
+      session_record.updated_identity = given->updated_identity;
+      session_record.authextra = given->authextra;
+    });
+    state_.watcher_.on_updated(std::get<SessionRecord>(updated));
   }
 
   void put(Record record) { state_.add(std::move(record), position_); }
@@ -214,16 +216,16 @@ class ClusterState::Rules {
 
   // Marks the topic's event without a recipient list as stale for the dropped event's recipients.
   void supersede(const RetainedRecord& dropped) {
-    const auto stored = state_.records_.find(key_of(RetainedRecord{.topic = dropped.topic}));
-    if (stored == state_.records_.end()) return;
-    auto& event = std::get<RetainedRecord>(stored->second.record);
-    auto& audiences = event.superseded_for;
-    if (event.is_superseded ||
-        std::find(audiences.begin(), audiences.end(), dropped.audience) != audiences.end())
-      return;
-    audiences.push_back(dropped.audience);
-    event.is_superseded = audiences.size() > realm::RetainedEvents::kMaxSuperseded;
-    if (event.is_superseded) audiences.clear();
+    const RetainedRecord* present = state_.find(RetainedRecord{.topic = dropped.topic});
+    if (present == nullptr || present->is_superseded) return;
+    const auto& audiences = present->superseded_for;
+    if (std::find(audiences.begin(), audiences.end(), dropped.audience) != audiences.end()) return;
+    state_.modify(key_of(RetainedRecord{.topic = dropped.topic}), [&](Record& record) {
+      auto& event = std::get<RetainedRecord>(record);
+      event.superseded_for.push_back(dropped.audience);
+      event.is_superseded = event.superseded_for.size() > realm::RetainedEvents::kMaxSuperseded;
+      if (event.is_superseded) event.superseded_for.clear();
+    });
   }
 
   void add(const SlowSession& slow) {

@@ -37,6 +37,35 @@ TEST_CASE_FIXTURE(LogRig, "an entry of 5 MiB is replicated whole, among other en
   CHECK(std::ranges::count(members[1].machine.entries, (5U << 20) + 4, &std::string::size) == 1);
 }
 
+TEST_CASE_FIXTURE(LogRig, "an urgent entry overtakes the entries that wait, whatever their size") {
+  tuning.snapshot_after_bytes = std::uint64_t{1} << 30;
+  LogNode& writer = open(lone_server().settings());
+  const LogNode& reader = open(lone_server().settings());
+  settle();
+  SUBCASE("one large entry") { writer.log->propose(std::string(5 << 20, 'x')); }
+  SUBCASE("many small entries") {
+    for (int i = 0; i < 5000; ++i) writer.log->propose("x");
+  }
+  timers.run_due();  // sends the first of it
+  const ProposalId urgent = writer.log->propose_urgently("urgent");
+  run_until([&] { return writer.machine.proposal_ids.size() > writer.log->proposed(); });
+  settle();
+  CHECK(std::ranges::count(writer.machine.proposal_ids, urgent) == 1);
+  CHECK(urgent > kUrgentProposals);
+  CHECK(std::ranges::count(reader.machine.entries, "urgent") == 1);
+  CHECK((reader.machine.entries.back() != "urgent"));
+}
+
+TEST_CASE_FIXTURE(LogRig, "a log of only urgent entries is compacted") {
+  tuning.snapshot_after = 20;
+  Log& log = *open(lone_server().settings()).log;
+  run_until([&] {
+    log.propose_urgently("renewal");
+    return is_compacted();
+  });
+  CHECK(log.rebuilds() == 0);
+}
+
 TEST_CASE_FIXTURE(LogRig, "a small max_payload limits neither entries nor snapshots") {
   const test::NatsServers servers(1, "max_payload: 2048");
   tuning.snapshot_after = 20;

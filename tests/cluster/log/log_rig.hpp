@@ -22,7 +22,8 @@ struct RecordingMachine : StateMachine {
     last_position = position;
     if (own != 0) proposal_ids.push_back(own);
   }
-  std::string snapshot() const override {
+  SnapshotParts snapshot() const override { return SnapshotParts::of(packed()); }
+  std::string packed() const {
     Packer out;
     out.put(entries);
     return out.bytes;
@@ -32,7 +33,7 @@ struct RecordingMachine : StateMachine {
     restored.push_back(entries.size());
   }
   std::uint64_t checksum() const override {
-    return std::hash<std::string>{}(snapshot()) + checksum_offset;
+    return std::hash<std::string>{}(packed()) + checksum_offset;
   }
   void on_progress() override { ++progress; }
 

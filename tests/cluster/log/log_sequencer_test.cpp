@@ -68,7 +68,7 @@ TEST_CASE(
       } else if (dice < 20) {
         rig.proposals.rewind();
       } else if (dice < 22) {
-        rig.sequencer = LogSequencer::restore(rig.sequencer.snapshot("")).value().first;
+        rig.sequencer = LogSequencer::restore(rig.sequencer.snapshot_head(0)).value().first;
       } else if (dice < 50) {
         if (std::string bytes = rig.next_batch(40); !bytes.empty()) sent.push_back(bytes);
       } else if (!sent.empty()) {
@@ -135,7 +135,7 @@ TEST_CASE("a batch keeps its stored format, and a truncated message is rejected"
   CHECK(decode("SWL\2").error() == DecodeError::newer_format);
   CHECK(decode("SWL\1\1\1\77").error() == DecodeError::junk);
 
-  const std::string snapshot = LogSequencer().snapshot("state");
+  const std::string snapshot = LogSequencer().snapshot_head(5) + "state";
   CHECK(snapshot == std::string("\1\0\0\0\0\0\5state", 12));
   CHECK(LogSequencer::restore(snapshot).value().second == "state");
   CHECK_FALSE(LogSequencer::restore(snapshot.substr(0, 11)).has_value());
@@ -159,7 +159,7 @@ TEST_CASE_FIXTURE(SequencerRig,
                   "a snapshot keeps its stored format while a writer has a partial entry") {
   CHECK(store(encode(
       {kGeneration, 7, Batch{.number = 3, .floor = 3, .unfinished = true, .pieces = {"xy"}}})));
-  CHECK(sequencer.snapshot("s") == std::string("\1\11\1\0\0\1\7\4\1\2xy\1s", 14));
+  CHECK(sequencer.snapshot_head(1) + "s" == std::string("\1\11\1\0\0\1\7\4\1\2xy\1s", 14));
 }
 
 }  // namespace

@@ -18,5 +18,19 @@ TEST_CASE("a command for one connection is not sent on the next") {
   CHECK(commands[0].subject == "aware");
 }
 
+TEST_CASE("urgent commands overtake data, but not each other or the first subscriptions") {
+  IoQueue queue([] {});
+  queue.subscribe(1, "replies");
+  queue.connected(1024);
+  queue.send({.subject = "data1"}, 0);
+  queue.send({.subject = "urgent1", .urgency = Urgency::urgent}, 0);
+  queue.send({.subject = "data2"}, 0);
+  queue.send({.subject = "urgent2", .urgency = Urgency::urgent}, 0);
+  std::string order;
+  for (const Command& command : queue.take_commands(IoQueue::kMaxBytes))
+    order += command.subject + " ";
+  CHECK(order == "replies urgent1 urgent2 data1 data2 ");
+}
+
 }  // namespace
 }  // namespace spillway::cluster::nats

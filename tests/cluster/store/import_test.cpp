@@ -154,6 +154,7 @@ struct ReplayedLog final : Log {
   explicit ReplayedLog(const bool& at_end) : is_at_end(at_end) {}
 
   ProposalId propose(std::string /*entry*/) override { return 0; }
+  ProposalId propose_urgently(std::string /*entry*/) override { return 0; }
   void abandon() override {}
   ProposalId proposed() const override { return 0; }
   ProposalId settled() const override { return 0; }

@@ -49,7 +49,7 @@ class StoreStateMachine final : private StateMachine {
 
  private:
   void apply(std::string_view bytes, Position position, ProposalId own) override;
-  std::string snapshot() const override { return pack(state_); }
+  SnapshotParts snapshot() const override { return SnapshotParts::of(pack(state_)); }
   void restore(std::string_view snapshot) override;
   std::uint64_t checksum() const override { return state_.checksum(); }
   void on_progress() override;
