@@ -80,6 +80,7 @@ faults() {
 # abuse [SCALE] [PYTEST ARGUMENTS]
 abuse() {
   prepare_program
+  install_proxies
   choose_nats_server
   cd "$root" || exit
   exec "$python" -B -m pytest -q tests/stock/abuse --measure --scale "${1-1}" "${@:2}"

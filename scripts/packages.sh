@@ -90,6 +90,11 @@ install_program() {
   unpack_program "$prefix" "$package" "$file"
 }
 
+install_proxies() {
+  install_program nginx usr/sbin/nginx
+  install_program haproxy usr/sbin/haproxy
+}
+
 # The mirror from which apt takes this system's own release of Debian.
 debian_mirror() {
   local release

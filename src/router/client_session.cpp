@@ -131,7 +131,7 @@ void ClientSession::flush() {
     collects_events_ = false;
   }
   flush_scheduled_ = false;
-  outbox_.flush();
+  outbox_.flush_or_defer();
   if (checkpoints_ && outbox_.has_backlog() && !std::exchange(reported_backlog_, true)) {
     post_to_realm(&Realm::on_backlog);
   }

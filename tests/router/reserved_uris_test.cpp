@@ -50,7 +50,7 @@ struct TwoRealms {
   policy::Limits limits;
   policy::MemoryBudget budget{1 << 20};
   RouterOptions host;
-  router::WorkerPool pool;
+  router::WorkerPool pool{limits};
   router::Worker worker{pool, 1, limits, budget, nullptr};
   std::list<FakeClient> clients;
   router::HostedRealm home{worker, realm_from(config_of("home")), limits, host, directory, nullptr,
