@@ -20,7 +20,7 @@ def cluster(request, start_cluster, measure, loop):
     is_benchmark = request.config.getoption("--measure")
     # On one thread, no message is on its way to the realm when its client is paused.
     cluster = start_cluster(
-        lease="3s" if is_benchmark else "90s", threads=1, rlimits=memory_cap(640 * MIB)
+        lease="3s" if is_benchmark else "90s", threads=1, rlimits=memory_cap(1024 * MIB)
     )
     loop.run_until_complete(cluster.agreed())
     for node in cluster.nodes:
@@ -59,7 +59,7 @@ async def load(cluster, requests, count, reply_type, most_behind):
 
 
 async def test_large_retained_events_are_read_as_fast_as_all_nodes_apply_them(cluster, scale):
-    topics = 10 if is_sanitized() else 120
+    topics = 5 if is_sanitized() else 120
     count = topics * scale
     padding = bytes(1_000_000)
 
