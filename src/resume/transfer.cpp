@@ -1,6 +1,5 @@
 #include "resume/transfer.hpp"
 
-#include "base/text.hpp"
 #include "policy/gap_notices.hpp"
 #include "policy/slow_client_policy.hpp"
 #include "wamp/messages/random_id.hpp"
@@ -58,6 +57,11 @@ Serializer serializer_in(const Value& name) {
   return known(wamp::serializer_named(name.get<std::string>()));
 }
 
+// Text must be UTF-8, and in JSON it cannot start with a zero byte.
+bool fits_gap_notice(std::string_view text, Serializer serializer) {
+  return wamp::OwnedPayload::from(Value::array({text}), {}, serializer).has_value();
+}
+
 // A `state` record, read in full before anything is created. Its constructor throws if it is
 // damaged.
 struct StateRecord {
@@ -83,8 +87,9 @@ struct StateRecord {
       subscription_ids.push_back(held.at(0));
       subscriptions.emplace_back(known(wamp::match_named(held.at(1).get<std::string>())),
                                  held.at(2));
-      // It goes into gap notices, which hold only UTF-8.
-      if (!is_utf8(subscriptions.back().second)) throw std::runtime_error("a topic is not UTF-8");
+      if (!fits_gap_notice(subscriptions.back().second, model.serializer)) {
+        throw std::runtime_error("its serializer cannot hold one of its topics");
+      }
     }
     for (const Value& kept : record.at("testaments")) {
       const wamp::Payload payload{serializer_in(kept.at(1)),
@@ -223,7 +228,7 @@ void Importer::finish(std::string_view gap_reason) const {
   if (imported == nullptr) return;
   imported->accept_all_events();
   if (gap_reason.empty()) return;
-  if (!is_utf8(gap_reason)) gap_reason = "restart";
+  if (!fits_gap_notice(gap_reason, imported->parked()->serializer)) gap_reason = "restart";
   imported->ensure_queue().imported(false).push(policy::Gap::of_all(gap_reason));
 }
 
