@@ -119,8 +119,9 @@ Seeds seeds() {
   };
   std::ofstream(options().file, std::ios::binary) << file_of(file("t.", ""));
   require(keys_in(*std::make_unique<ResumeRig>(options())).contains(key), "the first seed loads");
-  return {file("t.", ""), file("t.", "cluster"), file("t.\xc0", ""), file("t.", "\xc0"),
-          joined({state("t."), "\xff\xff\xff\xff\xff\x01"})};
+  return {file("t.", ""),         file("t.", "cluster"),
+          file("t.\xc0", ""),     file("t.", "\xc0"),
+          file("t.", {"\0!", 2}), joined({state("t."), "\xff\xff\xff\xff\xff\x01"})};
 }
 
 const Target kTarget("resume_file", run, seeds);
