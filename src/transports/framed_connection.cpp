@@ -65,8 +65,7 @@ void FramedConnection::suspend_input() {
 }
 
 void FramedConnection::discard_input() {
-  // Assigning alone would keep the capacity of its strings.
-  std::exchange(reader_, FrameReader(Framing::raw_socket, 0));
+  reader_ = FrameReader(Framing::raw_socket, 0);
   batch_.reset();
 }
 

@@ -4,7 +4,8 @@ option(SPILLWAY_FUZZ "Link the fuzz targets with libFuzzer, which needs Clang" O
 set(transports ${PROJECT_SOURCE_DIR}/src/transports)
 file(GLOB framing CONFIGURE_DEPENDS ${transports}/*/*_codec.cpp)
 add_library(fuzzed_framing STATIC EXCLUDE_FROM_ALL ${framing} ${transports}/websocket/batch_reader.cpp
-            ${transports}/io/frame_reader.cpp ${transports}/rawsocket/raw_socket_handshake.cpp
+            ${transports}/io/frame_reader.cpp ${transports}/io/input_buffer.cpp
+            ${transports}/rawsocket/raw_socket_handshake.cpp
             ${transports}/proxy/ip_address.cpp ${transports}/proxy/proxy_header.cpp
             http_refusal.cpp)
 spillway_defaults(fuzzed_framing)

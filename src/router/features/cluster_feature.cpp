@@ -95,6 +95,10 @@ class ClusterFeature final : public Feature {
         .counter("spillway_cluster_rebuilds_total",
                  "Times that this node's state differed from the others'.")
         .add(membership.log().rebuilds());
+    metrics
+        .counter("spillway_cluster_pauses_total",
+                 "Times that a session was paused until the cluster had applied its changes.")
+        .add(node_.throttle().pauses());
     metrics.gauge("spillway_listen_owned_topics", "Topics with an owner, once for each group.")
         .add(node_.local_ownership().topics());
   }

@@ -25,11 +25,11 @@ ParsedFrame FrameReader::next(std::span<char>& input) {
 
 std::optional<std::size_t> FrameReader::unfinished_size() {
   if (buffered_fragments() > 0) return std::nullopt;
-  return parse(partial_).size;
+  return parse(partial_.bytes()).size;
 }
 
 void FrameReader::release_message() {
-  if (std::exchange(partial_consumed_, false)) InputBuffer().swap(partial_);
+  if (std::exchange(partial_consumed_, false)) partial_.clear();
   if (auto* websocket = std::get_if<WebSocketCodec>(&codec_)) websocket->release_message();
 }
 
@@ -41,7 +41,7 @@ std::size_t FrameReader::buffered_fragments() const {
 ParsedFrame FrameReader::next_in_place(std::span<char>& input) {
   ParsedFrame frame = parse(input);
   if (frame.kind == ParsedFrame::Kind::incomplete) {
-    if (!input.empty()) partial_.assign(input.data(), input.size());
+    if (!input.empty()) partial_.append({input.data(), input.size()});
     input = {};
   } else {
     input = input.subspan(frame.size);
@@ -56,15 +56,15 @@ ParsedFrame FrameReader::parse(std::span<char> bytes) {
 // Copies only the bytes that complete the partial frame, so that later frames are parsed in place.
 [[gnu::noinline]] ParsedFrame FrameReader::continue_partial(std::span<char>& input) {
   if (std::exchange(partial_consumed_, false)) {
-    InputBuffer().swap(partial_);
+    partial_.clear();
     return next_in_place(input);
   }
-  ParsedFrame frame = parse(partial_);
+  ParsedFrame frame = parse(partial_.bytes());
   while (frame.kind == ParsedFrame::Kind::incomplete && !input.empty()) {
     const std::size_t count = std::min(frame.size - partial_.size(), input.size());
-    partial_.append(input.data(), count);
+    partial_.append({input.data(), count});
     input = input.subspan(count);
-    frame = parse(partial_);
+    frame = parse(partial_.bytes());
   }
   partial_consumed_ = frame.kind != ParsedFrame::Kind::incomplete;
   return frame;

@@ -1,35 +1,37 @@
-// The bytes of an unfinished message. Not thread-safe.
+// The bytes of an unfinished message. A large one has a mapping of its own, which grows without a
+// copy and goes back to the system at once. Copies would stall the thread when many messages grow
+// together, and malloc would keep their old blocks, which adds half again to `max_input`. Not
+// thread-safe.
 #pragma once
 
-#include <sys/mman.h>
-
-#include <memory>
-#include <new>
-#include <string>
+#include <cstddef>
+#include <span>
+#include <string_view>
+#include <utility>
 
 namespace spillway::transports {
 
-// Maps large blocks itself. malloc would keep each block that a growing message has left behind,
-// which adds half as much again to `max_input`.
-template <class T>
-struct InputAllocator {
-  using value_type = T;
-  static constexpr std::size_t kMinMappedBytes = std::size_t{2} << 20;
+class InputBuffer {
+ public:
+  InputBuffer() = default;
+  InputBuffer(InputBuffer&& other) noexcept { *this = std::move(other); }
+  InputBuffer& operator=(InputBuffer&& other) noexcept;
+  ~InputBuffer() { clear(); }
 
-  T* allocate(std::size_t count) {
-    if (count * sizeof(T) < kMinMappedBytes) return std::allocator<T>().allocate(count);
-    void* block = ::mmap(nullptr, count * sizeof(T), PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (block == MAP_FAILED) throw std::bad_alloc();
-    return static_cast<T*>(block);
-  }
-  void deallocate(T* block, std::size_t count) {
-    if (count * sizeof(T) < kMinMappedBytes) return std::allocator<T>().deallocate(block, count);
-    ::munmap(block, count * sizeof(T));
-  }
-  bool operator==(const InputAllocator&) const = default;
+  bool empty() const { return size_ == 0; }
+  std::size_t size() const { return size_; }
+  std::span<char> bytes() { return {data_, size_}; }
+
+  void append(std::string_view more);
+  // Also frees the memory.
+  void clear();
+
+ private:
+  void grow(std::size_t capacity);
+
+  char* data_ = nullptr;
+  std::size_t size_ = 0;
+  std::size_t capacity_ = 0;
 };
-
-using InputBuffer = std::basic_string<char, std::char_traits<char>, InputAllocator<char>>;
 
 }  // namespace spillway::transports

@@ -167,7 +167,7 @@ ParsedFrame WebSocketCodec::take_data(std::string_view payload, bool is_final) {
     fragments_.append(payload);
     in_fragments_ = !is_final;
     if (in_fragments_) return {.kind = Kind::fragment};
-    payload = fragments_;
+    payload = {fragments_.bytes().data(), fragments_.size()};
   }
   if (data_ == Opcode::text && !is_utf8(payload)) {
     return ParsedFrame::fault(CloseCode::invalid_text, "a text message is not UTF-8");

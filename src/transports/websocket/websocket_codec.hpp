@@ -34,7 +34,7 @@ class WebSocketCodec {
   std::size_t buffered() const { return fragments_.size(); }
   // Frees the last message, if it came in fragments.
   void release_message() {
-    if (!in_fragments_ && !fragments_.empty()) InputBuffer().swap(fragments_);
+    if (!in_fragments_ && !fragments_.empty()) fragments_.clear();
   }
 
   // Returns the end of what it wrote.
