@@ -12,6 +12,7 @@ namespace spillway::policy {
 class BatchedRefCounter {
  public:
   // commit() must be called before any returned reference is released or passed to another thread.
+  // No other thread may use `frame` itself, though it may have a reference of its own.
   FrameRef make_ref(const FrameRef& frame) {
     if (frame.get() == frame_) {
       ++uncounted_;
@@ -19,7 +20,8 @@ class BatchedRefCounter {
     }
     commit();
     frame_ = frame.get();
-    return frame;
+    frame_->add_reference_to_own();
+    return {frame_, /*add_ref=*/false};
   }
 
   void commit() {

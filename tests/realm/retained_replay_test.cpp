@@ -52,6 +52,24 @@ TEST_CASE_FIXTURE(ReplayRig, "retained events are sent no faster than the subscr
   CHECK(reader.received_nothing());
 }
 
+TEST_CASE_FIXTURE(ReplayRig, "subscribers share a large retained event while one still holds it") {
+  subscribe();
+  FakeClient& second = join();
+  second.stalled = true;
+  second.subscribe("price.1", {{"match", "prefix"}, {"get_retained", true}});
+  REQUIRE(second.inbox.front()->has_base());
+  CHECK(second.inbox.front()->base() == reader.inbox.front());
+  const Value first = reader.next();
+  Value other = second.next();
+  CHECK(std::exchange(other[1], first[1]) != first[1]);
+  CHECK((other == first));
+
+  clock.advance(2s);
+  FakeClient& later = join();
+  later.subscribe("price.100", {{"match", "prefix"}, {"get_retained", true}});
+  CHECK_FALSE(later.inbox.front()->has_base());
+}
+
 TEST_CASE_FIXTURE(ReplayRig, "a later request is answered after the last retained event") {
   subscribe();
   reader.publish("other", {}, {{"acknowledge", true}});

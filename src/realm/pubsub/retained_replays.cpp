@@ -44,8 +44,7 @@ class RetainedReplays::Replay final : public policy::Producer,
         portion_ += bytes;
         session_.response_bytes += bytes;
         budget -= 1 + static_cast<WorkUnits>(bytes / kBytesPerWorkUnit);
-        wamp::EventEncoder encoder(event->details, event->payload);
-        owner_.deliver_(encoder, *event, subscription, std::array{&session_});
+        send(*event);
       }
       return budget > 0 && portion_ < kPortionBytes;
     });
@@ -59,6 +58,18 @@ class RetainedReplays::Replay final : public policy::Producer,
       owner_.end(session_.id);
     }
     return false;
+  }
+
+  void send(const Publication& event) {
+    const Serializer serializer = session_.serializer;
+    const RetainedFrames::Key key{event.id, serializer, subscription.match != wamp::Match::exact};
+    const bool is_large = event.payload.size() >= RetainedFrames::kMinSize;
+    wamp::EventEncoder encoder(event.details, event.payload);
+    if (const FrameRef base = is_large ? owner_.frames_.find(key) : nullptr) {
+      encoder.set_base(serializer, base->label(), base);
+    }
+    owner_.deliver_(encoder, event, subscription, std::array{&session_});
+    if (is_large) owner_.frames_.add(key, encoder.base(serializer));
   }
 
   void await_room() {

@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "realm/pubsub/retained_events.hpp"
+#include "realm/pubsub/retained_frames.hpp"
 #include "realm/session_tasks.hpp"
 #include "wamp/codec/event_encoder.hpp"
 
@@ -48,6 +49,7 @@ class RetainedReplays {
   SessionTasks& tasks_;
   Timers& timers_;
   Deliver deliver_;
+  RetainedFrames frames_{timers_};
   std::unordered_map<SessionId, std::shared_ptr<Replay>> replays_;
 };
 

@@ -25,6 +25,12 @@ class EventEncoder {
     return encode_whole(serializer, label);
   }
 
+  // These carry a base over to a later encoder of the same publication. The first may give null.
+  FrameRef base(Serializer serializer) const {
+    return bases_ ? (*bases_)[index_of(serializer)].frame : nullptr;
+  }
+  void set_base(Serializer serializer, const FrameLabel& label, const FrameRef& frame);
+
  private:
   struct Base {
     FrameRef frame;
@@ -40,7 +46,6 @@ class EventEncoder {
     return frame;
   }
   FrameRef encode_on_base(Serializer serializer, const FrameLabel& label);
-  void set_base(Serializer serializer, const FrameLabel& label, const FrameRef& frame);
 
   const Value& details_;
   const Payload& payload_;

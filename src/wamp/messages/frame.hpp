@@ -105,6 +105,12 @@ class Frame {
     references_.fetch_add(count, std::memory_order_relaxed);
   }
 
+  // Adds one, through a reference that no other thread can reach. If that is the only one, nobody
+  // can race with it, so it skips the atomic increment.
+  void add_reference_to_own() {
+    is_last_reference() ? references_.store(2, std::memory_order_relaxed) : add_references(1);
+  }
+
   bool is_last_reference() const { return references_.load(std::memory_order_acquire) == 1; }
 
   // How many backlogs hold the frame, or use it as a base, so that the memory budget can count it
