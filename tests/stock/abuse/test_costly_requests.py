@@ -69,7 +69,9 @@ async def test_pipelined_searches_are_answered_in_turn_with_other_sessions(
     news = await router.neighbour.watch("news")
     client = await router.bare("unix", "msgpack")
     # The test awaits only the first of them. The others keep the last message far behind.
-    requests = numbered(client, *[search] * (500 * scale + 2500), [Wamp.PUBLISH, {}, "news", ["last"]])
+    requests = numbered(
+        client, *[search] * (500 * scale + 2500), [Wamp.PUBLISH, {}, "news", ["last"]]
+    )
     data = b"".join(client.frame(client.encode(request)) for request in requests)
     writing = asyncio.create_task(client.write_patiently(data))
     for _, request, *_ in requests[: 500 * scale]:
