@@ -45,7 +45,10 @@ async def test_small_requests_for_large_answers_are_taken_a_few_at_a_time(
 ):
     router = await capped(f"spread_after = {spread_after}\n{SMALL_BUDGETS.format('16MiB')}{ORDERS}")
     evictions, news = await router.neighbour.watch(EVICTED), await router.neighbour.watch("news")
-    client = await router.bare("unix", "msgpack")
+    # The copies of a retained event share its payload, and so would never reach a budget.
+    policy = {"policy": "disconnect", "max_bytes": 16 * MIB}
+    extra = {"slow_client": policy} if question[0] == Wamp.SUBSCRIBE else {}
+    client = await router.bare("unix", "msgpack", authextra=extra)
     options = {"retain": True, "acknowledge": True}
     await client.request(Wamp.PUBLISH, options, "shop.order.1", [bytes(MIB)])
 
@@ -119,7 +122,7 @@ async def test_trickling_does_not_put_off_the_hello_timeout(capped, stage):
     client = await router.dial()
     if stage == "hello":
         await client.handshake()
-    await client.write(b"GET /" if stage == "upgrade" else client.header(MIB))
+    await client.write(b"GET /" if stage == "upgrade" else client.header(60_000))
     answer = asyncio.create_task(client.ending() if stage == "hello" else client.read(12))
     while not answer.done():
         with contextlib.suppress(OSError):  # it may just have been closed

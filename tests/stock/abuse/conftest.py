@@ -24,7 +24,7 @@ def peak_mib(router):
 
 @pytest.fixture
 def scale(request):
-    return request.config.getoption("--scale")
+    return request.config.getoption("--scale", default=1)
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def measure(request, run_to_the_end):
     measured = []
 
     def start(router, realm="realm1"):
-        if request.config.getoption("--measure"):
+        if request.config.getoption("--measure", default=False):
             measured.append((router, Bystander(router.urls["ws"], realm)))
 
     yield start

@@ -17,7 +17,7 @@ RETAIN = {"retain": True, "acknowledge": True}
 
 @pytest.fixture
 def cluster(request, start_cluster, measure, loop):
-    is_benchmark = request.config.getoption("--measure")
+    is_benchmark = request.config.getoption("--measure", default=False)
     # On one thread, no message is on its way to the realm when its client is paused.
     cluster = start_cluster(
         lease="3s" if is_benchmark else "90s", threads=1, rlimits=memory_cap(1024 * MIB)

@@ -69,6 +69,6 @@ async def test_realms_share_a_few_threads_and_files_and_do_nothing_when_idle(
 
     assert len(threads(router)) <= ROUTING_THREADS + STORE_THREADS + OTHER_THREADS
     # ThreadSanitizer has a thread that polls, and a bystander keeps two busy.
-    allowed = is_sanitized() + 2 * request.config.getoption("--measure")
+    allowed = is_sanitized() + 2 * request.config.getoption("--measure", default=False)
     await eventually(lambda: threads_that_woke(router), lambda woke: woke <= allowed)
     assert len(list((router.data_dir / "streams").glob("*-wal"))) <= OPEN_DATABASES
