@@ -77,6 +77,11 @@ void ClientConnection::set_rate_limit(const policy::RateLimit& limit) {
   update_pause();
 }
 
+void ClientConnection::on_draining() {
+  state_ = State::draining;
+  update_pause();
+}
+
 void ClientConnection::on_session_ended(const CloseRequest& close_request, std::uint64_t dropped) {
   session_ = nullptr;
   paused_for_realm_ = false;
@@ -186,6 +191,8 @@ bool ClientConnection::has_backlog() const {
 void ClientConnection::update_pause() {
   thread_checker_.check();
   if (state_ == State::closing) return;
+  // Its messages are ignored now, and only a read shows that the client has gone.
+  if (state_ == State::draining) return transport_->pause_reading(false);
   const bool has_unread = rejoin_ && !rejoin_->unread.empty();
   const bool is_throttled = throttle_ && throttle_->pause.running();
   const bool awaits_slice = is_linked();

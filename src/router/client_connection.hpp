@@ -36,7 +36,7 @@ class ClientConnection final : private transports::Transport::Handler,
   transports::Transport& transport() { return *transport_; }
   void pause_for_realm(bool paused);
   void set_rate_limit(const policy::RateLimit& limit);
-  void on_draining() { state_ = State::draining; }
+  void on_draining();
   // Sends the session's last message. `dropped` is the total of events that the session lost.
   void on_session_ended(const policy::CloseRequest& close_request, std::uint64_t dropped);
 

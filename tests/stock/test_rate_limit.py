@@ -86,3 +86,16 @@ async def test_each_message_of_a_batch_counts(start_router, size):
     for n in range(100):
         assert (await subscriber.expect(Wamp.EVENT))[4] == [n % 50, "x" * size]
     assert await held_back_ms(subscriber, client.decode(welcome[:-1])[1]) > 0
+
+
+@pytest.mark.one_process
+async def test_a_shutdown_does_not_wait_for_a_paused_client_that_has_gone(start_router):
+    router = start_router('shutdown_timeout = "1h"\n' + realm('bytes = "1kB"'))
+    client = await router.bare("unix")
+    for match in ("exact", "prefix"):
+        await client.subscribe("news", match=match)
+    await client.send([Wamp.PUBLISH, 3, {"exclude_me": False}, "news", ["x" * 4_000_000]])
+    await eventually(lambda: scrape(router), lambda found: found["backlog_events"] == 1)
+    client.drop()
+    router.stop()
+    assert await router.exited() == 0
