@@ -283,8 +283,10 @@ TEST_CASE_TEMPLATE("a stream has a limited number of queues", B, BACK_ENDS) {
   using Opened = std::optional<QueueSettings>;
   Contract<B> it;
   it.fill(1);
-  for (std::uint64_t n = 1; n < kMaxQueues; ++n)
+  for (std::uint64_t n = 1; n < kMaxQueues; ++n) {
     it.store->open_queue({"s", std::to_string(n)}, {}, [](const auto&) {});
+    if (n % 64 == 0) it.store->flush();  // a slow build would take all at once past their timeout
+  }
   it.open_queue(1);
   const auto open = [&](QueueName name) {
     return it.template ask<Opened>(&Store::open_queue, name, QueueSettings{}).has_value();
