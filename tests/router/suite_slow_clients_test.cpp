@@ -47,10 +47,15 @@ TEST_CASE("notify tells the admin and the host, and loses nothing") {
   on_every_transport([](RouterRig& rig) {
     StalledSubscriber stall(rig, SlowClientPolicy{Policy::notify, kLimit});
     const std::uint64_t id = stall.subscriber.session_id();
-    stall.publish_until_backlog("queued_events", 3 * kLimit);
+    // One answer must show both, as a socket's buffers may grow and take the whole backlog.
+    Value slowest;
+    stall.publish_until([&] {
+      slowest = stall.admin.call("spillway.session.slowest").value().at(0);
+      return slowest["queued_events"] >= 3 * kLimit;
+    });
+    CHECK(slowest["session"] == id);
     CHECK(stall.slow.first()["session"] == id);
     CHECK(stall.slow.first()["cause"] == "transport");
-    CHECK(stall.admin.call("spillway.session.slowest").value().at(0)["session"] == id);
     stall.resume();
     CHECK(counts_up_to(stall.numbers(), stall.published));
     CHECK(stall.recovered.first() == Value{{"session", id}, {"dropped", 0}});
@@ -162,7 +167,8 @@ TEST_CASE("shutdown gives up on a backlog in time, and reports what it held") {
   for (const bool spread : {false, true}) {
     const auto scenario = [](RouterRig& rig) {
       StalledSubscriber stall(rig);
-      stall.publish_until_backlog("queued_events", kLimit);
+      // More than the client's buffers can still take, if its reading thread is late.
+      stall.publish_until_backlog("queued_bytes", std::uint64_t{8} << 20);
       const ShutdownReport report = rig.router().shutdown();
       stall.latch.open();
       CHECK(report.sessions_cut_short == 1);
