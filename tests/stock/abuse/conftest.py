@@ -6,6 +6,7 @@ caps.
 """
 
 import re
+import resource
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,15 @@ def peak_mib(router):
 @pytest.fixture
 def scale(request):
     return request.config.getoption("--scale", default=1)
+
+
+@pytest.fixture
+def descriptors():
+    """How many sockets the test may open."""
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
+    yield limits[1] - 200
+    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 @pytest.fixture

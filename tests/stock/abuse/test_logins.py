@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import json
 import re
-import resource
 import ssl
 from pathlib import Path
 
@@ -32,12 +31,9 @@ EVICTED = "connections_limited_total{limit=login_memory}"
 
 
 @pytest.fixture
-def crowd(scale):
+def crowd(scale, descriptors):
     """Scales a number of simultaneous clients, as far as there are descriptors for them."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-    yield lambda usual, sanitized: min(sanitized if is_sanitized() else usual * scale, hard - 200)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+    return lambda usual, sanitized: min(sanitized if is_sanitized() else usual * scale, descriptors)
 
 
 def hello_of(size):

@@ -1,7 +1,5 @@
 """One large event that matches thousands of wildcards is held once, in memory and on disk."""
 
-import resource
-
 import pytest
 
 from harness.bare import Wamp
@@ -19,15 +17,6 @@ SAMPLE = 24
 @pytest.fixture
 def wildcards(scale):
     return (250 if is_sanitized() else 2500) * scale
-
-
-@pytest.fixture
-def descriptors():
-    """How many sockets the test may open."""
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
-    yield limits[1] - 200
-    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
 def pattern(number):
