@@ -5,16 +5,16 @@ build_packages=(
   cmake g++ ninja-build pkg-config
   doctest-dev libboost-dev libcli11-dev libconcurrentqueue-dev libmsgpack-cxx-dev
   libnats-dev libre2-dev libsimdjson-dev libspdlog-dev libsqlite3-dev libssl-dev libtomlplusplus-dev
-  libjs-chart.js nlohmann-json3-dev
+  libcurl4-openssl-dev libdeflate-dev libjs-chart.js libxxhash-dev nlohmann-json3-dev zlib1g-dev
 )
 test_packages=(
   nodejs npm python3-autobahn python3-cbor2 python3-msgpack python3-nacl python3-pytest
-  python3-twisted nats-server openssl
+  python3-cryptography python3-jwt python3-twisted nats-server openssl
   chromium-headless-shell curl fonts-dejavu-core git jq sqlite3
   liblua5.3-0 libopentracing-c-wrapper0 libpcre2-8-0 # for HAProxy, which is only unpacked
 )
 deb_packages=(dpkg-dev file)
-bench_packages=(nats-server python3)
+bench_packages=(nats-server python3 python3-cryptography python3-jwt wrk)
 sanitizer_packages=(clang libclang-rt-dev llvm)
 lint_packages=(clang clang-format clang-tidy git libclang-rt-dev mypy nodejs npm python3 shellcheck)
 format_packages=(clang-format git nodejs npm)

@@ -1,2 +1,2 @@
 spillway_folder(base PUBLIC nlohmann_json::nlohmann_json spdlog::spdlog
-                     PRIVATE OpenSSL::Crypto simdjson::simdjson)
+                     PRIVATE OpenSSL::Crypto PkgConfig::XXHASH simdjson::simdjson)

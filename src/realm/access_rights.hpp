@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace spillway::realm {
@@ -15,6 +16,8 @@ class AccessRights {
   virtual ~AccessRights() = default;
   // Takes a concrete URI, not a pattern. Called on the realm's thread, and must not call the realm.
   virtual bool allow(Action action, std::string_view uri) const = 0;
+  // Whether the role's `queues` has this name, or nullopt if the role has no such key.
+  virtual std::optional<bool> allow_queue(std::string_view /*name*/) const { return std::nullopt; }
   // Whether the meta API shows other sessions' authextra to this session.
   virtual bool reads_authextra() const { return false; }
 };

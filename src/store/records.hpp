@@ -30,9 +30,20 @@ struct Event {
   std::string topic;
   wamp::OwnedPayload payload;
   std::string attributes;  // opaque to the store
+  // The stored bytes failed their checksum. Only `sequence` is set, and nothing may be delivered.
+  bool is_corrupt = false;
 
   // The size that counts against `max_bytes`.
   std::size_t size() const { return topic.size() + payload.size() + attributes.size(); }
+};
+
+// Selects a stream's events by topic, as a subscription does.
+struct TopicFilter {
+  std::string topic;
+  wamp::Match match = wamp::Match::exact;
+
+  bool matches(std::string_view uri) const { return wamp::matches(match, topic, uri); }
+  bool operator==(const TopicFilter&) const = default;
 };
 
 // The oldest events are removed first. The newest is kept even if it alone exceeds `max_bytes`.
@@ -85,11 +96,16 @@ struct Query {
   SequenceRange range{1, kMaxId};
   BatchLimit limit;
   bool reverse = false;
+  std::optional<TopicFilter> filter;
 };
 
 struct Page {
+  // A corrupt event is included unless the store knows that the filter leaves it out.
   std::vector<Event> events;
   SequenceRange retained;  // all that the stream still has
+  // Set if a search with a filter used up its share of work before the limit or the end of the
+  // range. It is the last sequence that was looked at, and the caller goes on beyond it.
+  std::optional<Sequence> stopped_at;
 };
 
 struct LocateResult {
@@ -112,7 +128,12 @@ struct QueueName {
 struct QueueSettings {
   std::chrono::milliseconds ack_timeout{30'000};
   std::uint64_t max_attempts = 5;
+  std::optional<TopicFilter> filter;
+  Sequence after = 0;  // or kNow
 };
+
+// As the place where a queue starts: the stream's last event at that moment.
+inline constexpr Sequence kNow = ~Sequence{0};
 
 struct Lease {
   Event event;

@@ -1,8 +1,12 @@
 // The storage interface for one realm's streams, queues and schedules. Owned by the realm's thread.
 //
-// Only flush() blocks. Requests take effect in the order that they were made. Their callbacks run
-// in that order on the realm's thread, never synchronously, and only once everything that the
-// result reports is durable. The store reads no clock.
+// Only flush() blocks. Callbacks run on the realm's thread, never synchronously, and only once
+// everything that the result reports is durable. The store reads no clock.
+//
+// Order is kept only within one stream's appends, within one queue's requests, and within the
+// requests about schedules: each of these take effect and complete in the order that they were
+// made. A request about a stream or its queues sees that stream's earlier appends. Nothing waits
+// for read(), locate() or range_for_time(), and they complete in any order.
 //
 // A store may be shared with other nodes. A request that failed may still take effect.
 #pragma once
@@ -51,6 +55,10 @@ class Store {
   virtual bool write_failed() const { return false; }
   // Runs `action` once all earlier requests have completed.
   virtual void after_pending(std::function<void()> action) = 0;
+  // Runs `action` once the earlier appends to this stream have completed.
+  virtual void after_appends(const std::string& /*stream*/, std::function<void()> action) {
+    after_pending(std::move(action));
+  }
   // Blocks until every request has completed, including those made by callbacks.
   virtual void flush() = 0;
   virtual void set_observer(const Observer& /*observer*/) {}
@@ -79,15 +87,21 @@ class Store {
 
   // Queues. An event that is leased when the store closes or its process dies is redelivered.
 
-  // A new queue starts at the stream's oldest event. The result is the settings that the queue was
-  // created with, or nullopt if the stream already has kMaxQueues queues.
+  // A new queue starts behind `settings.after`, or at the stream's oldest event if that is later.
+  // The result is the settings that the queue was created with, without `after`, or nullopt if the
+  // stream already has kMaxQueues queues.
   virtual void open_queue(QueueName name, QueueSettings settings,
                           Callback<std::optional<QueueSettings>> callback) = 0;
+  // The settings of a queue, or nullopt if there is no such queue. It does not create one.
+  virtual void find_queue(QueueName /*name*/, Callback<std::optional<QueueSettings>> callback) {
+    after_pending([callback = std::move(callback)] { callback(std::optional<QueueSettings>()); });
+  }
   // The result is whether the queue existed.
   virtual void delete_queue(QueueName name, Callback<bool> callback) = 0;
   // The names of a stream's queues, sorted.
   virtual void list_queues(std::string stream, Callback<std::vector<std::string>> callback) = 0;
-  // Leases events. Those due for redelivery come before new ones.
+  // Leases events that pass the queue's filter. Those due for redelivery come before new ones. A
+  // corrupt event is leased like any other, and the caller settles it.
   virtual void fetch(QueueName name, BatchLimit limit, Time now,
                      Callback<FetchResult> callback) = 0;
   // Ignores events that are not leased.
