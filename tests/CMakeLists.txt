@@ -22,6 +22,7 @@ foreach(folder IN LISTS spillway_folders)
 endforeach()
 target_link_libraries(meta_test PRIVATE spillway_auth) # testaments follow a role's permissions
 target_link_libraries(resume_test PRIVATE spillway_auth spillway_meta)
+target_link_libraries(webhooks_test PRIVATE spillway_streams)
 set_tests_properties(resume PROPERTIES ENVIRONMENT TMPDIR=/dev/shm) # it syncs thousands of files
 if(SPILLWAY_CLUSTER)
   # Its nodes and its store are tested under the procedures that use them.
@@ -58,7 +59,7 @@ if(SPILLWAY_CLUSTER)
     # The stock clients, spread over three nodes.
     set(spread_tests test_advanced_profile auth/test_auth test_autobahn test_batched test_listen
                      streams/test_queues streams/test_schedules test_rate_limit test_session_meta test_slow_clients
-                     streams/test_streams)
+                     streams/test_streams test_webhooks)
     list(TRANSFORM spread_tests REPLACE ".+" "tests/stock/\\0.py")
     add_test(NAME stock_cluster COMMAND ${SPILLWAY_PYTHON} -B -m pytest -q --cluster ${spread_tests}
              WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -1,4 +1,4 @@
-spillway_folder(config PUBLIC spillway_auth spillway_resume spillway_streams spillway_transports
+spillway_folder(config PUBLIC spillway_auth spillway_resume spillway_streams spillway_webhooks
                        PRIVATE tomlplusplus::tomlplusplus)
 spillway_optimise_lightly(spillway_config)
 if(SPILLWAY_CLUSTER)

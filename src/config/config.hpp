@@ -20,6 +20,7 @@
 #include "resume/settings.hpp"
 #include "streams/settings.hpp"
 #include "transports/listener.hpp"
+#include "webhooks/settings.hpp"
 
 namespace spillway::config {
 
@@ -32,6 +33,7 @@ struct RealmConfig : realm::Settings {
   listen::Settings listen;
   resume::Settings resume;
   streams::Settings streams;
+  std::vector<webhooks::Settings> webhooks;  // no two have the same queue
 };
 
 struct Config {

@@ -3,6 +3,7 @@
 
 #include "base/log.hpp"
 #include "config/sections.hpp"
+#include "config/webhooks_section.hpp"
 #include "policy/slow_client_policy.hpp"
 #include "wamp/match/uri.hpp"
 
@@ -52,6 +53,7 @@ LocatedRealm read_realm(ConfigTable& table) {
   table.table("listen", [&](ConfigTable& inner) { read_listen(inner, realm.listen); });
   table.table("resume", [&](ConfigTable& inner) { read_resume(inner, realm.resume); });
   read_streams(table, realm);
+  read_webhooks(table, realm);
   table.refuse_unknown_keys();
   return {std::move(realm), table.location("name")};
 }

@@ -92,6 +92,8 @@ std::unique_ptr<Feature> make_resume(const FeatureContext& context);
 std::unique_ptr<Feature> make_listen(const FeatureContext& context);
 std::unique_ptr<Feature> make_streams(const FeatureContext& context,
                                       std::shared_ptr<store::Store> store);
+std::unique_ptr<Feature> make_webhooks(const FeatureContext& context,
+                                       std::function<bool()> is_realm_ready);
 // Replaces make_listen() and make_streams(). It exists only in a build with the cluster.
 std::unique_ptr<Feature> make_cluster(const FeatureContext& context);
 

@@ -40,7 +40,7 @@ class HttpClient {
 
  private:
   class Impl;
-  std::shared_ptr<Impl> impl_;
+  std::unique_ptr<Impl> impl_;
 };
 
 // Fails unless `url` is an absolute http:// or https:// URL. The result is its host.

@@ -1,0 +1,2 @@
+spillway_folder(webhooks PUBLIC spillway_meta spillway_transports)
+spillway_optimise_lightly(spillway_webhooks)
