@@ -25,14 +25,17 @@ struct Credentials {
   std::string tls_unique, tls_exporter;
 };
 
+struct SignedRequest;
+
 struct PeerInfo {
-  std::string_view transport;  // a literal: "websocket", "rawsocket" or "inprocess"
+  std::string_view transport;  // a literal: "websocket", "rawsocket", "http" or "inprocess"
   // "127.0.0.1:50412", "unix", or empty in process. Behind a trusted proxy it is the real client's.
   std::string address;
   Serializer serializer = Serializer::msgpack;
   std::size_t max_message = std::numeric_limits<std::size_t>::max();  // the client's limit
   std::shared_ptr<const Credentials> credentials;                     // null when there are none
-  std::shared_ptr<const std::string> resume_id;  // from the URL, or null; it may be a secret
+  std::shared_ptr<const std::string> resume_id;   // from the URL, or null; it may be a secret
+  std::shared_ptr<SignedRequest> signed_request;  // null unless an HTTP request logs in by one
 };
 
 // What limits count as one client's address: an IPv4 address, or an IPv6 /64 network.
