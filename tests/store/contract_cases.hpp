@@ -279,6 +279,117 @@ TEST_CASE_TEMPLATE("a new queue starts at the oldest event, and has missed none"
   CHECK_FALSE(it.fetched.next);
 }
 
+// Events 1 to 8 of a fleet, and the ways to ask for some of them.
+template <class BackEnd>
+struct Fleet : Contract<BackEnd> {
+  Fleet() {
+    for (const char* topic :
+         {"f.a.job", "f.b.job", "f.a.pay", "f.ab.job", "f.a.job", "f.a", "f.b.pay", "f.a.job.x"}) {
+      add(topic);
+    }
+  }
+
+  void add(const char* topic) {
+    Event event = numbered(++added);
+    event.topic = topic;
+    this->append(event);
+  }
+  // Goes on wherever the store stops, as a caller must.
+  Numbers search(const TopicFilter& filter, Query query = {.limit = {100}}) {
+    query.filter = filter;
+    Numbers found;
+    while (true) {
+      const Page page = this->read(query);
+      for (const Event& event : page.events) found.push_back(event.sequence);
+      if (!page.stopped_at) return found;
+      query.limit.count -= page.events.size();
+      if (query.reverse) query.range.last = *page.stopped_at - 1;
+      if (!query.reverse) query.range.first = *page.stopped_at + 1;
+    }
+  }
+  QueueSettings open(const QueueSettings& settings) {
+    return this
+        ->template ask<std::optional<QueueSettings>>(&Store::open_queue, this->queue, settings)
+        .value();
+  }
+  std::optional<QueueSettings> find_queue() {
+    return this->template ask<std::optional<QueueSettings>>(&Store::find_queue, this->queue);
+  }
+
+  std::uint64_t added = 0;
+};
+
+TEST_CASE_TEMPLATE("a filter selects topics as a subscription does", B, BACK_ENDS) {
+  using wamp::Match;
+  Fleet<B> it;
+  CHECK(it.search({"f.a.job"}) == Numbers{1, 5});
+  CHECK(it.search({"f.c"}).empty());
+  CHECK(it.search({"f.a", Match::prefix}) == Numbers{1, 3, 4, 5, 6, 8});
+  CHECK(it.search({"f.a.", Match::prefix}) == Numbers{1, 3, 5, 8});
+  CHECK(it.search({"", Match::prefix}).size() == 8);
+  CHECK(it.search({"f..job", Match::wildcard}) == Numbers{1, 2, 4, 5});
+  it.reopen();
+  CHECK(it.search({"..pay", Match::wildcard}) == Numbers{3, 7});
+}
+
+TEST_CASE_TEMPLATE("a filtered read keeps to its range, direction, limit and retention", B,
+                   BACK_ENDS) {
+  Fleet<B> it;
+  const TopicFilter jobs{"f..job", wamp::Match::wildcard};
+  CHECK(it.search(jobs, {{2, 4}, {100}}) == Numbers{2, 4});
+  CHECK(it.search(jobs, {{2, kMaxId}, {2}}) == Numbers{2, 4});
+  CHECK(it.search(jobs, {{1, kMaxId}, {3}, true}) == Numbers{5, 4, 2});
+  CHECK(it.search({"f.a.job"}, {{1, 4}, {9}, true}) == Numbers{1});
+  CHECK(it.search(jobs, {{1, kMaxId}, {9, 1}}) == Numbers{1});
+  it.retain({.max_events = 5});
+  CHECK(it.search(jobs) == Numbers{4, 5});
+  CHECK(it.read({.limit = {9}, .filter = jobs}).retained.last == 8);
+}
+
+TEST_CASE_TEMPLATE("a queue with a filter leases and counts only those topics", B, BACK_ENDS) {
+  Fleet<B> it;
+  const TopicFilter jobs{"f..job", wamp::Match::wildcard};
+  CHECK_FALSE(it.find_queue());
+  CHECK((it.open({.filter = jobs}).filter == jobs));
+  CHECK((it.open({.filter = TopicFilter{"f.a"}}).filter == jobs));
+  CHECK(it.stats() == Numbers{4, 0, 0});
+  CHECK(it.fetch(3) == Numbers{1, 1, 2, 1, 4, 1});
+  it.settle(1, Kind::finish);
+  it.settle(2, Kind::release);
+  it.settle(4, Kind::finish);
+  CHECK(it.stats() == Numbers{2, 0, 0});
+
+  it.reopen();
+  CHECK((it.find_queue().value().filter == jobs));
+  CHECK(it.fetch(9) == Numbers{2, 2, 5, 1});
+  CHECK_FALSE(it.fetched.next);
+  it.add("f.c.pay");
+  CHECK(it.fetch(9).empty());
+  it.add("f.c.job");
+  CHECK(it.stats() == Numbers{1, 2, 0});
+  CHECK(it.fetch(9) == Numbers{10, 1});
+}
+
+TEST_CASE_TEMPLATE("a new queue starts after a sequence, or now", B, BACK_ENDS) {
+  Fleet<B> it;
+  CHECK(it.open({.after = 6}).after == 0);
+  it.open({.after = 1});
+  CHECK(it.fetch(9) == Numbers{7, 1, 8, 1});
+
+  it.queue.queue = "now";
+  it.open({.after = kNow});
+  CHECK(it.stats() == Numbers{0, 0, 0});
+  it.add("f.a");
+  it.reopen();
+  CHECK(it.fetch(9) == Numbers{9, 1});
+
+  it.queue.queue = "before the oldest";
+  it.retain({.max_events = 1});
+  it.open({.after = 2});
+  CHECK(it.fetch(9) == Numbers{9, 1});
+  CHECK(it.fetched.missed == 0);
+}
+
 TEST_CASE_TEMPLATE("a stream has a limited number of queues", B, BACK_ENDS) {
   using Opened = std::optional<QueueSettings>;
   Contract<B> it;

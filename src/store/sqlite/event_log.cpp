@@ -74,6 +74,7 @@ Page EventLog::read(const std::string& stream, const Query& query) {
       head.position(query.range.first), head.position(query.range.last));
   for (std::size_t bytes = 0;
        page.events.size() < query.limit.count && bytes < query.limit.bytes && rows.next();) {
+    if (query.filter && !query.filter->matches(rows.bytes(4))) continue;
     page.events.push_back({rows.count(0) & kSequenceMask, PublicationId{rows.count(1)},
                            rows.time(2), std::string(rows.bytes(4)), rows.payload(6),
                            std::string(rows.bytes(5))});

@@ -18,7 +18,7 @@ class StoredQueue final : public QueueRules {
   static std::optional<StoredQueue> find(Database& database, StageCounts& counts,
                                          const QueueName& name) {
     Rows row = database.query(
-        "SELECT id, ack_timeout_ms, max_attempts, cursor, missed FROM queues "
+        "SELECT id, ack_timeout_ms, max_attempts, cursor, missed, topic, match FROM queues "
         "WHERE stream = ? AND name = ?",
         name.stream, name.queue);
     return row.next() ? std::optional(StoredQueue(database, counts, row)) : std::nullopt;
@@ -29,6 +29,7 @@ class StoredQueue final : public QueueRules {
     if (std::exchange(saved_, {cursor_, missed_}) == std::pair(cursor_, missed_)) return;
     database_.run("UPDATE queues SET cursor = ?, missed = ? WHERE id = ?", cursor_, missed_, id_);
   }
+  void skip_to(Sequence sequence) { cursor_ = std::max(cursor_, sequence); }
   void set(Sequence sequence, const Item& item) override {
     uncount(sequence);
     if (std::uint64_t* count = known_count(item.stage)) ++*count;
@@ -41,7 +42,10 @@ class StoredQueue final : public QueueRules {
       : QueueRules(row.count(0), {std::chrono::milliseconds{row.integer(1)}, row.count(2)},
                    row.count(3), row.count(4)),
         database_(database),
-        counts_(counts) {}
+        counts_(counts) {
+    if (!row.is_null(5))
+      settings_.filter = {std::string(row.bytes(5)), static_cast<wamp::Match>(row.count(6))};
+  }
 
   std::uint64_t* known_count(Stage stage) const {
     const auto found = counts_.find(id_);
@@ -139,11 +143,21 @@ std::optional<QueueSettings> QueueTable::open(const QueueName& name,
                                               const QueueSettings& settings) {
   if (const auto queue = StoredQueue::find(database_, counts_, name)) return queue->settings();
   const auto queues = database_.count("SELECT count(*) FROM queues WHERE stream = ?", name.stream);
-  const auto cursor = QueueRules::first_cursor(events_.retained(name.stream), queues);
-  if (!cursor) return std::nullopt;
-  database_.run("INSERT INTO queues VALUES (NULL, ?, ?, ?, ?, ?, 0)", name.stream, name.queue,
-                settings.ack_timeout.count(), settings.max_attempts, cursor);
-  return settings;
+  if (queues >= kMaxQueues) return std::nullopt;
+  const SequenceRange retained = events_.retained(name.stream);
+  const Sequence cursor =
+      settings.after == kNow ? retained.last : std::max(settings.after, retained.first - 1);
+  const auto& filter = settings.filter;
+  database_.run("INSERT INTO queues VALUES (NULL, ?, ?, ?, ?, ?, 0, ?, ?)", name.stream, name.queue,
+                settings.ack_timeout.count(), settings.max_attempts, cursor,
+                filter ? std::optional(std::string_view(filter->topic)) : std::nullopt,
+                filter ? filter->match : wamp::Match::exact);
+  return find(name);
+}
+
+std::optional<QueueSettings> QueueTable::find(const QueueName& name) {
+  const auto queue = StoredQueue::find(database_, counts_, name);
+  return queue ? std::optional(queue->settings()) : std::nullopt;
 }
 
 bool QueueTable::remove(const QueueName& name) {
@@ -167,8 +181,17 @@ FetchResult QueueTable::fetch(const QueueName& name, BatchLimit limit, Time now)
   if (!queue) return {};
   const SequenceRange retained = events_.retained(name.stream);
   const auto skew = clock_skew(database_);
-  const auto grants = queue->available(limit.count, retained, now, skew);
+  const auto& filter = queue->settings().filter;
+  auto grants = queue->available(limit.count, filter ? SequenceRange{} : retained, now, skew);
+  if (filter) {
+    const Query query{
+        {queue->cursor() + 1, kMaxId}, {limit.count - grants.size(), SIZE_MAX}, false, filter};
+    for (const Event& event : events_.read(name.stream, query).events)
+      grants.push_back({event.sequence, 1});
+  }
   FetchResult fetched{load(events_, name.stream, grants, limit.bytes), queue->take_missed()};
+  if (fetched.leases.size() == grants.size() && grants.size() < limit.count)
+    queue->skip_to(retained.last);
   for (const auto& [event, attempt] : fetched.leases)
     queue->set(event.sequence, queue->lease({event.sequence, attempt}));
   queue->save();
@@ -185,7 +208,13 @@ void QueueTable::settle(const QueueName& name, const std::vector<Settlement>& se
 
 std::optional<QueueStats> QueueTable::stats(const QueueName& name) {
   const auto queue = find_caught_up(database_, counts_, events_, name);
-  return queue ? std::optional(queue->stats(events_.retained(name.stream))) : std::nullopt;
+  if (!queue) return std::nullopt;
+  const auto& filter = queue->settings().filter;
+  if (!filter) return queue->stats(events_.retained(name.stream));
+  QueueStats stats = queue->stats({});
+  const Query query{{queue->cursor() + 1, kMaxId}, {SIZE_MAX, SIZE_MAX}, false, filter};
+  stats.pending += events_.read(name.stream, query).events.size();
+  return stats;
 }
 
 std::optional<std::vector<Lease>> QueueTable::dead(const QueueName& name, Sequence after,

@@ -22,6 +22,7 @@ class QueueTable {
   void after_rollback() { counts_.clear(); }
 
   std::optional<QueueSettings> open(const QueueName& name, const QueueSettings& settings);
+  std::optional<QueueSettings> find(const QueueName& name);
   bool remove(const QueueName& name);
   std::vector<std::string> names(const std::string& stream);
   FetchResult fetch(const QueueName& name, BatchLimit limit, Time now);

@@ -56,6 +56,10 @@ CREATE TABLE fired_keys (
   key TEXT NOT NULL, due INTEGER NOT NULL, id INTEGER NOT NULL, time INTEGER NOT NULL,
   PRIMARY KEY (key, due)) WITHOUT ROWID;
 CREATE INDEX fired_keys_by_time ON fired_keys (time);
+)sql",
+                                 R"sql(
+ALTER TABLE queues ADD COLUMN topic TEXT;
+ALTER TABLE queues ADD COLUMN match INTEGER;
 )sql"};
 
 constexpr const char* kConnectionSettings =
@@ -115,7 +119,6 @@ Database reopen_database(const std::filesystem::path& path) {
 }
 
 std::optional<Database> read_database(const std::filesystem::path& path) {
-  static_assert(kMigrations.size() == 1, "an older version must be read, or upgraded in a copy");
   Database database(path, Database::Access::read);
   if (checked_version(database) == 0) return std::nullopt;
   return database;

@@ -139,6 +139,9 @@ class SqliteStore final : public Store {
         Job::Kind::define, 0, std::move(callback),
         [=](Tables& tables) { return tables.queues.open(name, settings); });
   }
+  void find_queue(QueueName name, Callback<std::optional<QueueSettings>> callback) override {
+    submit(std::move(callback), [=](Tables& tables) { return tables.queues.find(name); });
+  }
   void delete_queue(QueueName name, Callback<bool> callback) override {
     change(std::move(callback), [=](Tables& tables) { return tables.queues.remove(name); });
   }
