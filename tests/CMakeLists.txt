@@ -22,6 +22,7 @@ foreach(folder IN LISTS spillway_folders)
 endforeach()
 target_link_libraries(meta_test PRIVATE spillway_auth) # testaments follow a role's permissions
 target_link_libraries(resume_test PRIVATE spillway_auth spillway_meta)
+target_link_libraries(wamp_test PRIVATE msgpackc-cxx)
 target_link_libraries(webhooks_test PRIVATE spillway_streams)
 set_tests_properties(resume PROPERTIES ENVIRONMENT TMPDIR=/dev/shm) # it syncs thousands of files
 if(SPILLWAY_CLUSTER)

@@ -19,10 +19,12 @@ inline char* copy_short(char* out, std::string_view text) {
     std::memcpy(out + last, text.data() + last, piece);
     return out + text.size();
   };
-  if (text.size() >= kVec16Size && text.size() <= 2 * kVec16Size) return in_two_pieces(kVec16Size);
-  if (text.size() >= kVec16Size / 2 && text.size() < kVec16Size)
-    return in_two_pieces(kVec16Size / 2);
-  return std::copy(text.begin(), text.end(), out);
+  if (text.size() > 2 * kVec16Size) return std::copy(text.begin(), text.end(), out);
+  if (text.size() >= kVec16Size) return in_two_pieces(kVec16Size);
+  if (text.size() >= 8) return in_two_pieces(8);
+  if (text.size() >= 4) return in_two_pieces(4);
+  if (text.size() >= 2) return in_two_pieces(2);
+  return text.empty() ? out : in_two_pieces(1);
 }
 
 inline bool equal_short(std::string_view a, std::string_view b) {

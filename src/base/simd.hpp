@@ -8,6 +8,8 @@
 
 #ifdef __SSE2__
 #include <emmintrin.h>
+#else
+#include <boost/endian/conversion.hpp>
 #endif
 
 namespace spillway {
@@ -37,9 +39,13 @@ inline unsigned high_bits(Vec16 chunk) {
 #ifdef __SSE2__
   return static_cast<unsigned>(_mm_movemask_epi8(reinterpret_cast<__m128i>(chunk)));
 #else
-  unsigned bits = 0;
-  for (unsigned lane = 0; lane < kVec16Size; ++lane) bits |= (chunk[lane] < 0 ? 1U : 0U) << lane;
-  return bits;
+  // The multiplication gathers a word's eight high bits in its top byte.
+  const auto of_word = [&](std::size_t offset) {
+    const std::uint64_t word =
+        boost::endian::native_to_little(load_word(reinterpret_cast<const char*>(&chunk) + offset));
+    return static_cast<unsigned>((word & 0x8080808080808080) * 0x0002040810204081 >> 56);
+  };
+  return of_word(0) | of_word(8) << 8;
 #endif
 }
 

@@ -14,6 +14,7 @@
 #include <string_view>
 
 #include "base/buffer.hpp"
+#include "base/short_text.hpp"
 #include "base/text.hpp"
 #include "wamp/codec/cbor.hpp"
 #include "wamp/codec/value_handler.hpp"
@@ -183,10 +184,15 @@ class BinaryWriter final : public ValueHandler {
   bool begin_dictionary() override { return open(); }
   bool key(std::string_view name) override {
     Traits::text(out_, static_cast<std::uint32_t>(name.size()));
-    out_.put(name);
+    out_.end_at(copy_short(out_.prepare(name.size()), name));
     return true;
   }
   bool end_dictionary() override { return close(Traits::dictionary, Traits::kLongDictionary); }
+  // For a container whose size is known, outside any whose size is not.
+  void begin_container(bool has_keys, std::uint32_t size) {
+    has_keys ? Traits::dictionary(out_, size) : Traits::list(out_, size);
+  }
+  void end_container(bool /*has_keys*/) {}
   bool timestamp(const Timestamp& time) override {
     Traits::timestamp(out_, time);
     return count_item();

@@ -81,7 +81,9 @@ class Encoder {
     if (payload.args.empty() && !payload.kwargs.empty()) writer_.encoded(Writer::kEmptyList);
     if (payload.serializer == kSerializer) return assemble(payload.args, payload.kwargs, label);
     for (const std::string_view part : {payload.args, payload.kwargs}) {
-      if (!part.empty() && !emit_value(payload.serializer, part, writer_)) return {};
+      if (part.empty()) continue;
+      head_.put(Writer::kSeparator);
+      if (!transcode(payload.serializer, part, kSerializer, head_)) return {};
     }
     return assemble({}, {}, label);
   }

@@ -1,6 +1,7 @@
 // Finds where the elements of a JSON message start and end, which simdjson's DOM does not report.
 
 #include "base/text.hpp"
+#include "wamp/codec/fast_path/json_tokens.hpp"
 #include "wamp/codec/readers.hpp"
 
 namespace spillway::wamp {
@@ -8,7 +9,7 @@ namespace {
 
 constexpr std::size_t kNotFound = std::string_view::npos;
 
-constexpr bool is_blank(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
+using json::is_blank;
 
 std::string_view trimmed(std::string_view text) {
   while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/short_text.hpp"
 #include "base/simd.hpp"
 #include "base/text.hpp"
 
@@ -38,6 +39,24 @@ std::size_t first_to_escape(std::string_view text) {
   return at;
 }
 
+// Prices and readings have few decimals. Up to 15 digits, those that read back as the value are the
+// ones that to_chars() would search for. Returns null for any other number.
+char* write_short_fraction(char* at, double value) {
+  constexpr std::uint64_t kScale = 1'000'000;
+  const double magnitude = std::abs(value);
+  if (magnitude < 1e-3 || magnitude >= 1e9) return nullptr;
+  // NOLINTNEXTLINE(bugprone-incorrect-roundings): the next line checks the result.
+  const auto scaled =
+      static_cast<std::uint64_t>(static_cast<std::int64_t>(magnitude * kScale + 0.5));
+  if (static_cast<double>(scaled) / kScale != magnitude || scaled % kScale == 0) return nullptr;
+  if (value < 0) *at++ = '-';
+  char* const point = write_decimal(at, scaled / kScale);
+  at = write_decimal(point, kScale + scaled % kScale);
+  *point = '.';
+  while (at[-1] == '0') --at;
+  return at;
+}
+
 }  // namespace
 
 bool JsonWriter::negative_integer(std::int64_t value) {
@@ -50,7 +69,11 @@ bool JsonWriter::negative_integer(std::int64_t value) {
 bool JsonWriter::floating_point(double value) {
   if (!std::isfinite(value)) return false;
   separate();
-  char* start = out_.prepare(kMaxNumberLength);
+  char* start = out_.prepare(kMaxNumberLength + kDecimalBufferSize);
+  if (const char* end = write_short_fraction(start, value)) {
+    out_.end_at(end);
+    return true;
+  }
   char* end = std::to_chars(start, start + kMaxNumberLength, value).ptr;
   out_.end_at(end);
   // Without this, the recipient would read a whole-valued float as an integer.
@@ -87,8 +110,9 @@ void JsonWriter::quoted(std::string_view value) {
     put_escaped(out_, value[at]);
     value.remove_prefix(at + 1);
   }
-  out_.put(value);
-  out_.put('"');
+  char* end = copy_short(out_.prepare(value.size() + 1), value);
+  *end = '"';
+  out_.end_at(end + 1);
 }
 
 }  // namespace spillway::wamp

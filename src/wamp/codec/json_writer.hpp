@@ -54,6 +54,8 @@ class JsonWriter final : public ValueHandler {
   bool begin_dictionary() override { return open('{'); }
   bool key(std::string_view name) override;
   bool end_dictionary() override { return close('}'); }
+  void begin_container(bool has_keys, std::uint32_t /*size*/) { open(has_keys ? '{' : '['); }
+  void end_container(bool has_keys) { close(has_keys ? '}' : ']'); }
 
  private:
   static constexpr std::size_t kMaxNumberLength = 32;

@@ -3,8 +3,8 @@
 #include <optional>
 #include <type_traits>
 
+#include "wamp/codec/item_head.hpp"
 #include "wamp/codec/key_writer.hpp"
-#include "wamp/codec/msgpack_head.hpp"
 #include "wamp/codec/null_handler.hpp"
 #include "wamp/codec/readers.hpp"
 
@@ -39,7 +39,7 @@ std::optional<Timestamp> timestamp_in(std::string_view extension) {
 // A method that returns false has either set fault(), or been stopped by the handler.
 class MsgpackReader {
  public:
-  using Head = MsgpackHead;
+  using Head = ItemHead;
   using Type = Head::Type;
 
   explicit MsgpackReader(std::string_view bytes) : at_(bytes.data()), end_(at_ + bytes.size()) {}
@@ -48,7 +48,7 @@ class MsgpackReader {
   std::string_view rest() const { return {at_, end_}; }
 
   bool read(Head& head) {
-    const char* next = read_head(at_, end_, head);
+    const char* next = read_head(kMsgpackMarkers, at_, end_, head);
     if (next == nullptr) return fail(ParseError::truncated);
     at_ = next;
     return true;
@@ -68,7 +68,7 @@ class MsgpackReader {
       case Type::unsigned_integer:
         return handler.unsigned_integer(head.number);
       case Type::signed_integer:
-        return write_integer(handler, signed_value(head));
+        return write_integer(handler, msgpack_signed_value(head));
       case Type::floating_point:
         return handler.floating_point(float_value(head));
       case Type::text:
@@ -104,12 +104,6 @@ class MsgpackReader {
   }
 
  private:
-  static std::int64_t signed_value(const Head& head) {
-    if (head.width == 0) return static_cast<std::int64_t>(head.number) - 32;
-    const int unused_bits = 64 - 8 * head.width;
-    return static_cast<std::int64_t>(head.number << unused_bits) >> unused_bits;
-  }
-
   static double float_value(const Head& head) {
     if (head.width == sizeof(double)) return std::bit_cast<double>(head.number);
     return std::bit_cast<float>(static_cast<std::uint32_t>(head.number));
@@ -187,9 +181,9 @@ class MsgpackReader {
 
 ParseError split_msgpack(std::string_view message, Envelope& envelope) {
   MsgpackReader reader{message};
-  MsgpackHead list;
+  ItemHead list;
   const bool has_head = reader.read(list);
-  if (list.type != MsgpackHead::Type::list) return ParseError::not_a_list;
+  if (list.type != ItemHead::Type::list) return ParseError::not_a_list;
   if (!has_head) return reader.fault();
   if (list.number > Envelope::kMaxElements) return ParseError::too_many_elements;
 
@@ -210,9 +204,9 @@ ParseError read_msgpack(std::string_view bytes, ValueHandler& handler) {
 
 bool for_each_msgpack_item(std::string_view container, const ItemVisitor& visit) {
   MsgpackReader reader{container};
-  MsgpackHead head;
+  ItemHead head;
   if (!reader.read(head)) return false;
-  const bool has_keys = head.type == MsgpackHead::Type::dictionary;
+  const bool has_keys = head.type == ItemHead::Type::dictionary;
   if (has_keys) reader.skip_php_class(head);
   for (; head.number > 0; --head.number) {
     const std::string_view key = has_keys ? reader.skip_value() : "";

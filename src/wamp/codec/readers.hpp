@@ -4,6 +4,7 @@
 #include <spillway/value.hpp>
 #include <string_view>
 
+#include "base/instruction_set.hpp"
 #include "wamp/codec/envelope.hpp"
 #include "wamp/codec/transcode.hpp"
 #include "wamp/codec/value_handler.hpp"
@@ -16,8 +17,10 @@ ParseError split_msgpack(std::string_view message, Envelope& envelope);
 ParseError split_cbor(std::string_view message, Envelope& envelope);
 // The fast paths. They return false, with the envelope still empty, for any message that they do
 // not support. The functions above must then parse it.
-bool split_json_fast(std::string_view message, Envelope& envelope);
+bool split_json_fast(std::string_view message, Envelope& envelope,
+                     InstructionSet instructions = kBestInstructionSet);
 bool split_msgpack_fast(std::string_view message, Envelope& envelope);
+bool split_cbor_fast(std::string_view message, Envelope& envelope);
 
 inline ParseError split(Serializer serializer, std::string_view message, Envelope& envelope) {
   envelope.size = 0;
@@ -28,7 +31,7 @@ inline ParseError split(Serializer serializer, std::string_view message, Envelop
     return split_msgpack_fast(message, envelope) ? ParseError::none
                                                  : split_msgpack(message, envelope);
   }
-  return split_cbor(message, envelope);
+  return split_cbor_fast(message, envelope) ? ParseError::none : split_cbor(message, envelope);
 }
 
 // Emit one value to a handler, which must not call a reader itself. Depth and UTF-8 are not

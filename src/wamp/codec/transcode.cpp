@@ -3,6 +3,7 @@
 #include <boost/container/small_vector.hpp>
 #include <utility>
 
+#include "wamp/codec/fast_path/json_emitter.hpp"
 #include "wamp/codec/key_writer.hpp"
 #include "wamp/codec/null_handler.hpp"
 #include "wamp/codec/readers.hpp"
@@ -145,13 +146,18 @@ bool walk(const Value& value, S& handler, std::size_t depth_left) {
 }
 
 [[gnu::noinline]] bool decode_into(Value& into, Serializer serializer, std::string_view bytes) {
+  if (serializer == Serializer::json) {
+    ValueBuilder builder{into};
+    if (json::Emitter(bytes, builder).emit()) return true;
+  }
   ValueBuilder builder{into};
   return emit_value(serializer, bytes, builder);
 }
 
 std::optional<Value> to_value(Serializer serializer, std::string_view bytes) {
   std::optional<Value> value{std::in_place};
-  if (!decode_into(*value, serializer, bytes)) value.reset();
+  ValueBuilder builder{*value};
+  if (!emit_value(serializer, bytes, builder)) value.reset();
   return value;
 }
 

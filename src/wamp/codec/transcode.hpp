@@ -23,6 +23,7 @@ std::optional<Value> to_value(Serializer serializer, std::string_view bytes);
 // Reuses the memory of the lists and strings that `into` has in the same places.
 bool decode_into(Value& into, Serializer serializer, std::string_view bytes);
 bool append(Buffer& out, Serializer serializer, const Value& value);
+bool transcode(Serializer from, std::string_view bytes, Serializer to, Buffer& out);
 std::optional<std::string> to_bytes(Serializer serializer, const Value& value);
 
 // Receives an encoded key, which is empty in a list, and its value. Returning false stops the loop.

@@ -1,14 +1,15 @@
-// Decodes the head of a MessagePack item: its first byte, and the number that follows. The reader
-// and the fast path share it.
+// Decodes the head of a MessagePack or CBOR item: its first byte, and the number that follows.
 #pragma once
 
 #include <array>
 #include <boost/endian/conversion.hpp>
 #include <cstdint>
 
+#include "wamp/codec/cbor.hpp"
+
 namespace spillway::wamp {
 
-struct MsgpackHead {
+struct ItemHead {
   // The fast path relies on the order: it supports neither of the first two, and containers are
   // last.
   enum class Type : std::uint8_t {
@@ -30,15 +31,17 @@ struct MsgpackHead {
   std::uint64_t number = 0;  // a scalar's bits, a size or an item count
 };
 
-// What each first byte means.
-inline constexpr auto kMsgpackMarkers = [] {
-  using Type = MsgpackHead::Type;
-  struct Marker {
-    Type type;
-    std::uint8_t width;
-    std::uint8_t number;
-  };
-  std::array<Marker, 256> markers{};
+// What a first byte means.
+struct Marker {
+  ItemHead::Type type;
+  std::uint8_t width;
+  std::uint8_t number;
+};
+using Markers = std::array<Marker, 256>;
+
+inline constexpr Markers kMsgpackMarkers = [] {
+  using Type = ItemHead::Type;
+  Markers markers{};
   const auto set_fixed = [&](Type type, unsigned first, unsigned count) {
     for (unsigned n = 0; n < count; ++n) markers[first + n] = {type, 0, std::uint8_t(n)};
   };
@@ -65,11 +68,44 @@ inline constexpr auto kMsgpackMarkers = [] {
   return markers;
 }();
 
+// For the fast path. Tags, indefinite lengths and unassigned simple values count as invalid.
+inline constexpr Markers kCborMarkers = [] {
+  using Type = ItemHead::Type;
+  using cbor::Major;
+  Markers markers{};
+  const auto set = [&](Major major, unsigned info, Type type, unsigned number) {
+    const unsigned width = info < cbor::kOneByte ? 0 : 1U << (info - cbor::kOneByte);
+    markers[std::uint8_t(first_byte(major, info))] = {type, std::uint8_t(width),
+                                                      std::uint8_t(number)};
+  };
+  for (unsigned info = 0; info <= cbor::kEightBytes; ++info) {
+    set(Major::unsigned_integer, info, Type::unsigned_integer, info);
+    set(Major::negative, info, Type::signed_integer, info);
+    set(Major::bytes, info, Type::binary, info);
+    set(Major::text, info, Type::text, info);
+    set(Major::list, info, Type::list, info);
+    set(Major::dictionary, info, Type::dictionary, info);
+    if (info >= cbor::kTwoBytes) set(Major::simple, info, Type::floating_point, 0);
+  }
+  set(Major::simple, cbor::kFalse, Type::boolean, 0);
+  set(Major::simple, cbor::kTrue, Type::boolean, 1);
+  set(Major::simple, cbor::kNull, Type::null, 0);
+  set(Major::simple, cbor::kUndefined, Type::null, 0);
+  return markers;
+}();
+
+// The value of a MessagePack item of the type signed_integer.
+inline std::int64_t msgpack_signed_value(const ItemHead& head) {
+  if (head.width == 0) return static_cast<std::int64_t>(head.number) - 32;
+  const int unused_bits = 64 - 8 * head.width;
+  return static_cast<std::int64_t>(head.number << unused_bits) >> unused_bits;
+}
+
 // Returns the pointer after the head, or null if the bytes end first.
-[[gnu::always_inline]] inline const char* read_head(const char* at, const char* end,
-                                                    MsgpackHead& head) {
+[[gnu::always_inline]] inline const char* read_head(const Markers& markers, const char* at,
+                                                    const char* end, ItemHead& head) {
   if (at == end) return nullptr;
-  const auto& marker = kMsgpackMarkers[static_cast<unsigned char>(*at++)];
+  const auto& marker = markers[static_cast<unsigned char>(*at++)];
   head = {marker.type, marker.width, marker.number};
   if (marker.width == 0) return at;
   if (end - at < marker.width) return nullptr;
