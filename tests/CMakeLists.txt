@@ -42,6 +42,10 @@ add_test(NAME console COMMAND node --test ${console_tests})
 set_tests_properties(stock_python stock_javascript console PROPERTIES
                      TIMEOUT 900 ENVIRONMENT SPILLWAY=$<TARGET_FILE:spillway>)
 
+if(CMAKE_BUILD_TYPE STREQUAL "Release")
+  # The cases that start a cluster, nginx or Firefox need only one preset.
+  set_property(TEST stock_python console APPEND PROPERTY ENVIRONMENT SPILLWAY_FULL=1)
+endif()
 set_tests_properties(stock_python PROPERTIES TIMEOUT 1800 COST 400) # long ones start first
 
 if(SPILLWAY_CLUSTER)

@@ -16,7 +16,7 @@ const PATIENCE_MS = 60_000;
 // With $SPILLWAY_NATS, a JSON list of URLs, each test gets three nodes in place of its router.
 const nats = process.env.SPILLWAY_NATS;
 
-function start(settings) {
+export function start(settings) {
   const directory = mkdtempSync(join(tmpdir(), "spillway-"));
   const config = join(directory, "config.toml");
   writeFileSync(config, `spread_after = 1\n${settings}`);
