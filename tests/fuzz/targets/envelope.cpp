@@ -3,6 +3,7 @@
 #include "wamp/codec/decoder.hpp"
 #include "wamp/codec/encoder.hpp"
 #include "wamp/codec/readers.hpp"
+#include "wamp/codec/writers.hpp"
 
 namespace spillway::fuzz::envelope {
 namespace {
@@ -17,14 +18,43 @@ bool is_same(const Element& a, const Element& b) {
          (a.kind < Element::Kind::list || a.empty == b.empty);
 }
 
-void check_fast_path(std::string_view message, const Envelope& full, ParseError result) {
-  Envelope plain{.max_nesting = full.max_nesting};
-  if (!wamp::split_json_fast(message, plain)) return;
-  require(result == ParseError::none, "simdjson accepts what the plain scanner does");
-  require(plain.size == full.size &&
-              std::equal(plain.elements.begin(), plain.elements.begin() + plain.size,
-                         full.elements.begin(), is_same),
-          "the plain scanner and simdjson find the same elements");
+void check_fast_path(const auto& split_fast, const Envelope& full, ParseError result) {
+  Envelope fast{.max_nesting = full.max_nesting};
+  if (!split_fast(fast)) return;
+  require(result == ParseError::none, "the full reader accepts what the fast path does");
+  require(
+      fast.size == full.size && std::equal(fast.elements.begin(), fast.elements.begin() + fast.size,
+                                           full.elements.begin(), is_same),
+      "the fast path and the full reader find the same elements");
+}
+
+// The full reader of JSON is simdjson.
+void check_fast_paths(Serializer serializer, std::string_view message, const Envelope& full,
+                      ParseError result) {
+  if (serializer != Serializer::json) {
+    const auto split =
+        serializer == Serializer::msgpack ? wamp::split_msgpack_fast : wamp::split_cbor_fast;
+    return check_fast_path([&](Envelope& fast) { return split(message, fast); }, full, result);
+  }
+  for (const auto set : {InstructionSet::portable, InstructionSet::avx2, InstructionSet::avx512}) {
+    if (set > kBestInstructionSet) break;
+    check_fast_path([&](Envelope& fast) { return wamp::split_json_fast(message, fast, set); }, full,
+                    result);
+  }
+}
+
+// Without the fast path, the bytes could differ only in the size of a long container's head.
+void check_transcoding(Serializer from, std::string_view container) {
+  for (const Serializer to : wamp::kSerializers) {
+    Buffer fast;
+    Buffer full;
+    const bool fits = wamp::with_writer(
+        to, full, [&](auto& writer) { return wamp::emit_value(from, container, writer); });
+    require(wamp::transcode(from, container, to, fast) == fits,
+            "the fast path transcodes what the full reader does");
+    require(!fits || full.size() > 16'000 || fast.view() == full.view(),
+            "the fast path transcodes to the same bytes");
+  }
 }
 
 // Of valid JSON. A tree would not do, as it forgets the first value of a repeated key.
@@ -75,7 +105,8 @@ void check_split(Serializer serializer, std::string_view message, std::size_t ma
   const auto split = std::array{wamp::split_json, wamp::split_msgpack,
                                 wamp::split_cbor}[wamp::index_of(serializer)];
   const ParseError result = split(message, envelope);
-  if (serializer == Serializer::json) check_fast_path(message, envelope, result);
+  check_fast_paths(serializer, message, envelope, result);
+  if (result == ParseError::none) check_transcoding(serializer, message);
   // nlohmann's binary readers recurse without a limit, and throw at an absurd length.
   if (serializer != Serializer::json && result != ParseError::none) return;
   if (serializer == Serializer::json && has_long_integer(message)) return;
@@ -141,6 +172,7 @@ Seeds seeds() {
           R"([6,{},"wamp.close.close_realm"])",
           R"([18446744073789550000066,"a\n","a text that is too long to be held in place\n",""])",
           R"([70,1,{"progress":true},[]])",
+          R"([16, 7, {}, "px", [{"id": 482113, "bid": 1.08412, "change": -3.1e-05, "open": true, "tags": ["fx", "a string that reaches well into the next window"], "text": "Grüße \"heute\" \ud83c\udf89\n", "to": null}]])",
       },
       "\1");
   using namespace std::string_literals;
