@@ -40,17 +40,18 @@ struct HostedRealm {
     const FeatureContext context{realm,     worker.loop(), config,  host,
                                  directory, worker,        cluster, resumable_clients};
     features.push_back(make_resume(context));
-
 #ifdef SPILLWAY_CLUSTER
-    if (cluster != nullptr) {
-      features.push_back(make_cluster(context));
-      return;
-    }
+    if (cluster != nullptr) features.push_back(make_cluster(context));
 #endif
+    if (cluster == nullptr) add_standalone_features(context);
+    features.push_back(make_webhooks(context, [this] { return !not_ready(); }));
+  }
+
+  void add_standalone_features(const FeatureContext& context) {
     features.push_back(make_listen(context));
     auto database =
-        store::open_sqlite_store(directory, name, !config.streams.streams.empty(),
-                                 std::bind_front(&transports::EventLoop::post, &worker.loop()));
+        store::open_sqlite_store(context.directory, name, !context.config.streams.streams.empty(),
+                                 std::bind_front(&transports::EventLoop::post, &context.loop));
     features.push_back(make_streams(context, std::move(database)));
     meta::add_cluster_api(realm.procedures(), [this] { return meta::standalone_status(realm); });
   }
