@@ -28,6 +28,7 @@ struct Principal {
 
   std::string public_key;  // for cryptosign, in hex
   Value extra;             // a dictionary for WELCOME's authextra, and for the authorizer
+  Value claims;            // a dictionary for {claims.NAME} in the role's permissions
 };
 
 struct AccessRequest {

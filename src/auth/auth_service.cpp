@@ -47,7 +47,7 @@ void AuthService::reconfigure(Settings settings) {
       assign_remote_rights(*session);
       continue;
     }
-    if (!revalidate(*session)) {
+    if (!revalidate(*session) || lacks_value(*session)) {
       authorizer_.revoke_all_rights(*session);
       leaving.push_back(session);
       continue;
@@ -97,7 +97,17 @@ bool AuthService::revalidate(realm::Session& session) const {
   }
   who.authrole = user->role;
   realm::set_extra(session, user->extra);
+  session.claims = user->claims;
   return true;
+}
+
+bool AuthService::lacks_value(const realm::Session& session) const {
+  const auto cause = authorizer_.check_placeholders(session.identity, session.claims);
+  if (cause) {
+    spdlog::warn("realm {}: session {} of {} cannot keep its role: {}", realm_.settings().name,
+                 number(session.id), quote(session.identity.authid), *cause);
+  }
+  return cause.has_value();
 }
 
 // Without a connection only the user and its credential can be checked. The next login does the
@@ -126,6 +136,9 @@ void AuthService::admit_without_login(realm::Session& session, const Value& hell
       return realm_.abort(session.id,
                           {realm::error::kNoSuchRole, "this realm has no role " + quote(role)});
     }
+    if (const auto cause = authorizer_.check_placeholders(session.identity, session.claims)) {
+      return realm_.abort(session.id, {realm::error::kAuthenticationDenied, *cause});
+    }
   }
   if (users_->settings().is_unrestricted()) {
     if (const auto refusal = realm::set_extra_from_hello(session, hello)) {
@@ -149,10 +162,14 @@ void AuthService::finish_login(Login& login, const std::optional<std::string>& c
                       user.role, std::string(name_of(login.claim.method)),
                       login.authenticator ? kDynamic : kStatic};
   realm::set_extra(session, std::move(user.extra));
+  session.claims = std::move(user.claims);
   if (!login.authenticator) session.credential_digest = crypto::sha256(*credential);
   if (!revalidate(session)) {
     return deny(login,
                 fmt::format("the configuration does not allow it the role {}", quote(user.role)));
+  }
+  if (const auto cause = authorizer_.check_placeholders(session.identity, session.claims)) {
+    return deny(login, *cause);
   }
   const Value hello = std::move(login.hello);
   end_login(session);

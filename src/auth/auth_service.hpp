@@ -79,6 +79,8 @@ class AuthService : private realm::LoginHandler {
 
   // Whether the current settings allow the session. If so, updates its identity.
   bool revalidate(realm::Session& session) const;
+  // Whether a permission that denies has no value for the session. If so, logs which.
+  bool lacks_value(const realm::Session& session) const;
   bool could_log_in(const realm::Session& parked) const;
 
   realm::Realm& realm_;

@@ -42,6 +42,21 @@ bool have_same_authorizer(const CompiledRole& a, const CompiledRole& b) {
          a.settings.authorizer_decides_patterns == b.settings.authorizer_decides_patterns;
 }
 
+// Braces were once literal in every URI, so the log says how each is read.
+void log_braces(std::string_view realm, std::string_view name, const Role& role) {
+  for (const Permission& permission : role.permissions) {
+    if (has_placeholder(permission.uri)) {
+      spdlog::info("realm {}: the role {} fills in {} from each login", realm, quote(name),
+                   quote(permission.uri));
+    } else if (permission.uri.find('{') != std::string::npos) {
+      spdlog::warn(
+          "realm {}: the role {} matches the braces in {} literally: only {{authid}} and "
+          "{{claims.NAME}} are filled in",
+          realm, quote(name), quote(permission.uri));
+    }
+  }
+}
+
 }  // namespace
 
 void Authorizer::configure(const Settings& settings) {
@@ -51,13 +66,21 @@ void Authorizer::configure(const Settings& settings) {
   // secrets.
   const auto guarded = settings.callout_procedures();
   for (const auto& [name, role] : settings.roles) {
-    roles_[name] =
-        std::make_shared<CompiledRole>(CompiledRole{name, role, {role.permissions, guarded}});
+    roles_[name] = std::make_shared<CompiledRole>(
+        CompiledRole{name, role, {role.permissions, guarded}, RoleTemplates(role)});
+    log_braces(realm_.settings().name, name, role);
   }
   // Install the filter only once there are roles, so that other realms pay nothing for it.
   if (roles_.empty() || std::exchange(installed_, true)) return;
   realm_.add_first_filter(*this);
   realm_.add_observer(*this);
+}
+
+std::optional<std::string> Authorizer::check_placeholders(const realm::Identity& who,
+                                                          const Value& claims) const {
+  const auto found = roles_.find(who.authrole);
+  if (found == roles_.end()) return std::nullopt;
+  return found->second->templates.bind(who.authid, claims, realm_.uri_rules()).refusal;
 }
 
 void Authorizer::assign(realm::Session& session) {
@@ -72,6 +95,7 @@ void Authorizer::assign(realm::Session& session) {
 
   const auto found = roles_.find(session.identity.authrole);
   const CompiledRole* role = found == roles_.end() ? nullptr : found->second.get();
+  session.used_claims = nullptr;
   if (role != nullptr) {
     if (!role->settings.authorizer) {
       cache = nullptr;
@@ -79,7 +103,17 @@ void Authorizer::assign(realm::Session& session) {
                !have_same_authorizer(previous->role(), *role)) {
       cache = std::make_shared<AuthorizerCache>();
     }
-    session.rights = std::make_shared<SessionRights>(found->second, std::move(cache));
+    auto binding =
+        role->templates.bind(session.identity.authid, session.claims, realm_.uri_rules());
+    if (!binding.problems.empty()) {
+      placeholder_log_.warn(
+          fmt::format("realm {}: for session {} of {}, a value in the role {} grants nothing: {}",
+                      realm_.settings().name, number(session.id), quote(session.identity.authid),
+                      quote(role->name), fmt::join(binding.problems, "; ")));
+    }
+    session.used_claims = used_claims_of(binding.values);
+    session.rights =
+        std::make_shared<SessionRights>(found->second, std::move(cache), std::move(binding.values));
   }
 
   const bool by_role = role != nullptr && role->settings.slow_client;
@@ -90,9 +124,18 @@ void Authorizer::assign(realm::Session& session) {
 }
 
 void Authorizer::assign_remote(realm::Session& session) const {
+  session.rights = nullptr;
   const auto found = roles_.find(session.identity.authrole);
-  const bool is_static = found != roles_.end() && !found->second->settings.authorizer;
-  session.rights = is_static ? std::make_shared<SessionRights>(found->second, nullptr) : nullptr;
+  if (found == roles_.end()) return;
+  const CompiledRole& role = *found->second;
+  if (session.remote && !role.templates.has_all_claims(session.used_claims)) return;
+  auto binding = role.templates.bind(session.identity.authid,
+                                     session.remote ? session.used_claims : session.claims,
+                                     realm_.uri_rules());
+  if (!session.remote) session.used_claims = used_claims_of(binding.values);
+  if (role.settings.authorizer) return;
+  session.rights =
+      std::make_shared<SessionRights>(found->second, nullptr, std::move(binding.values));
 }
 
 void Authorizer::revoke_all_rights(realm::Session& session) {
@@ -107,12 +150,11 @@ void Authorizer::revoke_lost(realm::Session& session, const realm::AccessRights*
   if (now == nullptr) return;
   const auto is_lost = [&](realm::Action action, std::string_view uri, Match match) {
     if (concerns_own_session({action, uri, match, {}})) return false;
-    if (const auto* permission = now->permission_for(uri, match)) {
-      return !permission->allowed[index_of(action)];
-    }
+    if (const auto verdict = now->verdict_for(uri, match))
+      return !verdict->allowed[index_of(action)];
     // A dynamic authorizer's approvals stay valid while the role keeps that authorizer.
     return !now->cache() || before == nullptr || before->cache() != now->cache() ||
-           before->permission_for(uri, match) != nullptr;
+           before->verdict_for(uri, match).has_value();
   };
 
   for (realm::Observer* observer : realm_.observers())
@@ -141,12 +183,12 @@ void Authorizer::revoke_lost(realm::Session& session, const realm::AccessRights*
 realm::Decision Authorizer::check(realm::Session& session, const realm::AccessRequest& request) {
   const SessionRights* rights = as_session_rights(session.rights.get());
   if (rights == nullptr) return realm::Allow{};
-  const auto* permission = rights->permission_for(request.uri, request.match);
-  if (permission != nullptr && permission->allowed[index_of(request.action)]) [[likely]] {
-    return realm::Allow{permission->disclose};
+  const auto verdict = rights->verdict_for(request.uri, request.match);
+  if (verdict && verdict->allowed[index_of(request.action)]) [[likely]] {
+    return realm::Allow{verdict->disclose};
   }
   if (concerns_own_session(request)) return realm::Allow{};
-  if (permission != nullptr || !rights->cache() || session.state != realm::Session::State::joined) {
+  if (verdict || !rights->cache() || session.state != realm::Session::State::joined) {
     return denial(session, request.action, request.uri);
   }
   if (request.match != Match::exact && !rights->role().settings.authorizer_decides_patterns) {

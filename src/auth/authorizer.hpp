@@ -4,10 +4,12 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "auth/auth_callout_client.hpp"
 #include "auth/session_rights.hpp"
+#include "base/throttled_log.hpp"
 
 namespace spillway::auth {
 
@@ -19,11 +21,15 @@ class Authorizer : private realm::RequestFilter, private realm::Observer {
   // Existing sessions keep their rights until assign() is called for each.
   void configure(const Settings& settings);
 
+  // Why this login cannot have its role: a permission that denies lacks a value.
+  std::optional<std::string> check_placeholders(const realm::Identity& who,
+                                                const Value& claims) const;
   // Gives the session the rights and the slow-client policy of its authrole. A role that is not
   // configured gets every right, so the caller must have checked that this is allowed.
   void assign(realm::Session& session);
-  // Assigns a remote session's rights. If its role has a dynamic authorizer it gets every right
-  // here, because its own node does the checking.
+  // Assigns a remote or a parked session's rights. If its role has a dynamic authorizer, or uses a
+  // claim that its node has not shared, it gets every right here, because its own node does the
+  // checking.
   void assign_remote(realm::Session& session) const;
   void revoke_all_rights(realm::Session& session);
   // Ends the subscriptions, registrations and anything else that only the `previous` rights
@@ -52,6 +58,7 @@ class Authorizer : private realm::RequestFilter, private realm::Observer {
   AuthCalloutClient& callouts_;
   std::map<std::string, std::shared_ptr<const CompiledRole>, std::less<>> roles_;
   std::chrono::milliseconds timeout_{};
+  ThrottledLog placeholder_log_{realm_.timers(), 20};
   bool installed_ = false;
 };
 

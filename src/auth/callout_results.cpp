@@ -2,6 +2,7 @@
 
 #include "base/crypto.hpp"
 #include "base/log.hpp"
+#include "realm/login_extra.hpp"
 #include "wamp/messages/options.hpp"
 
 namespace spillway::auth {
@@ -66,6 +67,10 @@ Expected<UserRecord> read_principal(const Value& result, const ClaimedIdentity& 
   if (const Value* extra = wamp::find(result, "extra")) {
     if (!wamp::is_dictionary(*extra)) return Failure{"extra must be a dictionary"};
     record.extra = extra->empty() ? Value::object() : *extra;
+  }
+  if (const Value* claims = wamp::find(result, "claims")) {
+    if (auto failure = realm::check_claims(*claims)) return std::move(*failure);
+    record.claims = *claims;
   }
 
   if (claim.method == Method::wampcra) {

@@ -11,7 +11,8 @@
 
 namespace spillway::auth {
 
-// Accepts a role name, or {role, authid, realm, extra, secret, salt, iterations, keylen, pubkey}.
+// Accepts a role name, or {role, authid, realm, extra, claims, secret, salt, iterations, keylen,
+// pubkey}.
 Expected<UserRecord> read_principal(const Value& result, const ClaimedIdentity& claim,
                                     std::string_view realm, const Authenticator& authenticator);
 

@@ -1,5 +1,7 @@
 #include "auth/permission_index.hpp"
 
+#include "auth/uri_template.hpp"
+
 namespace spillway::auth {
 
 using wamp::Match;
@@ -10,7 +12,9 @@ PermissionIndex::PermissionIndex(const std::vector<Permission>& permissions,
     if (index_.find(permission.match, permission.uri) != nullptr) return;
     index_.insert(permission.match, permission.uri, permission);
   };
-  for (const Permission& permission : permissions) add(permission);
+  for (const Permission& permission : permissions) {
+    if (!has_placeholder(permission.uri)) add(permission);
+  }
   for (const std::string& uri : guarded) add({.uri = uri});
 }
 

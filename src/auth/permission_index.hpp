@@ -1,4 +1,5 @@
-// An index of a role's permissions, which finds the one that applies to a URI. Owned by one thread.
+// An index of a role's permissions without placeholders, which finds the one that applies to a URI.
+// Owned by one thread.
 #pragma once
 
 #include <string>

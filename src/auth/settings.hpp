@@ -30,6 +30,8 @@ inline constexpr std::array<std::string_view, 6> kMethodNames{"anonymous",  "tic
 inline constexpr std::array<std::string_view, 4> kActionNames{"publish", "subscribe", "register",
                                                               "call"};
 
+using Actions = std::bitset<kActionNames.size()>;
+
 constexpr std::string_view name_of(Method method) {
   return kMethodNames[static_cast<std::size_t>(method)];
 }
@@ -53,7 +55,8 @@ struct User {
   std::string certificate_common_name;
   std::optional<std::uint32_t> uid;
   std::optional<std::uint32_t> gid;
-  Value extra;  // a dictionary, or null
+  Value extra;   // a dictionary, or null
+  Value claims;  // likewise
 };
 
 // A dynamic authenticator or authorizer: a WAMP procedure, or the embedding program's callback.
@@ -71,9 +74,9 @@ struct Authenticator {
 };
 
 struct Permission {
-  std::string uri;
+  std::string uri;  // may have placeholders: see uri_template.hpp
   wamp::Match match = wamp::Match::exact;
-  std::bitset<kActionNames.size()> allowed;
+  Actions allowed;
   bool disclose = false;
 };
 
@@ -84,6 +87,7 @@ struct Role {
   bool read_authextra = false;
   std::optional<SlowClientPolicy> slow_client;
   bool client_may_choose = true;  // applies only if `slow_client` is set
+  std::optional<std::vector<std::string>> queues;
 };
 
 struct Settings {

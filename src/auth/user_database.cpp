@@ -112,6 +112,7 @@ std::optional<UserRecord> UserDatabase::find(const ClaimedIdentity& claim,
   const auto& [authid, user] = *entry;
   UserRecord record{authid, user.role};
   record.extra = user.extra;
+  record.claims = user.claims;
   if (claim.method == Method::ticket) record.secret = user.ticket;
   if (claim.method == Method::wampcra) {
     record.secret = user.cra_key;

@@ -29,6 +29,7 @@ struct UserRecord {
   std::optional<crypto::Salting> salting;
   std::vector<std::string> public_keys;
   Value extra;
+  Value claims;
 };
 
 class UserDatabase {

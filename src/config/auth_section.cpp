@@ -1,6 +1,7 @@
 // A realm's [[realm.role]], [[realm.authenticator]] and [realm.auth] tables.
 #include <algorithm>
 
+#include "auth/uri_template.hpp"
 #include "base/log.hpp"
 #include "config/sections.hpp"
 
@@ -33,6 +34,13 @@ void require_uri(const ConfigTable& table, std::string_view key, std::string_vie
   }
 }
 
+auth::UriTemplate require_template(const ConfigTable& table, std::string_view key,
+                                   std::string_view text, wamp::Match match) {
+  auto parsed = auth::UriTemplate::parse(text, match);
+  if (!parsed) table.refuse(key, fmt::format("{}: {}", key, parsed.error().message));
+  return std::move(*parsed);
+}
+
 std::optional<auth::AuthCallout> read_callout(ConfigTable& table, std::string_view procedure_key,
                                               std::string_view callback_key) {
   const auto procedure = table.text(procedure_key);
@@ -58,7 +66,8 @@ void read_permission(ConfigTable& table, auth::Role& role) {
   permission.allowed = positions_among(table, "allow", allow, auth::kActionNames);
   if (!uri) table.refuse("a permission needs a uri");
   if (uri->ends_with('*')) table.refuse("uri", R"(uri: leave out the * and set match = "prefix")");
-  require_uri(table, "uri", *uri, permission.match);
+  require_uri(table, "uri", require_template(table, "uri", *uri, permission.match).example(),
+              permission.match);
   permission.uri = *uri;
   if (std::ranges::any_of(role.permissions, [&](const auth::Permission& earlier) {
         return earlier.uri == permission.uri && earlier.match == permission.match;
@@ -75,6 +84,11 @@ void read_role(ConfigTable& table, RealmConfig& realm) {
   role.authorizer = read_callout(table, "authorizer", "authorizer_callback");
   assign(role.authorizer_decides_patterns, table.boolean("authorizer_decides_patterns"));
   assign(role.read_authextra, table.boolean("read_authextra"));
+  role.queues = table.texts("queues");
+  for (const std::string& queue : role.queues.value_or(std::vector<std::string>{})) {
+    if (queue.empty()) table.refuse("queues", "queues: a queue's name cannot be empty");
+    require_template(table, "queues", queue, wamp::Match::exact);
+  }
   const bool is_resumable = table.boolean("resume").value_or(false);
   table.tables("permission", [&](ConfigTable& inner) { read_permission(inner, role); });
   table.table("slow_client", [&](ConfigTable& inner) {

@@ -59,6 +59,7 @@ auth::User read_user(ConfigTable& table) {
   if (const auto uid = table.integer("uid", 0, UINT32_MAX)) user.uid = static_cast<uid_t>(*uid);
   if (const auto gid = table.integer("gid", 0, UINT32_MAX)) user.gid = static_cast<gid_t>(*gid);
   assign(user.extra, table.dictionary("extra"));
+  assign(user.claims, table.dictionary("claims"));
   read_cra(table, user);
   return user;
 }
@@ -82,6 +83,10 @@ void read_users(ConfigTable& realm_table, auth::Settings& settings) {
     }
     if (realm::exceeds_extra_limit(user.extra)) {
       refuse("extra", fmt::format("extra may have {} bytes", realm::kMaxExtraBytes));
+    }
+    if (const auto failure =
+            user.claims.is_null() ? std::nullopt : realm::check_claims(user.claims)) {
+      refuse("claims", failure->message);
     }
     const auto keys = auth::lookup_keys_of(user);
     if (keys.empty() && user.ticket.empty() && user.cra_key.empty()) {

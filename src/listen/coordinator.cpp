@@ -73,6 +73,12 @@ void Coordinator::reconfigure(const Settings& settings, std::shared_ptr<Schedule
   }
 }
 
+void Coordinator::review_rights(const realm::Session& session) {
+  for (ProviderListener* listener : listeners_of(session)) {
+    allocator_.review_soon(listener->pool.assignments);
+  }
+}
+
 Expected<ListenerId, realm::WampError> Coordinator::start(realm::Session& session, Pattern pattern,
                                                           const std::string& group,
                                                           const ListenOptions& options) {
@@ -217,7 +223,7 @@ void Coordinator::on_leave(realm::Session& session) {
 }
 
 // Stops the listeners of a session that may no longer start one. Losing the right to publish
-// revokes only the affected topics, which reconfigure() handles.
+// revokes only the affected topics, which a review finds.
 void Coordinator::on_rights_changed(realm::Session& session, const realm::IsLost& is_lost) {
   if (!is_lost(realm::Action::call, "spillway.listen.start", wamp::Match::exact)) return;
   for (ProviderListener* listener : listeners_of(session)) {

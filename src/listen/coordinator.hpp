@@ -34,6 +34,8 @@ class Coordinator final : private realm::Observer {
 
   // Running timers keep their deadlines. Reviews every assignment, since rights may have changed.
   void reconfigure(const Settings& settings, std::shared_ptr<Scheduler> scheduler);
+  // Reviews the assignments that the session's listeners match, since its rights have changed.
+  void review_rights(const realm::Session& session);
 
   // Offers are sent on a later loop turn, so that the caller can send its reply first.
   Expected<ListenerId, realm::WampError> start(realm::Session& session, Pattern pattern,
@@ -71,6 +73,7 @@ class Coordinator final : private realm::Observer {
   void on_unsubscribe(realm::Session& session, const realm::Subscription& subscription) override;
   void on_leave(realm::Session& session) override;
   void on_rights_changed(realm::Session& session, const realm::IsLost& is_lost) override;
+  void on_login_changed(realm::Session& session) override { review_rights(session); }
   void on_shutdown() override;
   void on_slow(realm::Session& session, policy::LimitKind limit,
                const policy::BacklogReport& report) override;

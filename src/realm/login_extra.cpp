@@ -57,6 +57,16 @@ void add_attributes(Value& attributes, const Value& dictionary) {
 
 bool exceeds_extra_limit(const Value& extra) { return cost_of(extra) > kMaxExtraBytes; }
 
+std::optional<Failure> check_claims(const Value& claims) {
+  if (!wamp::is_dictionary(claims)) return Failure{"claims must be a dictionary"};
+  if (is_deeper_than(claims, kMaxSharedDepth)) {
+    return Failure{fmt::format("claims may have {} levels", kMaxSharedDepth)};
+  }
+  if (!exceeds_extra_limit(claims)) return std::nullopt;
+  return Failure{fmt::format("claims may have {} bytes, with {} for each value beside its text",
+                             kMaxExtraBytes, kCostOfValue)};
+}
+
 void set_extra(Session& session, Value extra) {
   session.attributes = nullptr;
   add_attributes(session.attributes, extra);

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <optional>
 
+#include "base/expected.hpp"
 #include "realm/session.hpp"
 #include "realm/wamp_error.hpp"
 
@@ -16,6 +17,9 @@ inline constexpr std::size_t kMaxExtraBytes = 16384;
 
 // Counts the bytes of text, plus a fixed cost per value.
 bool exceeds_extra_limit(const Value& extra);
+
+// Claims must be a dictionary within the same limit, which also bounds their lists.
+std::optional<Failure> check_claims(const Value& claims);
 
 // Sets authextra and attributes from the dictionary of a configured user or an authenticator. Null
 // clears them.

@@ -46,9 +46,12 @@ class Observer {
   virtual void on_revoke(Session& /*session*/, const Registration& /*registration*/,
                          std::string_view /*reason*/) {}
 
-  // After a reload. The observer must end whatever depends on a revoked right, and notify the
-  // session.
+  // After a reload or a new token. The observer must end whatever depends on a revoked right, and
+  // notify the session.
   virtual void on_rights_changed(Session& /*session*/, const IsLost& /*is_lost*/) {}
+  // Follows on_rights_changed if a new token, and no reload, has given the session another role or
+  // other `used_claims`.
+  virtual void on_login_changed(Session& /*session*/) {}
 
   // Before the realm closes all its sessions. Messages sent now still reach them.
   virtual void on_shutdown() {}

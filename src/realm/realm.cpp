@@ -230,9 +230,10 @@ bool Realm::reconnects_by_itself(const Session& session) const {
   return has_close_codes(session) && (is_resumable || settings_.reconnect_at_shutdown);
 }
 
-Session& Realm::add_parked(policy::Peer& peer, const Identity& identity, Resumable& resumable) {
+Session& Realm::add_parked(policy::Peer& peer, const Session& model, Resumable& resumable) {
   Session& parked = add_session(peer);
-  parked.identity = identity;
+  parked.identity = model.identity;
+  parked.claims = model.claims;
   parked.resumable = &resumable;
   parked.state = Session::State::joined;
   if (login_handler_ != nullptr) login_handler_->assign_remote_rights(parked);
@@ -258,7 +259,7 @@ void Realm::set_cluster_hooks(ClusterHooks& cluster_hooks) {
 }
 
 Session* Realm::admit_remote(SessionId id, policy::Peer& peer, Identity identity,
-                             const ClientFeatures& features, Value authextra) {
+                             const ClientFeatures& features, Value authextra, Value used_claims) {
   thread_checker_.check();
   if (sessions_.contains(id)) return nullptr;
   Session& session = *(sessions_[id] = std::make_unique<Session>(id, peer));
@@ -266,6 +267,7 @@ Session* Realm::admit_remote(SessionId id, policy::Peer& peer, Identity identity
   session.identity = std::move(identity);
   session.features = features;
   session.authextra = std::move(authextra);
+  session.used_claims = std::move(used_claims);
   session.state = Session::State::joined;
   if (login_handler_ != nullptr) login_handler_->assign_remote_rights(session);
   for (Observer* observer : observers_) {

@@ -84,7 +84,8 @@ class Realm {
   bool send_welcome(Session& session, const Value& hello, std::optional<bool> resumed = {});
   void announce(Session& session);
   Session* find_establishing(SessionId id);
-  Session& add_parked(policy::Peer& peer, const Identity& identity, Resumable& resumable);
+  // The parked session has the identity and the claims of `model`.
+  Session& add_parked(policy::Peer& peer, const Session& model, Resumable& resumable);
   // Unlike close(), it does not tell the Resumable.
   void remove_parked(Session& parked);
   // Whether each of the subscription's events goes to a single session.
@@ -108,8 +109,9 @@ class Realm {
   }
   // Adds a session that joined on another node, until on_disconnect(). Null if the id is taken.
   Session* admit_remote(SessionId id, policy::Peer& peer, Identity identity,
-                        const ClientFeatures& features, Value authextra = {});
-  // The remote session's own node has changed its identity.
+                        const ClientFeatures& features, Value authextra = {},
+                        Value used_claims = {});
+  // The remote session's own node has changed its identity. Set its `used_claims` first.
   void update_remote(Session& session, Identity identity);
   // A link session represents the connection to another node for back-pressure only: it can
   // throttle and be throttled, but never joins.

@@ -97,6 +97,10 @@ struct Session {
   Value attributes;                            // a dictionary for publishers to filter by, or null
   std::string credential_digest;               // of the configured secret or key used to log in
   std::shared_ptr<const AccessRights> rights;  // null allows everything
+  Value claims;  // from its login, and never from HELLO; null for a remote session
+  // The claims that its role uses, each as a list of strings, or null. Only these are stored, or
+  // shared with other nodes.
+  Value used_claims;
 
   // From its role, realm or host; the client may only tighten it.
   SlowClientPolicy base_policy;

@@ -1,6 +1,8 @@
 // A State's life: how it gets a session, is parked, and ends.
 #include "resume/state.hpp"
 
+#include <algorithm>
+
 namespace spillway::resume {
 namespace {
 
@@ -16,14 +18,17 @@ std::uint64_t cost_of(std::span<const realm::Testament> testaments) {
   return bytes;
 }
 
-std::uint64_t cost_of(const Value& attributes) {
-  if (attributes.is_null()) return 0;
-  return kItemCost * attributes.size() + Value::to_msgpack(attributes).size();
+std::uint64_t cost_of(const Value& dictionary) {
+  if (dictionary.is_null()) return 0;
+  std::uint64_t bytes = Value::to_msgpack(dictionary).size();
+  for (const Value& item : dictionary) bytes += kItemCost * std::max<std::size_t>(item.size(), 1);
+  return bytes;
 }
 
 // Whether the queue may hold events that the new session could not have been sent.
 bool has_changed(const realm::Session& before, const realm::Session& now) {
   return before.identity.authrole != now.identity.authrole || before.serializer != now.serializer ||
+         before.used_claims != now.used_claims ||
          (before.filtered_by_attribute && (before.attributes != now.attributes ||
                                            before.identity.authmethod != now.identity.authmethod));
 }
@@ -146,13 +151,14 @@ void State::park(const realm::Session& model,
   realm::Session* const earlier = parked_;
   // It must get no event twice while both have the same subscriptions.
   if (earlier != nullptr) earlier->resumable = nullptr;
-  parked_ = &context.realm.add_parked(context.parked_peer(model.serializer), model.identity, *this);
+  parked_ = &context.realm.add_parked(context.parked_peer(model.serializer), model, *this);
   copy_audience(model, *parked_);
   parked_->filtered_by_attribute = model.filtered_by_attribute;
   parked_->credential_digest = model.credential_digest;
   parked_->effective_policy = model.effective_policy;
 
-  std::uint64_t bytes = cost_of(parked_->attributes) + cost_of(testaments());
+  std::uint64_t bytes = cost_of(parked_->attributes) + cost_of(parked_->claims) +
+                        cost_of(parked_->used_claims) + cost_of(testaments());
   for (const auto& [match, pattern] : subscriptions) {
     context.realm.broker().subscribe_without_reply(*parked_, match, pattern);
     bytes += kItemCost + pattern.size();

@@ -38,6 +38,7 @@ Value to_record(const State& state, Context& context) {
           {"session", parked.addressed_as},
           {"identity", parked.identity.to_details()},
           {"attributes", parked.attributes},
+          {"claims", parked.used_claims},
           {"filtered_by_attribute", parked.filtered_by_attribute},
           {"serializer", wamp::name_of(parked.serializer)},
           {"policy", policy::to_value(parked.effective_policy)},
@@ -81,6 +82,7 @@ struct StateRecord {
     model.identity = {who.at("authid"), who.at("authrole"), who.at("authmethod"),
                       who.at("authprovider")};
     model.attributes = record.at("attributes");
+    model.claims = record.value("claims", Value());  // earlier releases wrote none
     model.filtered_by_attribute = record.at("filtered_by_attribute");
     const auto chosen = policy::policy_from(record.at("policy"));
     if (!chosen) throw std::runtime_error(chosen.error().message);

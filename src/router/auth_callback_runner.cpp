@@ -15,8 +15,10 @@ using auth::CalloutKind;
 using auth::CalloutResult;
 
 Value to_value(const Principal& principal) {
-  Value value{
-      {"secret", principal.secret}, {"pubkey", principal.public_key}, {"extra", principal.extra}};
+  Value value{{"secret", principal.secret},
+              {"pubkey", principal.public_key},
+              {"extra", principal.extra},
+              {"claims", principal.claims}};
   if (!principal.role.empty()) value["role"] = principal.role;
   if (!principal.authid.empty()) value["authid"] = principal.authid;
   if (principal.salt.empty()) return value;

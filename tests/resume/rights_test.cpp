@@ -84,6 +84,29 @@ TEST_CASE_FIXTURE(AnnIsAway,
   CHECK(replay(serializer) == Seen{"changed null null"});
 }
 
+TEST_CASE_FIXTURE(AnnIsAway,
+                  "a backlog is dropped only if a claim that the role uses has changed") {
+  settings.roles["phone"].permissions.push_back(right_to("team.{claims.teams}."));
+  settings.users["ann"].claims = {{"teams", {"a", "b"}}, {"nonce", 1}};
+  auth.reconfigure(settings);
+  FakeClient& ann = login({{"resume", "a1"}}, "ann");
+  ann.subscribe("t.", {{"match", "prefix"}});
+  subscribe_to_gaps(ann);
+  CHECK(read(ann) == Seen{"changed null null"});
+  ann.disconnect();
+  admin.publish("t.news", {"news"});
+  Seen expected{"news"};
+  SUBCASE("another order, and another claim") {
+    settings.users["ann"].claims = {{"teams", {"b", "a"}}, {"nonce", 2}};
+  }
+  SUBCASE("another member") {
+    settings.users["ann"].claims["teams"] = {"a"};
+    expected = {"changed null null"};
+  }
+  auth.reconfigure(settings);
+  CHECK(replay() == expected);
+}
+
 TEST_CASE_FIXTURE(AnnIsAway, "an attribute that no publisher has read may change") {
   admin.publish("t.news", {"news"});
   settings.users["ann"].extra = {{"nonce", 7}};
