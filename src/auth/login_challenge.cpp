@@ -5,6 +5,7 @@
 
 #include "base/crypto.hpp"
 #include "base/text.hpp"
+#include "policy/signed_request.hpp"
 #include "wamp/codec/timestamp.hpp"
 
 namespace spillway::auth {
@@ -41,7 +42,7 @@ std::string cra_challenge(const ClaimedIdentity& claim, SessionId session) {
 LoginChallenge::LoginChallenge(const ClaimedIdentity& claim, SessionId session,
                                const std::optional<crypto::Salting>& salting,
                                std::string_view binding, const policy::PeerInfo& peer)
-    : method_(claim.method) {
+    : method_(claim.method), signed_request_(peer.signed_request) {
   if (method_ == Method::wampcra) {
     message_ = cra_challenge(claim, session);
     extra_["challenge"] = message_;
@@ -63,6 +64,9 @@ std::optional<std::string> LoginChallenge::check(const std::optional<UserRecord>
                                                  std::string_view signature) const {
   if (method_ == Method::cryptosign) return check_cryptosign(record, signature);
   const std::string secret = record ? record->secret : "nobody's secret";
+  if (signed_request_) {
+    return signed_request_->verify(secret) && record ? std::optional(secret) : std::nullopt;
+  }
   const std::string expected =
       method_ == Method::ticket ? secret : to_base64(crypto::hmac_sha256(secret, message_));
   if (crypto::constant_time_equal(expected, signature) && record) return secret;

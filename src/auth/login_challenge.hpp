@@ -1,6 +1,7 @@
 // Builds the CHALLENGE of one login and verifies the client's signature. Owned by one thread.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <spillway/value.hpp>
 #include <string>
@@ -32,6 +33,7 @@ class LoginChallenge {
                                               std::string_view signature) const;
 
   Method method_;
+  std::shared_ptr<policy::SignedRequest> signed_request_;  // if set, it replaces the challenge
   Value extra_ = Value::object();
   std::string message_;  // what the client must sign
 };

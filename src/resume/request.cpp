@@ -16,9 +16,11 @@ Value id_of(const realm::Session& session, const Value& hello) {
   return in_hello.is_null() && in_url ? Value(*in_url) : in_hello;
 }
 
-// An in-process client cannot lose its connection.
+// An in-process client cannot lose its connection, and an HTTP request must not take over the state
+// of its user's WebSocket.
 bool can_resume(const realm::Session& session, const Settings& settings) {
-  return settings.is_enabled() && session.peer.info().transport != "inprocess";
+  const std::string_view transport = session.peer.info().transport;
+  return settings.is_enabled() && transport != "inprocess" && transport != "http";
 }
 
 realm::WampError invalid(std::string cause) {

@@ -137,7 +137,9 @@ class Broker {
   std::optional<WampError> publish_with_options(Session& publisher, const wamp::Publish& request,
                                                 Publication& publication);
   // Returns false if the event does not fit in max_retained.
-  bool retain(const Publication& publication, Session& publisher);
+  bool retain(const Publication& publication, Session* publisher);
+  // Returns false, and does nothing, unless the request has a key and a stream stores its topic.
+  bool publish_once(Session& publisher, const wamp::Publish& request, Publication& publication);
   void route_and_record(Publication& publication, Session& publisher,
                         std::optional<RequestId> acknowledge);
   // Encodes the EVENT once for each serializer in use, and sends it to every recipient.

@@ -1,6 +1,7 @@
 // The broker's hot path: from a PUBLISH to its recipients' outboxes.
 #include <array>
 
+#include "base/crypto.hpp"
 #include "base/log.hpp"
 #include "realm/forwarded_options.hpp"
 #include "realm/pubsub/broker.hpp"
@@ -49,8 +50,12 @@ std::optional<WampError> Broker::publish(Session& publisher, const wamp::Publish
   if (exclude_me != nullptr && !exclude_me->get<bool>()) publication.excluded = {};
   forward_passthru(options, publication.details);
   forward_transaction_hash(options, publication.details);
+  if (recorder_ != nullptr && !options.is_null() && publish_once(publisher, request, publication)) {
+    publication.recipient_filter = nullptr;
+    return std::nullopt;
+  }
   const bool acknowledge = wamp::is_set(options, "acknowledge");
-  const bool was_not_kept = wamp::is_set(options, "retain") && !retain(publication, publisher);
+  const bool was_not_kept = wamp::is_set(options, "retain") && !retain(publication, &publisher);
   route_and_record(publication, publisher,
                    acknowledge && !was_not_kept ? std::optional(request.request) : std::nullopt);
   if (acknowledge && was_not_kept) {
@@ -65,12 +70,43 @@ std::optional<WampError> Broker::publish(Session& publisher, const wamp::Publish
   return std::nullopt;
 }
 
-bool Broker::retain(const Publication& publication, Session& publisher) {
+// The HTTP bridge passes a request's Idempotency-Key on as this option. The id follows from the key,
+// so that a repeat gets the same answer.
+bool Broker::publish_once(Session& publisher, const wamp::Publish& request,
+                          Publication& publication) {
+  if (publisher.peer.info().transport != "http") return false;
+  const std::string given = wamp::text_at(request.options, "idempotency_key");
+  const std::string_view stream = given.empty() ? "" : recorder_->stream_of(publication.topic);
+  if (stream.empty()) return false;
+  const Identity& who = publisher.identity;
+  const std::string owner = who.is_anonymous() ? "" : who.authid;
+  std::string key =
+      "http " + crypto::to_hex(crypto::sha256(fmt::format("{}:{}{}", owner.size(), owner, given)));
+  publication.id = PublicationId{crypto::fingerprint(key + std::string(stream)) % kMaxId + 1};
+  publication.stream = stream;
+
+  const RecipientFilter* filter = publication.recipient_filter;
+  auto on_stored = [this, stored = publication, topic = std::string(publication.topic),
+                    payload = wamp::OwnedPayload(publication.payload),
+                    audience = filter == nullptr ? RecipientFilter() : *filter,
+                    retains = wamp::is_set(request.options, "retain")]() mutable {
+    stored.topic = topic;
+    stored.payload = payload.view();
+    stored.recipient_filter = audience.allows_all() ? nullptr : &audience;
+    if (retains) retain(stored, nullptr);
+    route(stored);
+  };
+  recorder_->record_once(publication, publisher, request.request, std::move(key),
+                         std::move(on_stored));
+  return true;
+}
+
+bool Broker::retain(const Publication& publication, Session* publisher) {
   const RetainedEvents::Outcome outcome = retained_.keep(publication);
   report_retention(publication.topic, outcome);
   const bool was_kept = outcome != RetainedEvents::Outcome::full;
   if (cluster_hooks_ == nullptr) return was_kept;
-  cluster_hooks_->before_change(publisher);
+  if (publisher != nullptr) cluster_hooks_->before_change(*publisher);
   if (was_kept) {
     cluster_hooks_->retain(publication);
   } else {

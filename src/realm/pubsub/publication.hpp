@@ -1,8 +1,11 @@
 // An event on its way through the broker, and the interface that stores such events in streams.
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <utility>
 
 #include "realm/pubsub/recipient_filter.hpp"
 #include "wamp/messages/frame.hpp"
@@ -37,6 +40,14 @@ class Recorder {
   // testament.
   virtual void record(const Publication& publication, Session* publisher,
                       std::optional<RequestId> acknowledge) = 0;
+
+  // Like record(), but before any routing, and only if the stream has not seen `key` lately. In that
+  // case it calls `on_stored` ahead of PUBLISHED. By default no key is remembered.
+  virtual void record_once(const Publication& publication, Session& publisher, RequestId request,
+                           std::string /*key*/, std::function<void()> on_stored) {
+    std::exchange(on_stored, {})();
+    record(publication, &publisher, request);
+  }
 };
 
 }  // namespace spillway::realm
