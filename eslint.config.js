@@ -1,7 +1,11 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-const pages = ["src/console/*.js", "examples/resume_in_browser/*.js"];
+const pages = [
+  "src/console/**/*.js",
+  "examples/resume_in_browser/*.js",
+  "examples/web_app/page.js",
+];
 
 export default [
   { ignores: ["build/", ".cache/"] },

@@ -1,7 +1,7 @@
 # The console's files, and the chart library that it uses, become one generated source.
 find_file(SPILLWAY_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED
           DOC "Chart.js 3, as in Debian's libjs-chart.js")
-file(GLOB files CONFIGURE_DEPENDS *.css *.html *.js *.svg)
+file(GLOB_RECURSE files CONFIGURE_DEPENDS *.css *.html *.js *.svg)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/console_files.cpp)
 add_custom_command(
   OUTPUT ${generated}

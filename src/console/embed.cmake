@@ -3,7 +3,11 @@
 set(arrays "")
 set(cases "")
 foreach(path IN LISTS FILES)
-  get_filename_component(name ${path} NAME)
+  # The console's own files keep their folders, and one from elsewhere has only its name.
+  file(RELATIVE_PATH name ${CMAKE_CURRENT_LIST_DIR} ${path})
+  if(name MATCHES "^\\.\\./")
+    get_filename_component(name ${path} NAME)
+  endif()
   string(MAKE_C_IDENTIFIER ${name} array)
   file(READ ${path} hex HEX)
   string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")

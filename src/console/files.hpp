@@ -5,7 +5,7 @@
 
 namespace spillway::console {
 
-// Empty if there is no file of that name.
+// Empty if there is no file of that name, such as "views/tail.js".
 std::string_view file_named(std::string_view name);
 
 }  // namespace spillway::console

@@ -1,22 +1,22 @@
 // Joins the router, keeps joined, and shows the view that the address names.
-import { cluster } from "./cluster.js";
-import { badge, button, byId, clipped, element, fill } from "./dom.js";
-import { askForLogin, lastLogin } from "./login.js";
-import { isError } from "./messages.js";
-import { Monitor } from "./monitor.js";
-import { Names } from "./names.js";
-import { overview } from "./overview.js";
-import { manageTheme } from "./preferences.js";
-import { sessions } from "./sessions.js";
-import { streams } from "./streams.js";
-import { tail } from "./tail.js";
-import { topics } from "./topics.js";
-import { LOST, Session } from "./wamp.js";
+import { cluster } from "./views/cluster.js";
+import { badge, button, byId, clipped, element, fill } from "./parts/dom.js";
+import { askForLogin, lastLogin } from "./views/login.js";
+import { isError } from "./parts/messages.js";
+import { Monitor } from "./model/monitor.js";
+import { Names } from "./model/names.js";
+import { overview } from "./views/overview.js";
+import { manageTheme } from "./parts/preferences.js";
+import { sessions } from "./views/sessions.js";
+import { streams } from "./views/streams.js";
+import { tail } from "./views/tail.js";
+import { topics } from "./views/topics.js";
+import { LOST, Session } from "./wamp/session.js";
 
 /**
  * @typedef {object} Context
  * @property {Session} session
- * @property {import("./wamp.js").Login} login
+ * @property {import("./wamp/session.js").Login} login
  * @property {Names} names
  * @property {Monitor} monitor
  * @property {URLSearchParams} parameters from the address, after the view's name
@@ -36,7 +36,7 @@ const VIEWS = [
 
 const place = byId("view");
 
-/** @param {import("./dom.js").Tone} tone @param {string} text */
+/** @param {import("./parts/dom.js").Tone} tone @param {string} text */
 const showConnection = (tone, text) => fill(byId("connection"), badge(tone, text));
 /** @param {unknown} reason */
 const isPassing = (reason) =>
@@ -76,7 +76,7 @@ function showViews(context, joined) {
 /**
  * Resolves with why the session has ended, or with nothing if the user has logged out.
  * @param {Session} session
- * @param {import("./wamp.js").Login} login
+ * @param {import("./wamp/session.js").Login} login
  */
 async function work(session, login) {
   const joined = new AbortController();
@@ -103,7 +103,7 @@ async function work(session, login) {
   return reason;
 }
 
-/** Tries for as long as the router is merely away. @param {import("./wamp.js").Login} login */
+/** Tries for as long as the router is merely away. @param {import("./wamp/session.js").Login} login */
 async function rejoin(login) {
   showConnection("bad", "Reconnecting");
   place.replaceChildren(

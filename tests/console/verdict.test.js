@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { judge } from "../../src/console/verdict.js";
+import { judge } from "../../src/console/model/verdict.js";
 
 test("the verdict tells a slow subscriber from a burst, and from a moment's wait", () => {
   const sizes = {

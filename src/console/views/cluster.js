@@ -1,16 +1,16 @@
 // The nodes of the cluster, as the one that serves this page sees them.
-import { badge, box, card, clipped, fill, span, tile } from "./dom.js";
-import { bytes, clock, count } from "./format.js";
-import { isError, Notice } from "./messages.js";
-import { poll } from "./poll.js";
-import { Table } from "./table.js";
+import { badge, box, card, clipped, fill, span, tile } from "../parts/dom.js";
+import { bytes, clock, count } from "../model/format.js";
+import { isError, Notice } from "../parts/messages.js";
+import { poll } from "../parts/poll.js";
+import { Table } from "../parts/table.js";
 
 /**
  * @typedef {{node: string, state: string, sessions?: number, applied?: number, queued_bytes?: number}} Member
  * @typedef {{node: string, leader?: string, applied?: number, lag?: number, rebuilds?: number, nodes: Member[]}} Status
  */
 
-/** @type {Record<string, import("./dom.js").Tone>} */
+/** @type {Record<string, import("../parts/dom.js").Tone>} */
 const TONES = { up: "good", slow: "warn", unreachable: "bad", dead: "bad" };
 /** @param {string} state */
 const stateBadge = (state) => badge(TONES[state] ?? "plain", state);
@@ -18,7 +18,7 @@ const stateBadge = (state) => badge(TONES[state] ?? "plain", state);
 /** @param {number | undefined} value @param {(value: number) => string} [format] */
 const known = (value, format = count) => (typeof value === "number" ? format(value) : "–");
 
-/** @type {import("./main.js").View} */
+/** @type {import("../main.js").View} */
 export function cluster({ session, monitor, signal }) {
   const notice = new Notice();
   const tiles = box("tiles");
@@ -47,7 +47,7 @@ export function cluster({ session, monitor, signal }) {
     ],
   );
 
-  /** @type {Table<import("./monitor.js").NodeChange>} */
+  /** @type {Table<import("../model/monitor.js").NodeChange>} */
   const changes = new Table(
     (change) => change,
     "No node has changed its state since this page joined.",

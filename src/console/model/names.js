@@ -1,6 +1,6 @@
 // Who is behind a session's id. Each is asked for once, and only when it is to be shown.
-import { clipped, code, span } from "./dom.js";
-import { isForbidden } from "./messages.js";
+import { clipped, code, span } from "../parts/dom.js";
+import { isForbidden } from "../parts/messages.js";
 
 const MOST_REMEMBERED = 5000;
 
@@ -13,7 +13,7 @@ export class Names {
   #known = new Map();
   #session;
 
-  /** @param {import("./wamp.js").Session} session */
+  /** @param {import("../wamp/session.js").Session} session */
   constructor(session) {
     this.#session = session;
   }

@@ -1,12 +1,12 @@
 // Every session, the largest backlog first: those that are connected, and then the parked ones.
 import { backlogTable } from "./backlogs.js";
-import { box, card, element, fill, select } from "./dom.js";
-import { plural } from "./format.js";
-import { explain, isError, Notice } from "./messages.js";
+import { box, card, element, fill, select } from "../parts/dom.js";
+import { plural } from "../model/format.js";
+import { explain, isError, Notice } from "../parts/messages.js";
 import { parkedCard } from "./parked.js";
-import { poll } from "./poll.js";
+import { poll } from "../parts/poll.js";
 
-/** @type {import("./main.js").View} */
+/** @type {import("../main.js").View} */
 export function sessions(context) {
   const { session, names, signal } = context;
   const search = element("input", {

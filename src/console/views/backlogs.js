@@ -1,8 +1,8 @@
 // The table of sessions by backlog, which the overview and the sessions' view share.
-import { badge, bar, button, span } from "./dom.js";
-import { bytes, count, duration } from "./format.js";
-import { dialog, report } from "./messages.js";
-import { Table } from "./table.js";
+import { badge, bar, button, span } from "../parts/dom.js";
+import { bytes, count, duration } from "../model/format.js";
+import { dialog, report } from "../parts/messages.js";
+import { Table } from "../parts/table.js";
 
 /**
  * An item of spillway.session.slowest.
@@ -18,7 +18,7 @@ import { Table } from "./table.js";
  * @property {string} policy
  */
 
-/** @param {string} cause @returns {import("./dom.js").Tone} */
+/** @param {string} cause @returns {import("../parts/dom.js").Tone} */
 const toneOf = (cause) => (cause === "transport" ? "bad" : "warn");
 /** @param {string} cause */
 export const causeBadge = (cause) =>
@@ -30,7 +30,7 @@ export const droppedCell = (dropped) =>
   span(dropped > 0 ? "ink bad" : "", unlessZero(dropped, count));
 
 /**
- * @param {import("./main.js").Context} context
+ * @param {import("../main.js").Context} context
  * @param {{whenEmpty: string, detailed?: boolean, onChange: () => void}} options
  */
 export function backlogTable({ session, names }, { whenEmpty, detailed = false, onChange }) {
@@ -56,7 +56,7 @@ export function backlogTable({ session, names }, { whenEmpty, detailed = false, 
     return span("muted clip", parts.filter(Boolean).join(" · "));
   };
 
-  /** @type {import("./table.js").Column<Backlog>[]} */
+  /** @type {import("../parts/table.js").Column<Backlog>[]} */
   const columns = [
     { title: "Session", cell: (row) => names.label(row.session) },
     ...(detailed ? [{ title: "Role and address", cell: origin }] : []),

@@ -1,9 +1,9 @@
 // Streams, their queues, and the dead letters of one queue.
-import { badge, box, button, card, clipped, code, fill, span } from "./dom.js";
-import { clock, count, payloadText } from "./format.js";
-import { dialog, Notice, report } from "./messages.js";
-import { poll } from "./poll.js";
-import { Table } from "./table.js";
+import { badge, box, button, card, clipped, code, fill, span } from "../parts/dom.js";
+import { clock, count, payloadText } from "../model/format.js";
+import { dialog, Notice, report } from "../parts/messages.js";
+import { poll } from "../parts/poll.js";
+import { Table } from "../parts/table.js";
 
 const LETTERS_SHOWN = 50;
 
@@ -11,10 +11,10 @@ const LETTERS_SHOWN = 50;
  * @typedef {{stream: string, queue: string}} QueueName
  * @typedef {QueueName & {pending: number, in_flight: number, dead: number}} Queue
  * @typedef {{stream: string, topic: string, match: string, first_sequence: number, current_sequence: number, total_queues: number, queues: Queue[]}} Stream
- * @typedef {import("./wamp.js").Payload & {sequence: number, topic: string, time_ms: number, attempt: number}} Letter
+ * @typedef {import("../wamp/session.js").Payload & {sequence: number, topic: string, time_ms: number, attempt: number}} Letter
  */
 
-/** @type {import("./main.js").View} */
+/** @type {import("../main.js").View} */
 export function streams({ session, signal }) {
   const notice = new Notice();
   const foot = box("foot");
@@ -97,7 +97,7 @@ export function streams({ session, signal }) {
 }
 
 /**
- * @param {import("./wamp.js").Session} session
+ * @param {import("../wamp/session.js").Session} session
  * @param {QueueName} name
  * @param {AbortSignal} signal
  * @param {() => void} onChange

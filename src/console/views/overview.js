@@ -1,21 +1,21 @@
 // The first screen: the verdict, the totals, and who is or was behind.
 import { backlogTable, causeBadge } from "./backlogs.js";
-import { bar, box, card, element, fill, span, tile } from "./dom.js";
-import { bytes, clock, compact, count, duration, plural } from "./format.js";
-import { chartCard } from "./live_chart.js";
-import { explain, Notice } from "./messages.js";
-import { poll } from "./poll.js";
-import { Table } from "./table.js";
-import { judge } from "./verdict.js";
+import { bar, box, card, element, fill, span, tile } from "../parts/dom.js";
+import { bytes, clock, compact, count, duration, plural } from "../model/format.js";
+import { chartCard } from "../parts/live_chart.js";
+import { explain, Notice } from "../parts/messages.js";
+import { poll } from "../parts/poll.js";
+import { Table } from "../parts/table.js";
+import { judge } from "../model/verdict.js";
 
 const BACKLOGS_JUDGED = 50;
 const BACKLOGS_SHOWN = 6;
 const EPISODES_SHOWN = 8;
 const SIGNS = { good: "✓", warn: "~", bad: "!", plain: "?" };
 
-/** @typedef {import("./monitor.js").Episode} Episode */
+/** @typedef {import("../model/monitor.js").Episode} Episode */
 
-/** @type {import("./main.js").View} */
+/** @type {import("../main.js").View} */
 export function overview(context) {
   const { monitor, signal } = context;
   const [verdict, backlogs] = verdictAndBacklogs(context);
@@ -36,7 +36,7 @@ export function overview(context) {
   return [verdict, monitor.statsNotice.element, scopeOfTotals(context), tiles, charts, backlogs, history];
 }
 
-/** In a cluster the verdict covers every node, and the totals do not. @param {import("./main.js").Context} context */
+/** In a cluster the verdict covers every node, and the totals do not. @param {import("../main.js").Context} context */
 function scopeOfTotals({ session, names }) {
   const note = element("p", { class: "muted" });
   note.hidden = true;
@@ -48,14 +48,14 @@ function scopeOfTotals({ session, names }) {
   return note;
 }
 
-/** @param {import("./main.js").Context} context */
+/** @param {import("../main.js").Context} context */
 function verdictAndBacklogs(context) {
   const { session, names, monitor, signal } = context;
   const sign = element("span", { class: "sign", "aria-hidden": "true" });
   const headline = element("h1", { "aria-live": "polite" });
   const detail = element("p");
   const verdict = element("section", { "aria-label": "Verdict" }, sign, headline, detail);
-  /** @param {import("./verdict.js").Verdict} outcome */
+  /** @param {import("../model/verdict.js").Verdict} outcome */
   const pronounce = (outcome) => {
     verdict.className = `verdict ${outcome.tone}`;
     fill(sign, SIGNS[outcome.tone]);
@@ -98,7 +98,7 @@ function verdictAndBacklogs(context) {
   return [verdict, card("Largest backlogs", [link], notice.element, table.element)];
 }
 
-/** @param {import("./monitor.js").Stats} stats @param {import("./monitor.js").Rates} [rates] */
+/** @param {import("../model/monitor.js").Stats} stats @param {import("../model/monitor.js").Rates} [rates] */
 function totals(stats, rates) {
   /** @param {string} title @param {{used: number, budget: number}} space */
   const budgetTile = (title, { used, budget }) =>
@@ -127,9 +127,9 @@ function totals(stats, rates) {
   ];
 }
 
-/** @param {import("./main.js").Context} context */
+/** @param {import("../main.js").Context} context */
 function ratesChart({ monitor, signal }) {
-  /** @type {import("./live_chart.js").Series[]} */
+  /** @type {import("../parts/live_chart.js").Series[]} */
   const series = [
     { label: "Events", color: "--blue", value: ({ rates }) => rates.events },
     { label: "Publications", color: "--teal", value: ({ rates }) => rates.publications },
@@ -139,9 +139,9 @@ function ratesChart({ monitor, signal }) {
   return chartCard({ title: "Messages per second", series, format: compact }, monitor, signal);
 }
 
-/** @param {import("./main.js").Context} context */
+/** @param {import("../main.js").Context} context */
 function backlogChart({ monitor, signal }) {
-  /** @type {import("./live_chart.js").Series[]} */
+  /** @type {import("../parts/live_chart.js").Series[]} */
   const series = [
     {
       label: "In memory",
@@ -166,7 +166,7 @@ function outcomeOf({ began, end }) {
   return `${verb} after ${duration(end.at - began)}${dropped}`;
 }
 
-/** @param {import("./names.js").Names} names @returns {Table<Episode>} */
+/** @param {import("../model/names.js").Names} names @returns {Table<Episode>} */
 function episodeTable(names) {
   return new Table((episode) => episode, "No backlog has crossed a limit since this page joined.", [
     { title: "Time", cell: ({ began }) => clock(began) },

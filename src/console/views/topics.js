@@ -1,9 +1,9 @@
 // The topics and patterns that have subscribers, and who provides them.
-import { badge, box, button, card, element, fill, span } from "./dom.js";
-import { count, plural } from "./format.js";
-import { dialog, explain, isForbidden, Notice } from "./messages.js";
-import { poll } from "./poll.js";
-import { Table } from "./table.js";
+import { badge, box, button, card, element, fill, span } from "../parts/dom.js";
+import { count, plural } from "../model/format.js";
+import { dialog, explain, isForbidden, Notice } from "../parts/messages.js";
+import { poll } from "../parts/poll.js";
+import { Table } from "../parts/table.js";
 
 const TOPICS_SHOWN = 50;
 const SUBSCRIBERS_SHOWN = 100;
@@ -13,7 +13,7 @@ const SUBSCRIBERS_SHOWN = 100;
  * @typedef {{topic: string, match: string, subscription: number, subscribers: number, owners?: Owner[]}} Topic
  */
 
-/** @type {import("./main.js").View} */
+/** @type {import("../main.js").View} */
 export function topics({ session, names, signal }) {
   const search = element("input", {
     type: "search",

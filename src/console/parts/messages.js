@@ -1,6 +1,6 @@
 // How the console tells of outcomes, and asks before it does harm.
 import { box, button, byId, element, fill } from "./dom.js";
-import { LOST, WampError } from "./wamp.js";
+import { LOST, WampError } from "../wamp/session.js";
 
 const TOAST_MS = 8000;
 

@@ -1,10 +1,10 @@
 // The sessions that have lost their connection and may resume, the largest backlog first.
 import { droppedCell, unlessZero } from "./backlogs.js";
-import { box, card, clipped, element, fill, span } from "./dom.js";
-import { bytes, count, duration, plural } from "./format.js";
-import { Notice } from "./messages.js";
-import { poll } from "./poll.js";
-import { Table } from "./table.js";
+import { box, card, clipped, element, fill, span } from "../parts/dom.js";
+import { bytes, count, duration, plural } from "../model/format.js";
+import { Notice } from "../parts/messages.js";
+import { poll } from "../parts/poll.js";
+import { Table } from "../parts/table.js";
 
 const PARKED_SHOWN = 50;
 
@@ -37,7 +37,7 @@ function parkedTable() {
 
 /**
  * It polls by itself, so that a login without the right loses only this card.
- * @param {import("./main.js").Context} context
+ * @param {import("../main.js").Context} context
  */
 export function parkedCard({ session, signal }) {
   const search = element("input", {

@@ -1,5 +1,5 @@
 // A WAMP client over a WebSocket, in JSON: as much of one as the console needs.
-import { parseJson } from "./format.js";
+import { parseJson } from "../model/format.js";
 import { signChallenge } from "./wampcra.js";
 
 const [HELLO, WELCOME, ABORT, CHALLENGE, AUTHENTICATE, GOODBYE, ERROR] = [1, 2, 3, 4, 5, 6, 8];

@@ -1,6 +1,6 @@
 // What the console follows whichever view is open: the realm's totals, who fell behind, and what
 // became of the cluster's nodes.
-import { isError, isForbidden, Notice } from "./messages.js";
+import { isError, isForbidden, Notice } from "../parts/messages.js";
 
 export const HISTORY_MS = 300_000;
 const SAMPLE_MS = 1000;
@@ -62,7 +62,7 @@ export class Monitor extends EventTarget {
   #session;
   #names;
 
-  /** @param {import("./wamp.js").Session} session @param {import("./names.js").Names} names */
+  /** @param {import("../wamp/session.js").Session} session @param {import("./names.js").Names} names */
   constructor(session, names) {
     super();
     this.#session = session;

@@ -1,13 +1,13 @@
 // A live chart over the monitor's samples, drawn by Chart.js.
 import { box, card, element, span } from "./dom.js";
-import { HISTORY_MS } from "./monitor.js";
+import { HISTORY_MS } from "../model/monitor.js";
 
 const { Chart } = /** @type {{Chart: typeof import("chart.js").Chart}} */ (
   /** @type {unknown} */ (window)
 );
 
 /**
- * @typedef {import("./monitor.js").Sample} Sample
+ * @typedef {import("../model/monitor.js").Sample} Sample
  * @typedef {object} Series
  * @property {string} label
  * @property {string} color the name of a CSS variable
@@ -37,7 +37,7 @@ function stepFor(most, binary) {
  * @param {Series[]} spec.series
  * @param {(value: number) => string} spec.format
  * @param {boolean} [spec.isStackOfBytes]
- * @param {import("./monitor.js").Monitor} monitor
+ * @param {import("../model/monitor.js").Monitor} monitor
  * @param {AbortSignal} signal
  */
 export function chartCard({ title, series, format, isStackOfBytes = false }, monitor, signal) {

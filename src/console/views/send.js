@@ -1,7 +1,7 @@
 // The form that publishes an event or calls a procedure.
-import { box, button, card, code, element, field } from "./dom.js";
-import { duration, parseJson, payloadText } from "./format.js";
-import { explain } from "./messages.js";
+import { box, button, card, code, element, field } from "../parts/dom.js";
+import { duration, parseJson, payloadText } from "../model/format.js";
+import { explain } from "../parts/messages.js";
 
 const CALL_TIMEOUT_MS = 30_000;
 
@@ -19,7 +19,7 @@ function parsePart(text, title, isList) {
   );
 }
 
-/** @param {import("./wamp.js").Session} session */
+/** @param {import("../wamp/session.js").Session} session */
 export function sendCard(session) {
   const uri = element("input", {
     required: "",
@@ -35,11 +35,11 @@ export function sendCard(session) {
   const outcome = element("div", { role: "status" });
   let latest = 0;
 
-  /** @param {(uri: string, payload: import("./wamp.js").Payload) => Promise<(Node | string)[]>} act */
+  /** @param {(uri: string, payload: import("../wamp/session.js").Payload) => Promise<(Node | string)[]>} act */
   const send = async (act) => {
     if (!uri.reportValidity()) return;
     const turn = ++latest;
-    /** @param {import("./dom.js").Tone} tone @param {(Node | string)[]} children */
+    /** @param {import("../parts/dom.js").Tone} tone @param {(Node | string)[]} children */
     const showOutcome = (tone, children) =>
       turn === latest && outcome.replaceChildren(box(`notice ${tone}`, ...children));
     showOutcome("plain", ["Waiting for the answer…"]);

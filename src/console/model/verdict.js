@@ -5,9 +5,9 @@ import { bytes, count, duration, plural } from "./format.js";
 const SETTLED_MS = 1000;
 
 /**
- * @typedef {import("./backlogs.js").Backlog} Backlog
+ * @typedef {import("../views/backlogs.js").Backlog} Backlog
  * @typedef {import("./monitor.js").Episode} Episode
- * @typedef {{tone: import("./dom.js").Tone, headline: string, detail: string}} Verdict
+ * @typedef {{tone: import("../parts/dom.js").Tone, headline: string, detail: string}} Verdict
  */
 
 /**

@@ -1,10 +1,10 @@
 // The login form. A secret is kept in memory alone, and the rest in the browser's storage.
-import { box, element, field, form, select } from "./dom.js";
-import { Notice } from "./messages.js";
-import { recall, remember } from "./preferences.js";
-import { Session } from "./wamp.js";
+import { box, element, field, form, select } from "../parts/dom.js";
+import { Notice } from "../parts/messages.js";
+import { recall, remember } from "../parts/preferences.js";
+import { Session } from "../wamp/session.js";
 
-/** @typedef {import("./wamp.js").Login} Login */
+/** @typedef {import("../wamp/session.js").Login} Login */
 
 /** As last time, without the secret. `?realm=` in the address goes first. @returns {Login} */
 export function lastLogin() {

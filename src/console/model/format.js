@@ -29,7 +29,7 @@ export function duration(ms) {
   return ms < 7_200_000 ? `${Math.round(ms / 60_000)} min` : `${Math.round(ms / 3_600_000)} h`;
 }
 
-/** @param {import("./wamp.js").Payload} payload */
+/** @param {import("../wamp/session.js").Payload} payload */
 export function payloadText({ args, kwargs }) {
   const parts = Object.keys(kwargs).length > 0 ? [...args, kwargs] : args;
   const text = parts.map((part) => JSON.stringify(part)).join(", ");

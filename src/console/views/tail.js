@@ -1,24 +1,24 @@
 // The newest events of any topic. It has a session of its own, with a dropping policy, so that a
 // busy topic neither delays the rest of the console nor makes it a slow subscriber.
-import { box, button, card, code, element, fill, form, select, span } from "./dom.js";
-import { clock, count, payloadText, plural } from "./format.js";
-import { explain, Notice } from "./messages.js";
+import { box, button, card, code, element, fill, form, select, span } from "../parts/dom.js";
+import { clock, count, payloadText, plural } from "../model/format.js";
+import { explain, Notice } from "../parts/messages.js";
 import { sendCard } from "./send.js";
-import { Table } from "./table.js";
-import { Session } from "./wamp.js";
+import { Table } from "../parts/table.js";
+import { Session } from "../wamp/session.js";
 
 const EVENTS_SHOWN = 100;
 const REDRAW_MS = 200;
 const POLICY = { policy: "drop_oldest", max_events: 1000 };
 
-/** @typedef {import("./wamp.js").Payload & {topic: string, time: number, text?: string}} Heard */
+/** @typedef {import("../wamp/session.js").Payload & {topic: string, time: number, text?: string}} Heard */
 
-/** @type {import("./main.js").View} */
+/** @type {import("../main.js").View} */
 export function tail(context) {
   return [box("tail columns wide-left", tailCard(context), sendCard(context.session))];
 }
 
-/** @param {import("./main.js").Context} context */
+/** @param {import("../main.js").Context} context */
 function tailCard({ login, parameters, signal }) {
   const topic = element("input", {
     placeholder: "Topic or pattern",
@@ -81,7 +81,7 @@ function tailCard({ login, parameters, signal }) {
 
 /**
  * Fails with the reason that its session has ended.
- * @param {import("./wamp.js").Login} login
+ * @param {import("../wamp/session.js").Login} login
  * @param {string} topic
  * @param {string} match
  * @param {AbortSignal} signal
@@ -103,7 +103,7 @@ async function follow(login, topic, match, signal, show) {
     "spillway.session.on_gap",
     ({ args }) => (skipped += args[0].dropped ?? 0),
   );
-  /** @type {import("./wamp.js").EventHandler} */
+  /** @type {import("../wamp/session.js").EventHandler} */
   const hear = (event) => {
     ++heard;
     if (events.push({ ...event, time: Date.now() }) > 2 * EVENTS_SHOWN)
