@@ -18,7 +18,7 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 set(spillway_folders base wamp policy realm auth listen resume store meta streams transports client
-                     webhooks config console router cli)
+                     bridge webhooks config console router cli)
 if(SPILLWAY_CLUSTER)
   list(PREPEND spillway_folders cluster) # it takes longest to compile, so it starts first
 endif()

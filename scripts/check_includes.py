@@ -21,10 +21,11 @@ BUILDS_ON: dict[str, set[str]] = {
     "transports": {"policy"},
     "client": {"transports"},
     "cluster": {"listen", "resume", "store", "transports"},
+    "bridge": {"realm", "transports"},
     "webhooks": {"meta", "transports"},
     "config": {"auth", "streams", "webhooks", "cluster"},
     "console": set(),
-    "router": {"client", "config", "console"},
+    "router": {"bridge", "client", "config", "console"},
     "cli": {"router"},
 }
 

@@ -105,6 +105,16 @@ void check_proxies(const ConfigTable& table, const ListenerSettings& listener) {
   }
 }
 
+// `what` is what only a WebSocket listener does.
+std::optional<bool> websocket_switch(ConfigTable& table, const Url& url, const char* key,
+                                     std::string_view what = "serves HTTP") {
+  const std::optional<bool> given = table.boolean(key);
+  if (given.value_or(false) && !is_websocket(url.scheme)) {
+    table.refuse(key, fmt::format("listener.{}: only a ws:// or wss:// listener {}", key, what));
+  }
+  return given;
+}
+
 transports::EnabledRoutes read_routes(ConfigTable& table, const Url& url) {
   using transports::EnabledRoutes;
   constexpr std::array kKeys{
@@ -112,12 +122,7 @@ transports::EnabledRoutes read_routes(ConfigTable& table, const Url& url) {
       std::pair{"metrics", &EnabledRoutes::metrics}, std::pair{"console", &EnabledRoutes::console}};
   EnabledRoutes routes;
   for (const auto& [key, is_served] : kKeys) {
-    const std::optional<bool> given = table.boolean(key);
-    if (given.value_or(false) && !is_websocket(url.scheme)) {
-      table.refuse(key,
-                   fmt::format("listener.{}: only a ws:// or wss:// listener serves HTTP", key));
-    }
-    assign(routes.*is_served, given);
+    assign(routes.*is_served, websocket_switch(table, url, key));
   }
   return routes;
 }
@@ -132,6 +137,7 @@ void read_listeners(ConfigTable& root, const RouterOptions& options, Config& con
     const TlsKeys tls(table);
     const auto origins = table.texts("origins");
     listener.routes = read_routes(table, listener.url);
+    assign(listener.bridge, websocket_switch(table, listener.url, "bridge"));
     read_proxies(table, listener);
     table.refuse_unknown_keys();
     check_proxies(table, listener);

@@ -1,4 +1,4 @@
-spillway_folder(router PUBLIC spillway_client spillway_config PRIVATE spillway_console)
+spillway_folder(router PUBLIC spillway_bridge spillway_client spillway_config PRIVATE spillway_console)
 target_include_directories(spillway_router SYSTEM PRIVATE ${CONCURRENTQUEUE_INCLUDE_DIR})
 target_compile_definitions(spillway_router PUBLIC $<BUILD_INTERFACE:SPILLWAY_VERSION="${PROJECT_VERSION}">)
 

@@ -65,6 +65,7 @@ void ClientConnection::pause_for_realm(bool paused) {
 }
 
 void ClientConnection::set_rate_limit(const policy::RateLimit& limit) {
+  if (transport_->take_rate_limit(limit)) return;
   if (!limit.is_set()) {
     throttle_.reset();
   } else {
@@ -146,7 +147,11 @@ bool ClientConnection::inspect(const wamp::Message& message, std::size_t size) {
   if (allowed <= now) return;
   throttle_->pause.start_at(allowed);
   update_pause();
-  session_->on_rate_limited(allowed - now);
+  on_rate_limited(allowed - now);
+}
+
+void ClientConnection::on_rate_limited(Duration delay) {
+  if (session_ != nullptr) session_->on_rate_limited(delay);
 }
 
 void ClientConnection::run_slice() {

@@ -77,6 +77,7 @@ class ClientConnection final : private transports::Transport::Handler,
   void on_fault(std::string_view cause) override;
   void on_closed(std::string_view cause) override;
   void on_checkpoint(std::string_view bytes) override;
+  void on_rate_limited(Duration delay) override;
   bool has_backlog() const override;
 
   void receive(std::string_view bytes);

@@ -1,5 +1,6 @@
 #include "router/listener_host.hpp"
 
+#include "bridge/http_transport.hpp"
 #include "realm/welcome.hpp"
 #include "router/close_message.hpp"
 
@@ -15,11 +16,13 @@ ListenerHost::ListenerHost(const Dependencies& dependencies,
              dependencies.login_budget),
       decoder_(dependencies.limits.max_nesting),
       routes_({group_, dispatcher_, dependencies.storage, dependencies.input_budget}),
+      bridge_(dependencies.limits),
       evictions_(dependencies.loop.timers(), 10) {
   for (const transports::ListenerSettings& listener : settings) {
     listeners_.push_back(std::make_unique<transports::Listener>(
         group_, listener, std::bind_front(&ListenerHost::on_connection, this),
-        std::bind_front(&HttpRoutes::handle_request, &routes_)));
+        std::bind_front(&HttpRoutes::handle_request, &routes_),
+        std::bind_front(&ListenerHost::on_bridge_request, this)));
   }
 }
 
@@ -44,6 +47,12 @@ void ListenerHost::drain() {
 }
 
 Destination ListenerHost::destination_of(const PendingConnection& pending) {
+  if (pending.realm) {
+    Destination destination = dispatcher_.find_realm(*pending.realm);
+    if (destination || !pending.realm->empty()) return destination;
+    return realm::WampError{realm::error::kNoSuchRealm,
+                            "this router has several realms: name one with ?realm=NAME"};
+  }
   const auto message = decoder_.decode(pending.info.serializer, pending.first_message);
   if (!message) return realm::WampError{realm::error::kProtocolViolation, message.error().message};
   const auto* hello = std::get_if<wamp::Hello>(&*message);
@@ -63,6 +72,11 @@ void ListenerHost::on_connection(const std::shared_ptr<PendingConnection>& pendi
     group_.loop.post(on_handled);
   };
   to_decode_.add(bytes, decode, [this, pending] { evict(*pending); });
+}
+
+void ListenerHost::on_bridge_request(transports::HttpSocket socket) {
+  const std::size_t bytes = socket.input.size();
+  on_connection(bridge::make_pending_connection(bridge_, std::move(socket)), bytes);
 }
 
 void ListenerHost::send_to_owner(const std::shared_ptr<PendingConnection>& pending,

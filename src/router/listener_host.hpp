@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/throttled_log.hpp"
+#include "bridge/shared_state.hpp"
 #include "router/arrival_queue.hpp"
 #include "router/http_routes.hpp"
 #include "wamp/codec/decoder.hpp"
@@ -45,6 +46,7 @@ class ListenerHost {
   Destination destination_of(const transports::PendingConnection& pending);
   void on_connection(const std::shared_ptr<transports::PendingConnection>& pending,
                      std::size_t bytes);
+  void on_bridge_request(transports::HttpSocket socket);
   void send_to_owner(const std::shared_ptr<transports::PendingConnection>& pending,
                      std::size_t bytes, const ConnectionTracker::Guard& guard);
   void evict(transports::PendingConnection& pending);
@@ -54,6 +56,7 @@ class ListenerHost {
   transports::ListenerGroup group_;
   wamp::Decoder decoder_;
   HttpRoutes routes_;
+  bridge::SharedState bridge_;  // the routing threads use it too
   ThrottledLog evictions_;
   ArrivalQueue to_decode_{group_.memory};  // on this thread, to find the realm
   std::map<const Worker*, ArrivalQueue> to_route_;

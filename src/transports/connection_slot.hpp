@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <utility>
 
 namespace spillway::transports {
 
@@ -41,7 +42,7 @@ class ConnectionSlot {
     return slot;
   }
 
-  // Also counts the connection for `origin`, unless that has reached `limit`. Call it at most once.
+  // Also counts the connection for `origin`, unless that has reached `limit`. One origin at a time.
   bool count_for(const std::string& origin, std::size_t limit) {
     const std::scoped_lock lock(counts_->mutex_);
     auto& entry = *counts_->by_origin_.try_emplace(origin).first;
@@ -51,15 +52,27 @@ class ConnectionSlot {
     return true;
   }
 
+  // Undoes count_for(), if that has counted the connection.
+  void uncount_origin() {
+    if (counts_.get_deleter().origin == nullptr) return;
+    const std::scoped_lock lock(counts_->mutex_);
+    counts_.get_deleter().uncount_origin(*counts_);
+  }
+
   explicit operator bool() const { return counts_ != nullptr; }
 
  private:
   struct Release {
-    void operator()(ConnectionCounts* counts) const {
+    void operator()(ConnectionCounts* counts) {
       const std::scoped_lock lock(counts->mutex_);
       --counts->total_;
-      if (origin == nullptr || --origin->second > 0) return;
-      counts->by_origin_.erase(counts->by_origin_.find(origin->first));
+      uncount_origin(*counts);
+    }
+
+    void uncount_origin(ConnectionCounts& counts) {
+      auto* const entry = std::exchange(origin, nullptr);
+      if (entry == nullptr || --entry->second > 0) return;
+      counts.by_origin_.erase(counts.by_origin_.find(entry->first));
     }
 
     ConnectionCounts::ByOrigin::value_type* origin;  // unique_ptr starts it as null

@@ -59,6 +59,7 @@ std::optional<HandshakeResult> handle_raw_socket_reply(std::string_view received
 enum class HttpError : std::uint16_t {
   bad_request = 400,
   forbidden = 403,
+  not_found = 404,
   timeout = 408,
   upgrade_required = 426,
   too_many_requests = 429,

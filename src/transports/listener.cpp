@@ -97,13 +97,14 @@ class Listener::Impl final : public std::enable_shared_from_this<Impl>,
                              private ServerHandshake::Owner {
  public:
   Impl(ListenerGroup& group, ListenerSettings settings, OnConnection on_connection,
-       OnRequest on_request)
+       OnRequest on_request, OnBridge on_bridge)
       : settings_(std::move(settings)),
         bound_(settings_.url),
         name_(to_string(bound_.url())),
         context_{group, settings_, *this},
         on_connection_(std::move(on_connection)),
         on_request_(std::move(on_request)),
+        on_bridge_(std::move(on_bridge)),
         refusals_(group.loop.timers(), kRefusalLinesPerPeriod) {
     if (is_secure(settings_.url.scheme) && !settings_.tls) {
       throw std::runtime_error("cannot listen on " + name_ + ": it has no certificate");
@@ -126,6 +127,7 @@ class Listener::Impl final : public std::enable_shared_from_this<Impl>,
     settings.url = settings_.url;
     if (!settings.tls || !settings_.tls) settings.tls = settings_.tls;  // the scheme stays
     settings_ = std::move(settings);
+    shared_settings_.reset();
   }
 
   bool drain() {
@@ -135,10 +137,29 @@ class Listener::Impl final : public std::enable_shared_from_this<Impl>,
 
  private:
   void start_handshake(ByteStream stream, std::string address) {
-    auto owned = std::make_unique<ServerHandshake>(context_, std::move(stream), std::move(address));
-    ServerHandshake& handshake = *owned;
-    handshakes_.emplace(&handshake, std::move(owned));
-    handshake.start();
+    adopt(std::make_unique<ServerHandshake>(context_, std::move(stream), std::move(address)))
+        .start();
+  }
+
+  ServerHandshake& adopt(std::unique_ptr<ServerHandshake> owned) {
+    const ServerHandshake* key = owned.get();
+    return *(handshakes_[key] = std::move(owned));
+  }
+
+  void take_back(HttpSocket& socket) {
+    adopt(std::make_unique<ServerHandshake>(context_, socket)).resume(socket.input);
+  }
+
+  void on_bridge_request(ServerHandshake& handshake, HttpSocket socket) override {
+    handshakes_.erase(&handshake);
+    if (!shared_settings_) shared_settings_ = std::make_shared<ListenerSettings>(settings_);
+    socket.settings = shared_settings_;
+    socket.hand_back = [&loop = context_.group.loop, weak = weak_from_this()](HttpSocket back) {
+      loop.post([weak, held = std::make_shared<HttpSocket>(std::move(back))] {
+        if (const auto self = weak.lock()) self->take_back(*held);
+      });
+    };
+    if (on_bridge_) on_bridge_(std::move(socket));
   }
 
   bool keep_without_slot(ServerHandshake& handshake) override {
@@ -177,11 +198,13 @@ class Listener::Impl final : public std::enable_shared_from_this<Impl>,
   using Handshakes = std::unordered_map<const ServerHandshake*, std::unique_ptr<ServerHandshake>>;
 
   ListenerSettings settings_;
+  std::shared_ptr<const ListenerSettings> shared_settings_;  // a copy, for other threads
   BoundAddress bound_;
   std::string name_;
   ServerHandshake::Context context_;
   OnConnection on_connection_;
   OnRequest on_request_;
+  OnBridge on_bridge_;
   ThrottledLog refusals_;
   bool draining_ = false;
   std::list<Acceptor> acceptors_;
@@ -190,9 +213,9 @@ class Listener::Impl final : public std::enable_shared_from_this<Impl>,
 };
 
 Listener::Listener(ListenerGroup& group, ListenerSettings settings, OnConnection on_connection,
-                   OnRequest on_request)
+                   OnRequest on_request, OnBridge on_bridge)
     : impl_(std::make_shared<Impl>(group, std::move(settings), std::move(on_connection),
-                                   std::move(on_request))) {}
+                                   std::move(on_request), std::move(on_bridge))) {}
 
 Listener::~Listener() = default;
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "transports/http/http.hpp"
+#include "transports/http/http_socket.hpp"
 #include "transports/proxy/ip_address.hpp"
 #include "transports/transport.hpp"
 #include "transports/url.hpp"
@@ -35,6 +36,7 @@ struct ListenerSettings {
   EnabledRoutes routes;
   IpNetworks trusted_proxies;   // only these may name another address as the client's
   bool proxy_protocol = false;  // whether they must begin with a PROXY header
+  bool bridge = false;          // POST /publish and /call
 };
 
 class Listener {
@@ -44,10 +46,12 @@ class Listener {
   // Handles a plain HTTP request. Returns false, without responding, if it does not serve the path.
   using OnRequest =
       std::function<bool(const HttpRequest&, const EnabledRoutes&, const HttpResponder&)>;
+  // Takes a socket whose next request is for the HTTP bridge.
+  using OnBridge = std::function<void(HttpSocket)>;
 
   // Binds at once, and throws std::runtime_error naming the address and the cause if it cannot.
   Listener(ListenerGroup& group, ListenerSettings settings, OnConnection on_connection,
-           OnRequest on_request = {});
+           OnRequest on_request = {}, OnBridge on_bridge = {});
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
   // Closes the connections that are still in their handshake, and removes a Unix socket's file.

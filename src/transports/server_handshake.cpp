@@ -11,13 +11,37 @@ namespace {
 constexpr std::chrono::seconds kTimeoutWhenFull{1};
 constexpr std::chrono::seconds kHttpResponseTimeout{30};
 
+// The target of the request that `received` begins with, if that is for the bridge.
+std::optional<std::string_view> bridge_target_in(std::string_view received) {
+  const std::string_view line = received.substr(0, received.find_first_of("\r\n"));
+  const std::string_view method = line.substr(0, line.find(' '));
+  const std::string_view rest = line.substr(std::min(method.size() + 1, line.size()));
+  const std::string_view target = rest.substr(0, rest.find(' '));
+  return is_for_bridge(method, target) ? std::optional(target) : std::nullopt;
+}
+
 }  // namespace
 
 using Kind = ParsedFrame::Kind;
 
 ServerHandshake::ServerHandshake(const Context& context, ByteStream stream, std::string address)
+    : ServerHandshake(
+          context,
+          ConnectionSlot::take(context.group.connections, context.group.limits.max_connections),
+          std::move(stream), std::move(address)) {}
+
+ServerHandshake::ServerHandshake(const Context& context, HttpSocket& socket)
+    : ServerHandshake(context, std::move(socket.slot), std::move(socket.stream),
+                      socket.socket_address) {
+  info_.address = socket.address;
+  is_proxy_ = socket.is_proxy;
+  is_kept_alive_ = true;
+}
+
+ServerHandshake::ServerHandshake(const Context& context, ConnectionSlot slot, ByteStream stream,
+                                 std::string address)
     : context_(context),
-      slot_(ConnectionSlot::take(context.group.connections, limits().max_connections)),
+      slot_(std::move(slot)),
       info_{.transport = is_websocket() ? "websocket" : "rawsocket", .address = address},
       socket_address_(std::move(address)),
       memory_(context.group.memory, [this] { evict(context_.group.memory.budget.refusal()); }),
@@ -33,6 +57,15 @@ void ServerHandshake::start() {
     awaits_proxy_header_ = is_proxy_ && context_.settings.proxy_protocol;
     if (!count_for_address()) return;
   }
+  await_request();
+}
+
+void ServerHandshake::resume(std::span<char> input) {
+  await_request();
+  if (!input.empty()) handle_handshake(input);
+}
+
+void ServerHandshake::await_request() {
   deadline_.start(slot_ ? limits().hello_timeout : kTimeoutWhenFull);
   watch_.emplace(context_.group.loop, stream_.descriptor(), static_cast<Observer&>(*this));
   watch_->async_wait(Readiness::readable);
@@ -169,6 +202,7 @@ void ServerHandshake::on_timeout() {
         refuse(HttpError::unavailable, "a routing thread did not answer in time"));
   }
   if (!slot_) return refuse_as_full();
+  if (is_kept_alive_ && !connection_ && request_.empty()) return finish();
   const std::string cause =
       fmt::format("no {} came within {} ms", connection_ ? "HELLO" : "complete handshake",
                   limits().hello_timeout.count());
@@ -187,6 +221,10 @@ void ServerHandshake::handle_handshake(std::span<char> input) {
       is_websocket() ? handle_websocket_handshake(request_, max_message, origin_rule())
                      : handle_raw_socket_handshake(request_, max_message);
   if (!result) return memory_.resize(request_.capacity());
+  if (const auto target = is_websocket() ? bridge_target_in(request_) : std::nullopt) {
+    const std::span<char> rest = input.subspan(request_.size() - earlier);
+    return handle_bridge_request(*target, {rest.data(), rest.size()});
+  }
   if (!result->negotiated && parse_proxy_header(request_).status == ProxyHeader::Status::complete) {
     return refuse_handshake(refuse(HttpError::bad_request,
                                    "a PROXY header needs proxy_protocol, and an address in "
@@ -215,6 +253,25 @@ void ServerHandshake::handle_handshake(std::span<char> input) {
   connection_->set_max_incoming(std::min(max_message_, limits().max_login_message));
   flush();
   handle_frames(input.subspan(result->request_size - earlier));
+}
+
+// The bridge parses the request again, so that it can refuse a bad one in JSON.
+void ServerHandshake::handle_bridge_request(std::string_view target, std::string_view rest) {
+  if (!slot_) return refuse_as_full();
+  if (!context_.settings.bridge) {
+    return refuse_handshake(refuse(HttpError::not_found,
+                                   "this listener has no HTTP bridge: set `bridge = true` for it"));
+  }
+  watch_.reset();
+  HttpSocket socket{.slot = std::move(slot_),
+                    .stream = std::move(stream_),
+                    .socket_address = socket_address_,
+                    .address = info_.address,
+                    .is_proxy = is_proxy_,
+                    .input = request_ + std::string(rest),
+                    .realm = query_parameter(target, "realm").value_or(""),
+                    .trusts_own_host = origin_rule().trusts_own_host};
+  context_.owner.on_bridge_request(*this, std::move(socket));
 }
 
 bool ServerHandshake::handle_http_request(const HttpRequest& request) {

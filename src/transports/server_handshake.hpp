@@ -24,6 +24,8 @@ class ServerHandshake final : private SocketWatch::Observer {
     virtual bool keep_without_slot(ServerHandshake& handshake) = 0;
     // Returns false, without responding, if it does not serve the path.
     virtual bool on_request(const HttpRequest& request, const HttpResponder& respond) = 0;
+    // The last call for a request to the HTTP bridge. It must destroy the handshake.
+    virtual void on_bridge_request(ServerHandshake& handshake, HttpSocket socket) = 0;
     virtual void on_refused(std::string_view address, std::string_view cause) = 0;
     // The last call. It must destroy the handshake. `pending` is null if the connection was closed,
     // and otherwise holds about `bytes` of input.
@@ -39,6 +41,9 @@ class ServerHandshake final : private SocketWatch::Observer {
   };
 
   ServerHandshake(const Context& context, ByteStream stream, std::string address);
+  // For a socket that the bridge has handed back. It takes all but the input, which resume() needs.
+  ServerHandshake(const Context& context, HttpSocket& socket);
+  void resume(std::span<char> input);
 
   // Rejects the client if there are too many connections, and may then finish at once. The request
   // is read first where there are HTTP routes, so that a full router can be monitored.
@@ -48,6 +53,9 @@ class ServerHandshake final : private SocketWatch::Observer {
   void announce_restart();
 
  private:
+  ServerHandshake(const Context& context, ConnectionSlot slot, ByteStream stream,
+                  std::string address);
+
   void on_ready(Readiness readiness) override;
   void on_watch_error(std::string_view cause) override;
   void on_timeout();
@@ -69,6 +77,8 @@ class ServerHandshake final : private SocketWatch::Observer {
   void on_left(const IoResult& io);
   OriginRule origin_rule() const;
   void handle_handshake(std::span<char> input);
+  void await_request();
+  void handle_bridge_request(std::string_view target, std::string_view rest);
   bool handle_http_request(const HttpRequest& request);
   void respond(std::string_view reply);
   void send_response();
@@ -91,6 +101,7 @@ class ServerHandshake final : private SocketWatch::Observer {
   const std::string socket_address_;  // which is not the client's behind a proxy
   bool is_proxy_ = false;             // `info_.address` is that of a proxy whose headers count
   bool awaits_proxy_header_ = false;
+  bool is_kept_alive_ = false;   // an earlier request has been answered
   std::size_t max_message_ = 0;  // of the messages after the first
   std::size_t frame_bytes_ = 0;  // read since the handshake
   policy::LoginBudget::Claim memory_;

@@ -200,12 +200,9 @@ class SocketTransport final : public Transport,
 
   // Zero if the budget has no room.
   std::size_t read_size() {
-    std::size_t size = uses_small_reads_ ? kSmallRead : EventLoop::kBufferSize;
-    if (account_) {
-      size = std::min(size, account_->room_for(connection_.unfinished_size()));
-    } else if (budget_ != nullptr && budget_->is_tight()) {
-      size = InputBudget::kAllowance;
-    }
+    const std::size_t size = std::min(
+        uses_small_reads_ ? kSmallRead : EventLoop::kBufferSize,
+        room_to_read(account_.get(), budget_, [this] { return connection_.unfinished_size(); }));
     const bool is_tls_read = size > 0 && connection_.stream().has_tls();
     return is_tls_read ? std::max(size, ByteStream::kMinReadBuffer) : size;
   }
@@ -224,13 +221,7 @@ class SocketTransport final : public Transport,
       kept_.reset();
     }
     const std::size_t held = connection_.buffered_input() + (kept_ ? kept_->bytes.size() : 0);
-    if (held <= InputBudget::kAllowance || budget_ == nullptr) return account_.reset();
-    if (!account_) {
-      account_ = std::make_unique<InputAccount>(*budget_, loop_.timers(),
-                                                std::bind_front(&EventLoop::post, &loop_),
-                                                static_cast<InputAccount::Owner&>(*this));
-    }
-    account_->set_held(held);
+    account_for(held, account_, budget_, loop_, *this);
   }
 
   bool is_input_held_up() const override {

@@ -4,10 +4,13 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "policy/frame_sink.hpp"
 #include "policy/peer_info.hpp"
+#include "policy/rate_limit.hpp"
 #include "transports/io/event_loop.hpp"
 #include "transports/io/input_budget.hpp"
 
@@ -43,6 +46,8 @@ class Transport : public policy::FrameSink {
     virtual void on_closed(std::string_view cause) = 0;
     // The client has everything up to the checkpoint with these bytes. They may be any PONG's.
     virtual void on_checkpoint(std::string_view /*bytes*/) {}
+    // See take_rate_limit(): a message waits for this long.
+    virtual void on_rate_limited(Duration /*delay*/) {}
     // A client with a backlog is neither pinged nor declared dead.
     virtual bool has_backlog() const = 0;
   };
@@ -64,6 +69,8 @@ class Transport : public policy::FrameSink {
   virtual void set_input_budget(InputBudget& /*budget*/) {}
   // For a client that will often be paused, so that little is kept for it.
   virtual void use_small_reads(bool /*small*/) {}
+  // Returns true if the transport enforces the session's rate limit itself.
+  virtual bool take_rate_limit(const policy::RateLimit& /*limit*/) { return false; }
 
   // Finishes a partly written frame, sends `last_message` unless it is null, and closes within 2 s
   // whether or not the client reads. After this, write() accepts nothing and only on_closed() is
@@ -82,6 +89,7 @@ struct PendingConnection {
   std::string_view first_message;  // valid until attach
   // Called once, on the thread of the loop. The transport delivers the first message too.
   std::function<std::unique_ptr<Transport>(EventLoop&)> attach;
+  std::optional<std::string> realm;  // what an HTTP request names, in place of a first message
 };
 
 }  // namespace spillway::transports

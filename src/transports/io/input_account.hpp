@@ -3,10 +3,13 @@
 // I/O, and is owned by its timers' thread.
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
 #include "base/timers.hpp"
+#include "transports/io/event_loop.hpp"
 #include "transports/io/input_budget.hpp"
 
 namespace spillway::transports {
@@ -60,5 +63,23 @@ class InputAccount {
   int seconds_ = 0;
   int slow_seconds_ = 0;
 };
+
+// Keeps an account for a connection while it holds more than the allowance. `budget` may be null.
+inline void account_for(std::size_t held, std::unique_ptr<InputAccount>& account,
+                        InputBudget* budget, EventLoop& loop, InputAccount::Owner& owner) {
+  if (held <= InputBudget::kAllowance || budget == nullptr) return account.reset();
+  if (!account) {
+    account = std::make_unique<InputAccount>(*budget, loop.timers(),
+                                             std::bind_front(&EventLoop::post, &loop), owner);
+  }
+  account->set_held(held);
+}
+
+// Like InputAccount::room_for(), for a connection that may have no account.
+inline std::size_t room_to_read(InputAccount* account, const InputBudget* budget,
+                                const auto& message_size) {
+  if (account != nullptr) return account->room_for(message_size());
+  return budget != nullptr && budget->is_tight() ? InputBudget::kAllowance : SIZE_MAX;
+}
 
 }  // namespace spillway::transports
