@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
-#include "streams/history.hpp"
+#include "streams/readers/history.hpp"
 
 namespace spillway::streams {
 namespace {

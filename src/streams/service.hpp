@@ -5,11 +5,11 @@
 #include <set>
 
 #include "streams/append_api.hpp"
-#include "streams/follow_api.hpp"
+#include "streams/readers/follow_api.hpp"
 #include "streams/inventory.hpp"
-#include "streams/queue_api.hpp"
-#include "streams/read_api.hpp"
-#include "streams/schedule_api.hpp"
+#include "streams/queues/queue_api.hpp"
+#include "streams/readers/read_api.hpp"
+#include "streams/schedules/schedule_api.hpp"
 
 namespace spillway::streams {
 

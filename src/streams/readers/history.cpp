@@ -1,4 +1,4 @@
-#include "streams/history.hpp"
+#include "streams/readers/history.hpp"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 
 #include "base/log.hpp"
 #include "streams/render.hpp"
-#include "streams/scan.hpp"
+#include "streams/readers/scan.hpp"
 #include "wamp/codec/timestamp.hpp"
 
 namespace spillway::streams {

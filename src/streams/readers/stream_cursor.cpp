@@ -1,4 +1,4 @@
-#include "streams/stream_cursor.hpp"
+#include "streams/readers/stream_cursor.hpp"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
-#include "streams/read_api.hpp"
+#include "streams/readers/read_api.hpp"
 
 #include "base/log.hpp"
-#include "streams/position.hpp"
+#include "streams/readers/position.hpp"
 #include "streams/render.hpp"
 
 namespace spillway::streams {

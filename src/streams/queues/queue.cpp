@@ -1,4 +1,4 @@
-#include "streams/queue.hpp"
+#include "streams/queues/queue.hpp"
 
 #include <algorithm>
 

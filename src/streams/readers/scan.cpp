@@ -1,4 +1,4 @@
-#include "streams/scan.hpp"
+#include "streams/readers/scan.hpp"
 
 #include <algorithm>
 #include <memory>

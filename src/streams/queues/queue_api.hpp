@@ -5,7 +5,7 @@
 #include <map>
 #include <memory>
 
-#include "streams/queue.hpp"
+#include "streams/queues/queue.hpp"
 
 namespace spillway::streams {
 

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "streams/context.hpp"
-#include "streams/scan.hpp"
+#include "streams/readers/scan.hpp"
 
 namespace spillway::streams {
 

@@ -2,7 +2,7 @@
 // Called on the realm's thread.
 #pragma once
 
-#include "streams/queue.hpp"
+#include "streams/queues/queue.hpp"
 
 namespace spillway::streams {
 

@@ -1,4 +1,4 @@
-#include "streams/schedule_api.hpp"
+#include "streams/schedules/schedule_api.hpp"
 
 #include "base/log.hpp"
 #include "streams/render.hpp"

@@ -4,7 +4,7 @@
 #include <map>
 #include <memory>
 
-#include "streams/stream_cursor.hpp"
+#include "streams/readers/stream_cursor.hpp"
 
 namespace spillway::streams {
 

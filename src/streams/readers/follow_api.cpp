@@ -1,6 +1,6 @@
-#include "streams/follow_api.hpp"
+#include "streams/readers/follow_api.hpp"
 
-#include "streams/position.hpp"
+#include "streams/readers/position.hpp"
 
 namespace spillway::streams {
 

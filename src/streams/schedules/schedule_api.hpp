@@ -1,7 +1,7 @@
 // The spillway.schedule.* procedures. Owned by the realm's thread.
 #pragma once
 
-#include "streams/schedule_dispatcher.hpp"
+#include "streams/schedules/schedule_dispatcher.hpp"
 
 namespace spillway::streams {
 

@@ -1,4 +1,4 @@
-#include "streams/delivery_api.hpp"
+#include "streams/queues/delivery_api.hpp"
 
 #include <set>
 

@@ -1,9 +1,9 @@
-#include "streams/queue_api.hpp"
+#include "streams/queues/queue_api.hpp"
 
 #include <algorithm>
 
 #include "base/log.hpp"
-#include "streams/delivery_api.hpp"
+#include "streams/queues/delivery_api.hpp"
 #include "streams/render.hpp"
 
 namespace spillway::streams {

@@ -1,4 +1,4 @@
-#include "streams/position.hpp"
+#include "streams/readers/position.hpp"
 
 #include "base/log.hpp"
 

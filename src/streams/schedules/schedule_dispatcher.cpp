@@ -1,4 +1,4 @@
-#include "streams/schedule_dispatcher.hpp"
+#include "streams/schedules/schedule_dispatcher.hpp"
 
 #include <algorithm>
 
