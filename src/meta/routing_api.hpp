@@ -1,5 +1,6 @@
 // One realm's wamp.subscription.* and wamp.registration.* procedures and topics, and
-// spillway.topic.list. Event history is in streams/readers/history.hpp. Owned by the realm's thread.
+// spillway.topic.list. Event history is in streams/readers/history.hpp. Owned by the realm's
+// thread.
 #pragma once
 
 #include "realm/realm.hpp"

@@ -53,17 +53,22 @@ Value Gap::to_notice() const {
                {"reason", reason}};
   if (!stream.empty()) notice["stream"] = stream;
   if (!queue.empty()) notice["queue"] = queue;
+  if (!label.empty()) notice["label"] = label;
   if (sequence) notice["sequence"] = *sequence;
   if (first_publication) notice["first_publication"] = number(*first_publication);
   return notice;
 }
 
 void DeferredGaps::add(Gap gap) {
+  // A client chooses its labels, so they must not make this grow without end.
+  constexpr std::size_t kMaxLabelledGaps = 256;
+  if (gaps_.size() >= kMaxLabelledGaps) gap.label.clear();
   const SubscriptionId subscription = gap.subscription;
   for (auto [entry, end] = gaps_.equal_range(subscription); entry != end; ++entry) {
     Gap& earlier = entry->second;
     if (!gap.is_of_reader() || (earlier.stream == gap.stream && earlier.queue == gap.queue &&
-                                earlier.reason == gap.reason)) {
+                                earlier.reason == gap.reason && earlier.topic == gap.topic &&
+                                earlier.label == gap.label)) {
       return earlier.extend(gap);
     }
   }

@@ -38,6 +38,7 @@ struct Gap {
   std::optional<PublicationId> first_publication;
   SubscriptionId subscription{};
   std::string topic;
+  std::string label;  // of the follow, if it has one
 };
 
 // The gaps of a session that has not subscribed to on_gap yet. They are merged into one for each

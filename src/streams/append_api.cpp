@@ -34,30 +34,44 @@ std::string_view AppendApi::stream_of(std::string_view topic) const {
 
 void AppendApi::record(const realm::Publication& publication, Session* publisher,
                        std::optional<RequestId> acknowledge) {
+  store_publication(publication, publisher, acknowledge, std::nullopt, {});
+}
+
+void AppendApi::record_once(const realm::Publication& publication, Session& publisher,
+                            RequestId request, std::string key, std::function<void()> on_stored) {
+  store_publication(publication, &publisher, request, std::move(key), std::move(on_stored));
+}
+
+void AppendApi::store_publication(const realm::Publication& publication, Session* publisher,
+                                  std::optional<RequestId> acknowledge,
+                                  std::optional<std::string> key, std::function<void()> on_stored) {
   const SessionId sender = publisher != nullptr ? publisher->id : SessionId{};
-  const auto callback = [this, sender, acknowledge, stream = publication.stream,
-                         id = publication.id](const Expected<AppendResult>& result) {
+  auto callback = [this, sender, acknowledge, stream = publication.stream, id = publication.id,
+                   on_stored = std::move(on_stored)](const Expected<AppendResult>& result) {
+    if (on_stored && result && result->outcome != AppendResult::Outcome::duplicate) on_stored();
     Session* session = acknowledge ? context_.realm.find(sender) : nullptr;
     realm::MessageSender& message_sender = context_.realm.message_sender();
     if (result) {
       if (session != nullptr) message_sender.send(*session, wamp::Published{*acknowledge, id});
-      return;
+    } else {
+      const WampError refusal =
+          context_.report(result.error(), {{"stream", stream}, {"publication", id}});
+      if (session != nullptr)
+        message_sender.refuse(*session, wamp::Publish::kType, *acknowledge, refusal);
     }
-    const WampError refusal =
-        context_.report(result.error(), {{"stream", stream}, {"publication", id}});
-    if (session != nullptr)
-      message_sender.refuse(*session, wamp::Publish::kType, *acknowledge, refusal);
+    context_.limiter.end_publication(sender);
   };
-  context_.store.append(std::string(publication.stream),
-                        {.publication = publication.id,
-                         .time = context_.timestamp(),
-                         .topic = std::string(publication.topic),
-                         .payload = wamp::OwnedPayload(publication.payload),
-                         .attributes = context_.visibility.attributes_of(publication)},
-                        {.lease_check = lease_check_for(context_.realm, sender, publication.topic)},
-                        callback);
+  context_.append(std::string(publication.stream),
+                  {.publication = publication.id,
+                   .time = context_.timestamp(),
+                   .topic = std::string(publication.topic),
+                   .payload = wamp::OwnedPayload(publication.payload),
+                   .attributes = context_.visibility.attributes_of(publication)},
+                  {.key = std::move(key),
+                   .lease_check = lease_check_for(context_.realm, sender, publication.topic)},
+                  std::move(callback));
   if (publisher == nullptr) return;
-  context_.limiter.count_publication(*publisher);
+  context_.limiter.begin_publication(*publisher);
   context_.throttle(*publisher);
 }
 
@@ -104,7 +118,8 @@ void AppendApi::append(const ProcedureCall& call) {
     reply.result(
         {{"stream", stream->name}, {"sequence", result->sequence}, {"duplicate", duplicate}});
   };
-  context_.store.append(stream->name, std::move(event), std::move(conditions), std::move(callback));
+  context_.append(stream->name, std::move(event), std::move(conditions),
+                  context_.as_call<AppendResult>(call.caller.id, std::move(callback)));
   context_.throttle(call.caller);
 }
 

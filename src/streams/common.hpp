@@ -2,8 +2,10 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string_view>
 
+#include "base/log.hpp"
 #include "meta/aliases.hpp"
 #include "store/store.hpp"
 
@@ -25,6 +27,13 @@ using store::Sequence;
 using store::SequenceRange;
 using store::Store;
 using store::Time;
+using store::TopicFilter;
+
+// Nullopt selects all of a stream's events.
+using Filter = std::optional<TopicFilter>;
+
+inline constexpr std::string_view kFollow = "spillway.stream.follow";
+inline constexpr std::string_view kJoin = "spillway.queue.join";
 
 inline constexpr std::string_view kOnEvent = "spillway.stream.on_event";
 inline constexpr std::string_view kOnError = "spillway.stream.on_error";
@@ -58,6 +67,12 @@ inline WampError no_such_publication(PublicationId id) {
   return {kNoSuchPublication,
           "publication " + std::to_string(number(id)) + " is not stored here, or no longer"};
 }
+
+inline WampError no_such_queue(const store::QueueName& name) {
+  return {kNoSuchQueue, "stream " + quote(name.stream) + " has no queue " + quote(name.queue)};
+}
+
+inline Failure lacks_events() { return {"the store lacks events that it has counted"}; }
 
 inline std::int64_t milliseconds_of(Time time) {
   return std::chrono::floor<Milliseconds>(time).time_since_epoch().count();

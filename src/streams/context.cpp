@@ -1,6 +1,7 @@
 #include "streams/context.hpp"
 
 #include "base/log.hpp"
+#include "streams/access.hpp"
 
 namespace spillway::streams {
 namespace {
@@ -46,6 +47,7 @@ void Context::start_polling(Timer& timer, Time::duration delay, Duration poll) c
 void Context::add_stream(const StreamSettings& stream) {
   const auto [entry, is_new] = streams_.try_emplace(stream.name, stream);
   if (is_new) index_.insert(stream.match, stream.topic, &entry->second);
+  tails_.try_emplace(stream.name, *this, stream.name);
   if (!is_new && entry->second.retention == stream.retention) return;
   entry->second.retention = stream.retention;
   retention_set_at_[stream.name] = timestamp();
@@ -65,12 +67,17 @@ const StreamSettings* Context::stream_of(std::string_view topic) const {
   return found;
 }
 
+void Context::append(std::string stream, Event event, store::AppendConditions conditions,
+                     store::Callback<store::AppendResult> callback) {
+  auto observed = tail_of(stream).observe(event, std::move(callback));
+  store.append(std::move(stream), std::move(event), std::move(conditions), std::move(observed));
+}
+
 void Context::add_procedure(realm::Procedure procedure) {
   procedure.handler = [this, handler = std::move(procedure.handler)](const ProcedureCall& call) {
     call.must_wait = !limiter.may_call(call.caller.id);
     if (!call.must_wait) handler(call);
     if (call.must_wait) return;
-    limiter.count_call(call.caller.id);
     // The limit is higher than for publishers, so that their load alone does not throttle a reader.
     throttle(call.caller, 2 * kMaxUnsyncedBytes);
   };
@@ -85,22 +92,20 @@ void Context::add_reading_procedure(realm::Procedure procedure) {
   add_procedure(std::move(procedure));
 }
 
-const StreamSettings* Context::readable_stream(const ProcedureCall& call) const {
+const StreamSettings* Context::stream_in(const ProcedureCall& call) const {
   const auto name = call.get<std::string>("stream");
   const auto found = streams_.find(name);
-  if (found == streams_.end()) {
-    call.reply.refuse({kNoSuchStream, "this realm has no stream " + quote(name)});
-    return nullptr;
-  }
-  const StreamSettings& stream = found->second;
-  return call.permits(Action::subscribe, stream.topic, stream.match) ? &stream : nullptr;
+  if (found != streams_.end()) return &found->second;
+  call.reply.refuse({kNoSuchStream, "this realm has no stream " + quote(name)});
+  return nullptr;
 }
 
-bool Context::has_lost_access(const realm::IsLost& is_lost, std::string_view procedure,
-                              const std::string& stream) const {
-  const StreamSettings& settings = streams_.at(stream);
-  return is_lost(Action::call, procedure, wamp::Match::exact) ||
-         is_lost(Action::subscribe, settings.topic, settings.match);
+std::optional<Selection> Context::readable_events(const ProcedureCall& call) const {
+  const StreamSettings* stream = stream_in(call);
+  if (stream == nullptr) return std::nullopt;
+  auto events = selection_in(call, *stream);
+  if (!events || !enforce(call, Access::of_caller(call).to_read(*events))) return std::nullopt;
+  return events;
 }
 
 bool Context::check_subscribed(const Session& caller, const Reply& reply,
@@ -112,24 +117,24 @@ bool Context::check_subscribed(const Session& caller, const Reply& reply,
 
 void Context::run_in_slices(SessionId reader, Slice slice) {
   Session* session = realm.find(reader);
-  if (session == nullptr || !slice(*session)) return;
+  if (session != nullptr && slice(*session)) run_later(reader, std::move(slice));
+}
+
+void Context::run_later(SessionId reader, Slice slice) {
   limiter.begin_read(reader);
-  store.after_pending([this, reader, rest = std::make_shared<Slice>(std::move(slice))] {
-    run_in_slices(reader, std::move(*rest));
+  slices_.add([this, reader, slice = std::move(slice)](WorkUnits& budget) {
+    budget = 0;
+    Session* session = realm.find(reader);
+    if (session != nullptr && slice(*session)) return true;
     limiter.end_read(reader);
+    return false;
   });
 }
 
 void Context::throttle(Session& session, std::size_t max_backlog) {
   const std::size_t backlog = store.backlog();
-  if (backlog <= max_backlog / kOverloadDivisor || session.state != Session::State::joined) return;
-  if (backlog <= max_backlog && !store.is_overloaded()) return;
-  if (!throttled_.insert(session.id).second) return;
-  session.pause();
-  store.after_pending([this, id = session.id] {
-    throttled_.erase(id);
-    if (Session* paused = realm.find(id)) paused->resume();
-  });
+  if (backlog <= max_backlog / kOverloadDivisor) return;
+  if (backlog > max_backlog || store.is_overloaded()) limiter.pause_until_done(session);
 }
 
 void Context::report_damage(const std::string& stream, const Failure& damage) {
@@ -138,7 +143,31 @@ void Context::report_damage(const std::string& stream, const Failure& damage) {
   realm.broker().publish_meta(kOnError, Value::array({notice}));
 }
 
+void Context::report_corrupt(const std::string& stream, Sequence first, std::uint64_t count) {
+  corrupt_events_[stream] += count;
+  const std::string events =
+      count == 1 ? fmt::format("the event with sequence {} failed its", first)
+                 : fmt::format("{} events from sequence {} on failed their", count, first);
+  const Failure failure{fmt::format("stream {} is corrupt: {} checksum", quote(stream), events)};
+  corrupt_log_.warn(fmt::format("realm {}: {}", realm.settings().name, failure.message));
+  announce(failure, {{"stream", stream}, {"sequence", first}, {"dropped", count}});
+}
+
+std::uint64_t Context::corrupt_events(const std::string& stream) const {
+  const auto found = corrupt_events_.find(stream);
+  return found != corrupt_events_.end() ? found->second : 0;
+}
+
 WampError Context::report(const Failure& failure, Value about) {
+  announce(failure, std::move(about));
+  if (const Instant time = realm.timers().now(); time >= quiet_until_) {
+    quiet_until_ = time + kLogEvery;
+    spdlog::error("realm {}: {}", realm.settings().name, failure.message);
+  }
+  return {kStorageFailed, failure.message};
+}
+
+void Context::announce(const Failure& failure, Value about) {
   Value& notice = failures_[about.value("stream", "")];
   if (notice.is_null()) {
     notice = std::move(about);
@@ -147,12 +176,6 @@ WampError Context::report(const Failure& failure, Value about) {
   }
   notice["count"] = notice.value("count", std::uint64_t{0}) + 1;
   if (!publish_timer_.running()) publish_timer_.start({});
-
-  if (const Instant time = realm.timers().now(); time >= quiet_until_) {
-    quiet_until_ = time + kLogEvery;
-    spdlog::error("realm {}: {}", realm.settings().name, failure.message);
-  }
-  return {kStorageFailed, failure.message};
 }
 
 void Context::publish_failures() {

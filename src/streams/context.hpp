@@ -4,13 +4,16 @@
 
 #include <functional>
 #include <map>
-#include <set>
 
+#include "base/sliced_task_queue.hpp"
+#include "base/throttled_log.hpp"
 #include "realm/realm.hpp"
 #include "streams/common.hpp"
 #include "streams/event_visibility.hpp"
+#include "streams/filter.hpp"
 #include "streams/request_limiter.hpp"
 #include "streams/settings.hpp"
+#include "streams/stream_tail.hpp"
 
 namespace spillway::streams {
 
@@ -38,49 +41,65 @@ class Context {
   Time safe_from_retention(const std::string& stream) const;
   const std::map<std::string, StreamSettings>& streams() const { return streams_; }
   const StreamSettings* stream_of(std::string_view topic) const;
+  StreamTail& tail_of(const std::string& stream) { return tails_.at(stream); }
 
-  // Adds a procedure whose caller is throttled if it floods the store with calls.
+  // Store::append(), which also gives the event to the stream's tail.
+  void append(std::string stream, Event event, store::AppendConditions conditions,
+              store::Callback<store::AppendResult> callback);
+
+  // Adds a procedure whose caller is throttled if it floods the store with calls. Each of its
+  // requests must use on_call() or as_call().
   void add_procedure(realm::Procedure procedure);
   // Adds a procedure whose result may be large. A session can have only a few such calls pending in
   // the store, so that other sessions' requests never wait behind thousands. Each of its requests
   // must use on_read().
   void add_reading_procedure(realm::Procedure procedure);
-  // The stream that the call names, if the caller may subscribe to its topics. On null the handler
-  // must return: ERROR has been sent, or the call is deferred.
-  const StreamSettings* readable_stream(const ProcedureCall& call) const;
-  // Whether the session has just lost the right to call the procedure on that stream.
-  bool has_lost_access(const realm::IsLost& is_lost, std::string_view procedure,
-                       const std::string& stream) const;
+  // The stream that the call names. Sends ERROR and returns null if there is none.
+  const StreamSettings* stream_in(const ProcedureCall& call) const;
+  // The events that the call asks for, if the caller may subscribe to their topics. On nullopt the
+  // handler must return: ERROR has been sent, or the call is deferred.
+  std::optional<Selection> readable_events(const ProcedureCall& call) const;
   // Sends ERROR and returns false unless the caller subscribes to the private topic.
   bool check_subscribed(const Session& caller, const Reply& reply, std::string_view topic) const;
 
-  // A store callback that passes a successful result to `then`, and replies to a failure with
-  // ERROR.
+  // These two make a store's callback count as one of the session's calls, or reads, until it has
+  // run.
   template <class T, class Then>
-  store::Callback<T> on_success(Reply reply, Then then) {
-    return [this, reply, then = std::move(then)](Expected<T> result) mutable {
-      if (result) return then(*result);
-      reply.refuse(report(result.error()));
+  store::Callback<T> as_call(SessionId caller, Then then) {
+    limiter.begin_call(caller);
+    return [this, caller, then = std::move(then)](Expected<T> result) mutable {
+      then(result);
+      limiter.end_call(caller);
+    };
+  }
+  template <class T, class Then>
+  store::Callback<T> as_read(SessionId reader, Then then) {
+    limiter.begin_read(reader);
+    return [this, reader, then = std::move(then)](Expected<T> result) mutable {
+      then(result);
+      limiter.end_read(reader);
     };
   }
 
-  // Like on_success(), for a request that counts as one of the session's reads.
+  // The same, but `then` gets only a successful result, and a failure is answered with ERROR.
+  template <class T, class Then>
+  store::Callback<T> on_call(SessionId caller, Reply reply, Then then) {
+    return as_call<T>(caller, or_refuse<T>(reply, std::move(then)));
+  }
   template <class T, class Then>
   store::Callback<T> on_read(SessionId reader, Reply reply, Then then) {
-    limiter.begin_read(reader);
-    return [this, reader, callback = on_success<T>(reply, std::move(then))](Expected<T> result) {
-      callback(std::move(result));
-      limiter.end_read(reader);
-    };
+    return as_read<T>(reader, or_refuse<T>(reply, std::move(then)));
   }
 
   // Calls `slice` now, and again on later loop turns while it returns true and the reader has not
   // left. Meanwhile it counts as one of the session's reads.
   using Slice = std::function<bool(Session& reader)>;
   void run_in_slices(SessionId reader, Slice slice);
+  // The same, but even the first slice waits for a later turn.
+  void run_later(SessionId reader, Slice slice);
 
-  // If the store's backlog exceeds `max_backlog`, stops reading from the session until the store
-  // has caught up. The limit is far lower while all realms together overload the disk.
+  // If the store's backlog exceeds `max_backlog`, stops reading from the session until its own
+  // requests have completed. The limit is far lower while all realms together overload the disk.
   void throttle(Session& session, std::size_t max_backlog = kMaxUnsyncedBytes);
 
   // Logs a failure and publishes it to on_error, with the fields of `about`. One stream's failures
@@ -88,6 +107,9 @@ class Context {
   WampError report(const Failure& failure, Value about = Value::object());
   // Reports damage that was not found by a request. It is always logged, and never merged.
   void report_damage(const std::string& stream, const Failure& damage);
+  // Logs, counts and publishes events that failed their checksum, from `first` on.
+  void report_corrupt(const std::string& stream, Sequence first, std::uint64_t count);
+  std::uint64_t corrupt_events(const std::string& stream) const;
 
   // For a follower's gap, or a queue's.
   void send_gap_notice(Session& session, policy::Gap gap) const {
@@ -98,11 +120,19 @@ class Context {
   realm::Realm& realm;
   Store& store;
   EventVisibility visibility;
-  RequestLimiter limiter{realm, store};
+  RequestLimiter limiter{realm};
   QueueLimits queue_limits;
   bool stopping = false;  // no new work may start
 
  private:
+  template <class T, class Then>
+  auto or_refuse(Reply reply, Then then) {
+    return [this, reply, then = std::move(then)](Expected<T>& result) mutable {
+      if (result) return then(*result);
+      reply.refuse(report(result.error()));
+    };
+  }
+  void announce(const Failure& failure, Value about);
   void publish_failures();
 
   WallClock wall_clock_;
@@ -111,7 +141,10 @@ class Context {
   std::map<std::string, StreamSettings> streams_;
   std::map<std::string, Time> retention_set_at_;
   wamp::PatternIndex<const StreamSettings*> index_;
-  std::set<SessionId> throttled_;
+  std::map<std::string, StreamTail> tails_;
+  SlicedTaskQueue slices_{realm.timers()};
+  std::map<std::string, std::uint64_t> corrupt_events_;  // by stream
+  ThrottledLog corrupt_log_{realm.timers(), 5};
   std::map<std::string, Value> failures_;  // by stream; not yet published
   Timer publish_timer_;
   Instant quiet_until_;  // failures are not logged until then

@@ -1,8 +1,14 @@
 #include "streams/inventory.hpp"
 
+#include <algorithm>
+#include <utility>
+
+#include "streams/access.hpp"
+
 namespace spillway::streams {
 namespace {
 
+using store::QueueSettings;
 using store::QueueStats;
 
 // A scrape must not hang if the store does.
@@ -12,8 +18,7 @@ constexpr std::uint64_t kDefaultQueues = 100;
 }  // namespace
 
 StreamInventory::StreamInventory(Context& context)
-    : context_(context),
-      timeout_(context.realm.timers(), [this] { end_wait("the store has not answered in time"); }) {
+    : context_(context), timeout_(context.realm.timers(), [this] { end_wait(); }) {
   context.add_reading_procedure({"spillway.stream.list",
                                  Scope::realm,
                                  {optional("limit", Type::count)},
@@ -21,57 +26,84 @@ StreamInventory::StreamInventory(Context& context)
 }
 
 template <class T, class Then>
-store::Callback<T> StreamInventory::counted(Then then) {
-  ++pending_;
-  return [this, then](Expected<T> result) {
+store::Callback<T> StreamInventory::counted(const std::string& stream, Then then) {
+  const auto query = queries_.try_emplace(stream).first;
+  ++query->second.pending;
+  return [this, query, then](Expected<T> result) {
+    StreamStats& incoming = query->second.incoming;
     if (result) {
-      then(*result);
+      then(incoming, *result);
     } else {
-      incoming_fault_ = result.error().message;
+      incoming.fault = result.error().message;
     }
-    if (--pending_ > 0) return;
-    stats_ = std::exchange(incoming_, {});
-    end_wait(std::exchange(incoming_fault_, {}));
+    if (--query->second.pending > 0) return;
+    std::erase_if(incoming.queues,
+                  [](const auto& queue) { return !queue.second.stats || !queue.second.settings; });
+    stats_[query->first] = std::move(incoming);
+    queries_.erase(query);
+    if (queries_.empty()) end_wait();
   };
 }
 
 void StreamInventory::refresh(std::function<void()> done) {
   if (configured_.empty()) return done();
   waiting_.push_back(std::move(done));
-  if (!timeout_.running()) timeout_.start(kStoreTimeout);
-  if (pending_ > 0) return;
-  for (const auto& [name, settings] : configured_) query_stream(name);
+  if (timeout_.running()) return;
+  timeout_.start(kStoreTimeout);
+  for (const auto& [name, settings] : configured_) {
+    if (!queries_.contains(name)) query_stream(name);
+  }
 }
 
 void StreamInventory::query_stream(const std::string& stream) {
-  store_.read(stream, {}, counted<store::Page>([this, stream](const auto& page) {
-                incoming_[stream].retained = page.retained;
+  using Names = std::vector<std::string>;
+  store_.read(stream, {}, counted<store::Page>(stream, [](StreamStats& into, const auto& page) {
+                into.retained = page.retained;
               }));
-  store_.list_queues(
-      stream,
-      counted<std::vector<std::string>>([this, stream](const std::vector<std::string>& names) {
-        for (const std::string& name : names) {
-          store_.stats({stream, name},
-                       counted<std::optional<QueueStats>>([this, stream, name](const auto& stats) {
-                         if (stats) incoming_[stream].queues[name] = *stats;
-                       }));
-        }
-      }));
+  store_.list_queues(stream, counted<Names>(stream, [this, stream](auto&, const Names& names) {
+                       for (const std::string& name : names) query_queue({stream, name});
+                     }));
 }
 
-void StreamInventory::end_wait(std::optional<std::string> fault) {
-  fault_ = std::move(fault);
+void StreamInventory::query_queue(const store::QueueName& name) {
+  const auto keep = [&](auto field) {
+    return [queue = name.queue, field](StreamStats& into, const auto& value) {
+      into.queues[queue].*field = value;
+    };
+  };
+  store_.stats(name, counted<std::optional<QueueStats>>(name.stream, keep(&QueueEntry::stats)));
+  store_.find_queue(
+      name, counted<std::optional<QueueSettings>>(name.stream, keep(&QueueEntry::settings)));
+}
+
+void StreamInventory::end_wait() {
   timeout_.cancel();
+  for (const auto& [stream, query] : queries_) {
+    stats_[stream] = {.fault = "the store has not answered in time"};
+  }
   for (const auto& done : std::exchange(waiting_, {})) done();
+}
+
+std::optional<std::string> StreamInventory::fault() const {
+  for (const auto& [stream, totals] : stats_) {
+    if (totals.fault) return totals.fault;
+  }
+  return std::nullopt;
 }
 
 void StreamInventory::add_metrics(meta::Metrics& metrics) const {
   if (configured_.empty() && !store_.in_use()) return;
   metrics.gauge("spillway_store_up", "Whether the store takes writes, and answered this scrape.")
-      .add(!fault_ && !store_.write_failed());
+      .add(!fault() && !store_.write_failed());
   metrics.gauge("spillway_store_unsynced_bytes", "Bytes that wait to become durable.")
       .add(store_.backlog());
-  if (fault_) return;
+  const auto corrupt = metrics.counter("spillway_stream_corrupt_events_total",
+                                       "Times that a stored event has failed its checksum.");
+  for (const auto& [stream, settings] : configured_) {
+    corrupt.add(context_.corrupt_events(stream), {{"stream", stream}});
+  }
+  if (std::ranges::all_of(stats_, [](const auto& one) { return one.second.fault.has_value(); }))
+    return;
 
   const auto retained = metrics.gauge("spillway_stream_events", "Events that a stream holds.");
   const auto stored =
@@ -80,12 +112,14 @@ void StreamInventory::add_metrics(meta::Metrics& metrics) const {
   const auto queued =
       metrics.gauge("spillway_queue_events", "Unfinished events in all queues of a stream.");
   for (const auto& [stream, totals] : stats_) {
+    if (totals.fault) continue;
     retained.add(totals.retained.last + 1 - totals.retained.first, {{"stream", stream}});
     stored.add(totals.retained.last, {{"stream", stream}});
     queues.add(totals.queues.size(), {{"stream", stream}});
     // Clients choose queue names, so the names must not become labels.
     QueueStats sum;
-    for (const auto& [name, stats] : totals.queues) {
+    for (const auto& [name, queue] : totals.queues) {
+      const QueueStats stats = queue.stats.value_or(QueueStats{});
       sum = {sum.pending + stats.pending, sum.leased + stats.leased, sum.dead + stats.dead};
     }
     queued.add(sum.pending, {{"stream", stream}, {"state", "pending"}})
@@ -97,38 +131,48 @@ void StreamInventory::add_metrics(meta::Metrics& metrics) const {
 void StreamInventory::list(const realm::ProcedureCall& call) {
   const auto limit = std::min(call.get("limit", kDefaultQueues), store::kMaxQueues);
   if (configured_.empty()) return call.reply.result(Value::array());
+  // A dynamic authorizer can be asked only now. Its approval lasts, and so shows the queues.
+  for (const auto& [name, stream] : configured_) {
+    call.must_wait =
+        std::holds_alternative<realm::Defer>(Access::of_caller(call).to_read({stream}));
+    if (call.must_wait) return;
+  }
   context_.limiter.begin_read(call.caller.id);
   refresh([this, limit, id = call.caller.id, reply = call.reply] {
-    if (fault_) {
-      reply.refuse({kStorageFailed, *fault_});
-      return context_.limiter.end_read(id);
-    }
-    // Many calls may share a refresh, so each gets a callback of its own, and they span loop turns.
-    store_.after_pending([this, limit, id, reply] {
-      reply.result(describe(limit));
-      context_.limiter.end_read(id);
+    // Many calls may share a refresh, so each gets a loop turn of its own.
+    context_.run_later(id, [this, limit, reply](Session& reader) {
+      const auto cause = fault();
+      cause ? reply.refuse({kStorageFailed, *cause}) : reply.result(describe(reader, limit));
+      return false;
     });
+    context_.limiter.end_read(id);
   });
 }
 
-Value StreamInventory::describe(std::uint64_t max_queues) const {
+Value StreamInventory::describe(Session& reader, std::uint64_t max_queues) const {
+  const Access access = Access::of_session(context_.realm, reader);
   Value all = Value::array();
   for (const auto& [stream, totals] : stats_) {
+    const StreamSettings& settings = configured_.at(stream);
     Value queues = Value::array();
-    for (const auto& [name, stats] : totals.queues) {
-      if (queues.size() == max_queues) break;
+    std::uint64_t total_queues = 0;
+    for (const auto& [name, queue] : totals.queues) {
+      const Filter filter = queue.settings.value_or(QueueSettings{}).filter;
+      if (reader.rights && !access.may_manage({settings, filter}, name)) continue;
+      if (++total_queues > max_queues) continue;
+      const QueueStats stats = queue.stats.value_or(QueueStats{});
       queues.push_back({{"queue", name},
                         {"pending", stats.pending},
                         {"in_flight", stats.leased},
                         {"dead", stats.dead}});
+      add_filter_fields(filter, queues.back());
     }
-    const StreamSettings& settings = configured_.at(stream);
     all.push_back({{"stream", stream},
                    {"topic", settings.topic},
                    {"match", wamp::name_of(settings.match)},
                    {"first_sequence", totals.retained.first},
                    {"current_sequence", totals.retained.last},
-                   {"total_queues", totals.queues.size()},
+                   {"total_queues", total_queues},
                    {"queues", std::move(queues)}});
   }
   return all;

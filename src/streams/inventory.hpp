@@ -21,30 +21,37 @@ class StreamInventory {
   void add_metrics(meta::Metrics& metrics) const;
 
  private:
+  struct QueueEntry {
+    std::optional<store::QueueStats> stats;  // these two are unset if it was deleted meanwhile
+    std::optional<store::QueueSettings> settings;
+  };
   struct StreamStats {
     store::SequenceRange retained;
-    std::map<std::string, store::QueueStats> queues;
+    std::map<std::string, QueueEntry> queues;
+    std::optional<std::string> fault;  // why the rest is missing
   };
-  using StatsByStream = std::map<std::string, StreamStats>;
+  // Each stream has its own, so that one that does not answer hides no other's metrics.
+  struct Query {
+    std::size_t pending = 0;
+    StreamStats incoming;
+  };
 
-  // A callback that passes a successful result to `then`, and ends the refresh if it is the last
-  // one pending.
+  // A callback that passes a successful result to `then`, and ends the stream's query if it is the
+  // last one pending.
   template <class T, class Then>
-  store::Callback<T> counted(Then then);
+  store::Callback<T> counted(const std::string& stream, Then then);
   void query_stream(const std::string& stream);
-  void end_wait(std::optional<std::string> fault);
+  void query_queue(const store::QueueName& name);
+  void end_wait();
+  std::optional<std::string> fault() const;
   void list(const realm::ProcedureCall& call);
-  Value describe(std::uint64_t max_queues) const;
+  Value describe(Session& reader, std::uint64_t max_queues) const;
 
   Context& context_;
   store::Store& store_ = context_.store;
   const std::map<std::string, StreamSettings>& configured_ = context_.streams();
-  StatsByStream stats_;
-  std::optional<std::string> fault_;  // why `stats_` is out of date
-
-  StatsByStream incoming_;
-  std::optional<std::string> incoming_fault_;
-  std::size_t pending_ = 0;
+  std::map<std::string, StreamStats> stats_;
+  std::map<std::string, Query> queries_;  // only those that are running
   std::vector<std::function<void()>> waiting_;
   Timer timeout_;
 };

@@ -53,6 +53,7 @@ Expected<std::string, RenderError> render(const Session& reader, const Value& fi
       if (payload.serializer == reader.serializer) return writer.encoded(stored);
       return wamp::emit_value(payload.serializer, stored, writer);
     };
+    if (event.is_corrupt) return begin_with(fields, writer) && writer.end_dictionary();
     return begin_with(fields, writer) && part("args", payload.args, Writer::kEmptyList) &&
            part("kwargs", payload.kwargs, Writer::kEmptyDictionary) && writer.end_dictionary();
   });
@@ -60,7 +61,8 @@ Expected<std::string, RenderError> render(const Session& reader, const Value& fi
                               const std::string& cause) {
     return RenderError{reason,
                        {uri, fmt::format("the event with sequence {} (publication {}) {}",
-                                         event.sequence, number(event.publication), cause)}};
+                                         event.sequence, number(event.publication), cause)},
+                       event.sequence};
   };
   if (!bytes) {
     return make_error("unrepresentable", realm::error::kUnrepresentable,
@@ -76,8 +78,9 @@ Expected<std::string, RenderError> render(const Session& reader, const Value& fi
 
 bool EventList::add(const Value& fields, const Event& event) {
   auto item = render(reader_, fields, event);
-  if (!item && items_.empty()) refusal_ = item.error().refusal;
-  if (!item || bytes_ + item->size() + kEnvelope > reader_.max_message) return false;
+  if (!item && items_.empty()) refusal_ = item.error();
+  if (!item) return false;
+  if (!items_.empty() && bytes_ + item->size() + kEnvelope > reader_.max_message) return false;
   bytes_ += item->size() + 1;
   items_.push_back(std::move(*item));
   const bool is_copied = event.payload.view().serializer == reader_.serializer;
@@ -93,14 +96,22 @@ std::string EventList::list() const { return list_of(reader_.serializer, items_)
 
 void render_list(Context& context, const Session& reader, Reply reply,
                  std::function<bool(EventList&)> add_next,
-                 std::function<void(Serializer, const std::string& list)> send) {
-  context.run_in_slices(reader.id, [events = EventList(reader), reply,
+                 std::function<void(Serializer, const std::string& list)> send,
+                 const Value& corrupt) {
+  const std::size_t reserved = corrupt.empty() ? 0 : corrupt.dump().size() + kEnvelope;
+  context.run_in_slices(reader.id, [events = EventList(reader, reserved), reply, corrupt,
                                     add_next = std::move(add_next),
                                     send = std::move(send)](const Session& session) mutable {
     while (add_next(events)) {
       if (events.end_slice()) return true;
     }
-    events.refusal() ? reply.refuse(*events.refusal()) : send(session.serializer, events.list());
+    if (const auto& error = events.refusal()) {
+      Value about{{"reason", error->reason}, {"sequence", error->sequence}};
+      if (!corrupt.empty()) about["corrupt"] = corrupt;
+      reply.refuse(error->refusal, about);
+    } else {
+      send(session.serializer, events.list());
+    }
     return false;
   });
 }

@@ -1,20 +1,14 @@
 #include "streams/request_limiter.hpp"
 
+#include <utility>
+
 namespace spillway::streams {
-namespace {
 
-// The session fills one batch while the store works on the other.
-constexpr std::size_t kMaxBatches = 2;
-
-}  // namespace
-
-RequestLimiter::RequestLimiter(Realm& realm, Store& store) : realm_(realm), store_(store) {
-  realm.add_observer(*this);
-}
+RequestLimiter::RequestLimiter(Realm& realm) : realm_(realm) { realm.add_observer(*this); }
 
 bool RequestLimiter::may_call(SessionId id) const {
   const auto found = loads_.find(id);
-  return found == loads_.end() || found->second.batches < kMaxBatches;
+  return found == loads_.end() || !found->second.is_full;
 }
 
 bool RequestLimiter::may_read(SessionId id) const {
@@ -22,31 +16,41 @@ bool RequestLimiter::may_read(SessionId id) const {
   return found == loads_.end() || found->second.reads < kMaxReads;
 }
 
-void RequestLimiter::count_call(SessionId id) {
-  if (realm_.find(id) != nullptr) count(id, kMaxPublications / kMaxCalls);
+void RequestLimiter::begin_call(SessionId id) {
+  if (realm_.find(id) != nullptr) begin(id, kCallWeight);
 }
 
-void RequestLimiter::count_publication(Session& publisher) {
+void RequestLimiter::begin_publication(Session& publisher) {
   if (publisher.state != Session::State::joined) return;
-  Load& load = count(publisher.id, 1);
-  if (load.batches >= kMaxBatches && !std::exchange(load.paused, true)) publisher.pause();
+  Load& load = begin(publisher.id, 1);
+  if (load.is_full && !std::exchange(load.paused_while_full, true)) publisher.pause();
 }
 
-RequestLimiter::Load& RequestLimiter::count(SessionId id, std::size_t weight) {
+void RequestLimiter::pause_until_done(Session& session) {
+  Load* load = find(session.id);
+  if (load == nullptr || load->pending == 0 || session.state != Session::State::joined) return;
+  if (!std::exchange(load->paused_until_done, true)) session.pause();
+}
+
+RequestLimiter::Load& RequestLimiter::begin(SessionId id, std::size_t weight) {
   Load& load = loads_[id];
-  load.in_open_batch += weight;
-  if (load.in_open_batch < kMaxPublications / kMaxBatches) return load;
-  load.in_open_batch = 0;
-  ++load.batches;
-  store_.after_pending([this, id] { end_batch(id); });
+  load.pending += weight;
+  load.is_full = load.is_full || load.pending >= kMaxPublications;
   return load;
 }
 
-void RequestLimiter::end_batch(SessionId id) {
+void RequestLimiter::end(SessionId id, std::size_t weight) {
   Load* load = find(id);
-  if (load == nullptr || --load->batches != kMaxBatches - 1) return;
-  Session* session = realm_.find(id);
-  if (std::exchange(load->paused, false) && session != nullptr) session->resume();
+  if (load == nullptr) return;
+  const auto resume_if = [&](bool& is_paused) {
+    if (!std::exchange(is_paused, false)) return;
+    if (Session* session = realm_.find(id)) session->resume();
+  };
+  load->pending -= weight;
+  if (load->pending == 0) resume_if(load->paused_until_done);
+  if (!load->is_full || load->pending > kMaxPublications / 2) return;
+  load->is_full = false;
+  resume_if(load->paused_while_full);
   if (!stopped_) realm_.retry_deferred(id);
 }
 

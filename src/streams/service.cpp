@@ -19,9 +19,9 @@ Service::Service(realm::Realm& realm, Store& store, const Settings& settings, Wa
   store.limit_schedules(realm.limits().max_schedules);
   add_event_history(context_);
   store.watch([this](const std::string& stream, Sequence last) {
+    if (!streams().contains(stream)) return;
+    context_.tail_of(stream).on_growth(last);
     reads_.on_growth(stream, last);
-    follows_.on_growth(stream, last);
-    queues_.on_growth(stream);
   });
   store.set_observer({std::bind_front(&QueueApi::on_more, &queues_),
                       std::bind_front(&QueueApi::on_deletion, &queues_),
@@ -80,6 +80,8 @@ void Service::on_rewind(const std::string& stream, Sequence kept) {
   context_.report_damage(
       stream, {fmt::format("stream {} has gone back, and has lost the events after sequence {}",
                            quote(stream), kept)});
+  if (!streams().contains(stream)) return;
+  context_.tail_of(stream).on_rewind(kept);
   reads_.on_rewind(stream, kept);
   follows_.on_rewind(stream, kept);
   queues_.on_rewind(stream, kept);

@@ -5,9 +5,9 @@
 #include <set>
 
 #include "streams/append_api.hpp"
-#include "streams/readers/follow_api.hpp"
 #include "streams/inventory.hpp"
 #include "streams/queues/queue_api.hpp"
+#include "streams/readers/follow_api.hpp"
 #include "streams/readers/read_api.hpp"
 #include "streams/schedules/schedule_api.hpp"
 

@@ -15,11 +15,13 @@ struct StreamSettings {
   std::string topic;
   wamp::Match match = wamp::Match::exact;
   store::Retention retention;
+
+  store::TopicFilter topics() const { return {topic, match}; }
 };
 
 // Limits on all of a realm's queues together. They are not keys of the configuration.
 struct QueueLimits {
-  std::size_t fetches = 64;  // pending in the store
+  std::size_t fetches = 64;  // pending in the store, for each stream
   // Past this, a queue fetches little, and only once it has delivered all that it holds.
   std::size_t undelivered_bytes = std::size_t{64} << 20;
   // Past this, a member gets no more than the default of max_in_flight.

@@ -7,11 +7,6 @@ namespace {
 using namespace std::chrono_literals;
 
 struct Limited : StreamsRig {
-  static void send(FakeClient& caller, const std::string& name, const Value& args,
-                   const Value& kwargs = Value::object()) {
-    caller.send_message(
-        {48, ++caller.last_request, Value::object(), "spillway." + name, args, kwargs});
-  }
   // How many messages `busy` has received when a request that is made now has been served.
   std::size_t served_first(const FakeClient& busy) const {
     std::size_t count = 0;
@@ -124,12 +119,14 @@ TEST_CASE_FIXTURE(Limited, "a long answer is made in slices, and is whole") {
     store->flush();
     send(reader, "schedule.list", {kMaxLimit});
     CHECK(served_first(reader) == 0);
+    await_answer(reader);
     list = reader.next()[3][0];
   }
   SUBCASE("of events") {
     publish("order.new", kCount);
     send(reader, "stream.read", {"orders", 0, kMaxLimit});
     CHECK(served_first(reader) == 0);
+    await_answer(reader);
     list = reader.next()[3][0]["events"];
     CHECK(list.back()["sequence"] == kCount);
   }

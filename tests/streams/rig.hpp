@@ -3,6 +3,7 @@
 
 #include "store/sqlite/sqlite_store.hpp"
 #include "streams/service.hpp"
+#include "streams/test_store.hpp"
 #include "support/realm_fixture.hpp"
 #include "support/scratch_directory.hpp"
 
@@ -39,12 +40,25 @@ struct StreamsRig : test::RealmFixture {
   }
 
   // Makes a call, flushes the store, and returns the next message.
-  // NOLINTNEXTLINE(readability-make-member-function-const): it changes the realm and the store.
   Value request(FakeClient& caller, const std::string& uri, std::string_view args,
                 const Value& kwargs) {
     caller.send_message({48, ++caller.last_request, Value::object(), uri, json(args), kwargs});
-    store->flush();
+    await_answer(caller);
     return caller.next();
+  }
+  // Flushes the store, and gives a long answer the loop turns that it needs.
+  void await_answer(const FakeClient& caller) {
+    store->flush();
+    for (int turn = 0; turn < 20 && caller.received_nothing(); ++turn) {
+      clock.advance(std::chrono::microseconds{1});
+      store->flush();
+    }
+  }
+  // Makes a call under spillway., and does not wait.
+  static void send(FakeClient& caller, const std::string& name, const Value& args,
+                   const Value& kwargs = Value::object()) {
+    caller.send_message(
+        {48, ++caller.last_request, Value::object(), "spillway." + name, args, kwargs});
   }
   // The result of a procedure under spillway., or the URI of its error.
   Value call(FakeClient& caller, const std::string& name, std::string_view args,
@@ -77,8 +91,8 @@ struct StreamsRig : test::RealmFixture {
                      {"few", "few", wamp::Match::exact, {.max_events = 2}}}};
   test::ScratchDirectory scratch;
   store::DataDirectory directory{scratch.path(), false};
-  std::unique_ptr<Store> store =
-      store::open_sqlite_store(directory, "realm1", true, [](const auto&) {});
+  std::unique_ptr<TestStore> store = std::make_unique<TestStore>(
+      store::open_sqlite_store(directory, "realm1", true, [](const auto&) {}));
   Service service{realm, *store, settings, [this] {
                     return Time{Milliseconds{kStartMs} + jumped +
                                 std::chrono::floor<Milliseconds>(clock.now() - start)};

@@ -49,15 +49,14 @@ void ack(Context& context, const Queue::DeliveryIndex& index, const ProcedureCal
     }
   }
   if (held.empty()) return call.reply.refuse(refusal->value());
-  // The store calls back in order, so the last callback sees every failure.
-  std::size_t remaining = held.size();
+  const auto remaining = std::make_shared<std::size_t>(held.size());
+  const auto on_settled = [&context, refusal, remaining, reply = call.reply](const auto& result) {
+    if (!result) *refusal = context.report(result.error());
+    if (--*remaining == 0) *refusal ? reply.refuse(**refusal) : reply.done();
+  };
   for (const auto& [queue, ids] : held) {
-    queue->settle(
-        ids, Settlement::Kind::finish, {},
-        [&context, refusal, reply = call.reply, is_last = --remaining == 0](const auto& result) {
-          if (!result) *refusal = context.report(result.error());
-          if (is_last) *refusal ? reply.refuse(**refusal) : reply.done();
-        });
+    queue->settle(ids, Settlement::Kind::finish, {},
+                  context.as_call<std::monostate>(call.caller.id, on_settled));
   }
 }
 
@@ -66,10 +65,10 @@ void retry(Context& context, const Queue::DeliveryIndex& index, const ProcedureC
   Queue* queue = queue_of(index, delivery, call.caller);
   if (queue == nullptr) return call.reply.refuse(expired(delivery));
   const Milliseconds delay{call.get<std::int64_t>("delay_ms", 0)};
-  queue->settle({delivery}, Settlement::Kind::retry,
-                delay == Milliseconds{} ? Time{} : context.now() + delay,
-                context.on_success<std::monostate>(
-                    call.reply, [reply = call.reply](std::monostate) { reply.done(); }));
+  queue->settle(
+      {delivery}, Settlement::Kind::retry, delay == Milliseconds{} ? Time{} : context.now() + delay,
+      context.on_call<std::monostate>(call.caller.id, call.reply,
+                                      [reply = call.reply](std::monostate) { reply.done(); }));
 }
 
 void touch(const Queue::DeliveryIndex& index, const ProcedureCall& call) {

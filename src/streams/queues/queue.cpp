@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "streams/corrupt_events.hpp"
 #include "streams/render.hpp"
 #include "wamp/messages/random_id.hpp"
 
@@ -22,11 +23,12 @@ constexpr std::chrono::hours kMaxSleep{1};
 
 }  // namespace
 
-Queue::Queue(Context& context, Shared& shared, QueueName name, Milliseconds ack_timeout)
+Queue::Queue(Context& context, Shared& shared, QueueName name, const store::QueueSettings& settings)
     : context_(context),
       shared_(shared),
       name_(std::move(name)),
-      ack_timeout_(ack_timeout),
+      ack_timeout_(settings.ack_timeout),
+      filter_(settings.filter),
       next_fetch_(context.realm.timers(), [this] { wake(); }),
       retry_timer_(context.realm.timers(), [this] { retry_settlements(); }) {}
 
@@ -43,7 +45,15 @@ std::size_t Queue::room_of(const Member& member) const {
   return limit - std::min(limit, member.in_flight);
 }
 
+bool Queue::has_member(const Session& session) const {
+  return std::ranges::find(members_, &session, &Member::session) != members_.end();
+}
+
 void Queue::join(Session& session, std::size_t max_in_flight) {
+  if (!watch_) {
+    watch_.emplace(context_.tail_of(name_.stream), filter_, *this);
+    may_have_more_ = true;
+  }
   const auto member = std::ranges::find(members_, &session, &Member::session);
   if (member == members_.end()) {
     members_.push_back({&session, max_in_flight});
@@ -66,6 +76,7 @@ bool Queue::leave(const Session& session, Kind how) {
   // A shutdown must not make an event dead.
   if (!held.empty()) settle(held, context_.stopping ? Kind::release : how, {}, {});
   members_.erase(member);
+  if (members_.empty()) watch_.reset();
   pump();
   return true;
 }
@@ -129,6 +140,7 @@ void Queue::pump() {
     }
     store_settlements(std::move(settlements));
   }
+  set_aside_corrupt();
   undelivered_.remove_if([this](const Lease& lease) { return try_deliver(lease); });
   shared_.undelivered_bytes -= std::exchange(undelivered_bytes_, 0);
   for (const Lease& lease : undelivered_) undelivered_bytes_ += lease.event.size();
@@ -154,21 +166,22 @@ void Queue::fetch() {
 
   fetching_ = true;
   const std::size_t max_fetches = context_.queue_limits.fetches;
-  if (shared_.fetches >= max_fetches) return shared_.waiting_to_fetch.push_back(weak_from_this());
-  ++shared_.fetches;
+  Fetches& fetches = shared_.fetches[name_.stream];
+  if (fetches.pending >= max_fetches) return fetches.waiting.push_back(weak_from_this());
+  ++fetches.pending;
   may_have_more_ = false;
   context_.store.fetch(
       name_, limit, context_.now(),
-      [weak = weak_from_this(), &shared = shared_, max_fetches](Expected<FetchResult> fetched) {
-        end_fetch(shared, max_fetches);
+      [weak = weak_from_this(), &fetches, max_fetches](Expected<FetchResult> fetched) {
+        end_fetch(fetches, max_fetches);
         if (const auto self = weak.lock()) self->take(std::move(fetched));
       });
 }
 
-void Queue::end_fetch(Shared& shared, std::size_t max_fetches) {
-  for (--shared.fetches; shared.fetches < max_fetches && !shared.waiting_to_fetch.empty();) {
-    const auto next = shared.waiting_to_fetch.front().lock();
-    shared.waiting_to_fetch.pop_front();
+void Queue::end_fetch(Fetches& fetches, std::size_t max_fetches) {
+  for (--fetches.pending; fetches.pending < max_fetches && !fetches.waiting.empty();) {
+    const auto next = fetches.waiting.front().lock();
+    fetches.waiting.pop_front();
     if (!next) continue;
     next->fetching_ = false;
     next->fetch();
@@ -255,6 +268,24 @@ void Queue::deliver_to(std::list<Member>::iterator member, DeliveryId id, Sequen
   const std::string args = list_of(session.serializer, {std::move(item)});
   context_.realm.broker().publish_meta_to(session, kOnMessage,
                                           wamp::Payload{session.serializer, args});
+}
+
+// A corrupt event becomes dead, so that it stays in the queue's account until someone decides.
+void Queue::set_aside_corrupt() {
+  CorruptEvents corrupt;
+  std::vector<Settlement> settlements;
+  undelivered_.remove_if([&](const Lease& lease) {
+    if (!lease.event.is_corrupt) return false;
+    corrupt.add(name_.stream, lease.event.sequence);
+    settlements.push_back({lease.event.sequence, Kind::dead_letter});
+    return true;
+  });
+  if (settlements.empty()) return;
+  for (policy::Gap& gap : corrupt.report(context_)) {
+    gap.queue = name_.queue;
+    for (const Member& member : members_) context_.send_gap_notice(*member.session, gap);
+  }
+  store_settlements(std::move(settlements));
 }
 
 void Queue::report_missed() {

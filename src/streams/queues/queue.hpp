@@ -19,21 +19,30 @@ enum class DeliveryId : std::uint64_t {};
 
 inline constexpr std::size_t kDefaultInFlight = 16;
 
-class Queue : public std::enable_shared_from_this<Queue> {
+class Queue final : public StreamTail::Watcher, public std::enable_shared_from_this<Queue> {
  public:
   // The queue of each delivery in the realm.
   using DeliveryIndex = std::unordered_map<DeliveryId, Queue*>;
+
+  // The fetches of one stream's queues. Streams are counted apart, so that one that does not answer
+  // holds up no other.
+  struct Fetches {
+    std::size_t pending = 0;
+    std::deque<std::weak_ptr<Queue>> waiting;
+  };
 
   // What a realm's queues share, which QueueLimits bounds.
   struct Shared {
     DeliveryIndex deliveries;
     std::size_t undelivered_bytes = 0;
-    std::size_t fetches = 0;
-    std::deque<std::weak_ptr<Queue>> waiting_to_fetch;
+    std::map<std::string, Fetches> fetches;
   };
 
-  Queue(Context& context, Shared& shared, QueueName name, Milliseconds ack_timeout);
-  ~Queue();
+  Queue(Context& context, Shared& shared, QueueName name, const store::QueueSettings& settings);
+  ~Queue() override;
+
+  const Filter& filter() const { return filter_; }
+  bool has_member(const Session& session) const;
 
   // For an existing member, this only updates `max_in_flight`.
   void join(Session& session, std::size_t max_in_flight);
@@ -74,14 +83,20 @@ class Queue : public std::enable_shared_from_this<Queue> {
     std::unique_ptr<Timer> deadline;
   };
 
+  void on_events(std::span<const Event* const> /*events*/, std::size_t& /*budget*/) override {
+    wake();
+  }
+  void on_range(SequenceRange /*range*/) override { wake(); }
+
   std::size_t room_of(const Member& member) const;
   void fetch();
-  static void end_fetch(Shared& shared, std::size_t max_fetches);
+  static void end_fetch(Fetches& fetches, std::size_t max_fetches);
   void take(Expected<store::FetchResult> fetched);
   // Returns false if the event must wait for a busy member.
   bool try_deliver(const store::Lease& lease);
   void deliver_to(std::list<Member>::iterator member, DeliveryId id, Sequence sequence,
                   std::string item);
+  void set_aside_corrupt();
   void report_missed();
   void store_settlements(std::vector<Settlement> settlements, store::Done done = {});
   void retry_settlements();
@@ -91,7 +106,9 @@ class Queue : public std::enable_shared_from_this<Queue> {
   Shared& shared_;
   const QueueName name_;
   const Milliseconds ack_timeout_;
-  std::list<Member> members_;  // in round-robin order
+  const Filter filter_;
+  std::optional<StreamTail::Watch> watch_;  // while there are members
+  std::list<Member> members_;               // in round-robin order
   std::map<DeliveryId, Delivery> deliveries_;
   std::list<store::Lease> undelivered_;
   std::size_t undelivered_bytes_ = 0;           // as of the last pump()

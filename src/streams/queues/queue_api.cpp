@@ -3,13 +3,15 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "streams/access.hpp"
+#include "streams/queues/dead_letters.hpp"
 #include "streams/queues/delivery_api.hpp"
-#include "streams/render.hpp"
+#include "streams/readers/position.hpp"
+#include "wamp/messages/options.hpp"
 
 namespace spillway::streams {
 namespace {
 
-using store::Lease;
 using store::QueueSettings;
 using store::QueueStats;
 using Kind = Settlement::Kind;
@@ -18,40 +20,18 @@ constexpr std::size_t kMaxQueueNameLength = 255;
 constexpr std::size_t kMaxInFlight = 100'000;
 constexpr std::uint64_t kMaxAckTimeoutMs = Milliseconds{std::chrono::days{30}}.count();
 
-WampError no_such_queue(const QueueName& name) {
-  return {kNoSuchQueue,
-          fmt::format("stream {} has no queue {}", quote(name.stream), quote(name.queue))};
+// Sends ERROR and returns nullopt if `after` is invalid.
+std::optional<Sequence> queue_start_in(const ProcedureCall& call) {
+  const Value after = call.get("after", Value(0));
+  const auto start = after == "now" ? std::optional(store::kNow) : wamp::as_uint(after);
+  call.check(start.has_value(), R"(after must be a sequence or "now")");
+  return start;
 }
 
-// Replies with the first dead events after `after` that the reader may see.
-void send_dead(Context& context, const QueueName& name, Sequence after, std::size_t limit,
-               SessionId id, Reply reply) {
-  using Dead = std::optional<std::vector<Lease>>;
-  context.store.dead(
-      name, after, {limit}, context.on_read<Dead>(id, reply, [=, &context](Dead& dead) {
-        const Session* reader = context.realm.find(id);
-        if (reader == nullptr) return;
-        if (!dead) return reply.refuse(no_such_queue(name));
-        const Sequence last = dead->empty() ? 0 : dead->back().event.sequence;
-        std::erase_if(*dead, [&](const Lease& one) {
-          return !context.visibility.allows(*reader, one.event);
-        });
-        if (dead->empty() && last != 0) return send_dead(context, name, last, limit, id, reply);
-
-        render_list(
-            context, *reader, reply,
-            [name, leases = std::move(*dead), next = std::size_t{0}](EventList& list) mutable {
-              if (next == leases.size()) return false;
-              const auto& [event, attempt] = leases[next++];
-              Value fields = fields_of(name.stream, event);
-              fields["queue"] = name.queue;
-              fields["attempt"] = attempt;
-              return list.add(fields, event);
-            },
-            [reply](Serializer serializer, const std::string& list) {
-              reply.result_with({serializer, list_of(serializer, {list})});
-            });
-      }));
+WampError other_filter(const std::string& queue, const Filter& fixed) {
+  return {realm::error::kInvalidArgument,
+          fmt::format("queue {} was created for {}, and its filter cannot change", quote(queue),
+                      fixed ? describe_topics(*fixed) : "the whole stream")};
 }
 
 }  // namespace
@@ -68,9 +48,10 @@ QueueApi::QueueApi(Context& context) : context_(context) {
   const auto sequence = required("sequence", Type::count);
   const auto count = [](std::string_view name) { return optional(name, Type::count); };
 
-  add("spillway.queue.join", Scope::realm,
+  add(kJoin, Scope::realm,
       {stream, queue, count("max_in_flight").within(1, kMaxInFlight),
-       count("ack_timeout_ms").within(1, kMaxAckTimeoutMs), count("max_attempts").within(1)},
+       count("ack_timeout_ms").within(1, kMaxAckTimeoutMs), count("max_attempts").within(1),
+       kTopicParameter, kMatchParameter, optional("after", Type::any)},
       &QueueApi::join);
   add("spillway.queue.leave", Scope::own_session, {stream, any_queue}, &QueueApi::leave);
   add("spillway.queue.delete", Scope::realm, {stream, queue}, &QueueApi::remove);
@@ -91,13 +72,6 @@ QueueApi::QueueApi(Context& context) : context_(context) {
   context.realm.add_observer(*this);
 }
 
-void QueueApi::on_growth(const std::string& stream) {
-  for (auto entry = queues_.lower_bound({stream, ""});
-       entry != queues_.end() && entry->first.stream == stream; ++entry) {
-    entry->second->wake();
-  }
-}
-
 void QueueApi::on_rewind(const std::string& stream, Sequence kept) {
   for (const auto& [name, queue] : queues_) {
     if (name.stream == stream) queue->rewind(kept);
@@ -114,45 +88,114 @@ void QueueApi::on_more(const QueueName& name) {
 }
 
 void QueueApi::join(const ProcedureCall& call) {
-  const auto name = permitted_queue(call);
-  if (!name || !context_.check_subscribed(call.caller, call.reply, kOnMessage)) return;
-  QueueSettings requested;
+  const StreamSettings* stream = context_.stream_in(call);
+  if (stream == nullptr) return;
+  const auto after = queue_start_in(call);
+  const auto events = after ? selection_in(call, *stream) : std::nullopt;
+  if (!after || !events) return;
+  const QueueName name{stream->name, call.get<std::string>("queue")};
+  Joining joining{{call.caller.id, name.stream, name.queue},
+                  call.reply,
+                  call.get("max_in_flight", kDefaultInFlight),
+                  events->filter,
+                  !call.has("topic"),
+                  call.caller.rights};
+  if (!check_join(call, *stream, *after, joining) ||
+      !context_.check_subscribed(call.caller, call.reply, kOnMessage)) {
+    return;
+  }
+
+  QueueSettings requested{.filter = joining.filter, .after = *after};
   requested.ack_timeout = Milliseconds{call.get("ack_timeout_ms", requested.ack_timeout.count())};
   requested.max_attempts = call.get("max_attempts", requested.max_attempts);
+  context_.store.open_queue(name, requested,
+                            [this, joining, turn = order_.reserve(joining.key)](
+                                const Expected<std::optional<QueueSettings>>& opened) {
+                              turn([this, joining, opened] { admit(joining, opened); });
+                            });
+}
 
-  const auto admit = [this, name = *name, id = call.caller.id, reply = call.reply,
-                      bound = call.get("max_in_flight", kDefaultInFlight)](
-                         const std::optional<QueueSettings>& fixed) {
-    if (!fixed) {
-      return reply.refuse({realm::error::kLimitExceeded,
-                           fmt::format("a stream may have {} queues", store::kMaxQueues)});
+bool QueueApi::check_join(const ProcedureCall& call, const StreamSettings& stream, Sequence after,
+                          Joining& joining) {
+  const Access access = Access::of_caller(call);
+  if (!enforce(call, access.to_name_queue(stream, joining.key.name))) return false;
+  // A caller who names no topic and may not read the whole stream can still join a queue that
+  // exists. Anyone else is checked against such a queue's filter when the store has opened it.
+  const realm::Decision to_create = access.to_read({stream, joining.filter});
+  const bool must_exist = joining.takes_any_filter && std::holds_alternative<WampError>(to_create);
+  if (!must_exist && !enforce(call, to_create)) return false;
+  if (!must_exist && (after == 0 || after == store::kNow)) return true;
+
+  const auto found = access_.check(call, stream);
+  if (!found) return false;
+  if (found->exists) {
+    if (joining.takes_any_filter) joining.filter = found->filter;
+    return true;
+  }
+  if (!enforce(call, to_create)) return false;
+  const auto [first, last] = found->retained;
+  if (after > last) {
+    refuse_behind(call.reply, stream.name, after, last);
+    return false;
+  }
+  if (after + 1 < first) {
+    const auto dropped = joining.filter ? std::nullopt : std::optional(first - after - 1);
+    joining.gap = {stream.name, joining.key.name, "retention", dropped, after + 1};
+  }
+  return true;
+}
+
+void QueueApi::admit(const Joining& joining, const Expected<std::optional<QueueSettings>>& opened) {
+  const Reply& reply = joining.reply;
+  if (!opened) return reply.refuse(context_.report(opened.error()));
+  if (!*opened) {
+    return reply.refuse({realm::error::kLimitExceeded,
+                         fmt::format("a stream may have {} queues", store::kMaxQueues)});
+  }
+  const QueueSettings& fixed = **opened;
+  const QueueName name{joining.key.stream, joining.key.name};
+  Session* session = context_.realm.find(joining.key.session);
+  if (session == nullptr || !context_.check_subscribed(*session, reply, kOnMessage)) return;
+  if (session->rights != joining.rights || fixed.filter != joining.filter) {
+    const Selection events{context_.streams().at(name.stream), fixed.filter};
+    if (Access::of_session(context_.realm, *session).refusal_to_join(events, name.queue)) {
+      return reply.refuse(
+          {realm::error::kNotAuthorized,
+           "this session has no right to the topics of queue " + quote(name.queue)});
     }
-    Session* session = context_.realm.find(id);
-    if (session == nullptr || !context_.check_subscribed(*session, reply, kOnMessage)) return;
-    auto& queue = queues_[name];
-    if (!queue) queue = std::make_shared<Queue>(context_, shared_, name, fixed->ack_timeout);
-    reply.result({{"max_in_flight", bound},
-                  {"ack_timeout_ms", fixed->ack_timeout.count()},
-                  {"max_attempts", fixed->max_attempts}});
-    queue->suspend(deletions_.contains(name));
-    queue->join(*session, bound);
-  };
-  context_.store.open_queue(*name, requested,
-                            context_.on_success<std::optional<QueueSettings>>(call.reply, admit));
+    if (fixed.filter != joining.filter && !joining.takes_any_filter) {
+      return reply.refuse(other_filter(name.queue, fixed.filter));
+    }
+  }
+
+  // Another node has deleted the queue and made it anew.
+  if (const Queue* old = find(name); old != nullptr && old->filter() != fixed.filter) {
+    on_deletion(name);
+  }
+  auto& queue = queues_[name];
+  if (!queue) queue = std::make_shared<Queue>(context_, shared_, name, fixed);
+  Value settings{{"max_in_flight", joining.max_in_flight},
+                 {"ack_timeout_ms", fixed.ack_timeout.count()},
+                 {"max_attempts", fixed.max_attempts}};
+  add_filter_fields(fixed.filter, settings);
+  reply.result(std::move(settings));
+  if (joining.gap) context_.send_gap_notice(*session, *joining.gap);
+  queue->suspend(deletions_.contains(name));
+  queue->join(*session, joining.max_in_flight);
 }
 
 void QueueApi::leave(const ProcedureCall& call) {
-  const QueueName name{call.get<std::string>("stream"), call.get<std::string>("queue")};
-  // Wait for any join that is still pending in the store.
-  context_.store.after_pending([this, name, id = call.caller.id, reply = call.reply] {
-    Queue* queue = find(name);
-    const Session* session = context_.realm.find(id);
+  const ReaderKey key{call.caller.id, call.get<std::string>("stream"),
+                      call.get<std::string>("queue")};
+  order_.run(key, [this, key, reply = call.reply] {
+    Queue* queue = find({key.stream, key.name});
+    const Session* session = context_.realm.find(key.session);
     reply.result(queue != nullptr && session != nullptr && queue->leave(*session, Kind::release));
   });
 }
 
 void QueueApi::remove(const ProcedureCall& call) {
-  const auto name = permitted_queue(call);
+  const auto name = permitted_queue(call, false);
   if (!name) return;
   ++deletions_[*name];
   if (Queue* queue = find(*name)) queue->suspend(true);
@@ -165,7 +208,7 @@ void QueueApi::remove(const ProcedureCall& call) {
     on_deletion(name);
     reply.result(*result);
   };
-  context_.store.delete_queue(*name, on_deleted);
+  context_.store.delete_queue(*name, context_.as_call<bool>(call.caller.id, on_deleted));
 }
 
 void QueueApi::stats(const ProcedureCall& call) {
@@ -194,21 +237,36 @@ void QueueApi::dead(const ProcedureCall& call) {
 }
 
 void QueueApi::settle_dead(bool requeue, const ProcedureCall& call) {
-  const auto name = permitted_queue(call);
+  const auto name = permitted_queue(call, false);
   if (!name) return;
   context_.store.settle_dead(
       *name, call.get<Sequence>("sequence"), requeue,
-      context_.on_success<bool>(call.reply,
-                                [this, name = *name, reply = call.reply](bool was_dead) {
-                                  reply.result(was_dead);
-                                  if (Queue* queue = find(name)) queue->wake();
-                                }));
+      context_.on_call<bool>(call.caller.id, call.reply,
+                             [this, name = *name, reply = call.reply](bool was_dead) {
+                               reply.result(was_dead);
+                               if (Queue* queue = find(name)) queue->wake();
+                             }));
 }
 
-std::optional<QueueName> QueueApi::permitted_queue(const ProcedureCall& call) const {
-  const StreamSettings* stream = context_.readable_stream(call);
+std::optional<QueueName> QueueApi::permitted_queue(const ProcedureCall& call,
+                                                   const Value& if_absent) {
+  const StreamSettings* stream = context_.stream_in(call);
   if (stream == nullptr) return std::nullopt;
-  return QueueName{stream->name, call.get<std::string>("queue")};
+  QueueName name{stream->name, call.get<std::string>("queue")};
+  if (!call.caller.rights) {
+    if (!enforce(call, Access::of_caller(call).to_read({*stream}))) return std::nullopt;
+    return name;
+  }
+  const auto found = access_.check(call, *stream);
+  if (!found) return std::nullopt;
+  if (found->exists) return name;
+  if_absent.is_null() ? call.reply.refuse(no_such_queue(name)) : call.reply.result(if_absent);
+  return std::nullopt;
+}
+
+const Filter* QueueApi::known_filter(const QueueName& name) const {
+  const Queue* queue = find(name);
+  return queue != nullptr && !deletions_.contains(name) ? &queue->filter() : nullptr;
 }
 
 Queue* QueueApi::find(const QueueName& name) const {
@@ -225,9 +283,11 @@ void QueueApi::on_unsubscribe(Session& session, const realm::Subscription& subsc
 
 void QueueApi::on_rights_changed(Session& session, const realm::IsLost& is_lost) {
   if (!context_.realm.broker().is_subscribed(session, kOnMessage)) return;
+  const Access access = Access::after_change(session, is_lost);
   for (const auto& [name, queue] : queues_) {
-    if (context_.has_lost_access(is_lost, "spillway.queue.join", name.stream) &&
-        queue->leave(session, Kind::release)) {
+    if (!queue->has_member(session)) continue;
+    if (access.refusal_to_join({context_.streams().at(name.stream), queue->filter()}, name.queue)) {
+      queue->leave(session, Kind::release);
       context_.realm.broker().notify_revoked(session,
                                              {{"stream", name.stream}, {"queue", name.queue}});
     }

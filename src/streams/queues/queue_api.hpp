@@ -5,7 +5,9 @@
 #include <map>
 #include <memory>
 
+#include "streams/call_order.hpp"
 #include "streams/queues/queue.hpp"
+#include "streams/queues/queue_access.hpp"
 
 namespace spillway::streams {
 
@@ -13,22 +15,38 @@ class QueueApi : public realm::Observer {
  public:
   explicit QueueApi(Context& context);
 
-  void on_growth(const std::string& stream);
   void on_rewind(const std::string& stream, Sequence kept);
   // Other nodes can cause these two.
   void on_more(const QueueName& name);
   void on_deletion(const QueueName& name);
 
  private:
+  // A call of join that waits for the store.
+  struct Joining {
+    ReaderKey key;
+    Reply reply;
+    std::size_t max_in_flight;
+    Filter filter;
+    bool takes_any_filter;
+    std::shared_ptr<const realm::AccessRights> rights;  // that it was allowed under
+    std::optional<policy::Gap> gap;                     // between `after` and the oldest event
+  };
+
   void join(const ProcedureCall& call);
+  // Sends ERROR or defers the call, and returns false, unless the caller may join as it asks.
+  bool check_join(const ProcedureCall& call, const StreamSettings& stream, Sequence after,
+                  Joining& joining);
+  void admit(const Joining& joining, const Expected<std::optional<store::QueueSettings>>& opened);
   void leave(const ProcedureCall& call);
   void remove(const ProcedureCall& call);
   void stats(const ProcedureCall& call);
   void dead(const ProcedureCall& call);
   void settle_dead(bool requeue, const ProcedureCall& call);
 
-  // On nullopt the handler must return: ERROR has been sent, or the call is deferred.
-  std::optional<QueueName> permitted_queue(const ProcedureCall& call) const;
+  // On nullopt the handler must return: the call has been answered, or is deferred. If the queue
+  // turns out not to exist, the answer is `if_absent`, or an error if that is null.
+  std::optional<QueueName> permitted_queue(const ProcedureCall& call, const Value& if_absent = {});
+  const Filter* known_filter(const QueueName& name) const;
   Queue* find(const QueueName& name) const;
 
   void on_unsubscribe(Session& session, const realm::Subscription& subscription) override;
@@ -36,6 +54,8 @@ class QueueApi : public realm::Observer {
   void on_recovered(Session& session, std::uint64_t dropped) override;
 
   Context& context_;
+  QueueAccess access_{context_, std::bind_front(&QueueApi::known_filter, this)};
+  CallOrder order_{context_.limiter};
   Queue::Shared shared_;
   std::map<QueueName, std::shared_ptr<Queue>> queues_;  // those joined since the start
   std::map<QueueName, std::size_t> deletions_;          // pending in the store

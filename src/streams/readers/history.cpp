@@ -5,8 +5,8 @@
 #include <memory>
 
 #include "base/log.hpp"
-#include "streams/render.hpp"
 #include "streams/readers/scan.hpp"
+#include "streams/render.hpp"
 #include "wamp/codec/timestamp.hpp"
 
 namespace spillway::streams {
@@ -14,6 +14,8 @@ namespace {
 
 using store::LocateResult;
 using store::Page;
+
+constexpr std::string_view kGetEvents = "wamp.subscription.get_events";
 
 // A pair of arguments that bound one end of the requested events.
 struct RangeBound {
@@ -31,6 +33,7 @@ constexpr std::array kRangeBounds{RangeBound{"from_time", "from_publication", tr
 // The query for one stream, and then its result.
 struct Source {
   std::string stream;
+  Filter filter;
   SequenceRange range{1, kMaxId};
   Time from = Time::min();
   Time until = Time::max();
@@ -86,11 +89,24 @@ class HistoryQuery : public std::enable_shared_from_this<HistoryQuery> {
       if (!overlaps(stream, subscription_.match, subscription_.pattern)) continue;
       sources_.push_back(all);
       sources_.back().stream = name;
+      select_topics(sources_.back(), stream);
     }
     locate(0);
   }
 
  private:
+  void select_topics(Source& source, const StreamSettings& stream) const {
+    const TopicFilter subscribed{subscription_.pattern, subscription_.match};
+    if (!topic_) {
+      source.filter = filter_for(stream, subscribed);
+    } else if (subscribed.matches(*topic_) && stream.topics().matches(*topic_) &&
+               !wamp::check_uri(*topic_, context_.realm.uri_rules())) {
+      source.filter = filter_for(stream, {*topic_});
+    } else {
+      source.range.last = 0;
+    }
+  }
+
   // Looks for the last anchor in this source, and then in the next.
   void locate(std::size_t source) {
     if (anchors_.empty()) return narrow(0);
@@ -137,14 +153,16 @@ class HistoryQuery : public std::enable_shared_from_this<HistoryQuery> {
 
   void gather(std::size_t index) {
     const Source& source = sources_[index];
-    const auto wanted = [this, &source](const Event& event) {
+    const auto wanted = [&source](const Event& event) {
       return event.time >= source.from && event.time <= source.until &&
-             (!topic_ || event.topic == *topic_) &&
-             wamp::matches(subscription_.match, subscription_.pattern, event.topic) &&
              !EventVisibility::filters_by_session_id(event);
     };
-    scan(context_, {reader_, source.stream, source.range, limit_ + 1, reverse_, wanted}, reply_,
-         [self = shared_from_this(), index](Session& /*reader*/, ScanResult& found) {
+    scan(context_,
+         {reader_, source.stream, source.range, limit_ + 1, source.filter, reverse_, wanted},
+         reply_, [self = shared_from_this(), index](Session& reader, ScanResult& found) {
+           for (Value& gap : found.corrupt.report_to(self->context_, reader, kGetEvents)) {
+             self->corrupt_.push_back(std::move(gap));
+           }
            self->sources_[index].found = std::move(found);
            self->check_retention(index);
          });
@@ -161,8 +179,8 @@ class HistoryQuery : public std::enable_shared_from_this<HistoryQuery> {
         source.stream, {.limit = {1}},
         context_.on_read<Page>(
             reader_, reply_, [self = shared_from_this(), index](const Page& oldest) {
-              self->is_truncated_ |=
-                  oldest.events.empty() || self->sources_[index].from <= oldest.events.front().time;
+              self->is_truncated_ |= oldest.events.empty() || oldest.events.front().is_corrupt ||
+                                     self->sources_[index].from <= oldest.events.front().time;
               self->narrow(index + 1);
             }));
   }
@@ -187,7 +205,7 @@ class HistoryQuery : public std::enable_shared_from_this<HistoryQuery> {
     if (reader == nullptr) return;
     render_list(context_, *reader, reply_,
                 std::bind_front(&HistoryQuery::add_next, shared_from_this()),
-                std::bind_front(&HistoryQuery::send_list, shared_from_this()));
+                std::bind_front(&HistoryQuery::send_list, shared_from_this()), corrupt_);
   }
 
   bool add_next(EventList& events) {
@@ -206,6 +224,7 @@ class HistoryQuery : public std::enable_shared_from_this<HistoryQuery> {
   void send_list(Serializer serializer, const std::string& list) const {
     Value flags{{"is_limit_reached", has_more_}};
     if (is_truncated_ && !(reverse_ && has_more_)) flags["is_truncated"] = true;
+    if (!corrupt_.empty()) flags["corrupt"] = corrupt_;
     const auto about = wamp::OwnedPayload::from({}, flags, serializer);
     reply_.result_with({serializer, list, about.value().view().kwargs});
   }
@@ -219,6 +238,7 @@ class HistoryQuery : public std::enable_shared_from_this<HistoryQuery> {
   bool reverse_;
   std::vector<std::pair<RangeBound, PublicationId>> anchors_;  // yet to be located
   std::vector<Source> sources_;
+  Value corrupt_ = Value::array();
   std::size_t listed_ = 0;
   bool has_more_ = false;
   bool is_truncated_ = false;
@@ -247,8 +267,7 @@ void add_event_history(Context& context) {
     parameters.push_back(optional(bound.time, Type::text));
     parameters.push_back(optional(bound.publication, Type::count));
   }
-  context.add_reading_procedure({"wamp.subscription.get_events", Scope::realm,
-                                 std::move(parameters),
+  context.add_reading_procedure({kGetEvents, Scope::realm, std::move(parameters),
                                  std::bind_front(get_events, std::ref(context))});
 }
 

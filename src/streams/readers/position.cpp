@@ -4,6 +4,7 @@
 
 namespace spillway::streams {
 
+using store::LocateResult;
 using store::Page;
 
 std::optional<Position> position_in(const ProcedureCall& call) {
@@ -18,25 +19,57 @@ std::optional<Position> position_in(const ProcedureCall& call) {
 }
 
 void check_position(Context& context, const std::string& stream, const Position& position,
-                    const ProcedureCall& call, std::function<void(SequenceRange)> then) {
-  const Reply reply = call.reply;
+                    SessionId reader, Reply reply, OnStart then) {
   store::Query query;
   if (position.publication) query = {{position.after, position.after}, {1}};
-  auto check = [stream, position, reply, then = std::move(then)](const Page& page) {
-    const Sequence last = page.retained.last;
-    if (position.after > last) {
-      return reply.refuse(
-          {kBehind, fmt::format("after is {}, but stream {} ends at sequence {}: it may have been "
-                                "restored from an older copy",
-                                position.after, quote(stream), last)},
-          {{"current_sequence", last}});
+  auto check = [=, &context, then = std::move(then)](const Expected<Page>& page) {
+    if (!page) {
+      reply.refuse(context.report(page.error()));
+    } else if (position.after > page->retained.last) {
+      refuse_behind(reply, stream, position.after, page->retained.last);
+    } else if (!page->events.empty() && !page->events.front().is_corrupt &&
+               page->events.front().publication != position.publication) {
+      refuse_rewound(reply, stream, position.after, page->retained.last);
+    } else {
+      return then(Start{position.after, page->retained});
     }
-    if (!page.events.empty() && page.events.front().publication != position.publication) {
-      return refuse_rewound(reply, stream, position.after, last);
-    }
-    then(page.retained);
+    then(std::nullopt);
   };
-  context.store.read(stream, query, context.on_read<Page>(call.caller.id, reply, std::move(check)));
+  context.store.read(stream, query, context.as_read<Page>(reader, std::move(check)));
+}
+
+void find_publication(Context& context, const Selection& events, PublicationId publication,
+                      SessionId reader, Reply reply, OnStart then) {
+  const auto fail = [reply, then](const WampError& refusal) {
+    reply.refuse(refusal);
+    then(std::nullopt);
+  };
+  const auto check_topic = [=, &context](const Expected<Page>& page) {
+    if (!page) return fail(context.report(page.error()));
+    const Session* session = context.realm.find(reader);
+    const Event* event = page->events.empty() ? nullptr : &page->events.front();
+    if (session == nullptr || event == nullptr ||
+        (!event->is_corrupt && !session->may(Action::subscribe, event->topic))) {
+      return fail(no_such_publication(publication));
+    }
+    then(Start{event->sequence - 1, page->retained});
+  };
+  const auto on_located = [=, &context, then = std::move(then)](const Expected<LocateResult>& at) {
+    if (!at) return fail(context.report(at.error()));
+    if (!at->sequence) return fail(no_such_publication(publication));
+    if (!events.filter) return then(Start{*at->sequence - 1, at->retained});
+    context.store.read(events.stream.name, {{*at->sequence, *at->sequence}, {1}},
+                       context.as_read<Page>(reader, check_topic));
+  };
+  context.store.locate(events.stream.name, publication,
+                       context.as_read<LocateResult>(reader, on_located));
+}
+
+void refuse_behind(const Reply& reply, const std::string& stream, Sequence after, Sequence last) {
+  reply.refuse({kBehind, fmt::format("after is {}, but stream {} ends at sequence {}: it may have "
+                                     "been restored from an older copy",
+                                     after, quote(stream), last)},
+               {{"current_sequence", last}});
 }
 
 void refuse_rewound(const Reply& reply, const std::string& stream, Sequence after, Sequence last) {

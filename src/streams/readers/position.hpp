@@ -20,12 +20,25 @@ struct Position {
 // Reads `after` and `after_publication`. Sends ERROR and returns nullopt if the arguments conflict.
 std::optional<Position> position_in(const ProcedureCall& call);
 
-// Queries the store. Sends ERROR if the stream does not have that position, and otherwise calls
-// `then` with the stream's retained range.
-void check_position(Context& context, const std::string& stream, const Position& position,
-                    const ProcedureCall& call, std::function<void(SequenceRange)> then);
+// A position that the stream has.
+struct Start {
+  Sequence after = 0;
+  SequenceRange retained;
+};
+// Gets nullopt if ERROR has been sent.
+using OnStart = std::function<void(std::optional<Start>)>;
 
-// Sends the error for a position that the stream has lost. `last` is the stream's last sequence.
+// These two query the store, as one of the session's reads.
+void check_position(Context& context, const std::string& stream, const Position& position,
+                    SessionId reader, Reply reply, OnStart then);
+// Finds the position just before a publication. For a reader with a filter, a publication on a
+// topic that it may not see does not exist.
+void find_publication(Context& context, const Selection& events, PublicationId publication,
+                      SessionId reader, Reply reply, OnStart then);
+
+// These send the errors for a position that the stream has not reached, or has lost. `last` is the
+// stream's last sequence.
+void refuse_behind(const Reply& reply, const std::string& stream, Sequence after, Sequence last);
 void refuse_rewound(const Reply& reply, const std::string& stream, Sequence after, Sequence last);
 
 }  // namespace spillway::streams

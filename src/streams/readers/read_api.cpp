@@ -7,8 +7,7 @@
 namespace spillway::streams {
 namespace {
 
-using store::LocateResult;
-
+constexpr std::string_view kRead = "spillway.stream.read";
 constexpr std::uint64_t kMaxWaitMs = 3'600'000;
 constexpr std::size_t kMaxWaitingReads = 1024;  // waiting reads per session
 
@@ -16,10 +15,11 @@ WampError behind(const std::string& stream, Sequence wanted) {
   return {kBehind, fmt::format("stream {} has not reached sequence {}", quote(stream), wanted)};
 }
 
-void send(Context& context, const Reply& reply, const std::string& stream, const Session& reader,
+void send(Context& context, const Reply& reply, const std::string& stream, Session& reader,
           ScanResult& found) {
-  const Value bounds{{"first_sequence", found.retained.first},
-                     {"current_sequence", found.retained.last}};
+  Value bounds{{"first_sequence", found.retained.first}, {"current_sequence", found.retained.last}};
+  const Value corrupt = found.corrupt.report_to(context, reader, kRead);
+  if (!corrupt.empty()) bounds["corrupt"] = corrupt;
   render_list(
       context, reader, reply,
       [stream, events = std::move(found.events), next = std::size_t{0}](EventList& list) mutable {
@@ -30,19 +30,21 @@ void send(Context& context, const Reply& reply, const std::string& stream, const
       [reply, bounds](Serializer serializer, const std::string& list) {
         reply.result_with(
             {serializer, list_of(serializer, {dictionary_of(serializer, bounds, "events", list)})});
-      });
+      },
+      corrupt);
 }
 
 }  // namespace
 
 ReadApi::ReadApi(Context& context) : context_(context) {
   context.add_reading_procedure(
-      {"spillway.stream.read",
+      {kRead,
        Scope::realm,
        {required("stream", Type::text), optional("after", Type::count),
         optional("limit", Type::count), optional("min_sequence", Type::count),
         optional("wait_ms", Type::count).within(0, kMaxWaitMs),
-        optional("from_publication", Type::count), optional("after_publication", Type::count)},
+        optional("from_publication", Type::count), optional("after_publication", Type::count),
+        kTopicParameter, kMatchParameter},
        std::bind_front(&ReadApi::read, this)});
   context.realm.add_observer(*this);
 }
@@ -67,23 +69,28 @@ void ReadApi::on_rewind(const std::string& stream, Sequence kept) {
 void ReadApi::read(const ProcedureCall& call) {
   const auto position = position_in(call);
   if (!position) return;
-  const StreamSettings* stream = context_.readable_stream(call);
-  if (stream == nullptr) return;
-  Read request{{call.caller.id, stream->name, {position->after + 1, kMaxId}, limit_in(call)},
-               call.reply,
-               call.find<PublicationId>("from_publication"),
-               call.get<Sequence>("min_sequence", 0)};
+  const auto events = context_.readable_events(call);
+  if (!events) return;
+  const std::string& stream = events->stream.name;
+  Read request{
+      {call.caller.id, stream, {position->after + 1, kMaxId}, limit_in(call), events->filter},
+      call.reply,
+      call.find<PublicationId>("from_publication"),
+      call.get<Sequence>("min_sequence", 0)};
   if (request.min_sequence == 0 && position->after == 0) return serve(std::move(request));
 
   const Milliseconds timeout{call.get<std::int64_t>("wait_ms", 0)};
-  check_position(
-      context_, stream->name, *position, call,
-      [this, request, timeout](SequenceRange retained) { wait(request, retained.last, timeout); });
+  check_position(context_, stream, *position, call.caller.id, call.reply,
+                 [this, request, timeout](std::optional<Start> at) {
+                   if (at) wait(request, at->retained.last, timeout);
+                 });
 }
 
 void ReadApi::wait(const Read& read, Sequence last, Milliseconds timeout) {
   if (context_.realm.find(read.scan.reader) == nullptr) return;
-  if (last >= read.min_sequence) return serve(read);
+  // The stream may have grown since the store read `last`.
+  if (std::max(last, context_.tail_of(read.scan.stream).last()) >= read.min_sequence)
+    return serve(read);
   if (timeout == Milliseconds{})
     return read.reply.refuse(behind(read.scan.stream, read.min_sequence));
   std::size_t& waiting = waiting_[read.scan.reader];
@@ -114,16 +121,14 @@ void ReadApi::serve(Read read) {
     const auto then = std::bind_front(send, std::ref(context_), read.reply, read.scan.stream);
     return scan(context_, std::move(read.scan), read.reply, then);
   }
-  context_.store.locate(
-      read.scan.stream, *read.from,
-      context_.on_read<LocateResult>(read.scan.reader, read.reply,
-                                     [this, read](const LocateResult& located) mutable {
-                                       if (!located.sequence)
-                                         return read.reply.refuse(no_such_publication(*read.from));
-                                       read.scan.range.first = *located.sequence;
-                                       read.from.reset();
-                                       serve(std::move(read));
-                                     }));
+  const Selection events{context_.streams().at(read.scan.stream), read.scan.filter};
+  find_publication(context_, events, *read.from, read.scan.reader, read.reply,
+                   [this, read](std::optional<Start> at) mutable {
+                     if (!at) return;
+                     read.scan.range.first = at->after + 1;
+                     read.from.reset();
+                     serve(std::move(read));
+                   });
 }
 
 void ReadApi::on_leave(Session& session) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 namespace spillway::streams {
 namespace {
@@ -9,6 +10,7 @@ namespace {
 using store::Page;
 
 constexpr std::size_t kMaxScanBytes = std::size_t{4} << 20;
+constexpr std::size_t kMinPage = 64;
 
 struct Scanner : std::enable_shared_from_this<Scanner> {
   Scanner(Context& shared, Scan requested, Reply reply_to,
@@ -17,7 +19,8 @@ struct Scanner : std::enable_shared_from_this<Scanner> {
 
   void read_page(std::size_t count) {
     context.store.read(
-        request.stream, {request.range, {count, kMaxScanBytes - bytes}, request.reverse},
+        request.stream,
+        {request.range, {count, kMaxScanBytes - bytes}, request.reverse, request.filter},
         context.on_read<Page>(request.reader, reply,
                               [self = shared_from_this()](Page& page) { self->take(page); }));
   }
@@ -29,23 +32,45 @@ struct Scanner : std::enable_shared_from_this<Scanner> {
     // Retention has overtaken the scan. The reader sees the gap when it asks for the rest.
     if (!request.reverse && !found.events.empty() && page.retained.first > rest.first)
       return then(*reader, found);
-    found.retained = page.retained;
+    found.retained.first = page.retained.first;
+    if (std::exchange(is_first_page, false)) found.retained.last = page.retained.last;
     rest = {std::max(rest.first, page.retained.first), std::min(rest.last, page.retained.last)};
     for (Event& event : page.events) {
       if (is_full()) break;
-      rest = request.reverse ? SequenceRange{rest.first, event.sequence - 1}
-                             : SequenceRange{event.sequence + 1, rest.last};
+      pass(event.sequence);
+      if (event.is_corrupt) {
+        found.corrupt.add(request.stream, event.sequence);
+        continue;
+      }
       if (request.wanted && !request.wanted(event)) continue;
       if (!context.visibility.allows(*reader, event)) continue;
       bytes += event.size();
       found.events.push_back(std::move(event));
     }
-    found.cut_short = rest.first <= rest.last;
-    if (!found.cut_short || is_full() || page.events.empty()) return then(*reader, found);
-    if (!context.stopping) read_page(kSliceItems);
+    if (page.stopped_at && !is_full()) pass(*page.stopped_at);
+    const bool is_searched = page.events.empty() && !page.stopped_at && !is_full();
+    found.cut_short = rest.first <= rest.last && !is_searched;
+    if (!found.cut_short || is_full()) return then(*reader, found);
+    if (context.stopping) return;
+    // With a filter, most events of a page are wanted, and each may be costly to find.
+    const std::size_t missing = std::max(request.limit - found.events.size(), kMinPage);
+    read_page(request.filter ? std::min(missing, kSliceItems) : kSliceItems);
   }
 
-  bool is_full() const { return found.events.size() >= request.limit || bytes >= kMaxScanBytes; }
+  void pass(Sequence sequence) {
+    SequenceRange& rest = request.range;
+    if (request.reverse) {
+      rest.last = std::min(rest.last, sequence - 1);
+    } else {
+      rest.first = std::max(rest.first, sequence + 1);
+    }
+  }
+
+  // An empty list means the end, so corrupt events alone do not end a scan.
+  bool is_full() const {
+    return found.events.size() >= request.limit || bytes >= kMaxScanBytes ||
+           (found.corrupt.is_full() && !found.events.empty());
+  }
 
   Context& context;
   Scan request;
@@ -53,6 +78,7 @@ struct Scanner : std::enable_shared_from_this<Scanner> {
   std::function<void(Session&, ScanResult&)> then;
   ScanResult found;
   std::size_t bytes = 0;
+  bool is_first_page = true;
 };
 
 }  // namespace

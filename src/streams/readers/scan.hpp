@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "streams/context.hpp"
+#include "streams/corrupt_events.hpp"
 
 namespace spillway::streams {
 
@@ -13,13 +14,15 @@ struct Scan {
   std::string stream;
   SequenceRange range{1, kMaxId};
   std::size_t limit = 0;
+  Filter filter;
   bool reverse = false;
   std::function<bool(const Event&)> wanted;  // null for all
 };
 
 struct ScanResult {
   std::vector<Event> events;
-  SequenceRange retained;
+  CorruptEvents corrupt;
+  SequenceRange retained;  // `last` is as of the first page, since the scan goes no further
   bool cut_short = false;  // by the count or size limit, before the end of the range
 };
 

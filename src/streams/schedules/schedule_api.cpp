@@ -102,7 +102,7 @@ void ScheduleApi::put(Schedule schedule, std::optional<std::string> only_if_topi
     }
   };
   context_.store.put_schedule(std::move(schedule), std::move(only_if_topic), context_.now(),
-                              context_.on_success<ScheduleResult>(reply, std::move(then)));
+                              context_.on_call<ScheduleResult>(caller, reply, std::move(then)));
 }
 
 void ScheduleApi::cancel(const ProcedureCall& call) {
@@ -111,19 +111,20 @@ void ScheduleApi::cancel(const ProcedureCall& call) {
   if (!call.check(name.id || name.key, "give id or key")) return;
 
   const Reply reply = call.reply;
-  const auto remove = [this, reply](const ScheduleName& exactly) {
+  const SessionId caller = call.caller.id;
+  const auto remove = [this, caller, reply](const ScheduleName& exactly) {
     context_.store.cancel_schedule(
-        exactly,
-        context_.on_success<bool>(reply, [reply](bool was_pending) { reply.result(was_pending); }));
+        exactly, context_.on_call<bool>(caller, reply,
+                                        [reply](bool was_pending) { reply.result(was_pending); }));
   };
   if (!call.caller.rights) return remove(name);
-  const auto check = [this, reply, remove,
-                      caller = call.caller.id](const std::optional<Schedule>& found) {
+  const auto check = [this, reply, remove, caller](const std::optional<Schedule>& found) {
     if (!found) return reply.result(false);
     if (check_may_change(caller, reply, found->topic))
       remove({.id = found->id, .revision = found->revision});
   };
-  context_.store.find_schedule(name, context_.on_success<std::optional<Schedule>>(reply, check));
+  context_.store.find_schedule(name,
+                               context_.on_call<std::optional<Schedule>>(caller, reply, check));
 }
 
 void ScheduleApi::list(const ProcedureCall& call) {

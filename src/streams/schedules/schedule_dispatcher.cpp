@@ -64,7 +64,7 @@ void ScheduleDispatcher::fire(const Schedule& schedule) {
 
   ++unstored_;
   // The key prevents a duplicate in the stream if the schedule fires again after a crash.
-  context_.store.append(
+  context_.append(
       stream->name, {0, id, context_.timestamp(), schedule.topic, schedule.payload},
       {"schedule " + std::to_string(number(id))},
       [this, id, stream](const Expected<AppendResult>& result) {

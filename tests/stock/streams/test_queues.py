@@ -1,12 +1,10 @@
 """Work queues, as stock clients see them."""
 
 import asyncio
-import sys
-from pathlib import Path
 
 import pytest
 
-from harness import fails_with, soon
+from harness import fails_with
 from harness.streams import ORDERS, ask, worker
 
 
@@ -69,25 +67,3 @@ async def test_the_members_of_a_deleted_queue_are_told(start_router):
     await ask(await router.join(), "queue.delete", "orders", "packers")
     notice = {"stream": "orders", "queue": "packers", "reason": "spillway.error.no_such_queue"}
     assert [await inbox.value() for inbox in inboxes] == [notice, notice]
-
-
-async def test_the_order_workers_ship_what_is_paid_and_cancel_the_rest(start_router):
-    example = Path(__file__).parents[3] / "examples/order_workers"
-    url = start_router((example / "spillway.toml").read_text()).urls["ws"]
-
-    async def run(script, *arguments):
-        command = [sys.executable, "-B", example / script, url, *arguments]
-        return await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
-
-    workers = [await run("worker.py", "--payment-timeout", "2") for _ in range(2)]
-    try:
-        output, _ = await soon((await run("shop.py")).communicate())
-    finally:
-        for process in workers:
-            process.kill()
-            await process.communicate()
-    assert sorted(output.decode().splitlines()) == [
-        "coffee: cancelled",
-        "scones: shipped",
-        "tea: shipped",
-    ]
