@@ -1,0 +1,5 @@
+set(shared connection dial messages options process)
+list(TRANSFORM shared REPLACE ".+" "../wampload/\\0.cpp")
+add_executable(followload main.cpp ${shared})
+spillway_defaults(followload)
+target_link_libraries(followload PRIVATE nlohmann_json::nlohmann_json)
