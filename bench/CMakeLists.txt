@@ -1,7 +1,12 @@
-# The load generator shares no code with the router, so that it favours no server.
+# The load generators share no code with the router, so that they favour no server.
 file(GLOB sources CONFIGURE_DEPENDS wampload/*.cpp)
-add_executable(wampload ${sources})
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(wampload_parts STATIC ${sources})
+spillway_defaults(wampload_parts)
+target_link_libraries(wampload_parts PUBLIC nlohmann_json::nlohmann_json OpenSSL::SSL Threads::Threads)
+
+add_executable(wampload wampload/main.cpp)
 spillway_defaults(wampload)
-target_link_libraries(wampload PRIVATE Threads::Threads)
+target_link_libraries(wampload PRIVATE wampload_parts)
 
 spillway_add_subdirectories()

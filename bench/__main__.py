@@ -7,7 +7,6 @@ import argparse
 import re
 import resource
 import signal
-import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -39,9 +38,17 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--runs", type=int, default=3, help="of each benchmark on each server (default: 3)")
     add("--transport", choices=TRANSPORTS, default="ws", help="tcp is the raw socket (default: ws)")
-    add("--serializers", nargs="+", choices=serializers, default=serializers)
+    add("--serializers", nargs="+", choices=[*serializers, "cbor"], default=serializers)
     add("--binary", type=Path, default=BUILD / "spillway", help="the router to measure")
     add("--programs", type=Path, default=BUILD / "bench", help="the load generators' directory")
+    add(
+        "--also-nats",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="PROGRAM",
+        help="another nats-server to measure; ./run bench --table adds Debian's newest",
+    )
     arguments = parser.parse_args()
     if arguments.runs < 1:
         parser.error("--runs must be at least 1")
@@ -56,35 +63,41 @@ def parse_arguments() -> argparse.Namespace:
 
 def describe(runs: int) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    peer = subprocess.check_output([servers.find_nats_server(), "--version"], text=True).split()[-1]
     return (
         f"{model[1] if model else 'Unknown CPU'}: server on core "
-        f"{servers.SERVER_CORE}, load on core {servers.LOAD_CORE}. nats-server {peer}. "
-        f"Runs: {runs}; the worst for counts of faults, else the median."
+        f"{servers.SERVER_CORE}, load on core {servers.LOAD_CORE}. Runs: {runs}, in turn. "
+        "A count of faults is the worst, "
+        "a ratio is the median of the ratios within each round, and any other figure is a median."
     )
 
 
 def subjects_on(transport: str, arguments: argparse.Namespace) -> list[Subject]:
-    """Spillway with each serializer, and then nats-server."""
+    """Spillway with each serializer, and then each nats-server."""
     binary, programs = arguments.binary.resolve(), arguments.programs.resolve()
     ours = [Subject(binary, transport, name, programs) for name in arguments.serializers]
-    return [*ours, Subject(None, transport, "json", programs)]
+    peers = [servers.find_nats_server(), *arguments.also_nats]
+    return [*ours, *(Subject(None, transport, "json", programs, peer.resolve()) for peer in peers)]
 
 
 def run(benchmark: Benchmark, everyone: Sequence[Subject], runs: int) -> report.Result:
-    subjects = everyone if benchmark.on_nats else everyone[:-1]
-    # Taking turns spreads a drift in the machine's speed over all of them.
-    rounds = [[benchmark.measure(subject) for subject in subjects] for _ in range(runs)]
+    ours = [subject for subject in everyone if subject.spillway]
+    subjects = everyone if benchmark.on_nats else ours
+    rounds = []
+    for turn in range(runs * benchmark.rounds):
+        # Taking turns, there and back, spreads a drift in the machine's speed over all of them.
+        order = reversed(subjects) if turn % 2 else subjects
+        figures = {subject: benchmark.measure(subject) for subject in order}
+        peers = [figures[subject] for subject in subjects[len(ours) :]]
+        rounds.append([*(report.with_ratios(figures[one], peers) for one in ours), *peers])
     columns = [report.summarise(column) for column in zip(*rounds, strict=True)]
-    peer = columns.pop() if benchmark.on_nats else None
-    return report.Result(benchmark, columns, peer)
+    return report.Result(benchmark, columns[: len(ours)], columns[len(ours) :])
 
 
 def print_benchmarks(arguments: argparse.Namespace) -> list[report.Result]:
     subjects = subjects_on(arguments.transport, arguments)
     labels = [subject.label for subject in subjects]
     print(f"Over {TRANSPORTS[arguments.transport]}. {describe(arguments.runs)}", end=" ")
-    print("In brackets, the ratio to nats-server.", end="\n\n")
+    print("In brackets, the ratio to the first nats-server.", end="\n\n")
     print(report.heading("Benchmark", "Figure", *labels), flush=True)
     results = []
     for benchmark in BENCHMARKS:
@@ -92,7 +105,10 @@ def print_benchmarks(arguments: argparse.Namespace) -> list[report.Result]:
             results.append(run(benchmark, subjects, arguments.runs))
             print(*report.figure_rows(results[-1]), sep="\n", flush=True)
 
-    print("\n" + report.heading("Benchmark", "Target", *labels[:-1], "Verdict"))
+    print(
+        "\n"
+        + report.heading("Benchmark", "Target", *labels[: len(arguments.serializers)], "Verdict")
+    )
     print(*(row for result in results for row in report.target_rows(result)), sep="\n")
     return results
 
@@ -106,7 +122,9 @@ def write_table(arguments: argparse.Namespace) -> list[report.Result]:
         print(
             *(f"{transport} {row}" for row in report.figure_rows(result)), sep="\n", file=sys.stderr
         )
-    print(table.write(arguments.table, results, arguments.serializers, describe(arguments.runs)))
+    peers = [subject.label for subject in subjects_on("ws", arguments) if not subject.spillway]
+    method = describe(arguments.runs)
+    print(table.write(arguments.table, results, arguments.serializers, peers, method))
     return list(results.values())
 
 

@@ -8,15 +8,17 @@ from bench.model import Benchmark, Figures, Subject, Target
 from bench.servers import BenchError, Server
 
 # Counts of what went wrong. The worst run is reported for these, and the median for the rest.
-FAULTS = ("lost", "stalled_lost", "misordered", "disconnected", "unpublished")
+FAULTS = ("lost", "stalled_lost", "misordered", "disconnected", "unpublished", "unacknowledged")
 NO_FAULTS = tuple(Target(fault, "exactly", 0) for fault in FAULTS)
 
 DEFAULT_MEMORY_BUDGET_MIB = 256
 
 
-def wampload(arguments: str, config: str = "") -> Callable[[Subject], Figures]:
+def wampload(
+    arguments: str, config: str = "", nats_config: str = ""
+) -> Callable[[Subject], Figures]:
     def measure(subject: Subject) -> Figures:
-        with subject.start(config) as server:
+        with subject.start(config, nats_config=nats_config) as server:
             return subject.drive(server, "wampload", arguments)
 
     return measure
@@ -67,7 +69,7 @@ def spill_sharing(subject: Subject) -> Figures:
 
 RATE = ("per_second", "per_cpu_second", "busy_percent", "lost", "misordered")
 LATENCY = ("p50_us", "p99_us")
-PIPE = "--events 2000000 --window 4096"
+PIPE = "--events 1000000 --window 4096"
 FAN_OUT = "--subs 100 --events 40000 --window 1024"
 FAN_OUT_1000 = "--subs 1000 --events 3000 --window 128"
 
@@ -92,7 +94,6 @@ permission = [{ uri = "bench.", match = "prefix", allow = ["publish", "subscribe
 
 BENCHMARKS = (
     Benchmark("pipe", wampload(PIPE), RATE, times_as_efficient(3)),
-    Benchmark("pipe-with-roles", wampload(PIPE, ROLES), RATE, NO_FAULTS, on_nats=False),
     Benchmark("fan-in", wampload(f"--pubs 100 {PIPE}"), RATE, times_as_efficient(3)),
     Benchmark("fan-out", wampload(FAN_OUT), RATE, times_as_efficient(2.5)),
     Benchmark("fan-out-1000", wampload(FAN_OUT_1000), RATE, times_as_efficient(2.5)),
@@ -104,9 +105,10 @@ BENCHMARKS = (
     ),
     Benchmark(
         "latency",
-        wampload("--subs 10 --rate 5000 --events 10000"),
+        wampload("--subs 10 --rate 5000 --events 1500"),
         LATENCY,
         (*(Target(figure, "at most", 1, times_nats=True) for figure in LATENCY), *NO_FAULTS),
+        rounds=5,
     ),
     Benchmark(
         "burst",

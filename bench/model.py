@@ -22,17 +22,22 @@ class Subject:
     transport: str
     serializer: str
     programs: Path  # where the load generators were built
+    nats_server: Path | None = None  # by default, the one that is installed
 
     @property
     def label(self) -> str:
-        return f"Spillway, {self.serializer}" if self.spillway else "nats-server"
+        if self.spillway:
+            return f"Spillway, {self.serializer}"
+        return f"nats-server {servers.version_of(self.nats_server or servers.find_nats_server())}"
 
     def start(
-        self, config: str = "", core: int | None = servers.SERVER_CORE
+        self, config: str = "", core: int | None = servers.SERVER_CORE, nats_config: str = ""
     ) -> AbstractContextManager[servers.Server]:
-        """`config` is Spillway's TOML. nats-server runs on its defaults."""
+        """`config` is Spillway's TOML."""
         if self.spillway is None:
-            return servers.nats(self.transport)
+            return servers.nats(
+                self.nats_server or servers.find_nats_server(), self.transport, nats_config
+            )
         return servers.spillway(self.spillway, self.transport, config, core)
 
     def drive(self, server: servers.Server, program: str, arguments: str) -> Figures:
@@ -78,3 +83,4 @@ class Benchmark:
     figures: tuple[str, ...]
     targets: tuple[Target, ...] = ()
     on_nats: bool = True  # whether nats-server can do the same work
+    rounds: int = 1  # for each run that is asked for: a noisy figure needs many short ones

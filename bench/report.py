@@ -13,16 +13,27 @@ from bench.model import Benchmark, Figures, Target
 class Result:
     benchmark: Benchmark
     spillway: Sequence[Figures]  # for each serializer
-    nats: Figures | None
+    peers: Sequence[Figures]  # for each nats-server; targets are set against the first
 
     def value(self, target: Target, figures: Figures) -> float:
-        if not target.times_nats:
-            return figures[target.figure]
-        peer = self.nats[target.figure] if self.nats else 0
-        return figures[target.figure] / peer if peer else math.nan
+        return figures[over_peer(target.figure) if target.times_nats else target.figure]
 
     def meets(self, target: Target) -> bool:
         return all(target.is_met_by(self.value(target, figures)) for figures in self.spillway)
+
+
+def over_peer(figure: str, peer: int = 0) -> str:
+    """The name of a figure's ratio to that of a nats-server."""
+    return f"{figure} over {peer}"
+
+
+def with_ratios(ours: Figures, peers: Sequence[Figures]) -> Figures:
+    """Takes the figures of one round, within which the machine's speed drifts least."""
+    return ours | {
+        over_peer(name, index): ours[name] / peer[name] if peer[name] else math.nan
+        for index, peer in enumerate(peers)
+        for name in ours.keys() & peer.keys()
+    }
 
 
 def summarise(runs: Sequence[Figures]) -> Figures:
@@ -46,13 +57,13 @@ def heading(*titles: str) -> str:
 
 def figure_rows(result: Result) -> Iterator[str]:
     for name in result.benchmark.figures:
-        peer = result.nats[name] if result.nats else None
+        has_ratio = result.peers and name in result.peers[0] and name not in FAULTS
         cells = [
-            number(figures[name])
-            + (f" ({figures[name] / peer:.2f}x)" if peer and name not in FAULTS else "")
+            number(figures[name]) + (f" ({figures[over_peer(name)]:.2f}x)" if has_ratio else "")
             for figures in result.spillway
         ]
-        yield row(result.benchmark.name, name, *cells, "" if peer is None else number(peer))
+        peers = (number(peer[name]) if name in peer else "" for peer in result.peers)
+        yield row(result.benchmark.name, name, *cells, *peers)
 
 
 def target_rows(result: Result) -> Iterator[str]:

@@ -49,26 +49,49 @@ def find_nats_server() -> Path:
 
 
 @contextlib.contextmanager
+def _certificate() -> Iterator[tuple[str, str]]:
+    """The paths of a new certificate and of its key."""
+    with tempfile.TemporaryDirectory(prefix="spillway-bench-") as scratch:
+        command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=bench -keyout key -out crt"
+        subprocess.run(command.split(), cwd=scratch, check=True, capture_output=True)
+        yield f"{scratch}/crt", f"{scratch}/key"
+
+
+@contextlib.contextmanager
 def spillway(
     binary: Path, transport: str, config: str, core: int | None = SERVER_CORE
 ) -> Iterator[Server]:
-    with tempfile.TemporaryDirectory(prefix="spillway-bench-") as sockets:
+    with contextlib.ExitStack() as stack:
+        sockets = stack.enter_context(tempfile.TemporaryDirectory(prefix="spillway-bench-"))
         url = f"unix://{sockets}/socket" if transport == "unix" else f"{transport}://127.0.0.1:0"
+        if transport == "wss":
+            crt, key = stack.enter_context(_certificate())
+            config += f'\n[[listener]]\nurl = "{url}"\ncertificate = "{crt}"\nkey = "{key}"\n'
         command = [str(binary), "--listen", url, "--data-dir", "data"]
         with _running(command, config, r"listening on (\S+).*\bready\b", core) as server:
             yield server
 
 
 @contextlib.contextmanager
-def nats(transport: str) -> Iterator[Server]:
-    config = 'listen: "127.0.0.1:-1"\nwebsocket { listen: "127.0.0.1:-1", no_tls: true }\n'
+def nats(program: Path, transport: str, config: str = "") -> Iterator[Server]:
     scheme, announcement = {
         "ws": ("nats+ws", "websocket clients on ws://"),
+        "wss": ("nats+wss", "websocket clients on wss://"),
         "tcp": ("nats", "client connections on "),
     }[transport]
-    ready = rf"{announcement}(\S+).*Server is ready"
-    with _running([str(find_nats_server())], config, ready) as server:
+    with contextlib.ExitStack() as stack:
+        tls = "no_tls: true"
+        if transport == "wss":
+            crt, key = stack.enter_context(_certificate())
+            tls = f'tls {{ cert_file: "{crt}", key_file: "{key}" }}'
+        config += f'\nlisten: "127.0.0.1:-1"\nwebsocket {{ listen: "127.0.0.1:-1", {tls} }}\n'
+        ready = rf"{announcement}(\S+).*Server is ready"
+        server = stack.enter_context(_running([str(program)], config, ready))
         yield Server(f"{scheme}://{server.url}", server.pid, server.data_dir)
+
+
+def version_of(nats_server: Path) -> str:
+    return subprocess.check_output([nats_server, "--version"], text=True).split()[-1].lstrip("v")
 
 
 def lone_jetstream() -> contextlib.AbstractContextManager[Server]:

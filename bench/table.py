@@ -6,18 +6,22 @@ from pathlib import Path
 from bench import chart
 from bench.benchmarks import FAULTS
 from bench.model import Figures, Target
-from bench.report import Result, heading, number, row
+from bench.report import Result, heading, number, over_peer, row
 
 Results = dict[tuple[str, str], Result]  # by benchmark and transport
 
 TRANSPORTS = {"ws": "WebSocket", "tcp": "Raw socket"}
-SERIALIZERS = {"json": "JSON", "msgpack": "MessagePack"}
-RATES = ("pipe", "fan-in", "fan-out", "fan-out-1000", "large")
+SERIALIZERS = {"json": "JSON", "msgpack": "MessagePack", "cbor": "CBOR"}
+RATES = ("quotes", "chat", "pipe", "fan-in", "fan-out", "fan-out-1000", "large")
 ON_BOTH = (*RATES, "latency", "stall-neighbour", "idle")
 ON_ONE = ("in-process", "patterns", "stalled-1000", "threads")
+TRAFFIC = (
+    *("ascii-chat", "track", "article", "order", "from-cbor", "to-cbor", "direct", "crowd"),
+    *("tls", "acknowledged", "roles", "resumable", "combined"),
+)
 MEASUREMENTS = (
     *((name, transport) for name in ON_BOTH for transport in TRANSPORTS),
-    *((name, "ws") for name in ON_ONE),
+    *((name, "ws") for name in (*TRAFFIC, *ON_ONE)),
 )
 
 BEGIN = "<!-- ./run bench --table writes from here -->"
@@ -95,11 +99,11 @@ def _faults(results: Results) -> str:
     return "In no run did Spillway lose or reorder an event, or disconnect a client."
 
 
-def _figure_rows(results: Results, names: Sequence[str], *, with_nats: bool) -> Iterator[str]:
+def _figure_rows(results: Results, names: Sequence[str], peers: int = 0) -> Iterator[str]:
     for name in names:
         measured = [result for (other, _), result in results.items() if other == name]
         benchmark = measured[0].benchmark
-        columns = [c for r in measured for c in (*r.spillway, *([r.nats] if with_nats else []))]
+        columns = [c for r in measured for c in (*r.spillway, *(r.peers or [{}] * peers))]
         shown = {target.figure for target in benchmark.targets if not benchmark.on_nats}
         for figure in benchmark.figures:
             if figure not in FAULTS and figure not in shown:
@@ -107,24 +111,47 @@ def _figure_rows(results: Results, names: Sequence[str], *, with_nats: bool) -> 
                 yield row(f"`{name}`", WORDS[figure], *cells)
 
 
-def _markdown(results: Results, ours: Sequence[str], method: str, picture: str) -> Iterator[str]:
+def _traffic_row(result: Result) -> str:
+    """Events per router CPU second, and in brackets Spillway's ratio to each nats-server."""
+    figure = "per_cpu_second"
+    cells = []
+    for ours in result.spillway:
+        ratios = (f"{ours[over_peer(figure, peer)]:.2f}" for peer in range(len(result.peers)))
+        cells.append(f"{_cell(ours[figure], ours, figure)} ({'; '.join(ratios)})")
+    cells += [_cell(peer[figure], peer, figure) for peer in result.peers]
+    verdicts = (
+        f"{target.bound:g}: {'met' if result.meets(target) else '**missed**'}"
+        for target in result.benchmark.targets
+        if target.figure == figure
+    )
+    return row(f"`{result.benchmark.name}`", *cells, next(verdicts, ""))
+
+
+def _markdown(
+    results: Results, ours: Sequence[str], peers: Sequence[str], method: str, picture: str
+) -> Iterator[str]:
     def by_transport(*columns: str) -> list[str]:
         return [f"{transport}, {column}" for transport in TRANSPORTS.values() for column in columns]
 
     yield f"![Events per router CPU second, over nats-server's]({picture})\n"
-    yield f"{method}\n{_faults(results)}\n"
+    yield f"{method}\nThe targets are set against {peers[0]}. {_faults(results)}\n"
     yield heading("Benchmark", "Figure", "Target", *by_transport(*ours), "Verdict")
     yield from _target_rows(results, ON_BOTH)
     yield "\n" + heading("Benchmark", "Figure", "Target", *ours, "Verdict")
     yield from _target_rows(results, ON_ONE)
     yield (
         f"\n† The load generator is the limit: the server was busy for under {BUSY_PERCENT}% of the"
-        " time, so its CPU figure says more.\n\n### The figures behind them\n"
+        " time, so its CPU figure says more.\n\n### Other payloads, clients and features\n\n"
+        "These are events per router CPU second, over WebSocket. The brackets have the ratio to"
+        " each nats-server.\n"
     )
-    yield heading("Benchmark", "Figure", *by_transport(*ours, "nats-server"))
-    yield from _figure_rows(results, ON_BOTH, with_nats=True)
+    yield heading("Benchmark", *ours, *peers, "Target")
+    yield from (_traffic_row(results[name, "ws"]) for name in TRAFFIC)
+    yield "\n### The figures behind the targets\n"
+    yield heading("Benchmark", "Figure", *by_transport(*ours, *peers))
+    yield from _figure_rows(results, ON_BOTH, len(peers))
     yield "\n" + heading("Benchmark", "Figure", *ours)
-    yield from _figure_rows(results, ON_ONE, with_nats=False)
+    yield from _figure_rows(results, ON_ONE)
 
 
 def _chart(results: Results, ours: Sequence[str]) -> str:
@@ -144,12 +171,14 @@ def has_place(page: Path) -> bool:
     return page.is_file() and END in page.read_text().partition(BEGIN)[2]
 
 
-def write(page: Path, results: Results, serializers: Sequence[str], method: str) -> str:
+def write(
+    page: Path, results: Results, serializers: Sequence[str], peers: Sequence[str], method: str
+) -> str:
     """Replaces the page's tables and its chart, and returns the tables."""
     ours = [SERIALIZERS[name] for name in serializers]
     picture = page.with_suffix(".svg")
     picture.write_text(_chart(results, ours))
-    tables = "\n".join(_markdown(results, ours, method, picture.name))
+    tables = "\n".join(_markdown(results, ours, peers, method, picture.name))
     before, _, rest = page.read_text().partition(BEGIN)
     page.write_text(f"{before}{BEGIN}\n\n{tables}\n\n{END}{rest.partition(END)[2]}")
     return tables

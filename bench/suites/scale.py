@@ -135,5 +135,6 @@ BENCHMARKS = (
             *NO_FAULTS,
         ),
         on_nats=False,
+        rounds=3,
     ),
 )

@@ -16,7 +16,7 @@ constexpr const char* kOwnProcedure = "bench.bystander";
 
 // It reads its replies, which is simplest as text.
 Options in_json(Options options) {
-  options.dialect.msgpack = false;
+  options.dialect.set_serializer("json");
   return options;
 }
 

@@ -28,11 +28,19 @@ constexpr unsigned kRawSocketPing = 1;
 constexpr int kWelcome = 2;
 constexpr int kAbort = 3;
 constexpr int kGoodbye = 6;
+constexpr int kPublished = 17;
 constexpr int kSubscribed = 33;
 constexpr int kEvent = 36;
 
 // Not zero, so that a server cannot skip the unmasking.
 constexpr std::string_view kMaskKey = "ZZZZ";
+
+int type_of(Dialect dialect, std::string_view message) {
+  constexpr char kCborOneByteFollows = 24;
+  if (!dialect.is_binary()) return std::atoi(message.data() + 1);
+  return static_cast<unsigned char>(
+      message.at(dialect.cbor && message.at(1) == kCborOneByteFollows ? 2 : 1));
+}
 
 void mask(char* bytes, std::size_t size) {
   std::size_t i = 0;
@@ -50,7 +58,11 @@ Connection::Connection(const Options& options, const std::string& topic,
                        const std::string& resume_id)
     : Connection(options, dial(options), resume_id) {
   await_welcome();
-  if (!topic.empty()) {
+  if (dialect_.nats && !resume_id.empty()) {
+    request(create_stream_message(topic));
+    request(create_consumer_message());
+    last_sequence_.resize(options.pubs);
+  } else if (!topic.empty()) {
     if (options.patterns == 0) request(subscribe_message(dialect_, topic));
     subscribe_to_patterns(options.patterns);
     last_sequence_.resize(options.pubs);
@@ -59,8 +71,10 @@ Connection::Connection(const Options& options, const std::string& topic,
 }
 
 Connection::Connection(const Options& options, Dialled dialled, const std::string& resume_id)
-    : dialect_(options.dialect), dialled_(std::move(dialled)), resumable_(!resume_id.empty()) {
-  queue(hello_message(dialect_, options.realm, resume_id));
+    : dialect_(options.dialect),
+      dialled_(std::move(dialled)),
+      resumable_(!resume_id.empty() && !dialect_.nats) {
+  queue(hello_message(options, resume_id));
   flush();
 }
 
@@ -105,7 +119,7 @@ void Connection::queue_frame(std::string_view body, unsigned kind) {
     out_ += body;
     return;
   }
-  if (kind == 0) kind = dialect_.msgpack || dialect_.nats ? kBinary : kText;
+  if (kind == 0) kind = dialect_.is_binary() || dialect_.nats ? kBinary : kText;
   out_ += static_cast<char>(kFinal | kind);
   if (body.size() < 126) {
     out_ += static_cast<char>(kMasked | body.size());
@@ -119,8 +133,7 @@ void Connection::queue_frame(std::string_view body, unsigned kind) {
 
 void Connection::flush() {
   while (!closed_ && out_sent_ < out_.size()) {
-    const auto count =
-        ::send(socket(), out_.data() + out_sent_, out_.size() - out_sent_, MSG_NOSIGNAL);
+    const auto count = dialled_.send(std::string_view(out_).substr(out_sent_));
     if (count < 0) {
       closed_ = errno != EAGAIN;
       return;
@@ -133,7 +146,7 @@ void Connection::flush() {
 
 void Connection::receive() {
   thread_local std::array<char, 1 << 18> buffer;
-  const auto count = ::recv(socket(), buffer.data(), buffer.size(), 0);
+  const auto count = dialled_.receive(buffer);
   if (count <= 0) {
     closed_ = closed_ || count == 0 || errno != EAGAIN;
     return;
@@ -215,11 +228,20 @@ std::size_t Connection::parse_nats(std::string_view bytes) {
     if (line.starts_with("MSG")) {
       const auto size = static_cast<std::size_t>(std::atoi(line.data() + line.rfind(' ')));
       if (bytes.size() < end + 3 + size) return at;
-      on_event(bytes.substr(end + 1, size));
+      const auto body = bytes.substr(end + 1, size);
+      if (!line.substr(4).starts_with(kNatsInbox)) {
+        on_event(body);
+      } else if (body.find("\"error\"") == std::string_view::npos) {
+        ++replies_;
+      } else {
+        throw std::runtime_error("JetStream refused: " + std::string(body));
+      }
       at = end + 3 + size;
       continue;
     }
     if (line.starts_with("PONG")) ++replies_;
+    if (line.starts_with("+OK") && published_ > 0) ++acknowledged_;
+    if (line.starts_with("-ERR")) throw std::runtime_error("nats-server: " + std::string(line));
     if (line.starts_with("PING")) {
       queue("PONG\r\n");
       flush();
@@ -229,7 +251,7 @@ std::size_t Connection::parse_nats(std::string_view bytes) {
 }
 
 void Connection::on_wamp(std::string_view message) {
-  switch (const int type = dialect_.msgpack ? message.at(1) : std::atoi(message.data() + 1)) {
+  switch (const int type = type_of(dialect_, message)) {
     case kEvent:
       on_event(message);
       break;
@@ -239,6 +261,10 @@ void Connection::on_wamp(std::string_view message) {
       break;
     case kSubscribed:
       ++replies_;
+      break;
+    case kPublished:
+      ++acknowledged_;
+      if (const auto found = handlers_.find(type); found != handlers_.end()) found->second(message);
       break;
     case kAbort:
     case kGoodbye:

@@ -50,6 +50,7 @@ class Connection {
   bool closed() const { return closed_; }
   bool resumed() const { return resumed_.value_or(false); }
   std::uint64_t published() const { return published_; }
+  std::uint64_t acknowledged() const { return acknowledged_; }
   std::uint64_t events() const { return events_; }
   std::uint64_t misordered() const { return misordered_; }
 
@@ -81,6 +82,7 @@ class Connection {
 
   std::uint64_t replies_ = 0;
   std::uint64_t published_ = 0;
+  std::uint64_t acknowledged_ = 0;
   std::uint64_t events_ = 0;
   std::uint64_t misordered_ = 0;
   std::vector<std::uint64_t> last_sequence_;  // by publisher

@@ -1,6 +1,7 @@
 // wampload: one load generator for any WAMP router and for nats-server, so that all are measured
 // on the same work. It checks that every event arrives, in each publisher's order.
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 #include <exception>
 #include <initializer_list>
@@ -27,7 +28,7 @@ Group join(const Options& options, std::uint64_t count, const std::string& topic
   group.reserve(count);
   for (std::uint64_t i = 0; i < count; ++i) {
     group.emplace_back(i % 2 == 0 ? far : options,
-                       topic.ends_with('.') ? topic + "t" + std::to_string(i) : topic,
+                       topic.ends_with('.') ? own_topic(topic, i) : topic,
                        resumable ? resume_id_of(i) : "");
   }
   return group;
@@ -89,7 +90,11 @@ void run(const Options& options) {
   const Group idle = join(options, options.idle, "bench.idle.");
   const double idle_kib = (resident_mib(options.pid) - mib_before_idle) * 1024;
   Group stalled = join(options, options.stalled, kTopic);
-  Group subscribers = join(options, options.subs, kTopic, options.far_port, options.resumable != 0);
+  Options reading = options;
+  reading.acknowledge = 0;
+  if (!options.sub_serializer.empty()) reading.dialect.set_serializer(options.sub_serializer);
+  Group subscribers = join(reading, options.subs, options.direct != 0 ? kOwnTopics : kTopic,
+                           options.far_port, options.resumable != 0);
   Group publishers = join(options, options.pubs, "");
 
   std::vector<std::uint32_t> latencies_ns;
@@ -110,29 +115,33 @@ void run(const Options& options) {
   const auto of_all_readers = [&](auto count) {
     return real(total(subscribers, count) + total(stalled, count));
   };
-  print_json({{"published", real(published)},
-              {"unpublished", real(options.events - published)},
-              {"delivered", delivered},
-              {"lost", real(published * subscribers.size()) - delivered},
-              {"stalled_lost", real(published * stalled.size()) - drained},
-              {"misordered", of_all_readers(&Connection::misordered)},
-              {"disconnected", of_all_readers(&Connection::closed)},
-              {"seconds", seconds},
-              {"drain_seconds", drain},
-              {"per_second", ratio(delivered, seconds)},
-              {"router_cpu_seconds", cpu},
-              {"per_cpu_second", ratio(delivered, cpu)},
-              {"busy_percent", 100 * ratio(cpu, seconds)},
-              {"peak_rss_mib", peak_resident_mib(options.pid)},
-              {"kib_per_idle", ratio(idle_kib, real(idle.size()))},
-              {"p50_us", percentile_us(latencies_ns, 0.5)},
-              {"p99_us", percentile_us(latencies_ns, 0.99)}});
+  print_json(
+      {{"published", real(published)},
+       {"unpublished", real(options.events - published)},
+       {"delivered", delivered},
+       {"lost", real(published * (options.direct != 0 ? 1 : subscribers.size())) - delivered},
+       {"unacknowledged",
+        real(published * options.acknowledge) - real(total(publishers, &Connection::acknowledged))},
+       {"stalled_lost", real(published * stalled.size()) - drained},
+       {"misordered", of_all_readers(&Connection::misordered)},
+       {"disconnected", of_all_readers(&Connection::closed)},
+       {"seconds", seconds},
+       {"drain_seconds", drain},
+       {"per_second", ratio(delivered, seconds)},
+       {"router_cpu_seconds", cpu},
+       {"per_cpu_second", ratio(delivered, cpu)},
+       {"busy_percent", 100 * ratio(cpu, seconds)},
+       {"peak_rss_mib", peak_resident_mib(options.pid)},
+       {"kib_per_idle", ratio(idle_kib, real(idle.size()))},
+       {"p50_us", percentile_us(latencies_ns, 0.5)},
+       {"p99_us", percentile_us(latencies_ns, 0.99)}});
 }
 
 }  // namespace
 }  // namespace wampload
 
 int main(int argc, char** argv) {
+  std::signal(SIGPIPE, SIG_IGN);  // OpenSSL writes without MSG_NOSIGNAL
   try {
     wampload::run(wampload::parse_options({argv + 1, argv + argc}));
     return 0;

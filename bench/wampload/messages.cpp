@@ -1,7 +1,26 @@
 #include "messages.hpp"
 
+#include <nlohmann/json.hpp>
+
+#include "shapes.hpp"
+
 namespace wampload {
 namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string encoded(Dialect dialect, const Json& value) {
+  if (!dialect.is_binary()) return value.dump();
+  std::string bytes;
+  dialect.cbor ? Json::to_cbor(value, bytes) : Json::to_msgpack(value, bytes);
+  return bytes;
+}
+
+std::string jetstream_request(const std::string& api, const Json& body) {
+  const std::string text = body.dump();
+  return "PUB $JS.API." + api + " " + std::string(kNatsInbox) + " " + std::to_string(text.size()) +
+         "\r\n" + text + "\r\n";
+}
 
 std::string msgpack_string_header(std::size_t size) {
   if (size < 32) return big_endian(0xa0 | size, 1);
@@ -18,23 +37,32 @@ std::string stem_of_pattern(std::uint64_t number) {
 
 std::string packed(const std::string& text) { return msgpack_string_header(text.size()) + text; }
 
-std::string hello_message(Dialect dialect, const std::string& realm, const std::string& resume_id) {
-  if (dialect.nats) return "CONNECT {\"verbose\":false,\"echo\":false,\"protocol\":1}\r\nPING\r\n";
-  if (!dialect.msgpack) {
-    const std::string extra =
-        resume_id.empty() ? "" : R"("authextra":{"resume":")" + resume_id + "\"},";
-    return "[1,\"" + realm + "\",{" + extra + R"("roles":{"publisher":{},"subscriber":{}}}])";
+std::string hello_message(const Options& options, const std::string& resume_id) {
+  if (options.dialect.nats) {
+    const Json settings{{"verbose", options.acknowledge != 0}, {"echo", false}, {"protocol", 1}};
+    return "CONNECT " + settings.dump() + "\r\nPING\r\n";
   }
-  const std::string start = resume_id.empty() ? "\x81"
-                                              : "\x82" + packed("authextra") + "\x81" +
-                                                    packed("resume") + packed(resume_id);
-  return "\x93\x01" + packed(realm) + start + packed("roles") + "\x82" + packed("publisher") +
-         "\x80" + packed("subscriber") + "\x80";
+  Json details{{"roles", {{"publisher", Json::object()}, {"subscriber", Json::object()}}}};
+  if (!resume_id.empty()) details["authextra"] = {{"resume", resume_id}};
+  return encoded(options.dialect, {1, options.realm, details});
 }
 
 std::string subscribe_message(Dialect dialect, const std::string& topic) {
   if (dialect.nats) return "SUB " + topic + " 1\r\nPING\r\n";
-  return dialect.msgpack ? "\x94\x20\x01\x80" + packed(topic) : "[32,1,{},\"" + topic + "\"]";
+  return encoded(dialect, {32, 1, Json::object(), topic});
+}
+
+std::string create_stream_message(const std::string& topic) {
+  const Json stream{
+      {"name", "bench"}, {"subjects", {topic}}, {"storage", "memory"}, {"max_msgs", 100'000}};
+  return "SUB " + std::string(kNatsInbox) + " 2\r\n" +
+         jetstream_request("STREAM.CREATE.bench", stream);
+}
+
+std::string create_consumer_message() {
+  const Json consumer{{"deliver_subject", "pushed"}, {"ack_policy", "none"}};
+  return "SUB pushed 1\r\n" + jetstream_request("CONSUMER.CREATE.bench",
+                                                {{"stream_name", "bench"}, {"config", consumer}});
 }
 
 std::string resume_id_of(std::uint64_t number) {
@@ -42,39 +70,43 @@ std::string resume_id_of(std::uint64_t number) {
 }
 
 std::optional<bool> resumed_in(Dialect dialect, std::string_view welcome) {
-  const std::string key = dialect.msgpack ? packed("resumed") : "\"resumed\":";
+  const std::string key = encoded(dialect, "resumed") + (dialect.is_binary() ? "" : ":");
   const auto at = welcome.find(key);
   if (at == std::string_view::npos) return std::nullopt;
-  return welcome.substr(at + key.size()).starts_with(dialect.msgpack ? "\xc3" : "true");
+  return welcome.substr(at + key.size()).starts_with(encoded(dialect, true));
 }
 
 std::string subscribe_to_pattern(Dialect dialect, std::uint64_t number) {
   const std::string match = number % 2 == 0 ? "prefix" : "wildcard";
   const std::string pattern = stem_of_pattern(number) + (number % 2 == 0 ? "" : ".last");
-  if (dialect.msgpack) {
-    return "\x94\x20\xce" + big_endian(number + 1, 4) + "\x81" + packed("match") + packed(match) +
-           packed(pattern);
-  }
-  return "[32," + std::to_string(number + 1) + R"(,{"match":")" + match + R"("},")" + pattern +
-         "\"]";
+  return encoded(dialect, {32, number + 1, {{"match", match}}, pattern});
 }
 
 std::string topic_of_pattern(std::uint64_t number) { return stem_of_pattern(number) + "any.last"; }
 
+// Encodes a whole publication, and cuts it around its request id and its text.
 PublishTemplate::PublishTemplate(Dialect dialect, const std::string& topic,
-                                 std::size_t payload_size)
+                                 std::size_t payload_size, const std::string& shape,
+                                 bool acknowledge)
     : dialect_(dialect) {
+  const std::string text(payload_size, '~');
+  const std::string payload = dialect.nats && shape == "text" ? text : payload_json(shape, text);
+  std::string message;
+  std::size_t after_request = 0;
   if (dialect.nats) {
-    before_payload_ = "PUB " + topic + " " + std::to_string(payload_size) + "\r\n";
-    after_payload_ = "\r\n";
-  } else if (dialect.msgpack) {
-    before_request_ = "\x95\x10\xce";
-    before_payload_ = "\x80" + packed(topic) + "\x91" + msgpack_string_header(payload_size);
+    message = "PUB " + topic + " " + std::to_string(payload.size()) + "\r\n" + payload + "\r\n";
   } else {
-    before_request_ = "[16,";
-    before_payload_ = ",{},\"" + topic + "\",[\"";
-    after_payload_ = "\"]]";
+    const std::string request = std::to_string(UINT32_MAX);
+    const std::string options = acknowledge ? R"({"acknowledge":true})" : "{}";
+    message = "[16," + request + "," + options + ",\"" + topic + "\",[" + payload + "]]";
+    if (dialect.is_binary()) message = encoded(dialect, Json::parse(message));
+    const std::string id = dialect.is_binary() ? big_endian(UINT32_MAX, 4) : request;
+    before_request_ = message.substr(0, message.find(id));
+    after_request = before_request_.size() + id.size();
   }
+  const std::size_t at = message.rfind(text);
+  before_payload_ = message.substr(after_request, at - after_request);
+  after_payload_ = message.substr(at + text.size());
 }
 
 }  // namespace wampload

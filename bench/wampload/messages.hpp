@@ -27,8 +27,14 @@ inline std::string big_endian(std::uint64_t value, int bytes) {
 std::string packed(const std::string& text);
 
 // The server answers each of these two. For NATS, a PING at the end sees to that.
-std::string hello_message(Dialect dialect, const std::string& realm, const std::string& resume_id);
+std::string hello_message(const Options& options, const std::string& resume_id);
 std::string subscribe_message(Dialect dialect, const std::string& topic);
+// NATS's nearest to a resumable subscription: a stream in memory, and a consumer that pushes it.
+// JetStream answers each of the two.
+std::string create_stream_message(const std::string& topic);
+std::string create_consumer_message();
+// What NATS's answers come on, where they are messages.
+constexpr std::string_view kNatsInbox = "inbox";
 
 // As long as a UUID, which is what a browser would choose.
 std::string resume_id_of(std::uint64_t number);
@@ -42,13 +48,14 @@ std::string topic_of_pattern(std::uint64_t number);
 // Builds publications of one topic and payload size from parts that are encoded once.
 class PublishTemplate {
  public:
-  PublishTemplate(Dialect dialect, const std::string& topic, std::size_t payload_size);
+  PublishTemplate(Dialect dialect, const std::string& topic, std::size_t payload_size,
+                  const std::string& shape = "text", bool acknowledge = false);
 
   // The result lasts until the next call.
   const std::string& fill(std::uint64_t request, const std::string& payload) {
     message_ = before_request_;
     if (!dialect_.nats) {
-      message_ += dialect_.msgpack ? big_endian(request, 4) : std::to_string(request);
+      message_ += dialect_.is_binary() ? big_endian(request, 4) : std::to_string(request);
     }
     return message_.append(before_payload_).append(payload).append(after_payload_);
   }

@@ -13,7 +13,8 @@ namespace {
 constexpr const char* kUsage = R"(usage: wampload URL [--OPTION VALUE]...
 Drives a WAMP router or nats-server on this machine, and prints figures as JSON.
 
-  URL           ws://, tcp://, nats:// or nats+ws:// with 127.0.0.1:PORT, or unix:///PATH
+  URL           ws://, wss://, tcp://, nats://, nats+ws:// or nats+wss:// with 127.0.0.1:PORT,
+                or unix:///PATH
   --pubs        publishers on the one topic (1)
   --subs        subscribers to it (1)
   --stalled     subscribers that read only after the run (0)
@@ -21,18 +22,22 @@ Drives a WAMP router or nats-server on this machine, and prints figures as JSON.
   --patterns    pattern subscriptions of each subscriber, in place of the one topic (0)
   --events      publications in all (100000)
   --calls       calls to an echoing callee, --window at a time, in place of publications (0)
-  --resumable   1 makes every subscriber resumable (0)
+  --direct      1 gives each subscriber a topic of its own, and addresses them in turn (0)
+  --acknowledge 1 asks for an answer to each publication; NATS gives it in verbose mode (0)
+  --resumable   1 makes every subscriber resumable; NATS reads from JetStream, in memory (0)
   --parked      sessions to park, with nothing published, for their memory and idle CPU (0)
   --returning   sessions to park, which get --events each and then all come back (0)
   --topics      that the parked or returning sessions are spread over (1)
-  --size        bytes of payload (128)
+  --shape       of the payload: text, quote, chat, ascii-chat, track, article or order (text)
+  --size        bytes of text, which ends every other shape too (128)
   --window      how far publishers may lead the slowest reader (0: a burst)
   --rate        publications a second; turns the latency figures on (0: as fast as possible)
   --timeout     seconds after which publishing stops (60)
   --pid         the server's process, for the CPU and memory figures
   --far-port    of another node, which gets half of the subscribers, or the only one
   --realm       (realm1)
-  --serializer  json or msgpack (json))";
+  --serializer  json, msgpack or cbor (json). NATS always gets JSON
+  --sub-serializer  another one for the subscribers)";
 
 template <typename Number>
 Number parse_number(std::string_view name, std::string_view text) {
@@ -51,8 +56,9 @@ void parse_url(std::string_view url, Options& options) {
     options.socket_file = address;
     return;
   }
-  options.dialect.nats = scheme == "nats" || scheme == "nats+ws";
-  options.dialect.websocket = scheme == "ws" || scheme == "nats+ws";
+  options.dialect.tls = scheme == "wss" || scheme == "nats+wss";
+  options.dialect.nats = scheme == "nats" || scheme == "nats+ws" || scheme == "nats+wss";
+  options.dialect.websocket = scheme == "ws" || scheme == "nats+ws" || options.dialect.tls;
   if (!options.dialect.nats && !options.dialect.websocket && scheme != "tcp") {
     throw std::runtime_error(kUsage);
   }
@@ -65,6 +71,14 @@ void parse_url(std::string_view url, Options& options) {
 }
 
 }  // namespace
+
+void Dialect::set_serializer(const std::string& name) {
+  msgpack = !nats && name == "msgpack";
+  cbor = !nats && name == "cbor";
+  if (name != "json" && name != "msgpack" && name != "cbor") {
+    throw std::runtime_error("a serializer is json, msgpack or cbor, not " + name);
+  }
+}
 
 Options parse_options(std::span<char* const> arguments) {
   if (arguments.size() % 2 == 0) throw std::runtime_error(kUsage);
@@ -79,7 +93,8 @@ Options parse_options(std::span<char* const> arguments) {
       {"--timeout", &options.timeout},     {"--pid", &options.pid},
       {"--calls", &options.calls},         {"--patterns", &options.patterns},
       {"--resumable", &options.resumable}, {"--parked", &options.parked},
-      {"--returning", &options.returning}, {"--topics", &options.topics}};
+      {"--returning", &options.returning}, {"--topics", &options.topics},
+      {"--direct", &options.direct},       {"--acknowledge", &options.acknowledge}};
   for (std::size_t i = 1; i < arguments.size(); i += 2) {
     const std::string name = arguments[i];
     const std::string_view value = arguments[i + 1];
@@ -88,10 +103,11 @@ Options parse_options(std::span<char* const> arguments) {
     } else if (name == "--far-port") {
       options.far_port = parse_number<std::uint16_t>(name, value);
     } else if (name == "--serializer") {
-      options.dialect.msgpack = value == "msgpack";
-      if (value != "json" && value != "msgpack") {
-        throw std::runtime_error("--serializer: expected json or msgpack");
-      }
+      options.dialect.set_serializer(std::string(value));
+    } else if (name == "--sub-serializer") {
+      options.sub_serializer = value;
+    } else if (name == "--shape") {
+      options.shape = value;
     } else if (numbers.contains(name)) {
       *numbers.at(name) = parse_number<std::uint64_t>(name, value);
     } else {
@@ -102,10 +118,13 @@ Options parse_options(std::span<char* const> arguments) {
   if (options.subs == 0) throw std::runtime_error("--subs: at least 1");
   if (options.patterns != 0 && options.dialect.nats)
     throw std::runtime_error("--patterns: WAMP only");
-  if (options.resumable > 1) throw std::runtime_error("--resumable: 0 or 1");
+  if ((options.resumable | options.direct | options.acknowledge) > 1) {
+    throw std::runtime_error("--resumable, --direct and --acknowledge: 0 or 1");
+  }
+  if (options.dialect.cbor && options.calls != 0) throw std::runtime_error("--calls: not in CBOR");
   if (options.topics == 0) throw std::runtime_error("--topics: at least 1");
-  if (options.dialect.nats && (options.resumable | options.parked | options.returning) != 0) {
-    throw std::runtime_error("--resumable, --parked and --returning: WAMP only");
+  if (options.dialect.nats && (options.parked | options.returning) != 0) {
+    throw std::runtime_error("--parked and --returning: WAMP only");
   }
   if (options.pubs == 0 || options.pubs > Stamp::kMaxPublishers) {
     throw std::runtime_error("--pubs: 1 to " + std::to_string(Stamp::kMaxPublishers));

@@ -11,7 +11,13 @@ namespace wampload {
 struct Dialect {
   bool nats = false;       // or else WAMP
   bool websocket = false;  // or else a raw socket, or NATS on bare TCP
-  bool msgpack = false;    // or else JSON
+  bool msgpack = false;
+  bool cbor = false;  // without either, JSON
+  bool tls = false;
+
+  bool is_binary() const { return msgpack || cbor; }
+  std::string serializer() const { return msgpack ? "msgpack" : cbor ? "cbor" : "json"; }
+  void set_serializer(const std::string& name);
 };
 
 struct Options {
@@ -21,6 +27,8 @@ struct Options {
   std::uint16_t far_port = 0;  // of another node of the cluster
   std::string path = "/";
   std::string realm = "realm1";
+  std::string shape = "text";
+  std::string sub_serializer;  // empty for the publishers' own
 
   std::uint64_t pubs = 1;
   std::uint64_t subs = 1;
@@ -30,6 +38,8 @@ struct Options {
   std::uint64_t events = 100'000;
   std::uint64_t calls = 0;  // in place of events
   std::uint64_t resumable = 0;
+  std::uint64_t acknowledge = 0;
+  std::uint64_t direct = 0;
   std::uint64_t parked = 0;     // in place of events
   std::uint64_t returning = 0;  // likewise
   std::uint64_t topics = 1;     // of those two

@@ -41,14 +41,19 @@ class Poller {
 
 // With patterns, publications go round a hundred topics, whose patterns lie evenly among them all.
 std::vector<PublishTemplate> templates_for(const Options& options) {
-  if (options.patterns == 0) return {{options.dialect, kTopic, options.size}};
   std::vector<PublishTemplate> templates;
+  const auto add = [&](const std::string& topic) {
+    templates.emplace_back(options.dialect, topic, options.size, options.shape,
+                           options.acknowledge != 0);
+  };
+  if (options.patterns == 0) {
+    if (options.direct == 0) add(kTopic);
+    for (std::uint64_t i = 0; i < options.direct * options.subs; ++i) add(own_topic(kOwnTopics, i));
+    return templates;
+  }
   const std::uint64_t count = std::min<std::uint64_t>(options.patterns, 100);
   const std::uint64_t stride = options.patterns / count;
-  for (std::uint64_t i = 0; i < count; ++i) {
-    templates.emplace_back(options.dialect, topic_of_pattern(i * stride + i % stride),
-                           options.size);
-  }
+  for (std::uint64_t i = 0; i < count; ++i) add(topic_of_pattern(i * stride + i % stride));
   return templates;
 }
 
@@ -103,12 +108,20 @@ double pump(const Options& options, Group& publishers, Group& readers, std::uint
   const std::uint64_t start = now_ns();
   const std::uint64_t deadline = start + options.timeout * kNsPerSecond;
   std::uint64_t progress = 0;
+  std::uint64_t delivered = 0;
   std::uint64_t last_progress = start;
   for (std::uint64_t now = start; now - last_progress < 3 * kNsPerSecond; now = now_ns()) {
     if (now > deadline && feed.sent() < to_publish) expected = to_publish = feed.sent();
     std::uint64_t slowest = expected;
-    for (const Connection& reader : readers) {
-      if (!reader.closed()) slowest = std::min(slowest, reader.events());
+    if (options.direct != 0) {
+      slowest = delivered;
+    } else {
+      for (const Connection& reader : readers) {
+        if (!reader.closed()) slowest = std::min(slowest, reader.events());
+      }
+    }
+    if (options.acknowledge != 0) {
+      slowest = std::min(slowest, total(publishers, &Connection::acknowledged));
     }
     if (slowest >= expected) break;
 
@@ -123,7 +136,8 @@ double pump(const Options& options, Group& publishers, Group& readers, std::uint
     feed.publish(allowed, share, now);
     poller.receive_what_is_ready();
 
-    if (const auto moved = feed.sent() + total(readers, &Connection::events); moved != progress) {
+    delivered = total(readers, &Connection::events);
+    if (const auto moved = feed.sent() + delivered + slowest; moved != progress) {
       progress = moved;
       last_progress = now_ns();
     }

@@ -11,6 +11,11 @@
 namespace wampload {
 
 constexpr const char* kTopic = "bench.topic";
+constexpr const char* kOwnTopics = "bench.topic.";
+
+inline std::string own_topic(const std::string& prefix, std::uint64_t number) {
+  return prefix + "t" + std::to_string(number);
+}
 
 using Group = std::vector<Connection>;
 

@@ -38,7 +38,7 @@ void reset_on_close(const Connection& connection) {
 // All clients take each step before any takes the next, so the router has them all under way.
 // Their subscriptions have been asked for, but not yet confirmed.
 Group join_together(const Options& options, std::uint64_t first, std::uint64_t count) {
-  std::vector<Descriptor> sockets;
+  std::vector<Dialled> sockets;
   sockets.reserve(count);
   for (std::uint64_t i = 0; i < count; ++i) sockets.push_back(begin_dial(options));
   Group clients;
