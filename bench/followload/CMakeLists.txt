@@ -1,5 +1,3 @@
-set(shared connection dial messages options process)
-list(TRANSFORM shared REPLACE ".+" "../wampload/\\0.cpp")
-add_executable(followload main.cpp ${shared})
+add_executable(followload main.cpp)
 spillway_defaults(followload)
-target_link_libraries(followload PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(followload PRIVATE wampload_parts)
