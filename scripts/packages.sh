@@ -5,7 +5,8 @@ build_packages=(
   cmake g++ ninja-build pkg-config
   doctest-dev libboost-dev libcli11-dev libconcurrentqueue-dev libmsgpack-cxx-dev
   libnats-dev libre2-dev libsimdjson-dev libspdlog-dev libsqlite3-dev libssl-dev libtomlplusplus-dev
-  libcurl4-openssl-dev libdeflate-dev libjs-chart.js libxxhash-dev nlohmann-json3-dev zlib1g-dev
+  libcurl4-openssl-dev libdeflate-dev libjs-chart.js librhonabwy-dev libxxhash-dev
+  nlohmann-json3-dev zlib1g-dev
 )
 test_packages=(
   nodejs npm python3-autobahn python3-cbor2 python3-msgpack python3-nacl python3-pytest

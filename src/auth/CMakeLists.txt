@@ -1,1 +1,1 @@
-spillway_folder(auth PUBLIC spillway_realm)
+spillway_folder(auth PUBLIC spillway_realm PRIVATE PkgConfig::RHONABWY)

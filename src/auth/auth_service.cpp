@@ -38,10 +38,12 @@ void AuthService::configure(Settings settings) {
 
 void AuthService::reconfigure(Settings settings) {
   configure(std::move(settings));
+  start_tokens();
 
   // Update all rights before closing any session, because closing publishes events.
   std::vector<std::pair<realm::Session*, std::shared_ptr<const realm::AccessRights>>> staying;
   std::vector<realm::Session*> leaving;
+  std::vector<realm::Session*> needing_tokens;
   for (realm::Session* session : realm_.sessions()) {
     if (session->remote) {
       assign_remote_rights(*session);
@@ -52,7 +54,11 @@ void AuthService::reconfigure(Settings settings) {
       leaving.push_back(session);
       continue;
     }
-    staying.emplace_back(session, session->rights);
+    if (has_lost_its_key(*session)) {
+      needing_tokens.push_back(session);
+    } else {
+      staying.emplace_back(session, session->rights);
+    }
     authorizer_.assign(*session);
     realm::reapply_policy(*session, realm_.settings());
   }
@@ -63,6 +69,7 @@ void AuthService::reconfigure(Settings settings) {
     authorizer_.revoke_all_rights(*parked);
     leaving.push_back(parked);
   }
+  for (realm::Session* session : needing_tokens) ask_for_new_token(realm_, *session);
   for (realm::Session* session : leaving) {
     spdlog::info("realm {}: session {} of {} is no longer allowed", realm_.settings().name,
                  number(session->id), quote(session->identity.authid));
@@ -82,6 +89,7 @@ bool AuthService::revalidate(realm::Session& session) const {
     realm::set_extra(session, {});  // drops what HELLO supplied before the realm had roles
     return who.authrole == kTrustedRole || settings.roles.contains(who.authrole);
   }
+  if (who.authprovider == kTokenProvider) return revalidate_token(session);
   const Method method = method_named(who.authmethod).value_or(Method::anonymous);
   if (who.authprovider == kDynamic) {
     return users_->authenticator(method) != nullptr && settings.roles.contains(who.authrole);
@@ -117,6 +125,12 @@ bool AuthService::could_log_in(const realm::Session& parked) const {
   const realm::Identity& who = parked.identity;
   if (settings.is_unrestricted()) return true;
   if (who.authrole != kTrustedRole && !settings.roles.contains(who.authrole)) return false;
+  if (who.authprovider == kTokenProvider) {
+    return !settings.users.contains(who.authid) &&
+           std::ranges::any_of(settings.issuers, [&](const Issuer& issuer) {
+             return who.authid.starts_with(issuer.authid_prefix);
+           });
+  }
   if (who.authprovider != kStatic || who.is_anonymous()) return true;
   const Method method = method_named(who.authmethod).value_or(Method::anonymous);
   if (!has_challenge(method) || parked.credential_digest.empty()) {
@@ -168,11 +182,17 @@ void AuthService::finish_login(Login& login, const std::optional<std::string>& c
     return deny(login,
                 fmt::format("the configuration does not allow it the role {}", quote(user.role)));
   }
+  admit(login);
+}
+
+void AuthService::admit(Login& login, std::optional<Duration> lifetime) {
+  realm::Session& session = login.session;
   if (const auto cause = authorizer_.check_placeholders(session.identity, session.claims)) {
     return deny(login, *cause);
   }
   const Value hello = std::move(login.hello);
   end_login(session);
+  if (lifetime) expiry_.set(session.id, *lifetime);
   authorizer_.assign(session);
   realm_.admit(session, hello);
 }

@@ -83,6 +83,13 @@ std::optional<std::string> Authorizer::check_placeholders(const realm::Identity&
   return found->second->templates.bind(who.authid, claims, realm_.uri_rules()).refusal;
 }
 
+bool Authorizer::has_other_claims(const realm::Session& session) const {
+  const auto binding =
+      roles_.at(session.identity.authrole)
+          ->templates.bind(session.identity.authid, session.claims, realm_.uri_rules());
+  return used_claims_of(binding.values) != session.used_claims;
+}
+
 void Authorizer::assign(realm::Session& session) {
   const auto previous =
       std::static_pointer_cast<const SessionRights>(std::exchange(session.rights, {}));

@@ -24,6 +24,8 @@ class Authorizer : private realm::RequestFilter, private realm::Observer {
   // Why this login cannot have its role: a permission that denies lacks a value.
   std::optional<std::string> check_placeholders(const realm::Identity& who,
                                                 const Value& claims) const;
+  // Whether the claims that its role uses have changed since assign().
+  bool has_other_claims(const realm::Session& session) const;
   // Gives the session the rights and the slow-client policy of its authrole. A role that is not
   // configured gets every right, so the caller must have checked that this is allowed.
   void assign(realm::Session& session);

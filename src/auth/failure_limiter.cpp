@@ -35,8 +35,9 @@ bool FailureLimiter::is_blocked(const std::string& origin, std::string_view auth
          penalty_end(key_of(origin, authid)) > now + window_ - name_cost_;
 }
 
-void FailureLimiter::count(const std::string& origin, std::string_view authid, Instant now) {
-  add_penalty(origin, origin_cost_, now);
+void FailureLimiter::count(const std::string& origin, std::string_view authid, Instant now,
+                           bool counts_for_origin) {
+  if (counts_for_origin) add_penalty(origin, origin_cost_, now);
   add_penalty(key_of(origin, authid), name_cost_, now);
 }
 

@@ -24,7 +24,9 @@ class FailureLimiter {
   void set_rate(std::uint32_t max_failures, Duration window);
 
   bool is_blocked(const std::string& origin, std::string_view authid, Instant now) const;
-  void count(const std::string& origin, std::string_view authid, Instant now);
+  // A failure that cannot have been a guess need not count against the whole origin.
+  void count(const std::string& origin, std::string_view authid, Instant now,
+             bool counts_for_origin = true);
 
  private:
   // A leaky bucket: each failure extends its key's penalty. A key is blocked while its penalty ends

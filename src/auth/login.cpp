@@ -71,6 +71,7 @@ void AuthService::receive(realm::Session& session, const wamp::Message& message)
 void AuthService::end_login(realm::Session& session) {
   if (const auto node = logins_.extract(session.id))
     callouts_.cancel_callout(node.mapped().callout_id);
+  on_leave(session);
 }
 
 void AuthService::on_hello(realm::Session& session, const Value& hello) {
@@ -89,6 +90,9 @@ void AuthService::on_hello(realm::Session& session, const Value& hello) {
       logins_.try_emplace(session.id, session, realm_.timers(), on_timeout).first->second;
   login.deadline.start(realm_.limits().hello_timeout);
   login.claim = std::move(*claim);
+  // Failures without an authid must not hold back the clients that will bring a token.
+  const bool may_bring_token = login.claim.authid.empty() && takes_tokens(login.claim.method);
+  login.failure_name = may_bring_token ? std::to_string(number(session.id)) : login.claim.authid;
   if (reject_if_rate_limited(login)) return;
   login.hello = hello;
   charge(login, heap_size_of(hello));
@@ -115,7 +119,7 @@ std::optional<ClaimedIdentity> AuthService::choose_method(const realm::Session& 
   for (const Method method : methods_offered(hello)) {
     claim.method = method;
     if (!connection_suits(method, session.peer.info())) continue;
-    if (users_->authenticator(method) != nullptr) return claim;
+    if (users_->authenticator(method) != nullptr || takes_tokens(method)) return claim;
     if (!users_->has_users_for(method)) continue;
     if (has_challenge(method) || users_->find(claim, session.peer.info())) return claim;
     fallback = claim;
@@ -183,6 +187,7 @@ void AuthService::send_challenge(Login& login) {
 
 void AuthService::verify(Login& login, std::string_view signature) {
   const auto challenge = std::exchange(login.challenge, std::nullopt);
+  if (!login.user && takes_tokens(login.claim.method)) return check_token(login, signature);
   if (!login.authenticator || login.claim.method != Method::ticket) {
     return finish_login(login, challenge->check(login.user, signature));
   }
@@ -191,7 +196,7 @@ void AuthService::verify(Login& login, std::string_view signature) {
 
 bool AuthService::reject_if_rate_limited(Login& login) {
   const policy::PeerInfo& peer = login.session.peer.info();
-  if (!failures_.is_blocked(client_origin(peer), login.claim.authid, realm_.timers().now())) {
+  if (!failures_.is_blocked(client_origin(peer), login.failure_name, realm_.timers().now())) {
     return false;
   }
   spdlog::debug("realm {}: turned away {}", realm_.settings().name, peer.address);
@@ -205,12 +210,12 @@ void AuthService::charge(Login& login, std::size_t bytes) {
   if (!memory_) return;
   if (!login.memory) {
     login.memory.emplace(*memory_,
-                         std::bind_front(&AuthService::on_evicted, this, login.session.id));
+                         std::bind_front(&AuthService::on_login_evicted, this, login.session.id));
   }
   login.memory->resize(login.bytes += bytes);
 }
 
-void AuthService::on_evicted(SessionId id) {
+void AuthService::on_login_evicted(SessionId id) {
   realm::Session& session = logins_.at(id).session;
   const std::string cause = memory_->budget.refusal();
   unchecked_log_.warn(fmt::format("realm {}: refused {}: {}", realm_.settings().name,
@@ -221,8 +226,10 @@ void AuthService::on_evicted(SessionId id) {
 
 void AuthService::on_deadline(SessionId id) {
   Login& login = logins_.at(id);
-  if (login.callout_id != RequestId{}) {
-    login.failure_cause = "the authenticator: it did not answer within hello_timeout";
+  if (login.has_token || login.callout_id != RequestId{}) {
+    login.failure_cause = login.has_token
+                              ? "its token: it was not checked within hello_timeout"
+                              : "the authenticator: it did not answer within hello_timeout";
     return ask_to_retry(login);
   }
   realm_.abort(id,
@@ -234,10 +241,10 @@ void AuthService::deny(Login& login, std::string_view cause) {
   const policy::PeerInfo& peer = login.session.peer.info();
   const std::string origin = client_origin(peer);
   const Instant now = realm_.timers().now();
-  failures_.count(origin, login.claim.authid, now);
+  failures_.count(origin, login.failure_name, now, login.counts_for_origin);
   spdlog::warn("realm {}: the {} login of {} from {} failed: {}{}", realm_.settings().name,
                name_of(login.claim.method), quote(login.claim.authid), peer.address, cause,
-               failures_.is_blocked(origin, login.claim.authid, now) ? "; it must now wait" : "");
+               failures_.is_blocked(origin, login.failure_name, now) ? "; it must now wait" : "");
   RaisedError client_error = login.forwarded.value_or(
       RaisedError{std::string(realm::error::kAuthenticationDenied), "the login was not accepted"});
   // An authenticator's URIs would add labels to the metrics without bound.
@@ -253,8 +260,10 @@ void AuthService::ask_to_retry(Login& login) {
                                   realm_.settings().name, name_of(login.claim.method),
                                   quote(login.claim.authid), login.session.peer.info().address,
                                   login.failure_cause));
-  realm_.close(login.session, {CloseRequest::Kind::abort, std::string(realm::error::kUnavailable),
-                               "the authenticator is not available: try again later"});
+  realm_.close(login.session,
+               {CloseRequest::Kind::abort, std::string(realm::error::kUnavailable),
+                login.has_token ? "the token cannot be checked now: try again later"
+                                : "the authenticator is not available: try again later"});
 }
 
 }  // namespace spillway::auth

@@ -13,6 +13,7 @@
 #include <string_view>
 #include <vector>
 
+#include "auth/tokens/issuer.hpp"
 #include "base/crypto.hpp"
 #include "base/text.hpp"
 #include "policy/limits.hpp"
@@ -22,6 +23,9 @@ namespace spillway::auth {
 
 // The built-in role that has every permission.
 inline constexpr std::string_view kTrustedRole = "trusted";
+
+// The authprovider of a session that has logged in with a token.
+inline constexpr std::string_view kTokenProvider = "jwt";
 
 enum class Method : std::uint8_t { anonymous, ticket, wampcra, cryptosign, tls, unix_peer };
 
@@ -98,6 +102,7 @@ struct Settings {
   std::chrono::milliseconds callout_timeout{5000};
   std::uint32_t max_failures = 10;
   std::chrono::milliseconds failure_window{60'000};
+  std::vector<Issuer> issuers;  // of tokens; empty unless there are roles
 
   // Whether any client may join, with every permission.
   bool is_unrestricted() const { return roles.empty() && users.empty() && authenticators.empty(); }

@@ -109,13 +109,6 @@ void read_role(ConfigTable& table, RealmConfig& realm) {
   if (rate_limit) realm.role_rate_limits.emplace(*name, *rate_limit);
 }
 
-std::string read_role_name(ConfigTable& table, std::string_view key,
-                           const auth::Settings& settings) {
-  auto name = table.text(key);
-  if (!name || settings.roles.contains(*name)) return name.value_or("");
-  table.refuse(key, fmt::format("{}: no [[realm.role]] is named {}", key, quote(*name)));
-}
-
 void read_authenticator(ConfigTable& table, auth::Settings& settings) {
   const auto callout = read_callout(table, "procedure", "callback");
   const std::string default_role = read_role_name(table, "default_role", settings);
@@ -166,10 +159,18 @@ void read_auth_options(ConfigTable& table, auth::Settings& settings) {
 
 }  // namespace
 
+std::string read_role_name(ConfigTable& table, std::string_view key,
+                           const auth::Settings& settings) {
+  auto name = table.text(key);
+  if (!name || settings.roles.contains(*name)) return name.value_or("");
+  table.refuse(key, fmt::format("{}: no [[realm.role]] is named {}", key, quote(*name)));
+}
+
 void read_auth(ConfigTable& table, RealmConfig& realm) {
   auth::Settings& settings = realm.auth;
   table.tables("role", [&](ConfigTable& inner) { read_role(inner, realm); });
   read_users(table, settings);
+  read_issuers(table, settings);
   table.tables("authenticator", [&](ConfigTable& inner) { read_authenticator(inner, settings); });
   table.table("auth", [&](ConfigTable& inner) { read_auth_options(inner, settings); });
 }

@@ -17,11 +17,16 @@ void read_realms(ConfigTable& root, const RouterOptions& options, Config& config
 
 // These take their keys from one [[realm]] table.
 void read_auth(ConfigTable& table, RealmConfig& realm);
-void read_users(ConfigTable& realm, auth::Settings& settings);  // after the roles
+void read_users(ConfigTable& realm, auth::Settings& settings);    // after the roles
+void read_issuers(ConfigTable& realm, auth::Settings& settings);  // likewise
 void read_streams(ConfigTable& table, RealmConfig& realm);
 
 // Reads KEY, KEY_env or KEY_file. Returns an empty string if none is set.
 std::string read_secret(ConfigTable& table, const std::string& key);
+
+// Reads the name of a [[realm.role]]. Returns an empty string if the key is absent.
+std::string read_role_name(ConfigTable& table, std::string_view key,
+                           const auth::Settings& settings);
 
 // Parses the `match` key of a permission or a stream.
 Expected<wamp::Match> parse_match(std::string_view name);

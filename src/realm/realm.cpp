@@ -214,7 +214,8 @@ void Realm::close(Session& session, CloseRequest close_request, std::string_view
     ++message_sender_.counters()
           .refused_logins[counted_as.empty() ? close_request.reason : std::string(counted_as)];
   }
-  close_request.omits_message = is_temporary(close_request) && reconnects_by_itself(session);
+  if (is_temporary(close_request) && reconnects_by_itself(session))
+    close_request.omits_message = true;
   if (session.resumable != nullptr && !close_request.parks) {
     session.resumable->flush();
     close_request.dropped = session.resumable->report().undelivered();

@@ -46,6 +46,7 @@ inline constexpr std::string_view kKilled = "wamp.close.killed";
 inline constexpr std::string_view kSystemShutdown = "wamp.close.system_shutdown";
 inline constexpr std::string_view kSlowClient = "spillway.close.slow_client";
 inline constexpr std::string_view kReplaced = "spillway.close.replaced";
+inline constexpr std::string_view kTokenExpired = "spillway.close.token_expired";
 }  // namespace reason
 
 }  // namespace spillway::realm

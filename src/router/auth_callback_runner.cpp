@@ -94,6 +94,15 @@ void AuthCallbackRunner::cancel_callout(RequestId callout_id) {
   }
 }
 
+void AuthCallbackRunner::run_token_work(std::function<void()> work, std::function<void()> on_done) {
+  if (!token_queue_) token_queue_ = std::make_unique<JobQueue>();
+  last_token_job_ = next_id(last_token_job_);
+  token_queue_->add(last_token_job_, [this, work = std::move(work), on_done = std::move(on_done)] {
+    work();
+    loop_.post(on_done);
+  });
+}
+
 CalloutResult AuthCallbackRunner::run_callback(CalloutKind kind, const Value& args) const {
   try {
     if (kind == CalloutKind::login) {

@@ -1,9 +1,10 @@
-// Runs the embedding program's authenticator and authorizer callbacks for one realm, on threads
-// that all realms share, where they can block or throw without affecting routing. Owned by the
-// realm's thread.
+// Runs the embedding program's authenticator and authorizer callbacks for one realm, and its token
+// checks, on threads that all realms share, where they can block or throw without affecting
+// routing. Owned by the realm's thread.
 #pragma once
 
 #include <array>
+#include <functional>
 #include <memory>
 #include <spillway/router.hpp>
 #include <string>
@@ -22,6 +23,8 @@ class AuthCallbackRunner final : public auth::HostCallouts {
   void start_callout(RequestId callout_id, auth::CalloutKind kind, Value args,
                      auth::CalloutCallback on_result) override;
   void cancel_callout(RequestId callout_id) override;
+  // Calls `on_done` later, on the realm's thread.
+  void run_token_work(std::function<void()> work, std::function<void()> on_done);
 
  private:
   class JobQueue;
@@ -32,6 +35,8 @@ class AuthCallbackRunner final : public auth::HostCallouts {
   const std::string realm_;
   transports::EventLoop& loop_;
   std::array<std::unique_ptr<JobQueue>, 2> queues_;  // one per callback, made on first use
+  std::unique_ptr<JobQueue> token_queue_;
+  RequestId last_token_job_{};
 };
 
 }  // namespace spillway::router

@@ -18,6 +18,7 @@
 #include "meta/testament_api.hpp"
 #include "router/auth_callback_runner.hpp"
 #include "router/features/feature.hpp"
+#include "router/features/tokens_feature.hpp"
 #include "router/worker.hpp"
 #include "store/sqlite/sqlite_store.hpp"
 
@@ -40,6 +41,7 @@ struct HostedRealm {
     const FeatureContext context{realm,     worker.loop(), config,  host,
                                  directory, worker,        cluster, resumable_clients};
     features.push_back(make_resume(context));
+    features.push_back(make_tokens(context, auth, auth_callbacks));
 #ifdef SPILLWAY_CLUSTER
     if (cluster != nullptr) features.push_back(make_cluster(context));
 #endif

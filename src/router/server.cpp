@@ -173,7 +173,10 @@ std::set<std::string> Server::apply(const config::Config& next) {
   for (const std::string& name : before) {
     if (served_.contains(name)) continue;
     HostedRealm& hosted = realms_.at(name);
-    run_on(hosted.owner, [&] { hosted.realm.retire(); });
+    run_on(hosted.owner, [&] {
+      hosted.realm.retire();
+      hosted.auth.stop_tokens();
+    });
     spdlog::info("realm {} is removed", name);
   }
 
