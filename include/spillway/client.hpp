@@ -3,6 +3,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <functional>
@@ -71,6 +72,9 @@ struct ClientOptions {
 
   // Has no effect in process.
   std::optional<ReconnectOptions> reconnect;
+
+  // How far publish_async and Streams::append_async may run ahead of the router's answers.
+  std::size_t max_in_flight = 1024;
 };
 
 enum class Match : std::uint8_t { exact, prefix, wildcard };
@@ -141,6 +145,14 @@ class Client {
   // while the router is not reading.
   std::uint64_t publish(std::string_view topic, const Value& args = {}, const Value& kwargs = {},
                         const PublishOptions& options = {});
+  // Asks for an acknowledgement, which has the publication's id, and does not wait for it. With
+  // `max_in_flight` under way, it first waits for the oldest.
+  PendingAck<std::uint64_t> publish_async(std::string_view topic, const Value& args = {},
+                                          const Value& kwargs = {},
+                                          const PublishOptions& options = {});
+  // Waits for the answer to every publish_async and Streams::append_async so far. Then it throws
+  // the first of their errors since the last flush, if there is one.
+  void flush();
 
   // If the handler throws an Error, the caller gets it.
   Registration register_procedure(std::string_view procedure,

@@ -1,5 +1,5 @@
 // Follows a stream across lost connections and restarts of the router: it connects again, and
-// resumes after the last event that it handled. Any thread may call it. See docs/durability.md.
+// resumes after the last event that it handled. Any thread may call it. See docs/embedding.md.
 #pragma once
 
 #include <chrono>
@@ -41,13 +41,19 @@ struct FollowerOptions {
   std::chrono::milliseconds first_pause{100};
   std::chrono::milliseconds longest_pause{5000};
 
-  // For each connection. The follower sets `on_end` and `on_handler_error` itself, and ignores
-  // `reconnect`.
+  // For each connection. The follower sets `on_end` and `on_handler_error` itself. Of `reconnect`
+  // it uses only `ping_after`.
   ClientOptions client;
 
   // The publication id of the event whose sequence is `after`. If the stream has another there, as
   // after a restore from a backup, `on_error` gets spillway.error.rewound, and no event comes.
   std::optional<std::uint64_t> after_publication;
+
+  // Only the events of these topics. Empty: all.
+  std::string topic;
+  Match match = Match::exact;
+  // Without `after`, it starts behind the last event that the stream has at the first connection.
+  bool only_new = false;
 };
 
 class Follower {

@@ -12,6 +12,7 @@
 #include <spillway/value.hpp>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace spillway {
 
@@ -99,6 +100,27 @@ class PendingCall {
 
  private:
   std::shared_ptr<Impl> impl_;
+};
+
+// A request whose acknowledgement is under way. Copies stand for the same request, and dropping
+// them changes nothing. Its methods behave as those of PendingCall do.
+template <class T>
+class PendingAck {
+ public:
+  PendingAck(PendingCall call, T (*read)(const PendingCall&))
+      : call_(std::move(call)), read_(read) {}
+
+  T get() const { return read_(call_); }
+
+  void then(std::function<void(const PendingAck&)> handler) const {
+    call_.then([handler = std::move(handler), read = read_](const PendingCall& call) {
+      handler(PendingAck(call, read));
+    });
+  }
+
+ private:
+  PendingCall call_;
+  T (*read_)(const PendingCall&);
 };
 
 // Events of one subscription that the router did not deliver, reported where they would have been.

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <limits>
 #include <spillway/client.hpp>
 #include <utility>
@@ -11,13 +10,6 @@
 namespace spillway {
 namespace {
 
-Value options_from(const Value& extra) {
-  if (!extra.is_null() && !extra.is_object()) {
-    throw Error(client::kInvalidArgument, "extra options must be a dictionary");
-  }
-  return extra;
-}
-
 Gap gap_from(const Value& notice) {
   return {.topic = wamp::text_at(notice, "topic"),
           .dropped = wamp::as_uint(wamp::member(notice, "dropped")),
@@ -25,7 +17,26 @@ Gap gap_from(const Value& notice) {
           .details = notice};
 }
 
+std::uint64_t publication_of(const PendingCall& pending) {
+  pending.get();
+  return client::Request::of(pending).response().id;
+}
+
 }  // namespace
+
+Value client::options_from(const Value& extra) {
+  if (!extra.is_null() && !extra.is_object()) {
+    throw Error(kInvalidArgument, "extra options must be a dictionary");
+  }
+  return extra;
+}
+
+void client::check_topic(std::string_view topic) {
+  constexpr wamp::UriRules kAnyRouter{.max_length = std::numeric_limits<std::size_t>::max()};
+  if (const auto fault = wamp::check_uri(topic, kAnyRouter)) {
+    throw Error(kInvalidUri, fault->message);
+  }
+}
 
 Client::Client(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 Client::Client(Client&&) noexcept = default;
@@ -59,7 +70,7 @@ void Client::leave() noexcept {
 
 Subscription Client::subscribe(std::string_view topic, std::function<void(const Event&)> handler,
                                const SubscribeOptions& options) {
-  Value wire = options_from(options.extra);
+  Value wire = client::options_from(options.extra);
   if (options.match == Match::prefix) wire["match"] = "prefix";
   if (options.match == Match::wildcard) wire["match"] = "wildcard";
   return impl().shared_from_this()->subscribe(std::string(topic), std::move(wire),
@@ -78,33 +89,33 @@ void Client::unsubscribe(Subscription subscription) {
 
 std::uint64_t Client::publish(std::string_view topic, const Value& args, const Value& kwargs,
                               const PublishOptions& options) {
-  // Check the topic here: a router silently ignores an invalid, unacknowledged publication.
-  constexpr wamp::UriRules kAnyRouter{.max_length = std::numeric_limits<std::size_t>::max()};
-  if (const auto fault = wamp::check_uri(topic, kAnyRouter)) {
-    throw Error(client::kInvalidUri, fault->message);
-  }
-  const auto connection = impl().connection();
-  client::Sender& sender = connection->sender;
-  const auto payload = sender.pack(args, kwargs);
-  wamp::Publish message{
-      .options = options_from(options.extra), .topic = topic, .payload = payload.view()};
-  if (!options.exclude_me) message.options["exclude_me"] = false;
   if (!options.acknowledge) {
-    sender.send(std::move(message), nullptr);
+    impl().publish(nullptr, topic, args, kwargs, options);
     return 0;
   }
-  message.options["acknowledge"] = true;
-  const auto session = impl_;
+  const auto session = impl().shared_from_this();
   const auto request = session->new_request();
-  sender.send(std::move(message), request);
+  session->publish(request, topic, args, kwargs, options);
   return session->await(*request).id;
 }
+
+PendingAck<std::uint64_t> Client::publish_async(std::string_view topic, const Value& args,
+                                                const Value& kwargs,
+                                                const PublishOptions& options) {
+  const auto session = impl().shared_from_this();
+  return {session->in_flight().add([&](const auto& request) {
+            session->publish(request, topic, args, kwargs, options);
+          }),
+          publication_of};
+}
+
+void Client::flush() { impl().shared_from_this()->in_flight().flush(); }
 
 Registration Client::register_procedure(std::string_view procedure,
                                         std::function<void(const Invocation&)> handler,
                                         const RegisterOptions& options) {
-  return impl().shared_from_this()->register_procedure(procedure, options_from(options.extra),
-                                                       std::move(handler), options.on_revoked);
+  return impl().shared_from_this()->register_procedure(
+      procedure, client::options_from(options.extra), std::move(handler), options.on_revoked);
 }
 
 void Client::unregister(Registration registration) {
@@ -120,26 +131,8 @@ Result Client::call(std::string_view procedure, const Value& args, const Value& 
 PendingCall Client::call_async(std::string_view procedure, const Value& args, const Value& kwargs,
                                const CallOptions& options) {
   const auto session = impl().shared_from_this();
-  const auto connection = session->connection();
-  const auto payload = connection->sender.pack(args, kwargs);
   auto request = session->new_request();
-  request->procedure = procedure;
-  Value wire = options_from(options.extra);
-  if (options.timeout) request->deadline = client::deadline_after(*options.timeout);
-  if (options.timeout && request->deadline.load() != Instant::max()) {
-    request->timeout = options.timeout;
-    // To a router, zero means no timeout.
-    if (connection->dealer_times_out)
-      wire["timeout"] = std::max<std::int64_t>(options.timeout->count(), 1);
-  }
-  if (options.on_progress) {
-    request->on_progress =
-        std::make_shared<const std::function<void(const Result&)>>(options.on_progress);
-    wire["receive_progress"] = true;
-  }
-  connection->sender.send(
-      wamp::Call{.options = std::move(wire), .procedure = procedure, .payload = payload.view()},
-      request);
+  session->call(request, procedure, args, kwargs, options);
   return PendingCall(std::move(request));
 }
 

@@ -59,6 +59,19 @@ Duration ping_after_in(const ClientOptions& options) {
   return options.reconnect ? std::min(options.reconnect->ping_after, kLongest) : Duration::zero();
 }
 
+client::Dial dial_for(std::string_view url, const ClientOptions& options) {
+  const auto address = transports::parse_url(url);
+  if (!address) throw Error(client::kInvalidArgument, address.error().message);
+  return [address = *address, files = options.tls, serializer = options.serializer,
+          timeout = options.timeout, ping_after = ping_after_in(options)] {
+    const auto tls = tls_for(address, files);  // each time, as a certificate may have been renewed
+    auto channel = transports::dial(address, serializer, client::deadline_after(timeout), tls.get(),
+                                    ping_after);
+    if (!channel) throw Error(client::kNetworkFailure, channel.error().message);
+    return std::move(*channel);
+  };
+}
+
 }  // namespace
 
 Client client::connect(std::unique_ptr<transports::ClientChannel> channel, ClientOptions options,
@@ -79,18 +92,14 @@ Client client::connect(const Dial& dial, ClientOptions options) {
   return Client(std::move(session));
 }
 
+Client client::connect_once(std::string_view url, ClientOptions options) {
+  const Dial dial = dial_for(url, options);
+  options.reconnect.reset();
+  return connect(dial, std::move(options));
+}
+
 Client Client::connect(std::string_view url, ClientOptions options) {
-  const auto address = transports::parse_url(url);
-  if (!address) throw Error(client::kInvalidArgument, address.error().message);
-  const client::Dial dial = [address = *address, files = options.tls,
-                             serializer = options.serializer, timeout = options.timeout,
-                             ping_after = ping_after_in(options)] {
-    const auto tls = tls_for(address, files);  // each time, as a certificate may have been renewed
-    auto channel = transports::dial(address, serializer, client::deadline_after(timeout), tls.get(),
-                                    ping_after);
-    if (!channel) throw Error(client::kNetworkFailure, channel.error().message);
-    return std::move(*channel);
-  };
+  const client::Dial dial = dial_for(url, options);
   return client::connect(dial, std::move(options));
 }
 

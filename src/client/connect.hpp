@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <spillway/client.hpp>
+#include <string_view>
 
 #include "client/reconnector.hpp"
 #include "transports/client_channel.hpp"
@@ -17,5 +18,8 @@ Client connect(std::unique_ptr<transports::ClientChannel> channel, ClientOptions
 
 // Dials and logs in, and does so again later if options.reconnect asks for that.
 Client connect(const Dial& dial, ClientOptions options);
+
+// Pings a silent router as `options.reconnect` says, but ends with its connection.
+Client connect_once(std::string_view url, ClientOptions options);
 
 }  // namespace spillway::client

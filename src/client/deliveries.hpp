@@ -16,6 +16,8 @@ namespace spillway {
 
 // Owned by the client's thread.
 struct Event::Impl {
+  static const Impl& of(const Event& event) { return event.impl_; }
+
   const wamp::Event& message;
   std::string_view subscribed_topic;
   // Holds an earlier event's arguments until `is_decoded` is set. Reusing that memory lets events

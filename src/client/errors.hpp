@@ -1,4 +1,4 @@
-// The errors that the client raises locally. Any thread may use them.
+// The errors that the client raises or looks for. Any thread may use them.
 #pragma once
 
 #include <spillway/error.hpp>
@@ -15,6 +15,7 @@ inline constexpr const char* kTimeout = "wamp.error.timeout";
 inline constexpr const char* kTooLarge = "wamp.error.payload_size_exceeded";
 inline constexpr const char* kUnavailable = "wamp.error.unavailable";
 inline constexpr const char* kSessionEnded = "spillway.error.session_ended";
+inline constexpr const char* kStorageFailed = "spillway.error.storage_failed";
 inline constexpr const char* kWouldDeadlock = "spillway.error.would_deadlock";
 
 inline Error session_ended(const std::string& why = {}) {

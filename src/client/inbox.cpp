@@ -29,9 +29,9 @@ std::optional<Inbox::Reply> Inbox::take_reply(RequestId request) {
   if (!found) return std::nullopt;
   index_.erase(*found);
   const std::uint64_t position = found->position;
-  const FrameRef frame = std::move(frames_[position - first_position_]);
-  return Reply{outcome_of(*lookahead_decoder_.decode(channel_.serializer(), frame->bytes())),
-               position};
+  FrameRef frame = std::move(frames_[position - first_position_]);
+  auto message = lookahead_decoder_.decode(channel_.serializer(), frame->bytes());
+  return Reply{std::move(frame), std::move(*message), position};
 }
 
 bool Inbox::has_interrupt(RequestId invocation) { return find_first(true, invocation).has_value(); }

@@ -27,7 +27,8 @@ class Inbox {
     std::uint64_t position = 0;
   };
   struct Reply {
-    Outcome outcome;
+    FrameRef frame;
+    wamp::Message message;  // its views last until the inbox is next searched
     std::uint64_t position = 0;
   };
 

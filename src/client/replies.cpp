@@ -46,8 +46,11 @@ std::optional<RequestId> request_id_of_reply(const wamp::Message& message) {
       message);
 }
 
-Outcome outcome_of(const wamp::Message& reply) {
-  if (const auto* result = std::get_if<wamp::Result>(&reply)) return outcome_of(*result);
+Outcome outcome_of(const wamp::Message& reply, bool keeps_encoding) {
+  if (const auto* result = std::get_if<wamp::Result>(&reply)) {
+    if (keeps_encoding) return Response{.encoded = wamp::OwnedPayload(result->payload)};
+    return outcome_of(*result);
+  }
   if (const auto* error = std::get_if<wamp::Error>(&reply)) return outcome_of(*error);
   Response response;
   if (const auto* published = std::get_if<wamp::Published>(&reply)) {

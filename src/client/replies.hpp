@@ -13,7 +13,7 @@ namespace spillway::client {
 // Returns the id of the request that `message` answers, if it is a reply.
 std::optional<RequestId> request_id_of_reply(const wamp::Message& message);
 
-Outcome outcome_of(const wamp::Message& reply);
+Outcome outcome_of(const wamp::Message& reply, bool keeps_encoding);
 
 // Returns nullopt unless `message` is a GOODBYE or an ABORT.
 std::optional<SessionEnd> session_end_of(const wamp::Message& message);

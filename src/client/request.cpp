@@ -38,4 +38,10 @@ const client::Response& PendingCall::Impl::response() const {
   return *outcome;
 }
 
+std::optional<Error> PendingCall::Impl::error() const {
+  const std::lock_guard lock(mutex_);
+  if (!outcome_ || *outcome_) return std::nullopt;
+  return outcome_->error();
+}
+
 }  // namespace spillway

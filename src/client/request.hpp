@@ -16,6 +16,7 @@
 #include "base/timers.hpp"
 #include "client/task_queue.hpp"
 #include "wamp/messages/ids.hpp"
+#include "wamp/messages/payload.hpp"
 
 namespace spillway {
 namespace client {
@@ -24,6 +25,7 @@ namespace client {
 struct Response {
   std::uint64_t id = 0;  // of the publication, subscription or registration
   Result result;
+  wamp::OwnedPayload encoded;  // in place of `result`, if the request has `keeps_encoding`
 };
 
 using Outcome = Expected<Response, Error>;
@@ -33,9 +35,13 @@ using Request = PendingCall::Impl;
 
 struct PendingCall::Impl {
  public:
+  static Impl& of(const PendingCall& call) { return *call.impl_; }
+
   std::weak_ptr<Client::Impl> session;
   RequestId id{};
   std::string procedure;  // of a call
+  // A Value would sort the keys of the result, and cannot hold every number.
+  bool keeps_encoding = false;
   std::optional<std::chrono::milliseconds> timeout;
   std::atomic<Instant> deadline = Instant::max();  // extended by each progressive result
   // Only the client's thread touches it once the request is sent.
@@ -53,6 +59,8 @@ struct PendingCall::Impl {
   bool continue_with(const client::Task& continuation);
   // Returns the response, or throws the Error. The request must be settled.
   const client::Response& response() const;
+  // Returns nullopt unless the request has failed.
+  std::optional<Error> error() const;
 
  private:
   mutable std::mutex mutex_;

@@ -145,7 +145,7 @@ void Client::Impl::handle_next(wamp::Decoder& decoder) {
              unregistered != nullptr && unregistered->request == RequestId{}) {
     revoke_registration(unregistered->details, position);
   } else if (const auto request = client::request_id_of_reply(*message)) {
-    handle_reply(*request, client::outcome_of(*message), position);
+    handle_reply(*request, *message, position);
   } else if (auto end = client::session_end_of(*message)) {
     end_ = std::move(end);
     if (std::holds_alternative<wamp::Goodbye>(*message)) {
@@ -157,12 +157,15 @@ void Client::Impl::handle_next(wamp::Decoder& decoder) {
   }
 }
 
-void Client::Impl::handle_reply(RequestId id, client::Outcome outcome, std::uint64_t position) {
-  if (outcome && wamp::is_set(outcome->result.details, "progress")) {
-    return handle_progress(id, outcome->result);
+void Client::Impl::handle_reply(RequestId id, const wamp::Message& reply, std::uint64_t position) {
+  if (const auto* result = std::get_if<wamp::Result>(&reply);
+      result != nullptr && wamp::is_set(result->details, "progress")) {
+    if (const auto part = client::outcome_of(reply, false))
+      return handle_progress(id, part->result);
   }
   const auto request = connection_->sender.take(id);
   if (!request) return;  // it timed out, or no reply was wanted
+  client::Outcome outcome = client::outcome_of(reply, request->keeps_encoding);
   if (request->on_reply) std::exchange(request->on_reply, nullptr)(outcome, position);
   settle(*request, std::move(outcome));
 }
@@ -180,19 +183,23 @@ void Client::Impl::settle(client::Request& request, client::Outcome outcome) {
   }
 }
 
-const client::Response& Client::Impl::await(client::Request& request) {
+void Client::Impl::wait_until_settled(client::Request& request) {
   if (on_own_thread()) {
     pump_until_settled(request);
   } else if (!request.wait()) {
     settle(request, client::timed_out());
   }
+}
+
+const client::Response& Client::Impl::await(client::Request& request) {
+  wait_until_settled(request);
   return request.response();
 }
 
 void Client::Impl::pump_until_settled(client::Request& request) {
   while (!request.settled()) {
-    if (auto reply = connection_->inbox.take_reply(request.id)) {
-      handle_reply(request.id, std::move(reply->outcome), reply->position);
+    if (const auto reply = connection_->inbox.take_reply(request.id)) {
+      handle_reply(request.id, reply->message, reply->position);
     } else if (end_ || leaving_ || connection_->inbox.complete()) {
       settle(request, client::session_ended());
     } else if (now() >= request.deadline.load()) {

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "client/connection.hpp"
+#include "client/in_flight_window.hpp"
 #include "client/reconnector.hpp"
 #include "client/request.hpp"
 #include "client/subscriptions.hpp"
@@ -29,6 +30,11 @@ namespace client {
 
 // Saturates instead of overflowing, so that any timeout value is valid.
 Instant deadline_after(std::chrono::milliseconds timeout);
+
+// The WAMP options in the `extra` of a public options struct. Throws Error.
+Value options_from(const Value& extra);
+// Throws Error unless `topic` is a URI.
+void check_topic(std::string_view topic);
 
 }  // namespace client
 
@@ -54,6 +60,9 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   Impl(std::unique_ptr<transports::ClientChannel> channel, ClientOptions options,
        std::unique_ptr<client::Reconnector> reconnector = nullptr);
 
+  // Throws Error if the client was moved from.
+  static Impl& of(const Client& client) { return client.impl(); }
+
   // Waits for WELCOME and starts the thread, or throws Error.
   void join(Value hello_details);
   void leave();
@@ -66,9 +75,11 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   std::shared_ptr<client::Connection> connection() const;
 
   std::shared_ptr<client::Request> new_request();
-  // Blocks until the request is settled. Inside a handler it keeps reading, and leaves other
-  // messages queued. Throws the request's Error.
+  // Inside a handler it keeps reading, and leaves other messages queued.
+  void wait_until_settled(client::Request& request);
+  // Likewise, and then throws the request's Error.
   const client::Response& await(client::Request& request);
+  client::InFlightWindow& in_flight() { return in_flight_; }
   // Throws if a handler is about to wait for a procedure that only its own thread could run.
   void refuse_call_to_self(std::string_view procedure) const;
   // Runs the task on the session's thread, between handlers. Returns false once the session has
@@ -81,13 +92,21 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   using OnRevoked = std::function<void(const std::string&)>;
   Subscription subscribe(std::string topic, Value options,
                          std::function<void(const Event&)> handler, OnRevoked on_revoked = {});
-  void unsubscribe(Subscription handle);
+  void unsubscribe(Subscription handle, Instant deadline = Instant::max());
+  // Asks for an acknowledgement if there is a `request`. It does not wait for that.
+  void publish(const std::shared_ptr<client::Request>& request, std::string_view topic,
+               const Value& args, const Value& kwargs, const PublishOptions& options) const;
   Registration register_procedure(std::string_view uri, Value options,
                                   std::function<void(const Invocation&)> handler,
                                   OnRevoked on_revoked = {});
   void unregister(Registration registration);
 
   // In session_calls.cpp.
+  // Does not wait for the result.
+  void call(const std::shared_ptr<client::Request>& request, std::string_view procedure,
+            const wamp::Payload& payload, const CallOptions& options) const;
+  void call(const std::shared_ptr<client::Request>& request, std::string_view procedure,
+            const Value& args, const Value& kwargs, const CallOptions& options) const;
   void cancel(client::Request& request, CancelMode mode);
   void forget_invocation(RequestId id);
   // Reads ahead for an INTERRUPT, which cannot be handled normally while a handler is running.
@@ -114,7 +133,7 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   void serve_connection();
   void run_tasks();
   void handle_next(wamp::Decoder& decoder);
-  void handle_reply(RequestId id, client::Outcome outcome, std::uint64_t position);
+  void handle_reply(RequestId id, const wamp::Message& reply, std::uint64_t position);
   void pump_until_settled(client::Request& request);
   void settle(client::Request& request, client::Outcome outcome);
   void abort(const std::string& cause);
@@ -170,6 +189,7 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
 
   ClientOptions options_;
   const std::unique_ptr<client::Reconnector> reconnector_;
+  client::InFlightWindow in_flight_{*this, options_.max_in_flight};
   std::thread thread_;
   std::atomic<std::uint64_t> last_handle_ = 0;
   std::atomic<bool> joined_ = false;

@@ -1,4 +1,6 @@
-// Calls in progress: progressive results, timeouts, cancellation and interruption.
+// Calls: sending them, progressive results, timeouts, cancellation and interruption.
+#include <algorithm>
+#include <utility>
 
 #include "client/deliveries.hpp"
 #include "client/errors.hpp"
@@ -20,6 +22,32 @@ void send_cancel(client::Connection& connection, RequestId id, CancelMode mode) 
 }
 
 }  // namespace
+
+void Client::Impl::call(const std::shared_ptr<client::Request>& request, std::string_view procedure,
+                        const wamp::Payload& payload, const CallOptions& options) const {
+  const auto current = connection();
+  request->procedure = procedure;
+  Value wire = client::options_from(options.extra);
+  if (options.timeout) request->deadline = client::deadline_after(*options.timeout);
+  if (options.timeout && request->deadline.load() != Instant::max()) {
+    request->timeout = options.timeout;
+    // To a router, zero means no timeout.
+    if (current->dealer_times_out)
+      wire["timeout"] = std::max<std::int64_t>(options.timeout->count(), 1);
+  }
+  if (options.on_progress) {
+    request->on_progress =
+        std::make_shared<const std::function<void(const Result&)>>(options.on_progress);
+    wire["receive_progress"] = true;
+  }
+  current->sender.send(
+      wamp::Call{.options = std::move(wire), .procedure = procedure, .payload = payload}, request);
+}
+
+void Client::Impl::call(const std::shared_ptr<client::Request>& request, std::string_view procedure,
+                        const Value& args, const Value& kwargs, const CallOptions& options) const {
+  call(request, procedure, connection()->sender.pack(args, kwargs).view(), options);
+}
 
 void Client::Impl::handle_progress(RequestId id, const Result& result) {
   const auto request = connection_->sender.restart_timeout(id);

@@ -1,4 +1,4 @@
-// A session's subscriber and callee roles.
+// A session's publisher, subscriber and callee roles.
 #include <algorithm>
 #include <utility>
 
@@ -91,8 +91,9 @@ void Client::Impl::send_unsubscribe(SubscriptionId subscription) {
   }
 }
 
-void Client::Impl::unsubscribe(Subscription handle) {
+void Client::Impl::unsubscribe(Subscription handle, Instant deadline) {
   const auto request = new_request();
+  request->deadline = deadline;
   start_on_own_thread(request, [this, request, handle] {
     if (!subscriptions_.contains(handle)) {
       throw Error("wamp.error.no_such_subscription", "this client has no such subscription");
@@ -102,6 +103,20 @@ void Client::Impl::unsubscribe(Subscription handle) {
     connection_->sender.send(wamp::Unsubscribe{.subscription = unwanted}, request);
   });
   await(*request);
+}
+
+void Client::Impl::publish(const std::shared_ptr<client::Request>& request, std::string_view topic,
+                           const Value& args, const Value& kwargs,
+                           const PublishOptions& options) const {
+  // Check the topic here: a router silently ignores an invalid, unacknowledged publication.
+  client::check_topic(topic);
+  const auto current = connection();
+  const auto payload = current->sender.pack(args, kwargs);
+  wamp::Publish message{
+      .options = client::options_from(options.extra), .topic = topic, .payload = payload.view()};
+  if (!options.exclude_me) message.options["exclude_me"] = false;
+  if (request) message.options["acknowledge"] = true;
+  current->sender.send(std::move(message), request);
 }
 
 void Client::Impl::deliver(const wamp::Event& message, std::uint64_t position) {

@@ -28,6 +28,15 @@ Value log_in(ScriptedRouter& router, const std::string& method, const std::strin
   return authenticate;
 }
 
+TEST_CASE("a ticket needs no authid, as a token names its own") {
+  ScriptedRouter router;
+  router.send(R"([4, "ticket", {}])");
+  const Client client = router.join({.authmethod = "ticket", .secret = "a token"});
+  CHECK_FALSE(router.hello[2].contains("authid"));
+  CHECK(router.next()[1] == "a token");
+  router.hang_up();
+}
+
 TEST_CASE("a challenge is answered as other implementations answer it") {
   ScriptedRouter router;
   SUBCASE("ticket") {

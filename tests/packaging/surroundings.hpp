@@ -3,8 +3,11 @@
 
 #include <iostream>
 #include <spillway/follower.hpp>
+#include <spillway/queue.hpp>
 #include <spillway/router.hpp>
 #include <spillway/scheduler.hpp>
+#include <spillway/schedules.hpp>
+#include <spillway/streams.hpp>
 
 extern spillway::Router router;
 extern spillway::Client client;
