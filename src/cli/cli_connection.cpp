@@ -1,13 +1,9 @@
 #include "cli/cli_connection.hpp"
 
-#include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <cstdlib>
-#include <limits>
 
 #include "base/log.hpp"
 #include "cli/flags.hpp"
@@ -55,7 +51,7 @@ void add_connection_flags(CLI::App& command, ConnectionFlags& flags) {
       "anonymous (default), ticket, wampcra, cryptosign or tls")
       ->check(
           CLI::IsMember({"anonymous", "ticket", "wampcra", "cryptosign", "tls"}).description(""));
-  add("--authid", "NAME", client.authid, "Who logs in");
+  add("--authid", "NAME", client.authid, "Who logs in; a token needs none");
   add("--authrole", "NAME", client.authrole, "The role to ask for");
   CLI::Option* file = add("--secret-file", "FILE", flags.secret_file,
                           "Has the ticket, password or hex key (default: $SPILLWAY_SECRET)");
@@ -69,15 +65,23 @@ void add_connection_flags(CLI::App& command, ConnectionFlags& flags) {
       ->group("Connection");
 }
 
-CliConnection::CliConnection(const ConnectionFlags& flags)
-    : stopping_(::eventfd(0, EFD_CLOEXEC)),
-      answered_(::eventfd(0, EFD_CLOEXEC)),
-      client_(join(flags)) {}
-
-Client CliConnection::join(const ConnectionFlags& flags) {
+ClientOptions client_options(const ConnectionFlags& flags) {
   ClientOptions options = flags.client;
   options.secret = secret_from(flags);
   options.timeout = flags.timeout.value_or(options.timeout);
+  return options;
+}
+
+CommandExit cannot_join(const ConnectionFlags& flags, const Error& error) {
+  return {status_of_joining(error),
+          fmt::format("cannot join {} at {}: {}", flags.client.realm, flags.url, error.what())};
+}
+
+CliConnection::CliConnection(const ConnectionFlags& flags)
+    : answered_(::eventfd(0, EFD_CLOEXEC)), client_(join(flags)) {}
+
+Client CliConnection::join(const ConnectionFlags& flags) {
+  ClientOptions options = client_options(flags);
   options.on_end = [this](const SessionEnd& end) { on_end(end); };
   options.on_handler_error = [this](const std::exception_ptr& thrown) {
     try {
@@ -91,9 +95,7 @@ Client CliConnection::join(const ConnectionFlags& flags) {
   try {
     return Client::connect(flags.url, std::move(options));
   } catch (const Error& error) {
-    throw CommandExit(
-        status_of_joining(error),
-        fmt::format("cannot join {} at {}: {}", flags.client.realm, flags.url, error.what()));
+    throw cannot_join(flags, error);
   }
 }
 
@@ -103,39 +105,6 @@ void CliConnection::on_end(const SessionEnd& end) {
   if (!end.message.empty()) cause += ": " + end.message;
   if (end.dropped == 0) return stop({Status::disconnected, cause});
   stop({Status::events_lost, fmt::format("{}; it lost {} events in all", cause, end.dropped)});
-}
-
-void CliConnection::stop(const CommandExit& reason) {
-  const std::lock_guard lock(mutex_);
-  if (!reason_) reason_ = reason;
-  ::eventfd_write(stopping_.get(), 1);
-}
-
-bool CliConnection::is_stopping() const {
-  const std::lock_guard lock(mutex_);
-  return reason_.has_value();
-}
-
-void CliConnection::throw_if_stopping() const {
-  const std::lock_guard lock(mutex_);
-  if (reason_) throw CommandExit(*reason_);
-}
-
-bool CliConnection::wait(const WaitOptions& wait) const {
-  // With no events requested, poll() reports only that stdout's reader has closed.
-  std::array<pollfd, 3> watched{{{.fd = wait.input, .events = POLLIN},
-                                 {.fd = wait.ends_with_output ? STDOUT_FILENO : -1},
-                                 {.fd = stopping_.get(), .events = POLLIN}}};
-  const std::int64_t milliseconds =
-      wait.timeout
-          ? std::clamp<std::int64_t>(wait.timeout->count(), 0, std::numeric_limits<int>::max())
-          : -1;
-  while (::poll(watched.data(), watched.size(), static_cast<int>(milliseconds)) < 0) {
-    if (errno != EINTR) throw std::system_error(errno, std::generic_category(), "poll");
-  }
-  throw_if_stopping();
-  if (watched[1].revents != 0) throw CommandExit(Status::success, "");
-  return watched[0].revents != 0;
 }
 
 void CliConnection::await(const PendingCall& call) const {
@@ -154,6 +123,15 @@ void CliConnection::leave() {
   is_leaving_ = client_.is_joined();
   client_.leave();
   throw_if_stopping();
+}
+
+CommandExit CliConnection::exit_for(const Error& error) {
+  try {
+    if (status_of(error) == Status::disconnected) leave();
+  } catch (const CommandExit& end) {
+    return end;
+  }
+  return {status_of(error), error.what()};
 }
 
 }  // namespace spillway::cli

@@ -193,6 +193,12 @@ Run define_reload(CLI::App& command, Flags& flags) {
   };
 }
 
+// Such as "stream load ", or nothing.
+std::string chosen_words(const CLI::App& command) {
+  const auto parsed = command.get_subcommands();
+  return parsed.empty() ? "" : parsed.front()->get_name() + " " + chosen_words(*parsed.front());
+}
+
 Status parse_and_run(int argc, char** argv) {
   Flags flags;
   CLI::App app{"A WAMP router that never loses an event silently.", "spillway"};
@@ -205,6 +211,7 @@ Status parse_and_run(int argc, char** argv) {
   commands["sub"] = define_sub(*app.add_subcommand("sub"));
   commands["call"] = define_call(*app.add_subcommand("call"));
   commands["top"] = define_top(*app.add_subcommand("top"));
+  commands["stream"] = define_stream(*app.add_subcommand("stream"));
 #ifdef SPILLWAY_CLUSTER
   commands["import"] = define_import(*app.add_subcommand("import"));
 #endif
@@ -221,9 +228,8 @@ Status parse_and_run(int argc, char** argv) {
     app.exit(done);
     return Status::success;
   } catch (const CLI::ParseError& error) {
-    const std::string command = app.get_subcommands().empty() ? "" : chosen() + " ";
     return fail(Status::bad_usage,
-                fmt::format("{}\nSee `spillway {}--help`.", error.what(), command));
+                fmt::format("{}\nSee `spillway {}--help`.", error.what(), chosen_words(app)));
   }
   return run_and_report(commands.at(chosen()));
 }

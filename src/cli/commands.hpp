@@ -16,6 +16,7 @@ Run define_pub(CLI::App& command);
 Run define_sub(CLI::App& command);
 Run define_call(CLI::App& command);
 Run define_top(CLI::App& command);
+Run define_stream(CLI::App& command);
 Run define_import(CLI::App& command);  // only in a build with the cluster
 
 }  // namespace spillway::cli

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "client/streams/procedures.hpp"
 #include "config/units.hpp"
 
 namespace spillway::cli {
@@ -35,6 +36,14 @@ CLI::Option* add_count_flag(CLI::App& command, const std::string& name, std::uin
     if (count == 0) throw CLI::ValidationError(name, "expected a whole number above zero");
   };
   return command.add_option_function<std::string>(name, parse, description)->type_name("N");
+}
+
+CLI::Option* add_match_flag(CLI::App& command, Match& match) {
+  const auto set = [&match](const std::string& name) { match = client::match_named(name); };
+  return command
+      .add_option_function<std::string>("--match", set, "exact (default), prefix or wildcard")
+      ->type_name("HOW")
+      ->check(CLI::IsMember({"exact", "prefix", "wildcard"}).description(""));
 }
 
 CLI::Option* add_positional_list(CLI::App& command, const std::string& name,

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <spillway/client.hpp>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,8 @@ CLI::Option* add_duration_flag(CLI::App& command, const std::string& name,
                                const std::string& description);
 CLI::Option* add_count_flag(CLI::App& command, const std::string& name, std::uint64_t& count,
                             const std::string& description);
+
+CLI::Option* add_match_flag(CLI::App& command, Match& match);
 
 // Adds a list of positional arguments, and stops CLI11 from splitting one that looks like `[1,2]`.
 CLI::Option* add_positional_list(CLI::App& command, const std::string& name,

@@ -43,9 +43,11 @@ class RequestSource {
   // Returns Status::events_lost if the input held a gap notice.
   Status for_each(CliConnection& connection, const std::function<void(const Request&)>& send) const;
 
- private:
+  bool reads_lines() const { return reads_lines_; }
+  // Returns nullopt for a gap notice. Throws CommandExit if the line is invalid.
   std::optional<Request> request_in(std::string_view line) const;
 
+ private:
   RequestKind kind_;
   Request given_;
   bool has_uri_;

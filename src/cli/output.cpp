@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <mutex>
+#include <utility>
 
 #include "base/descriptor.hpp"
 #include "base/log.hpp"
@@ -14,23 +16,37 @@
 namespace spillway::cli {
 namespace {
 
-// JSON allows DEL and the C1 controls unescaped, and some terminals interpret them.
-std::string with_controls_escaped(std::string_view text) {
-  std::string escaped;
-  escaped.reserve(text.size() + 1);
+constexpr std::chrono::milliseconds kProgressInterval{100};
+constexpr std::string_view kEraseLine = "\r\x1b[K";
+
+std::mutex standard_error_mutex;
+bool is_progress_shown = false;
+
+// JSON allows DEL and the C1 controls unescaped, and some terminals interpret them. In valid JSON a
+// control character below the space can only be white space, which `is_json` leaves out.
+void append_escaped(std::string& out, std::string_view text, bool is_json) {
+  std::size_t copied = 0;
   for (std::size_t at = 0; at < text.size(); ++at) {
-    const auto byte = static_cast<unsigned char>(text[at]);
-    const auto next = static_cast<unsigned char>(at + 1 < text.size() ? text[at + 1] : '\0');
-    if (byte < 0x20 || byte == 0x7f) {
-      escaped += fmt::format("\\u{:04x}", byte);
-    } else if (byte == 0xc2 && next >= 0x80 && next < 0xa0) {
-      escaped += fmt::format("\\u{:04x}", next);
+    auto code = static_cast<unsigned char>(text[at]);
+    if (code >= 0x20 && code != 0x7f && code != 0xc2) continue;
+    const std::size_t start = at;
+    if (code == 0xc2) {
+      code = static_cast<unsigned char>(at + 1 < text.size() ? text[at + 1] : '\0');
+      if (code < 0x80 || code >= 0xa0) continue;
       ++at;
-    } else {
-      escaped += text[at];
     }
+    out += text.substr(copied, start - copied);
+    copied = at + 1;
+    if (!is_json || code >= 0x20) out += fmt::format("\\u{:04x}", code);
   }
-  return escaped;
+  out += text.substr(copied);
+}
+
+// Replaces the progress line, if one is shown. Text without a final newline becomes the new one.
+void write_standard_error(const std::string& text) {
+  const std::lock_guard lock(standard_error_mutex);
+  write_all(STDERR_FILENO, is_progress_shown ? std::string(kEraseLine) + text : text);
+  is_progress_shown = !text.empty() && !text.ends_with('\n');
 }
 
 }  // namespace
@@ -58,7 +74,38 @@ void print(std::string_view text) {
 }
 
 void print_notice(std::string_view remark) {
-  write_all(STDERR_FILENO, "spillway: " + with_controls_escaped(remark) + '\n');
+  std::string line = "spillway: ";
+  append_escaped(line, remark, /*is_json=*/false);
+  write_standard_error(line + '\n');
+}
+
+std::string counted_events(std::uint64_t count) {
+  return fmt::format("{} event{}", count, count == 1 ? "" : "s");
+}
+
+void append_json_line(std::string& out, std::string_view json) {
+  append_escaped(out, json, /*is_json=*/true);
+  out += '\n';
+}
+
+ProgressLine::ProgressLine(std::function<std::string()> describe, Show show)
+    : describe_(std::move(describe)),
+      is_terminal_(show != Show::never && ::isatty(STDERR_FILENO) != 0),
+      is_live_(is_terminal_ && (show == Show::always || ::isatty(STDOUT_FILENO) == 0)) {}
+
+ProgressLine::~ProgressLine() { write_standard_error(""); }
+
+void ProgressLine::update() {
+  if (!is_live_) return;
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_draw_) return;
+  next_draw_ = now + kProgressInterval;
+  write_standard_error(describe_());
+}
+
+void ProgressLine::finish() {
+  is_live_ = false;
+  if (is_terminal_) write_standard_error(describe_() + '\n');
 }
 
 JsonLine& JsonLine::add(std::string_view key, const Value& value) {
@@ -68,6 +115,10 @@ JsonLine& JsonLine::add(std::string_view key, const Value& value) {
   return *this;
 }
 
-void JsonLine::print() const { cli::print('{' + with_controls_escaped(members_) + "}\n"); }
+void JsonLine::print() const {
+  std::string line;
+  append_json_line(line, '{' + members_ + '}');
+  cli::print(line);
+}
 
 }  // namespace spillway::cli

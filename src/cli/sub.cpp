@@ -26,7 +26,7 @@ constexpr const char* kSubExamples = R"(Examples:
 struct SubFlags {
   ConnectionFlags connection;
   std::vector<std::string> topics;
-  std::string match = "exact";
+  Match match = Match::exact;
   std::uint64_t count = 0;  // zero: no end
   bool reconnects = false;
 };
@@ -75,9 +75,7 @@ class Subscriber {
   }
 
   void subscribe(const std::string& topic) {
-    SubscribeOptions options;
-    if (flags_.match == "prefix") options.match = Match::prefix;
-    if (flags_.match == "wildcard") options.match = Match::wildcard;
+    SubscribeOptions options{.match = flags_.match};
     options.on_revoked = [topic](const std::string& reason) {
       throw CommandExit(Status::failed,
                         "the router ended the subscription to " + topic + ": " + reason);
@@ -123,9 +121,7 @@ Run define_sub(CLI::App& command) {
   const auto flags = std::make_shared<SubFlags>();
   command.description("Print events as JSON lines");
   add_positional_list(command, "TOPIC", flags->topics, "The topics to subscribe to");
-  command.add_option("--match", flags->match, "exact (default), prefix or wildcard")
-      ->type_name("HOW")
-      ->check(CLI::IsMember({"exact", "prefix", "wildcard"}).description(""));
+  add_match_flag(command, flags->match);
   add_count_flag(command, "--count", flags->count, "Exit after this many events");
   command.add_flag("--reconnect", flags->reconnects,
                    "Connect again and resume if the connection is lost");
