@@ -6,7 +6,7 @@ import uuid
 from typing import Any
 
 from autobahn.asyncio.component import Component
-from autobahn.wamp.types import PublishOptions
+from autobahn.wamp.types import PublishOptions, SubscribeOptions
 
 STORED = PublishOptions(acknowledge=True)  # the acknowledgement means that it is on disk
 
@@ -19,11 +19,11 @@ async def shop(_loop: Any, session: Any) -> None:
         if order in orders:
             decisions.put_nowait(f"{order['item']}: {outcome}")
 
-    await session.subscribe(on_decided, "shop.order.decided")
+    await session.subscribe(on_decided, "shop.order..decided", SubscribeOptions(match="wildcard"))
     for order in orders:
-        await session.publish("shop.order.placed", order, options=STORED)
+        await session.publish(f"shop.order.{order['id']}.placed", order, options=STORED)
         if order["item"] != "coffee":
-            await session.publish("shop.order.paid", order, options=STORED)
+            await session.publish(f"shop.order.{order['id']}.paid", order, options=STORED)
     for _ in orders:
         print(await decisions.get(), flush=True)
 

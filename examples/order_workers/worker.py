@@ -12,34 +12,33 @@ parser.add_argument("--payment-timeout", type=float, default=5, metavar="SECONDS
 options = parser.parse_args()
 
 
-async def decide(session: Any, order: dict[str, str], outcome: str) -> None:
+def topic_of(event: dict[str, Any], step: str) -> str:
+    return f"{event['topic'].rpartition('.')[0]}.{step}"
+
+
+async def decide(session: Any, event: dict[str, Any], outcome: str) -> None:
     # A payment and its timeout may race, on two workers. The key lets only the first through.
-    await session.call(
-        "spillway.stream.append",
-        "shop.order.decided",
-        args=[order, outcome],
-        key=f"decided {order['id']}",
-    )
+    decided = topic_of(event, "decided")
+    await session.call("spillway.stream.append", decided, [*event["args"], outcome], key=decided)
 
 
 async def handle(session: Any, event: dict[str, Any]) -> None:
     """An event may come twice, so each step is safe to repeat."""
-    order = event["args"][0]
-    timeout_key = f"unpaid {order['id']}"
-    match event["topic"]:
-        case "shop.order.placed":
+    overdue = topic_of(event, "overdue")
+    match event["queue"]:
+        case "placed":
+            due = event["time_ms"] + round(options.payment_timeout * 1000)
             await session.call(
-                "spillway.schedule.publish",
-                "shop.order.unpaid",
-                args=[order],
-                at_ms=event["time_ms"] + round(options.payment_timeout * 1000),
-                key=timeout_key,
+                "spillway.schedule.publish", overdue, event["args"], at_ms=due, key=overdue
             )
-        case "shop.order.paid":
-            await decide(session, order, "shipped")
-            await session.call("spillway.schedule.cancel", key=timeout_key)
-        case "shop.order.unpaid":
-            await decide(session, order, "cancelled")
+        case "paid":
+            await decide(session, event, "shipped")
+            await session.call("spillway.schedule.cancel", key=overdue)
+        case "overdue":
+            # The payment may be stored, and still wait for a worker.
+            paid = topic_of(event, "paid")
+            if not (await session.call("spillway.stream.read", "orders", topic=paid))["events"]:
+                await decide(session, event, "cancelled")
 
 
 async def on_join(session: Any, _details: Any) -> None:
@@ -52,7 +51,9 @@ async def on_join(session: Any, _details: Any) -> None:
         await session.call("spillway.queue.ack", event["delivery"])
 
     await session.subscribe(on_message, "spillway.queue.on_message")
-    await session.call("spillway.queue.join", "orders", "workers", max_in_flight=4)
+    for step in ("placed", "paid", "overdue"):
+        topic = f"shop.order..{step}"
+        await session.call("spillway.queue.join", "orders", step, topic=topic, match="wildcard")
 
 
 async def main() -> None:
