@@ -87,6 +87,8 @@ void LeaderCoordinator::on_removed(const Record& record, Removal removal) {
 void LeaderCoordinator::on_updated(const SessionRecord& session_record) {
   if (Session* session = proxies_.find(session_record.session)) {
     shadow_realm_.update_remote(*session, session_record.present_identity());
+    copy_rights(*session);
+    coordinator_.review_rights(*session);
   }
 }
 

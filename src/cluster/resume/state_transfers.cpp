@@ -114,10 +114,12 @@ void StateTransfers::begin_import(Transfer& transfer, std::string_view record) {
     transfer.has_failed = true;
     return schedule(transfer);
   }
-  const SessionId parked = transfer.importer.emplace(std::move(*importer)).state()->parked()->id;
+  const realm::Session& parked = *transfer.importer.emplace(std::move(*importer)).state()->parked();
   const Value details{{"token", transfer.token}, {"sender", transfer.peer}};
-  membership_.propose({StateEntry::Verb::update,
-                       SessionRecord{.session = parked, .authextra = wire::pack(details)}});
+  membership_.propose(
+      {StateEntry::Verb::update, SessionRecord{.session = parked.id,
+                                               .authextra = wire::pack(details),
+                                               .claims = wire::pack(parked.used_claims)}});
 }
 
 // Every node has applied the receiver's subscriptions by now, as they precede this entry.

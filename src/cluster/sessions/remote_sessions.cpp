@@ -89,6 +89,7 @@ void RemoteSessions::remove_callee(const RegistrationRecord& callee, Removal rem
 void RemoteSessions::on_updated(const SessionRecord& session_record) {
   if (Session* session = proxies_.find(session_record.session)) {
     session->authextra = wire::unpack(session_record.authextra);
+    session->used_claims = wire::unpack(session_record.claims);
     realm_.update_remote(*session, session_record.present_identity());
   }
 }

@@ -8,7 +8,7 @@ namespace {
 // PeerInfo keeps only a view, so the name must be a literal.
 std::string_view transport_named(std::string_view name) {
   if (name == realm::kParkedTransport) return realm::kParkedTransport;
-  for (const std::string_view known : {"websocket", "rawsocket", "inprocess"}) {
+  for (const std::string_view known : {"websocket", "rawsocket", "inprocess", "http"}) {
     if (name == known) return known;
   }
   return "other";
@@ -25,9 +25,9 @@ SessionProxy::SessionProxy(const SessionRecord& session_record, Route& route)
 
 realm::Session* SessionProxies::add(const SessionRecord& session_record) {
   auto proxy = std::make_unique<SessionProxy>(session_record, route_);
-  realm::Session* session =
-      realm_.admit_remote(session_record.session, *proxy, session_record.present_identity(),
-                          session_record.features, wire::unpack(session_record.authextra));
+  realm::Session* session = realm_.admit_remote(
+      session_record.session, *proxy, session_record.present_identity(), session_record.features,
+      wire::unpack(session_record.authextra), wire::unpack(session_record.claims));
   if (session != nullptr) proxies_.emplace(session_record.session, std::move(proxy));
   return session;
 }

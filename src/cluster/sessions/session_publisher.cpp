@@ -28,7 +28,8 @@ SessionRecord record_of(const Session& session) {
           peer.max_message,
           std::nullopt,
           packed_extra_of(session),
-          session.resumable == nullptr ? "" : std::string(session.resumable->key())};
+          session.resumable == nullptr ? "" : std::string(session.resumable->key()),
+          wire::pack(session.used_claims)};
 }
 
 SubscriptionRecord record_of(const Session& session, const Subscription& subscription) {
@@ -45,7 +46,8 @@ RegistrationRecord record_of(const Session& session, const Registration& registr
 
 bool is_up_to_date(const SessionRecord& record, const Session& session) {
   return record.present_identity() == session.identity &&
-         record.authextra == packed_extra_of(session);
+         record.authextra == packed_extra_of(session) &&
+         record.claims == wire::pack(session.used_claims);
 }
 
 // False for a session that is leaving: one entry removes it with all of its records.
@@ -122,6 +124,11 @@ void SessionPublisher::sync_identities() {
     sync_identity(*record);
 }
 
+void SessionPublisher::on_login_changed(Session& session) {
+  if (const SessionRecord* record = membership_.state().find(SessionRecord{session.id}))
+    sync_identity(*record);
+}
+
 void SessionPublisher::on_added(const Record& record) {
   // A reload may have changed the identity while the record was being replicated.
   if (const auto* stored = std::get_if<SessionRecord>(&record)) return sync_identity(*stored);
@@ -147,7 +154,8 @@ void SessionPublisher::propose_identity(const Session& session) {
   membership_.propose(
       {StateEntry::Verb::update, SessionRecord{.session = session.id,
                                                .updated_identity = session.identity,
-                                               .authextra = packed_extra_of(session)}});
+                                               .authextra = packed_extra_of(session),
+                                               .claims = wire::pack(session.used_claims)}});
 }
 
 void SessionPublisher::on_node_joined() {

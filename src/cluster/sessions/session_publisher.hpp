@@ -17,6 +17,7 @@ class SessionPublisher final : private realm::Observer, private MembershipObserv
  private:
   void on_join(realm::Session& session) override;
   void on_leave(realm::Session& session) override;
+  void on_login_changed(realm::Session& session) override;
   void on_park(realm::Session& parked) override;
   void on_unpark(realm::Session& parked) override { on_leave(parked); }
   void on_subscribe(realm::Session& session, const realm::Subscription& subscription) override;

@@ -28,14 +28,18 @@ void TestamentSync::flush(realm::Session& session, realm::Testament::Scope scope
 }
 
 void TestamentSync::recheck_permissions() {
-  for (auto& [id, testaments] : own_) {
-    const realm::Session* session = realm_.find(id);
-    if (session == nullptr) continue;
-    for (auto& [record, is_allowed] : testaments) {
-      const bool may = session->may(realm::Action::publish, record.testament.topic);
-      if (std::exchange(is_allowed, may) == may) continue;
-      membership_.propose({may ? StateEntry::Verb::add : StateEntry::Verb::remove, record});
-    }
+  for (const auto& [id, testaments] : own_) {
+    if (realm::Session* session = realm_.find(id)) on_login_changed(*session);
+  }
+}
+
+void TestamentSync::on_login_changed(realm::Session& session) {
+  const auto testaments = own_.find(session.id);
+  if (testaments == own_.end()) return;
+  for (auto& [record, is_allowed] : testaments->second) {
+    const bool may = session.may(realm::Action::publish, record.testament.topic);
+    if (std::exchange(is_allowed, may) == may) continue;
+    membership_.propose({may ? StateEntry::Verb::add : StateEntry::Verb::remove, record});
   }
 }
 

@@ -29,6 +29,7 @@ class TestamentSync final : private realm::Observer, private MembershipObserver 
 
   void on_leave(realm::Session& session) override { own_.erase(session.id); }
   void on_unpark(realm::Session& parked) override { on_leave(parked); }
+  void on_login_changed(realm::Session& session) override;
   void on_node_joined() override;
   void on_removed(const Record& record, Removal removal) override;
   void on_progress(const std::set<MemberId>& authors) override;

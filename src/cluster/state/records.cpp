@@ -45,6 +45,7 @@ namespace spillway::cluster {
 
 constexpr const char* kUpdated = "updated";
 constexpr const char* kAuthextra = "authextra";
+constexpr const char* kClaims = "claims";
 constexpr const char* kResumeKey = "resume";
 constexpr const char* kSupersededFor = "superseded_for";
 constexpr const char* kIsSuperseded = "is_superseded";
@@ -68,9 +69,11 @@ static void to_json(Value& value, const SessionRecord& record) {
            {"transport", record.transport},   {"address", record.address},
            {"serializer", record.serializer}, {"max_message", record.max_message}};
   if (record.updated_identity) value[kUpdated] = *record.updated_identity;
-  if (!record.authextra.empty()) {
-    value[kAuthextra] = Value::binary({record.authextra.begin(), record.authextra.end()});
-  }
+  const auto put_bytes = [&](const char* key, const std::string& bytes) {
+    if (!bytes.empty()) value[key] = Value::binary({bytes.begin(), bytes.end()});
+  };
+  put_bytes(kAuthextra, record.authextra);
+  put_bytes(kClaims, record.claims);
   if (!record.resume_key.empty()) value[kResumeKey] = crypto::to_hex(record.resume_key);
 }
 
@@ -84,10 +87,13 @@ static void from_json(const Value& value, SessionRecord& record) {
   value.at("serializer").get_to(record.serializer);
   value.at("max_message").get_to(record.max_message);
   if (value.contains(kUpdated)) value.at(kUpdated).get_to(record.updated_identity.emplace());
-  if (value.contains(kAuthextra)) {
-    const auto& bytes = value.at(kAuthextra).get_binary();
-    record.authextra.assign(bytes.begin(), bytes.end());
-  }
+  const auto get_bytes = [&](const char* key, std::string& field) {
+    if (!value.contains(key)) return;
+    const auto& bytes = value.at(key).get_binary();
+    field.assign(bytes.begin(), bytes.end());
+  };
+  get_bytes(kAuthextra, record.authextra);
+  get_bytes(kClaims, record.claims);
   record.resume_key = crypto::from_hex(value.value(kResumeKey, "")).value_or("");
 }
 
@@ -215,6 +221,7 @@ bool drop_later_fields(Record& record) {
     drop(stored->updated_identity);
     drop(stored->authextra);
     drop(stored->resume_key);
+    drop(stored->claims);
   } else if (auto* event = std::get_if<RetainedRecord>(&record)) {
     drop(event->superseded_for);
     drop(event->is_superseded);

@@ -54,6 +54,7 @@ struct SessionRecord {
   std::optional<realm::Identity> updated_identity;
   std::string authextra;   // the part that the meta API may show, encoded by wire::pack()
   std::string resume_key;  // empty unless the session is resumable or parked
+  std::string claims;      // those that its role's permissions use, encoded by wire::pack()
 
   const realm::Identity& present_identity() const {
     return updated_identity ? *updated_identity : identity;
@@ -143,7 +144,7 @@ struct StateEntry {
     remove,          // only the record's key fields need be set
     renew,           // renews the author's lease
     renew_and_lead,  // also takes the leadership, if it is vacant
-    update,          // sets a SessionRecord's updated_identity and authextra
+    update,          // sets a SessionRecord's updated_identity, authextra and claims
   };
 
   Verb verb = Verb::add;

@@ -57,6 +57,7 @@ class ClusterState::Rules {
       auto& session_record = std::get<SessionRecord>(record);
       session_record.updated_identity = given->updated_identity;
       session_record.authextra = given->authextra;
+      session_record.claims = given->claims;
     });
     state_.watcher_.on_updated(std::get<SessionRecord>(updated));
   }
