@@ -41,6 +41,12 @@ bool Membership::is_gone(MemberId member) const {
          !state_.renewals().contains(member);
 }
 
+std::vector<MemberId> Membership::members() const {
+  std::vector<MemberId> all;
+  for (const auto& [member, renewal] : state_.renewals()) all.push_back(member);
+  return all;
+}
+
 std::optional<ClusterError> Membership::error() const {
   if (refusal_) return ClusterError{ClusterError::Kind::refused, *refusal_};
   if (holds_lease()) return std::nullopt;

@@ -40,6 +40,7 @@ class Membership final : public MembershipView,
   MemberId self() const override { return self_; }
   std::uint64_t term() const override;
   bool is_gone(MemberId member) const override;
+  std::vector<MemberId> members() const override;
   void watch(std::function<void()> watcher) override { watchers_.push_back(std::move(watcher)); }
 
   bool is_member() const { return self_ != MemberId{}; }

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <vector>
 
 namespace spillway::cluster {
 
@@ -22,6 +23,8 @@ class MembershipView {
   // Whether the member has left or was expelled, which is permanent. False for an id that this
   // node's copy of the log has not reached.
   virtual bool is_gone(MemberId member) const = 0;
+  // The present members, as far as this node's copy of the log has them.
+  virtual std::vector<MemberId> members() const = 0;
   // `watcher` is called, on a later loop turn, when any of the above may have changed.
   virtual void watch(std::function<void()> watcher) = 0;
 };

@@ -40,5 +40,8 @@ inline std::string events_stream(const std::string& prefix, std::string_view str
 inline std::string bodies_stream(const std::string& prefix, std::string_view stream) {
   return prefix + "_bodies_" + token_of(stream);
 }
+inline std::string index_stream(const std::string& prefix, std::string_view stream) {
+  return prefix + "_index_" + token_of(stream);
+}
 
 }  // namespace spillway::cluster

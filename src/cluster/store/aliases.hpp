@@ -32,6 +32,7 @@ using store::SequenceRange;
 using store::Settlement;
 using store::StreamDefinition;
 using store::Time;
+using store::TopicFilter;
 
 inline constexpr std::monostate kDone;
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cluster/store/events/search.hpp"
+#include "cluster/store/format_upgrade.hpp"
 #include "cluster/store/queue_requests.hpp"
 #include "cluster/store/schedule_requests.hpp"
 #include "cluster/store/stream_definitions.hpp"
@@ -19,6 +20,7 @@ class JetStreamStore final : public ClusterStore {
   explicit JetStreamStore(const StoreContext& context)
       : core_(context, [this] { on_change(); }),
         definitions_(core_, context),
+        upgrade_(core_, context),
         notify_timer_(context.timers, [this] { notify_observer(); }),
         next_poll_(context.timers, [this] { poll(); }) {
     context.membership.watch([this, alive = std::weak_ptr(alive_)] {
@@ -34,7 +36,7 @@ class JetStreamStore final : public ClusterStore {
     core_.bus.flush([this] { return core_.responses.empty(); }, kShortTimeout);
   }
 
-  bool ready() const override { return definitions_.is_ready(); }
+  bool ready() const override { return definitions_.is_ready() && upgrade_.is_decided(); }
   std::optional<ClusterError> error() const override {
     const auto of_log = core_.state_machine.error();
     return of_log ? of_log : definitions_.error();
@@ -46,7 +48,10 @@ class JetStreamStore final : public ClusterStore {
   }
   std::size_t backlog() const override { return core_.responses.bytes(); }
   void after_pending(std::function<void()> action) override {
-    core_.responses.then(std::move(action));
+    core_.responses.after_all(std::move(action));
+  }
+  void after_appends(const std::string& stream, std::function<void()> action) override {
+    core_.responses.then(lane_of_appends(stream), std::move(action));
   }
   void flush() override {
     const auto is_done = [this] {
@@ -65,7 +70,7 @@ class JetStreamStore final : public ClusterStore {
     if (core_.term() != 0) {
       for (auto& [name, stream] : core_.streams) stream.sweeper.sweep(now);
     }
-    core_.responses.reserve(std::move(callback))(false);
+    core_.responses.reserve_unordered(std::move(callback))(false);
   }
   void shift_delays(std::chrono::microseconds jump, Done done) override {
     schedules_.shift(jump, std::move(done));
@@ -86,7 +91,9 @@ class JetStreamStore final : public ClusterStore {
       callback(std::move(result));
     };
     core_.stream(stream).appender.append(
-        event, conditions, core_.responses.reserve<AppendResult>(std::move(note), event.size()));
+        event, conditions,
+        core_.responses.reserve<AppendResult>(lane_of_appends(stream), std::move(note),
+                                              event.size()));
   }
   void read(std::string stream, Query query, Callback<Page> callback) override {
     // A read that starts past the point of a rewind must fail, or it would skip some new events.
@@ -98,7 +105,8 @@ class JetStreamStore final : public ClusterStore {
                         first <= retained.last) {
                       return reply(open.storage.rewound());
                     }
-                    open.reader.read(query, reply);
+                    query.filter ? open.topic_search.read(query, reply)
+                                 : open.reader.read(query, reply);
                   });
   }
   void locate(std::string stream, PublicationId publication,
@@ -119,6 +127,9 @@ class JetStreamStore final : public ClusterStore {
   void open_queue(QueueName name, QueueSettings settings,
                   Callback<std::optional<QueueSettings>> callback) override {
     queues_.open(name, settings, callback);
+  }
+  void find_queue(QueueName name, Callback<std::optional<QueueSettings>> callback) override {
+    queues_.find(name, std::move(callback));
   }
   void list_queues(std::string stream, Callback<std::vector<std::string>> callback) override {
     queues_.list(stream, callback);
@@ -168,7 +179,7 @@ class JetStreamStore final : public ClusterStore {
     OpenStream& open = core_.stream(stream);
     // A rewind is reported ahead of the pending responses, so fail any that may hold lost events.
     const auto rewinds = std::make_shared<std::uint64_t>();
-    const Callback<T> reply = core_.responses.reserve<T>(
+    const Callback<T> reply = core_.responses.reserve_unordered<T>(
         [&open, rewinds, callback = std::move(callback)](Expected<T> result) {
           if (result && *rewinds != open.storage.rewinds()) return callback(open.storage.rewound());
           callback(std::move(result));
@@ -185,6 +196,7 @@ class JetStreamStore final : public ClusterStore {
     if (core_.state_machine.is_current() && log_losses_ != core_.state_machine.losses())
       on_log_rewound();
     release_departed_members();
+    upgrade_.review();
     definitions_.review();
     if (!notify_timer_.running()) notify_timer_.start({});
   }
@@ -222,7 +234,11 @@ class JetStreamStore final : public ClusterStore {
 
   void poll() {
     const bool leads = core_.term() != 0;
-    for (auto& [name, stream] : core_.streams) stream.storage.poll(leads);
+    for (auto& [name, stream] : core_.streams) {
+      stream.storage.poll(leads);
+      stream.index_builder.poll(leads && core_.state_machine.is_current());
+    }
+    queues_.poll(leads && core_.state_machine.is_current());
     if (leads && core_.state_machine.is_current() && polls_++ % kPollsPerReview == 0)
       core_.reserve.review();
     on_change();
@@ -231,6 +247,7 @@ class JetStreamStore final : public ClusterStore {
 
   StoreCore core_;
   StreamDefinitions definitions_;
+  FormatUpgrade upgrade_;
   QueueRequests queues_{core_};
   ScheduleRequests schedules_{core_};
   std::map<MemberId, ProposalId> releases_;

@@ -7,6 +7,7 @@
 #include "cluster/log.hpp"
 #include "cluster/membership_view.hpp"
 #include "cluster/settings.hpp"
+#include "cluster/store/index/index_format.hpp"
 #include "store/store.hpp"
 
 namespace spillway::cluster::jetstore {
@@ -19,6 +20,7 @@ struct StoreContext {
   std::string realm;
   OpenLog open_log;
   MembershipView& membership;
+  IndexShape index_shape;
 };
 
 // The destructor, like flush(), calls Bus::flush() if any request is pending.

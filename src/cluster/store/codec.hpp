@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/checksum.hpp"
 #include "cluster/packing.hpp"
 #include "cluster/store/aliases.hpp"
 
@@ -15,6 +16,8 @@ inline auto fields_of(BatchLimit& it) { return std::tie(it.count, it.bytes); }
 inline auto fields_of(Retention& it) { return std::tie(it.max_age, it.max_bytes, it.max_events); }
 inline auto fields_of(StreamDefinition& it) { return std::tie(it.topic, it.match, it.retention); }
 inline auto fields_of(QueueName& it) { return std::tie(it.stream, it.queue); }
+inline auto fields_of(TopicFilter& it) { return std::tie(it.topic, it.match); }
+// Format 1 has no filter, so that is stored beside the settings.
 inline auto fields_of(QueueSettings& it) { return std::tie(it.ack_timeout, it.max_attempts); }
 inline auto fields_of(Settlement& it) { return std::tie(it.sequence, it.kind, it.due); }
 inline auto fields_of(ScheduleName& it) { return std::tie(it.id, it.key, it.revision); }
@@ -26,13 +29,39 @@ inline auto fields_of(Schedule& it) {
 
 namespace spillway::cluster::jetstore {
 
-inline constexpr std::uint64_t kFormat = 1;
+// Format 2 adds checksums, and queues with a filter. What format 1 can hold is still written in it,
+// except for events and snapshots once the store is upgraded.
+inline constexpr std::uint64_t kFirstFormat = 1;
+inline constexpr std::uint64_t kFormat = 2;
+// The version in a JetStream stream's description, which covers its subjects and settings.
+inline constexpr unsigned kLayout = 1;
 
 template <class T>
-std::string pack(const T& value) {
+std::string pack(const T& value, std::uint64_t format = kFirstFormat) {
   Packer packer;
-  packer.put_all(kFormat, value);
+  packer.put_all(format, value);
   return std::move(packer.bytes);
+}
+
+inline std::uint64_t format_of(std::string_view bytes) {
+  return Unpacker(bytes).next<std::uint64_t>();
+}
+
+// Eight bytes, the lowest first.
+inline std::string stored_checksum_of(std::string_view bytes) {
+  std::string stored;
+  for (std::uint64_t sum = checksum_of(bytes); stored.size() < sizeof sum; sum >>= 8U)
+    stored.push_back(static_cast<char>(sum));
+  return stored;
+}
+inline std::string with_checksum(std::string bytes) {
+  bytes += stored_checksum_of(bytes);
+  return bytes;
+}
+// Nullopt unless the bytes end with their checksum.
+inline std::optional<std::string_view> without_checksum(std::string_view bytes) {
+  const auto rest = bytes.substr(0, bytes.size() - std::min(bytes.size(), sizeof(std::uint64_t)));
+  return bytes.substr(rest.size()) == stored_checksum_of(rest) ? std::optional(rest) : std::nullopt;
 }
 
 // A failure's message is a predicate, such as "is damaged". The caller adds the subject.
@@ -53,7 +82,7 @@ inline Time::duration storable(Time::duration duration) {
 }
 inline Time storable(Time time) { return Time{storable(time.time_since_epoch())}; }
 
-// For checksums.
+// For the checksums of states.
 template <class... Ts>
 std::uint64_t hash_of(Ts... values) {
   std::uint64_t hash = 0;

@@ -21,6 +21,7 @@ StoreState state_in(DatabaseExporter& exporter, Imported& counts) {
   for (const DatabaseExporter::Queue& queue : exporter.queues()) {
     QueueState made(++state.queues_made, queue.settings, queue.cursor, queue.missed);
     for (const auto& [sequence, item] : queue.unfinished) made.set(sequence, item);
+    if (queue.settings.filter) state.format = kFormat;
     state.queues.emplace(queue.name, std::move(made));
     ++counts.queues;
   }
@@ -59,7 +60,7 @@ class Importer {
 
   Imported run() {
     Imported counts;
-    const std::string snapshot = pack(state_in(exporter_, counts));
+    const std::string snapshot = state_in(exporter_, counts).snapshot();
     const auto spans = exporter_.streams();
     entry::BeginImport begin{digest_of(spans, snapshot)};
     for (const auto& [name, retained] : spans) {
@@ -69,9 +70,12 @@ class Importer {
     }
 
     await<std::monostate>([&](Done done) { state_machine_.when_open(std::move(done)); });
-    if (state_machine_.state().imported_from.empty()) check_no_events(spans);
+    const StoreState& state = state_machine_.state();
+    if (state.imported_from.empty()) check_no_events(spans);
+    if (state.imported_from.empty() || state.importing) check_no_earlier_release();
     commit(begin);
-    if (!state_machine_.state().importing) return counts;
+    if (!state.importing) return counts;
+    commit(entry::Upgrade{});
     for (const auto& [name, retained] : spans) copy(name, retained);
     commit(entry::FinishImport{begin.source, snapshot});
     return counts;
@@ -120,6 +124,14 @@ class Importer {
     }
   }
 
+  // The import upgrades the store, which would stop such nodes.
+  void check_no_earlier_release() const {
+    const StoreState& state = state_machine_.state();
+    if (state.format == kFormat || state.holders().empty()) return;
+    throw std::runtime_error(
+        "the cluster has nodes of an earlier release: upgrade them, and run the import again");
+  }
+
   void commit(const StoreEntry& entry) {
     const auto ask = [&](Callback<ApplyResult> callback) {
       state_machine_.propose(entry, std::move(callback));
@@ -163,7 +175,7 @@ class Importer {
     const Page page = await<Page>([&](const Callback<Page>& callback) {
       stream(name).reader.read({{sequence, sequence}, {1}}, callback);
     });
-    if (page.events.empty()) return;
+    if (page.events.empty() || page.events.front().is_corrupt) return;
     const auto own = exporter_.events(name, sequence, {1});
     if (own.empty() || own.front().event.publication != page.events.front().publication) {
       refuse("events of stream " + quote(name));

@@ -2,6 +2,7 @@
 // thread.
 #pragma once
 
+#include "cluster/store/index/match_counter.hpp"
 #include "cluster/store/store_core.hpp"
 
 namespace spillway::cluster::jetstore {
@@ -10,8 +11,9 @@ class QueueRequests {
  public:
   explicit QueueRequests(StoreCore& core) : core_(core) {}
 
-  void open(const QueueName& name, QueueSettings settings,
+  void open(const QueueName& name, const QueueSettings& settings,
             const Callback<std::optional<QueueSettings>>& callback);
+  void find(const QueueName& name, Callback<std::optional<QueueSettings>> callback);
   // Answers from this node's state, without a round trip through the log.
   void list(const std::string& stream, const Callback<std::vector<std::string>>& callback);
   void remove(const QueueName& name, const Callback<bool>& callback);
@@ -25,6 +27,9 @@ class QueueRequests {
 
   // Reports the queues that were opened here, and have since been deleted or have more to fetch.
   void notify_observer();
+  // Call it about once a second. It keeps the cursors of queues with a filter moving while only
+  // other topics grow, or nobody fetches.
+  void poll(bool leads);
   // Recreates the queues that were opened here, in case they were lost with the end of the log.
   void on_log_rewound();
 
@@ -34,17 +39,28 @@ class QueueRequests {
     std::optional<Time> next;  // as last reported to the store's user
     QueueSettings settings;
     ProposalId reopening = 0;
+    Sequence after = 0;         // where this node asked it to start
+    std::uint64_t rewinds = 0;  // the stream's count at that time
   };
 
   void take_back_lost(const QueueName& name, std::uint64_t id, FetchResult& fetched);
   std::uint64_t id_of(const QueueName& name) const;
-  std::optional<Time> next_of(const QueueName& name, std::uint64_t id);
-  void lease(const entry::Fetch& request, std::size_t bytes, const Callback<FetchResult>& reply);
+  // A queue with a filter leaves out the events after `last`, which may all have other topics.
+  std::optional<Time> next_of(const QueueName& name, std::uint64_t id, Sequence last = kMaxId);
+  void pass_expired_after(const QueueName& previous);
+  void select(entry::Fetch request, const QueueState& queue, const Callback<ApplyResult>& callback);
+  // Returns the callback for the proposal of that request.
+  Callback<ApplyResult> on_leased(const entry::Fetch& request, std::size_t bytes,
+                                  const Callback<FetchResult>& reply);
+  MatchCounter& counter_for(const QueueName& name, const TopicFilter& filter);
   void load(const QueueName& name, const std::vector<Grant>& grants, std::size_t bytes,
             const Callback<std::vector<Lease>>& callback);
 
   StoreCore& core_;
   std::map<QueueName, Opened> opened_;
+  std::map<QueueName, std::shared_ptr<MatchCounter>> counters_;
+  bool is_polled_ = false;  // since the last notify_observer()
+  bool is_passing_expired_ = false;
 };
 
 }  // namespace spillway::cluster::jetstore

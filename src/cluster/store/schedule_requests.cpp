@@ -14,26 +14,27 @@ void ScheduleRequests::put(Schedule schedule, std::optional<std::string> only_if
         callback(std::get<Expected<ScheduleResult>>(*result));
       };
   core_.run_in_order_with_space(
-      std::move(respond), bytes,
+      lane_of_schedules(), std::move(respond), bytes,
       [this, request = std::move(request)](const Callback<ApplyResult>& reply, SequenceRange) {
         core_.state_machine.propose(request, reply);
       });
 }
 
 void ScheduleRequests::find(const ScheduleName& name, Callback<std::optional<Schedule>> callback) {
-  core_.commit_in_order(entry::Barrier{}, std::move(callback), [=, this](const ApplyResult&) {
-    return core_.state().schedules.find(name);
-  });
+  core_.commit_in_order(
+      lane_of_schedules(), entry::Barrier{}, std::move(callback),
+      [=, this](const ApplyResult&) { return core_.state().schedules.find(name); });
 }
 
 void ScheduleRequests::list(std::size_t count, Callback<std::vector<Schedule>> callback) {
-  core_.commit_in_order(entry::Barrier{}, std::move(callback), [=, this](const ApplyResult&) {
-    return core_.state().schedules.earliest(count);
-  });
+  core_.commit_in_order(
+      lane_of_schedules(), entry::Barrier{}, std::move(callback),
+      [=, this](const ApplyResult&) { return core_.state().schedules.earliest(count); });
 }
 
 void ScheduleRequests::cancel(const ScheduleName& name, Callback<bool> callback) {
-  core_.commit_in_order(entry::CancelSchedule{name}, std::move(callback), as_bool);
+  core_.commit_in_order(lane_of_schedules(), entry::CancelSchedule{name}, std::move(callback),
+                        as_bool);
 }
 
 void ScheduleRequests::take_due(std::vector<PublicationId> fired, BatchLimit limit, Time now,
@@ -46,7 +47,7 @@ void ScheduleRequests::take_due(std::vector<PublicationId> fired, BatchLimit lim
         DueSchedules{core_.state().schedules.taken_by(core_.membership.self(), limit), reported_});
   };
   core_.run_in_order(
-      nullptr, or_fail(callback, respond), 0,
+      lane_of_schedules(), nullptr, or_fail(callback, respond), 0,
       [this, fired = std::move(fired), limit, now](const Done& reply, SequenceRange) {
         const bool may_take = core_.term() != 0 && limit.count > 0;
         const bool is_due = next().value_or(Time::max()) <= now;
@@ -59,10 +60,11 @@ void ScheduleRequests::take_due(std::vector<PublicationId> fired, BatchLimit lim
 }
 
 void ScheduleRequests::shift(Time::duration jump, Done done) {
-  core_.run_in_order(nullptr, std::move(done), 0, [=, this](const Done& reply, SequenceRange) {
-    if (core_.term() == 0) return reply(kDone);
-    core_.commit(entry::Shift{core_.term(), jump}, reply, as_done);
-  });
+  core_.run_in_order(lane_of_schedules(), nullptr, std::move(done), 0,
+                     [=, this](const Done& reply, SequenceRange) {
+                       if (core_.term() == 0) return reply(kDone);
+                       core_.commit(entry::Shift{core_.term(), jump}, reply, as_done);
+                     });
 }
 
 void ScheduleRequests::notify_observer() {

@@ -36,7 +36,7 @@ StorageReserve::StorageReserve(Bus& bus, Timers& timers, const StoreStateMachine
             {prefix_ + ".reserve"},
             replicas,
             "reserve",
-            kFormat,
+            kLayout,
             Value{{"max_bytes", kMinReservation}}},
       jetstream_(bus, timers) {}
 
@@ -59,18 +59,8 @@ void StorageReserve::claim_in_log(std::uint64_t bytes, Done done) {
 void StorageReserve::review() {
   if (std::exchange(reviewing_, true)) return;
   const std::vector<std::string> names = streams();
-  unmeasured_ = names.size() + 1;
-  for (const std::string& name : names) {
-    jetstream_.call("STREAM.INFO." + name, {}, kMeasureTimeout, [this, name](const auto& info) {
-      if (info) {
-        usage_[name] = {nats::number_at(nats::object_at(*info, "state"), "bytes"),
-                        nats::number_at(nats::object_at(*info, "config"), "max_bytes")};
-      } else if (info.error().code == nats::kNoSuchStream) {
-        usage_.erase(name);
-      }
-      if (--unmeasured_ == 0) on_measured();
-    });
-  }
+  unmeasured_ = 1;
+  for (const std::string& name : names) measure(name);
   jetstream_.ensure_stream(spec_, kMeasureTimeout, [this](const nats::ApiResult& info) {
     config_ = info ? nats::object_at(*info, "config") : Value();
     if (info) {
@@ -82,6 +72,25 @@ void StorageReserve::review() {
       on_unknown(info.error());
     }
     if (--unmeasured_ == 0) on_measured();
+  });
+}
+
+// A stream that did not answer last time is not waited for, or its election would delay the writes
+// to all the others.
+void StorageReserve::measure(const std::string& name) {
+  const bool is_awaited = !silent_.contains(name);
+  if (is_awaited) ++unmeasured_;
+  jetstream_.call("STREAM.INFO." + name, {}, kMeasureTimeout, [=, this](const auto& info) {
+    silent_.erase(name);
+    if (info) {
+      usage_[name] = {nats::number_at(nats::object_at(*info, "state"), "bytes"),
+                      nats::number_at(nats::object_at(*info, "config"), "max_bytes")};
+    } else if (info.error().code == nats::kNoSuchStream) {
+      usage_.erase(name);
+    } else {
+      silent_.insert(name);
+    }
+    if (is_awaited && --unmeasured_ == 0) on_measured();
   });
 }
 
@@ -98,7 +107,8 @@ void StorageReserve::release(std::function<void()> then) {
 std::vector<std::string> StorageReserve::streams() const {
   std::set<std::string> names{log_stream(prefix_, "state"), log_stream(prefix_, "store")};
   for (const auto& [name, stream] : state_machine_.state().streams) {
-    names.insert({events_stream(prefix_, name), bodies_stream(prefix_, name)});
+    names.insert(
+        {events_stream(prefix_, name), bodies_stream(prefix_, name), index_stream(prefix_, name)});
   }
   for (const Claim& claim : waiting_) names.insert(claim.stream);
   return {names.begin(), names.end()};

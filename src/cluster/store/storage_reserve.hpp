@@ -10,6 +10,8 @@
 #pragma once
 
 #include <deque>
+#include <map>
+#include <set>
 
 #include "cluster/store/retrying_requester.hpp"
 #include "cluster/store/state/store_state_machine.hpp"
@@ -55,6 +57,7 @@ class StorageReserve {
   std::uint64_t space_for(const Claim& claim) const;
   Failure full_error_for(const std::string& holder) const;
 
+  void measure(const std::string& name);
   void on_measured();
   void grow(std::uint64_t step, std::uint64_t enough);
   void set_reservation(std::uint64_t bytes, nats::ApiCallback callback);
@@ -67,6 +70,7 @@ class StorageReserve {
   const nats::StreamSpec spec_;
   nats::JetStream jetstream_;
   std::map<std::string, Usage> usage_;
+  std::set<std::string> silent_;                 // the streams whose last measurement failed
   std::map<std::string, FreeSpace> free_space_;  // by holder
   Value config_;                                 // of the reserve stream; null until known
   std::uint64_t reserved_ = 0;

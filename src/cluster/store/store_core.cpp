@@ -22,15 +22,18 @@ StoreCore::StoreCore(const StoreContext& context, std::function<void()> on_chang
             reserve,
             prefix_of(context.settings, context.realm),
             context.settings.replicas,
-            context.settings.nats_streams},
+            context.settings.nats_streams,
+            context.index_shape},
       turns_(timers) {}
 
 OpenStream& StoreCore::stream(const std::string& name) {
   if (const auto found = streams.find(name); found != streams.end()) return found->second;
-  // Queued behind pending responses, which may report an earlier last sequence.
   const auto on_growth = [this, name](Sequence last) {
-    const JetStreamStream& storage = streams.at(name).storage;
-    responses.then([this, &storage, last, rewinds = storage.rewinds()] {
+    OpenStream& open = streams.at(name);
+    open.index_builder.on_growth();
+    const JetStreamStream& storage = open.storage;
+    // This node's appends are answered before the watcher hears of them.
+    responses.then(lane_of_appends(name), [this, &storage, last, rewinds = storage.rewinds()] {
       if (watcher && rewinds == storage.rewinds()) watcher(storage.name(), last);
     });
   };
@@ -40,8 +43,12 @@ OpenStream& StoreCore::stream(const std::string& name) {
   const auto on_damage = [this, name](const Failure& damage) {
     if (observer.stream_damaged) observer.stream_damaged(name, damage);
   };
+  const auto on_topic = [this, name](Sequence sequence, std::string_view topic) {
+    streams.at(name).index.learn(sequence, topic);
+  };
   return streams
-      .try_emplace(name, deps_, name, JetStreamStream::Observers{on_growth, on_rewind, on_damage})
+      .try_emplace(name, deps_, name,
+                   JetStreamStream::Observers{on_growth, on_rewind, on_damage, on_topic})
       .first->second;
 }
 

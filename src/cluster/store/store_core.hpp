@@ -6,6 +6,8 @@
 #include "cluster/store/cluster_store.hpp"
 #include "cluster/store/events/appender.hpp"
 #include "cluster/store/events/retention_sweeper.hpp"
+#include "cluster/store/index/index_builder.hpp"
+#include "cluster/store/index/topic_search.hpp"
 #include "cluster/store/response_sequencer.hpp"
 
 namespace spillway::cluster::jetstore {
@@ -14,7 +16,8 @@ struct OpenStream {
   OpenStream(const JetStreamStream::Dependencies& deps, std::string name,
              JetStreamStream::Observers observers = {})
       : storage(deps, std::move(name), std::move(observers)),
-        sweeper(storage, reader, deps.state_machine) {}
+        sweeper(storage, reader, deps.state_machine),
+        index(deps, storage, reader) {}
 
   // Queries the range of retained events, once this node's earlier appends have their results.
   void query_retained(const Callback<SequenceRange>& callback);
@@ -23,6 +26,9 @@ struct OpenStream {
   Appender appender{storage};
   EventReader reader{storage};
   RetentionSweeper sweeper;
+  TopicIndex index;
+  TopicSearch topic_search{index, reader};
+  IndexBuilder index_builder{index};
 };
 
 class StoreCore {
@@ -31,19 +37,22 @@ class StoreCore {
 
   OpenStream& stream(const std::string& name);
 
-  // Reserves a response slot, so that requests start and complete in submission order. `act`
-  // receives the slot's callback and, if `name` is given, that stream's retained range.
+  // Reserves a response slot, so that the lane's requests start and complete in submission order.
+  // `act` receives the slot's callback and, if `name` is given, that stream's retained range.
   template <class T, class Act>
-  void run_in_order(const std::string* name, Callback<T> callback, std::size_t bytes, Act act) {
-    const Callback<SequenceRange> turn = take_turn(std::move(callback), bytes, std::move(act));
+  void run_in_order(const Lane& lane, const std::string* name, Callback<T> callback,
+                    std::size_t bytes, Act act) {
+    const Callback<SequenceRange> turn =
+        take_turn(lane, std::move(callback), bytes, std::move(act));
     if (name != nullptr) return stream(*name).query_retained(turn);
     state_machine.when_open(or_fail(turn, [turn] { turn(SequenceRange{}); }));
   }
 
   // The same, for a request that adds `bytes` to the log. It fails if NATS has no space for them.
   template <class T, class Act>
-  void run_in_order_with_space(Callback<T> callback, std::size_t bytes, Act act) {
-    const Callback<SequenceRange> turn = take_turn(std::move(callback), bytes, std::move(act));
+  void run_in_order_with_space(const Lane& lane, Callback<T> callback, std::size_t bytes, Act act) {
+    const Callback<SequenceRange> turn =
+        take_turn(lane, std::move(callback), bytes, std::move(act));
     const Done go = or_fail(turn, [turn] { turn(SequenceRange{}); });
     state_machine.when_open(or_fail(go, [this, go, bytes] { reserve.claim_in_log(bytes, go); }));
   }
@@ -58,12 +67,23 @@ class StoreCore {
 
   // Both of the above, for an entry that needs no retained range.
   template <class T, class ResultOf>
-  void commit_in_order(StoreEntry entry, Callback<T> callback, ResultOf result_of,
+  void commit_in_order(const Lane& lane, StoreEntry entry, Callback<T> callback, ResultOf result_of,
                        std::size_t bytes = 0) {
-    run_in_order(nullptr, std::move(callback), bytes,
+    run_in_order(lane, nullptr, std::move(callback), bytes,
                  [this, entry = std::move(entry), result_of](auto reply, SequenceRange) {
                    commit(entry, reply, result_of);
                  });
+  }
+
+  // For an `act` whose effect the lane's later requests must see: none of them starts until the
+  // returned callback has been called.
+  template <class T>
+  Callback<T> holding(const Lane& lane, Callback<T> callback) {
+    turns_.pause(lane);
+    return [this, lane, callback = std::move(callback)](Expected<T> result) {
+      turns_.resume(lane);
+      callback(std::move(result));
+    };
   }
 
   const StoreState& state() const { return state_machine.state(); }
@@ -83,12 +103,14 @@ class StoreCore {
 
  private:
   template <class T, class Act>
-  Callback<SequenceRange> take_turn(Callback<T> callback, std::size_t bytes, Act act) {
+  Callback<SequenceRange> take_turn(const Lane& lane, Callback<T> callback, std::size_t bytes,
+                                    Act act) {
     thread_checker_.check();
-    const Callback<T> reply = responses.reserve(std::move(callback), bytes);
-    return turns_.reserve(or_fail<SequenceRange>(
-        reply,
-        [reply, act = std::move(act)](SequenceRange retained) mutable { act(reply, retained); }));
+    const Callback<T> reply = responses.reserve(lane, std::move(callback), bytes);
+    return turns_.reserve(lane, or_fail<SequenceRange>(reply, [reply, act = std::move(act)](
+                                                                  SequenceRange retained) mutable {
+                            act(reply, retained);
+                          }));
   }
 
   JetStreamStream::Dependencies deps_;

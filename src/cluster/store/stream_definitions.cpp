@@ -36,7 +36,7 @@ void StreamDefinitions::configure(const std::string& stream, StreamDefinition de
     own.claim = Claim::reloaded;
     own.declared_as.reset();
   }
-  declare(stream, core_.responses.reserve(std::move(done)));
+  declare(stream, core_.responses.reserve(lane_of_appends(stream), std::move(done)));
 }
 
 void StreamDefinitions::review() {

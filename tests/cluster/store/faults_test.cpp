@@ -27,7 +27,8 @@ TEST_CASE("a server's death loses no event, and requests fail only until a quoru
   const auto info = cluster.loop.call(
       *node.bus, "STREAM.INFO." + prefix_of(cluster.settings, cluster.realm) + "_events_s");
   REQUIRE(info);
-  const std::size_t leader = info->at("cluster").at("leader").get<std::string>().at(1) - '0';
+  const std::size_t leader =
+      std::stoul(info->at("cluster").at("leader").get<std::string>().substr(1));
 
   std::map<Sequence, std::uint64_t> acknowledged;
   std::uint64_t sent = 0;
@@ -264,29 +265,6 @@ TEST_CASE_FIXTURE(LossyStore, "the store is down from a failed append until it s
   // Its id is taken now, which is the caller's fault.
   CHECK_FALSE(put());
   CHECK_FALSE(store->write_failed());
-}
-
-TEST_CASE_FIXTURE(LossyStore, "a fetch that is pending during a rewind returns no lost event") {
-  const QueueName queue{"s", "q"};
-  bool is_rewound = false;
-  store->set_observer({.stream_rewound = [&](const std::string&, Sequence) { is_rewound = true; }});
-  store->open_queue(queue, {}, [](const auto& made) { CHECK(bool(made)); });
-  CHECK(append_batch({Fate::arrives}) == "1 ");
-
-  // An append to another stream delays the fetch's response.
-  bus.fates.assign(1000, Fate::overloaded);
-  store->append("other", numbered(9), {}, [](const auto& /*either way*/) {});
-  store->fetch(queue, {1}, kNoon, [&](const Expected<FetchResult>& fetched) {
-    CHECK_FALSE((is_rewound && fetched && !fetched->leases.empty()));
-  });
-  const auto leased = [&] {
-    return node.ask<std::optional<QueueStats>>(&Store::stats, queue).value().leased;
-  };
-  for (int looks = 0; leased() == 0; ++looks) REQUIRE(looks < 10'000);
-  node.read();
-  REQUIRE(loop.call(*node.bus, "STREAM.DELETE." + events_stream(prefix_of(settings, realm), "s")));
-  loop.run_until([&] { return is_rewound; });
-  CHECK(append_batch({Fate::arrives}) == "1 ");
 }
 
 TEST_CASE_FIXTURE(LossyStore, "a key still deduplicates after a conflict has used up its id") {

@@ -195,6 +195,7 @@ TEST_CASE("an import is judged unfinished only once the log is read to its end")
   CHECK_FALSE(store->error());
   CHECK_FALSE(store->ready());
   machine->apply(pack(StoreEntry{entry::FinishImport{"source"}}), 2, 0);
+  machine->apply(pack(StoreEntry{entry::Upgrade{}}, kFormat), 3, 0);
   reach_end();
   CHECK_FALSE(store->error());
   CHECK(store->ready());

@@ -7,6 +7,7 @@
 #include "cluster/log/jetstream_log.hpp"
 #include "cluster/store/aliases.hpp"
 #include "cluster/store/cluster_store.hpp"
+#include "cluster/store/tapped_bus.hpp"
 #include "store/contract.hpp"
 #include "support/nats_rig.hpp"
 
@@ -22,6 +23,12 @@ inline test::NatsServers& shared_servers() {
   return servers;
 }
 
+// The same, for those that need no replicas.
+inline test::NatsServers& shared_server() {
+  static test::NatsServers server;
+  return server;
+}
+
 class FakeMembership final : public MembershipView {
  public:
   FakeMembership(const std::set<MemberId>& gone, MemberId id) : member(id), gone_(gone) {}
@@ -29,9 +36,12 @@ class FakeMembership final : public MembershipView {
   MemberId self() const override { return member; }
   std::uint64_t term() const override { return leader_term; }
   bool is_gone(MemberId other) const override { return gone_.contains(other); }
+  std::vector<MemberId> members() const override { return others; }
   void watch(std::function<void()> watcher) override { watchers.push_back(std::move(watcher)); }
 
   MemberId member;
+  std::vector<MemberId>
+      others;  // the store upgrades its format once these have announced themselves
   std::uint64_t leader_term = 0;
   std::vector<std::function<void()>> watchers;
 
@@ -59,10 +69,24 @@ struct StoreNode {
   Page read(const std::string& stream = "s", Sequence first = 1) {
     return ask<Page>(&Store::read, stream, all_from(first));
   }
+  // Appends an event for each topic, and waits until all are stored.
+  void append_all(const std::vector<std::string>& topics) {
+    std::size_t stored = 0;
+    for (std::size_t i = 0; i < topics.size(); ++i) {
+      Event event = numbered(i + 1);
+      event.topic = topics[i];
+      store->append("s", event, {}, [&](const Expected<AppendResult>& result) {
+        CHECK(bool(result));
+        ++stored;
+      });
+    }
+    loop.run_until([&] { return stored == topics.size(); });
+  }
 
   test::RealTimeLoop& loop;
   FakeMembership membership;
   std::unique_ptr<Bus> bus;
+  std::unique_ptr<TappedBus> tap;  // for all but the log
   std::unique_ptr<ClusterStore> store;
   const Log* log = nullptr;
 };
@@ -79,13 +103,15 @@ struct StoreCluster {
     const MemberId member{nodes.size() + 1};
     nodes.push_back({loop, {gone, member}, loop.connect(servers.settings(nodes.size()))});
     StoreNode& node = nodes.back();
+    node.membership.others = members;
+    node.tap = std::make_unique<TappedBus>(*node.bus);
     const auto open = [&](std::string_view name, StateMachine& machine) {
       auto log = open_log(*node.bus, loop.timers, settings, realm, name, machine);
       node.log = log.get();
       return log;
     };
-    node.store =
-        open_cluster_store({*node.bus, loop.timers, settings, realm, open, node.membership});
+    node.store = open_cluster_store(
+        {*node.tap, loop.timers, settings, realm, open, node.membership, index_shape});
     return node;
   }
   // Starts a node with the stream "s", and waits until it is ready.
@@ -115,6 +141,8 @@ struct StoreCluster {
   Settings settings = servers.settings();
   std::string realm;
   test::RealTimeLoop loop;
+  IndexShape index_shape;
+  std::vector<MemberId> members;  // as new nodes see them
   std::set<MemberId> gone;
   std::uint64_t terms = 0;
   std::list<StoreNode> nodes;

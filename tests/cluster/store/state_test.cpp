@@ -93,7 +93,7 @@ TEST_CASE("the same entries give the results, checksums and snapshots of the fir
   for (int i = 1; i <= 20'000; ++i) {
     add_result(results, state.apply(random_entry(random, retained)));
     checksums.put(state.checksum());
-    if (i % 50 == 0) snapshots.put(pack(state));
+    if (i % 50 == 0) snapshots.put(state.snapshot());
   }
   const auto digest = [](const Packer& trace) {
     return crypto::to_hex(crypto::sha256(trace.bytes)).substr(0, 16);
@@ -129,17 +129,58 @@ TEST_CASE("a fetch that is undone costs no attempt, and forgets no missed event"
   CHECK(again.grants.at(0).attempt == 1);
 }
 
+TEST_CASE("a queue with a filter takes each selected event once, also across a snapshot") {
+  const QueueName name{"s", "q"};
+  StoreState state;
+  state.apply(entry::OpenFilteredQueue{{name, {}, {1, 0}}, {"t"}});
+  const auto fetch = [&](std::uint64_t count, Sequence first, const Selection& selection) {
+    const entry::Fetch request{name, 0, MemberId{1}, FetchId{1}, count, {}, {first, 20}};
+    const auto granted = std::get<Granted>(state.apply(entry::FetchFiltered{request, selection}));
+    std::vector<std::uint64_t> found{granted.missed};
+    for (const Grant& grant : granted.grants) found.push_back(grant.sequence);
+    return found;
+  };
+  using Found = std::vector<std::uint64_t>;  // how many were missed, and then the sequences
+  CHECK(fetch(1, 1, {{1, 9}, {2, 5, 7}}) == Found{0, 2});
+  CHECK(fetch(9, 1, {{1, 9}, {2, 5, 7}}) == Found{0, 5, 7});
+  CHECK(fetch(9, 1, {{11, 20}, {12}}) == Found{0});
+
+  const std::uint64_t checksum = state.checksum();
+  state = *StoreState::from(state.snapshot());
+  CHECK(state.checksum() == checksum);
+  CHECK(format_of(state.snapshot()) == 2);
+  state.apply(entry::Inspect{name, {15, 20}});
+  CHECK(fetch(9, 15, {{10, 20}, {16}, 2}) == Found{2, 16});
+}
+
 TEST_CASE("an event of format 1 is read, and a damaged or newer event is reported as such") {
   const std::string bytes = crypto::from_hex("0107ac02000901740000035b315d00").value();
-  const Event event = *unpack<Envelope>(bytes)->open();
+  const Event event = Envelope::decode(bytes)->value().open();
   CHECK(number(event.publication) == 7);
   CHECK(event.time.time_since_epoch().count() == 300);
   CHECK(std::string(event.payload.view().args) == "[1]");
-  CHECK((pack(Envelope::of(event)) == bytes));
+  CHECK((Envelope::of(event).encode(1) == bytes));
   for (std::size_t size = 0; size < bytes.size(); ++size) {
-    CHECK(unpack<Envelope>(bytes.substr(0, size)).error().message == "is damaged");
+    CHECK_FALSE(*Envelope::decode(bytes.substr(0, size)));
   }
-  CHECK(unpack<Envelope>("\x02").error().message.starts_with("is from a newer release"));
+  CHECK(Envelope::decode(Envelope::of(event).encode(3))
+            .error()
+            .message.starts_with("is from a newer release"));
+}
+
+TEST_CASE("any change to one byte of an event of format 2 is detected") {
+  const std::string bytes = Envelope::of({0, PublicationId{7}, {}, "t"}).encode(2);
+  CHECK(Envelope::decode(bytes)->value().open().topic == "t");
+  std::size_t detected = 0;
+  for (std::size_t place = 0; place < bytes.size(); ++place) {
+    for (int change = 1; change < 256; ++change) {
+      std::string damaged = bytes;
+      damaged[place] = static_cast<char>(damaged[place] ^ change);
+      const auto decoded = Envelope::decode(damaged);
+      if (decoded && !*decoded) ++detected;
+    }
+  }
+  CHECK(detected == 255 * bytes.size());
 }
 
 }  // namespace

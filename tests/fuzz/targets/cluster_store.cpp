@@ -1,6 +1,7 @@
 // What the store keeps in NATS. The first piece of the input is a snapshot of its state, and each
-// other one is tried as an entry of its log, and as a stored event.
+// other one is tried as an entry of its log, as a stored event, and as a record of an index.
 #include "cluster/store/events/envelope.hpp"
+#include "cluster/store/index/index_format.hpp"
 #include "cluster/store/state/store_state.hpp"
 #include "fuzz/pieces.hpp"
 #include "fuzz/target.hpp"
@@ -35,19 +36,37 @@ void query(const StoreState& state) {
   }
 }
 
+constexpr std::size_t kBlockSize = 2;
+
+void try_as_index_record(std::string_view bytes) {
+  std::vector<SummaryPart> parts(2);
+  if (const auto block = TopicBlock::decode(bytes, kBlockSize)) {
+    const auto again = TopicBlock::decode(block->encode(4 * bytes.size() + 64), kBlockSize);
+    require(again && again->keys() == block->keys(), "a block keeps its topics");
+    SummaryPart::add_block(parts, 1, *block);
+  }
+  if (const auto part = SummaryPart::decode(bytes)) SummaryPart::add_part(parts, 2, 2, *part);
+  for (SummaryPart& part : parts) {
+    part.sort();
+    const auto again = SummaryPart::decode(part.encode());
+    require(again && again->blocks_with(0) == part.blocks_with(0), "a part keeps its blocks");
+  }
+}
+
 void run(std::string_view input) {
   const std::vector<std::string_view> pieces = split(input);
   auto restored = StoreState::from(ExactCopy(pieces.front()).view());
   StoreState state = restored ? std::move(*restored) : StoreState{};
   for (std::size_t i = 1; i < pieces.size(); ++i) {
-    if (const auto envelope = unpack_checked<Envelope>(pieces[i]))
-      static_cast<void>(envelope->open());
+    if (const auto envelope = unpack_checked<Envelope>(pieces[i])) envelope->open();
+    static_cast<void>(Envelope::decode(ExactCopy(pieces[i]).view()));
+    try_as_index_record(ExactCopy(pieces[i]).view());
     if (auto entry = unpack_checked<StoreEntry>(pieces[i])) state.apply(std::move(*entry));
     query(state);
   }
-  const std::string snapshot = pack(state);
+  const std::string snapshot = state.snapshot();
   const auto again = StoreState::from(snapshot);
-  require(again && again->checksum() == state.checksum() && pack(*again) == snapshot,
+  require(again && again->checksum() == state.checksum() && again->snapshot() == snapshot,
           "a node that restores has the same state");
 
   for (const MemberId member : state.holders()) state.apply(entry::Release{member});
@@ -87,7 +106,21 @@ Seeds seeds() {
   };
   StoreState state;
   for (const StoreEntry& one : setting_up) state.apply(one);
+  const QueueName filtered{"s", "f"};
+  const entry::FetchFiltered fetch_filtered{{filtered, 0, member, FetchId{2}, 1, now, {3, 9}},
+                                            {retained, {4, 6}, 1}};
+  StoreState upgraded = state;
+  upgraded.apply(entry::OpenFilteredQueue{{filtered, {}, retained}, {"t"}});
+  TopicBlock block(kBlockSize);
+  block.set(0, "a.b");
+  block.set(1, "a.c");
+  std::vector<SummaryPart> parts(1);
+  SummaryPart::add_block(parts, 0, block);
+  parts[0].sort();
   return {
+      seed(upgraded.snapshot(), {entry::Upgrade{}, fetch_filtered}),
+      joined(
+          {"", block.encode(100), parts[0].encode(), Envelope::of({.topic = "t"}).encode(kFormat)}),
       seed("", setting_up),
       seed(pack(state), going_on),
       seed("", {entry::BeginImport{"db", {{"s", 4}}}, entry::FinishImport{"db", pack(state)}}),

@@ -80,6 +80,7 @@ void Appender::begin_batch() {
     began_ = storage_.requester.timers.now();
     last_before_batch_ = storage_.last_message();
     rewinds_before_batch_ = storage_.rewinds();
+    connections_before_batch_ = storage_.requester.bus.connections();
     const std::size_t max_inline = storage_.max_inline_body();
     const std::size_t chunk_size = storage_.max_chunk_size();
     for (Item& item : batch_) {
@@ -218,8 +219,9 @@ void Appender::send(Item& item) {
         std::to_string(*item.expected_last >= offset ? *item.expected_last - offset : kMaxId);
   }
   const bool is_whole = item.chunks.empty();
+  const std::uint64_t format = storage_.format();
   const std::string data =
-      is_whole ? pack(envelope) : pack(Envelope{envelope.publication, envelope.time, item.chunks});
+      is_whole ? envelope.encode(format) : envelope.chunked(item.chunks, format).encode(format);
   ++pending_replies_;
   storage_.requester.once.store(
       storage_.event_subject(envelope.publication, is_whole ? "e" : item.name), data, headers,
@@ -279,8 +281,9 @@ void Appender::identify_duplicate(Item& item, std::uint64_t message) {
   storage_.requester.get(
       storage_.events(), {{"seq", message}}, [this, &item, message](const Expected<Found>& found) {
         if (found) {
-          const auto other = unpack<Envelope>(*found ? (*found)->data : "");
-          const bool is_own = !other || other->publication == item.envelope.publication;
+          const auto other = Envelope::decode(*found ? (*found)->data : "");
+          const bool is_own =
+              !other || !*other || (*other)->publication == item.envelope.publication;
           complete(item, is_own ? Outcome::stored : Outcome::duplicate, message);
         } else {
           retryable_failure_ = found.error();
@@ -329,16 +332,29 @@ void Appender::fail_all(const Failure& failure) {
   end_batch(failure);
 }
 
+void Appender::publish_growth(const std::vector<Item>& batch) {
+  // After a rewind, NATS may have lost what it acknowledged earlier in the batch.
+  if (rewinds_before_batch_ != storage_.rewinds()) return;
+  // So it may after an outage, before that is detected, and a wrong topic would hide an event.
+  const bool was_steady = connections_before_batch_ == storage_.requester.bus.connections() &&
+                          std::ranges::none_of(batch, &Item::was_in_doubt);
+  const Sequence offset = storage_.state().offset;
+  Sequence last = 0;
+  JetStreamStream::Topics topics;
+  for (const Item& item : batch) {
+    if (!item.result.value()) continue;
+    const Sequence sequence = (*item.result)->sequence;
+    last = std::max(last, sequence);
+    if (was_steady && item.is_stored())
+      topics.emplace_back(sequence - offset, item.envelope.topic());
+  }
+  if (last > storage_.known_range().last || !topics.empty())
+    storage_.publish_growth(last - offset, std::move(topics));
+}
+
 void Appender::end_batch(const Expected<std::monostate>& how) {
   std::vector<Item> batch = std::exchange(batch_, {});
-  Sequence last = 0;
-  for (const Item& item : batch) {
-    if (item.result.value()) last = std::max(last, (*item.result)->sequence);
-  }
-  // After a rewind, NATS may have lost what it acknowledged earlier in the batch.
-  if (last > storage_.known_range().last && rewinds_before_batch_ == storage_.rewinds()) {
-    storage_.publish_growth(last - storage_.state().offset);
-  }
+  publish_growth(batch);
   settled_ += batch.size();
   for (Item& item : batch) item.callback(std::move(item.result.value()));
   for (; !watchers_.empty() && watchers_.front().first <= settled_; watchers_.pop_front()) {

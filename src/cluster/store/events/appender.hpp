@@ -58,6 +58,7 @@ class Appender {
   void fail_overtaken();
   void fail_fenced();
   void fail_all(const Failure& failure);
+  void publish_growth(const std::vector<Item>& batch);
   void end_batch(const Expected<std::monostate>& how);
 
   JetStreamStream& storage_;
@@ -70,6 +71,7 @@ class Appender {
   Instant began_;
   std::uint64_t last_before_batch_ = 0;  // a JetStream sequence
   std::uint64_t rewinds_before_batch_ = 0;
+  std::uint64_t connections_before_batch_ = 0;
   std::size_t pending_replies_ = 0;
   std::optional<Failure> retryable_failure_;  // a retryable failure in this step
   RetryDeadline retry_deadline_;

@@ -6,19 +6,22 @@
 namespace spillway::cluster::jetstore {
 
 struct Envelope {
-  static Envelope of(const Event& event) {
-    Packer packer;
-    packer.put_all(event.topic, event.attributes, event.payload);
-    return {event.publication, event.time, {}, std::move(packer.bytes)};
-  }
-  // Decodes the event, without its sequence. `body` must be complete.
-  Expected<Event> open() const {
-    Event event{0, publication, time};
-    Unpacker unpacker(body);
-    unpacker.get_all(event.topic, event.attributes, event.payload);
-    if (!unpacker.is_whole()) return Failure{"is damaged"};
-    return event;
-  }
+  // A corrupt event gets an empty body, so that it is read as corrupt again.
+  static Envelope of(const Event& event);
+  // Nullopt if the message is damaged. Fails if it is intact, and from a newer release.
+  static Expected<std::optional<Envelope>> decode(std::string_view message);
+
+  // From format 2 on, the message ends with a checksum.
+  std::string encode(std::uint64_t format) const;
+  // The envelope that takes this one's place once the body is stored in those chunks.
+  Envelope chunked(std::vector<std::uint64_t> sequences, std::uint64_t format) const;
+  // Puts the chunks' joined bytes in their place. Returns false if they fail their checksum.
+  bool restore_body(std::string joined);
+
+  // These two need a whole body.
+  std::string_view topic() const { return Unpacker(body).next<std::string_view>(); }
+  // The event without its sequence, which is corrupt if the body cannot be decoded.
+  Event open() const;
 
   auto fields() { return std::tie(publication, time, chunks, body); }
 
@@ -26,7 +29,9 @@ struct Envelope {
   Time time;
   // For a body too large to be inline: the sequences of its chunks in the bodies stream.
   std::vector<std::uint64_t> chunks;
-  std::string body;  // the topic, the attributes and the payload
+  // The topic, the attributes and the payload. With chunks it is their checksum, or in format 1
+  // empty.
+  std::string body;
 };
 
 }  // namespace spillway::cluster::jetstore

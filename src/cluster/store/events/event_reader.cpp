@@ -16,10 +16,7 @@ constexpr std::size_t kMaxRecentBytes = std::size_t{2} << 20;
 constexpr std::size_t kRecentOverhead = 256;
 // A new stream leader may not yet serve all the messages that it has.
 constexpr unsigned kMaxLoadAttempts = 20;
-
-Failure unreadable(const JetStreamStream& storage, Sequence sequence, std::string_view why) {
-  return {fmt::format("event {} of stream {} {}", sequence, quote(storage.name()), why)};
-}
+constexpr std::size_t kMaxLost = 16'384;
 
 }  // namespace
 
@@ -39,7 +36,8 @@ Callback<T> EventReader::awaited(Then then) {
       then(*result);
     } else {
       // Fail every job, since each would otherwise wait for the same timeout.
-      for (const Job& job : std::exchange(jobs_, {})) job.callback(result.error());
+      by_length_.clear();
+      for (const auto& [id, job] : std::exchange(jobs_, {})) job.callback(result.error());
     }
     working_ = false;
     work();
@@ -49,7 +47,10 @@ Callback<T> EventReader::awaited(Then then) {
 void EventReader::load(std::vector<Sequence> wanted, std::size_t bytes, Callback<Page> callback,
                        Depth depth) {
   if (wanted.empty()) return callback(Page{{}, storage_.checked_range()});
-  jobs_.push_back({std::move(wanted), bytes, std::move(callback), depth, storage_.rewinds()});
+  const std::uint64_t id = ++jobs_made_;
+  by_length_.emplace(wanted.size(), id);
+  jobs_.emplace(id,
+                Job{id, std::move(wanted), bytes, std::move(callback), depth, storage_.rewinds()});
   work();
 }
 
@@ -72,36 +73,70 @@ void EventReader::read(const Query& query, const Callback<Page>& callback, Depth
 
 void EventReader::work() {
   if (std::exchange(working_, true)) return;
-  while (!waiting_ && !jobs_.empty()) advance(jobs_.front());
+  while (!waiting_ && !jobs_.empty()) {
+    Job& job = next_job();
+    while (!waiting_ && advance(job)) continue;
+  }
   working_ = false;
 }
 
-void EventReader::advance(Job& job) {
-  if (job.rewinds != storage_.rewinds()) return finish(storage_.rewound());
+EventReader::Job& EventReader::next_job() {
+  is_turn_of_shortest_ = !is_turn_of_shortest_;
+  return is_turn_of_shortest_ ? jobs_.at(by_length_.begin()->second) : jobs_.begin()->second;
+}
+
+bool EventReader::advance(Job& job) {
+  if (job.rewinds != storage_.rewinds()) return finish(job, storage_.rewound());
   forget_if_rewound();
-  const SequenceRange retained = storage_.checked_range();
-  if (job.next == job.wanted.size() || job.room == 0) {
-    if (job.last_missing >= retained.first) return ask_why_missing(job);
-    // Drop the events before a missing one, so that the page has no gap.
-    std::erase_if(job.events,
-                  [&](const Event& event) { return event.sequence < job.last_missing; });
-    // Retention may have advanced since these events were read.
-    SequenceRange reported = retained;
-    for (const Event& event : job.events) reported.first = std::min(reported.first, event.sequence);
-    return finish(Page{std::move(job.events), reported});
-  }
+  if (job.next == job.wanted.size() || job.room == 0) return conclude(job);
   const Sequence sequence = job.wanted[job.next];
-  if (const auto recent = recent_.find(sequence); recent != recent_.end()) {
-    return add(job, recent->second);
+  if (job.assembly) {
+    ask_chunks(job);
+  } else if (const auto recent = recent_.find(sequence); recent != recent_.end()) {
+    add(job, recent->second);
+  } else if (const auto arrived = job.arrived.extract(sequence); !arrived) {
+    ask_messages(job);
+  } else if (const Found& message = arrived.mapped()) {
+    return unwrap(job, *message);
+  } else {
+    on_missing(job);
   }
-  const auto arrived = job.arrived.extract(sequence);
-  if (!arrived) return ask_messages(job);
-  if (!arrived.mapped()) return skip(job);
-  auto envelope = unpack<Envelope>(arrived.mapped()->data);
-  if (!envelope) return finish(unreadable(storage_, sequence, envelope.error().message));
-  if (job.depth == Depth::times_only) return add(job, {sequence, {}, envelope->time});
-  if (envelope->chunks.empty()) return accept(job, *envelope);
-  ask_chunks(job, std::move(*envelope), arrived.mapped()->subject);
+  return true;
+}
+
+bool EventReader::conclude(Job& job) {
+  const SequenceRange retained = storage_.checked_range();
+  const Sequence last_missing = job.missing.empty() ? 0 : std::ranges::max(job.missing);
+  if (last_missing >= retained.first) {
+    ask_why_missing(job, last_missing);
+    return true;
+  }
+  // Drop the events before a missing one, so that the page has no gap.
+  std::erase_if(job.events, [&](const Event& event) { return event.sequence < last_missing; });
+  // Retention may have advanced since these events were read.
+  SequenceRange reported = retained;
+  for (const Event& event : job.events) reported.first = std::min(reported.first, event.sequence);
+  return finish(job, Page{std::move(job.events), reported});
+}
+
+bool EventReader::unwrap(Job& job, const nats::StoredMessage& message) {
+  const Sequence sequence = job.wanted[job.next];
+  auto decoded = Envelope::decode(message.data);
+  if (!decoded) {
+    return finish(job, Failure{fmt::format("event {} of stream {} {}", sequence,
+                                           quote(storage_.name()), decoded.error().message)});
+  }
+  std::optional<Envelope>& envelope = *decoded;
+  if (!envelope) {
+    accept(job, {.is_corrupt = true});
+  } else if (job.depth == Depth::times_only) {
+    add(job, {sequence, {}, envelope->time});
+  } else if (envelope->chunks.empty()) {
+    accept(job, envelope->open());
+  } else {
+    job.assembly = Assembly{std::move(*envelope), message.subject};
+  }
+  return true;
 }
 
 void EventReader::ask_messages(Job& job) {
@@ -119,34 +154,43 @@ void EventReader::ask_messages(Job& job) {
                              }));
 }
 
-void EventReader::ask_chunks(Job& job, Envelope envelope, const std::string& subject) {
-  std::vector<Value> queries;
-  while (!envelope.chunks.empty() && queries.size() < kMaxChunksAtOnce) {
-    queries.push_back(Value{{"seq", envelope.chunks.front()}});
-    envelope.chunks.erase(envelope.chunks.begin());
+void EventReader::ask_chunks(Job& job) {
+  Assembly& assembly = job.assembly.value();
+  const std::vector<std::uint64_t>& chunks = assembly.envelope.chunks;
+  if (assembly.next_chunk == chunks.size()) {
+    const bool is_intact = assembly.envelope.restore_body(std::move(assembly.joined));
+    accept(job, is_intact ? assembly.envelope.open() : Event{.is_corrupt = true});
+    return job.assembly.reset();
   }
-  auto join = [this, &job, subject,
-               envelope = std::move(envelope)](const std::vector<Found>& found) mutable {
+  std::vector<Value> queries;
+  while (assembly.next_chunk < chunks.size() && queries.size() < kMaxChunksAtOnce) {
+    queries.push_back(Value{{"seq", chunks[assembly.next_chunk++]}});
+  }
+  const auto join = [this, &job, &assembly](const std::vector<Found>& found) {
     for (const Found& chunk : found) {
       // After NATS has lost a chunk, it may reuse the sequence for another body.
-      if (!chunk || storage_.event_subject_for(chunk->subject) != subject) return skip(job);
-      envelope.body += chunk->data;
+      if (!chunk || storage_.event_subject_for(chunk->subject) != assembly.subject) {
+        job.assembly.reset();
+        return on_missing(job);
+      }
+      assembly.joined += chunk->data;
     }
-    if (envelope.chunks.empty()) return accept(job, envelope);
-    ask_chunks(job, std::move(envelope), subject);
   };
-  storage_.requester.get_all(storage_.bodies(), queries,
-                             awaited<std::vector<Found>>(std::move(join)));
+  storage_.requester.get_all(storage_.bodies(), queries, awaited<std::vector<Found>>(join));
 }
 
-void EventReader::ask_why_missing(Job& job) {
-  if (++job.attempts > kMaxLoadAttempts) {
-    return finish(unreadable(storage_, job.last_missing, "is missing from NATS"));
-  }
-  auto examine = [this, &job](SequenceRange retained) {
-    if (job.last_missing < retained.first) return;
+// NATS has no message to give for one that fails its own checksum, so an event that stays missing
+// is corrupt.
+void EventReader::ask_why_missing(Job& job, Sequence last_missing) {
+  auto examine = [this, &job, last_missing](SequenceRange retained) {
+    if (last_missing < retained.first || job.rewinds != storage_.rewinds()) return;
+    if (++job.attempts >= kMaxLoadAttempts) {
+      if (lost_.size() > kMaxLost) lost_.clear();
+      lost_.insert(job.missing.begin(), job.missing.end());
+    }
     for (const Event& event : std::exchange(job.events, {})) job.room += event.size();
-    job.next = job.last_missing = 0;
+    job.next = 0;
+    job.missing.clear();
     job.arrived.clear();
     waiting_ = true;
     pause_.start(kTryAgainAfter);
@@ -154,12 +198,11 @@ void EventReader::ask_why_missing(Job& job) {
   storage_.query_retained(awaited<SequenceRange>(std::move(examine)));
 }
 
-void EventReader::accept(Job& job, const Envelope& envelope) {
-  auto event = envelope.open();
-  if (!event) return finish(unreadable(storage_, job.wanted[job.next], event.error().message));
-  event->sequence = job.wanted[job.next];
-  remember(*event);
-  add(job, std::move(*event));
+// A corrupt event is not remembered, since another replica may have it intact.
+void EventReader::accept(Job& job, Event event) {
+  event.sequence = job.wanted[job.next];
+  if (!event.is_corrupt) remember(event);
+  add(job, std::move(event));
 }
 
 void EventReader::add(Job& job, Event event) {
@@ -168,8 +211,12 @@ void EventReader::add(Job& job, Event event) {
   ++job.next;
 }
 
-void EventReader::skip(Job& job) {
-  job.last_missing = std::max(job.last_missing, job.wanted[job.next++]);
+void EventReader::on_missing(Job& job) {
+  const Sequence sequence = job.wanted[job.next];
+  if (lost_.contains(sequence) && sequence >= storage_.checked_range().first)
+    return accept(job, {.is_corrupt = true});
+  job.missing.push_back(sequence);
+  ++job.next;
 }
 
 void EventReader::remember(const Event& event) {
@@ -186,12 +233,16 @@ void EventReader::forget_if_rewound() {
   recent_.clear();
   recent_order_.clear();
   recent_bytes_ = 0;
+  lost_.clear();
 }
 
-void EventReader::finish(Expected<Page> result) {
-  const Callback<Page> callback = std::move(jobs_.front().callback);
-  jobs_.pop_front();
+bool EventReader::finish(Job& job, Expected<Page> result) {
+  const Callback<Page> callback = std::move(job.callback);
+  const std::uint64_t id = job.id;
+  by_length_.erase({job.wanted.size(), id});
+  jobs_.erase(id);
   callback(std::move(result));
+  return false;
 }
 
 }  // namespace spillway::cluster::jetstore

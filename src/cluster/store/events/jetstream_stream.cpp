@@ -34,10 +34,8 @@ JetStreamStream::JetStreamStream(const Dependencies& deps, std::string stream, O
       replicas_(deps.replicas),
       nats_streams_(deps.nats_streams),
       observers_(std::move(observers)),
-      subscription_(deps.bus.subscribe(growth_subject_, [this](const BusMessage& note) {
-        if (const auto message = unpack<std::uint64_t>(note.data); message && exists_)
-          advance_to(*message);
-      })) {}
+      subscription_(deps.bus.subscribe(
+          growth_subject_, [this](const BusMessage& notice) { on_notice(notice.data); })) {}
 
 std::string JetStreamStream::event_subject(PublicationId publication, std::string_view body) const {
   return fmt::format("{}.{}.{}", events_, number(publication) % kSubjects, body);
@@ -103,7 +101,7 @@ nats::StreamSpec JetStreamStream::spec_of(const std::string& stream, std::string
   const Value extra_config{{"deny_purge", true},
                            {"duplicate_window", nanoseconds_of(store::kKeyWindow)}};
   return {stream,  {stream + ".>"}, replicas_,    std::move(purpose),
-          kFormat, extra_config,    nats_streams_};
+          kLayout, extra_config,    nats_streams_};
 }
 
 void JetStreamStream::ensure(const nats::StreamSpec& spec, std::function<void()> then) {
@@ -255,8 +253,33 @@ void JetStreamStream::poll(bool may_adjust) {
   query_retained(ignore);
 }
 
-void JetStreamStream::publish_growth(std::uint64_t message) {
-  requester.bus.publish(growth_subject_, pack(message));
+// Topics that do not fit into the notice are left out, and read from their events when needed.
+void JetStreamStream::publish_growth(std::uint64_t message, Topics topics) {
+  on_stored(message, topics);
+  if (format() == kFirstFormat) return requester.bus.publish(growth_subject_, pack(message));
+  constexpr std::size_t kBytesBesideTopic = 12;
+  std::size_t size = 0;
+  std::erase_if(topics, [&, max_size = max_chunk_size()](const auto& one) {
+    size += kBytesBesideTopic + one.second.size();
+    return size > max_size;
+  });
+  requester.bus.publish(growth_subject_, pack(std::pair(message, std::move(topics)), kFormat));
+}
+
+void JetStreamStream::on_notice(std::string_view notice) {
+  if (!exists_) return;
+  if (format_of(notice) == kFirstFormat) {
+    if (const auto message = unpack<std::uint64_t>(notice)) advance_to(*message);
+  } else if (const auto stored = unpack<std::pair<std::uint64_t, Topics>>(notice)) {
+    on_stored(stored->first, stored->second);
+  }
+}
+
+void JetStreamStream::on_stored(std::uint64_t message, const Topics& topics) {
+  if (observers_.on_topic && state_machine_.is_current()) {
+    const Sequence offset = state().offset;
+    for (const auto& [stored, topic] : topics) observers_.on_topic(stored + offset, topic);
+  }
   advance_to(message);
 }
 

@@ -5,6 +5,7 @@
 
 #include "cluster/settings.hpp"
 #include "cluster/store/events/rewind_detector.hpp"
+#include "cluster/store/index/index_format.hpp"
 #include "cluster/store/retrying_requester.hpp"
 #include "cluster/store/state/store_state_machine.hpp"
 #include "cluster/store/storage_reserve.hpp"
@@ -21,13 +22,18 @@ class JetStreamStream {
     std::string prefix;
     unsigned replicas;
     std::size_t nats_streams;
+    IndexShape index_shape;
   };
+  // The topics of stored events, each after its JetStream sequence.
+  using Topics = std::vector<std::pair<std::uint64_t, std::string_view>>;
 
   // Any of them may be empty.
   struct Observers {
     std::function<void(Sequence last)> on_growth;  // for appends by any node
     std::function<void(Sequence kept)> on_rewind;
     std::function<void(const Failure&)> on_damage;
+    std::function<void(Sequence, std::string_view topic)>
+        on_topic;  // for most appends, by any node
   };
 
   JetStreamStream(const Dependencies& deps, std::string stream, Observers observers);
@@ -42,6 +48,7 @@ class JetStreamStream {
   std::string event_subject_for(std::string_view chunk_subject) const;
 
   const StreamState& state() const { return state_machine_.state().stream(name_); }
+  std::uint64_t format() const { return state_machine_.state().format; }
   Retention retention() const { return state().definition.value_or(StreamDefinition{}).retention; }
   std::size_t max_chunk_size() const;
   std::size_t max_inline_body() const;
@@ -70,7 +77,7 @@ class JetStreamStream {
   // apply.
   void poll(bool may_adjust);
   // Notifies every node that this node has stored the message with that JetStream sequence.
-  void publish_growth(std::uint64_t message);
+  void publish_growth(std::uint64_t message, Topics topics);
 
   RetryingRequester requester;
   StorageReserve& reserve;
@@ -87,6 +94,8 @@ class JetStreamStream {
   void on_missing(const std::string& stream);
   void update_limits(bool may_release, const Done& done);
   void update_from_info(const Value& info);
+  void on_notice(std::string_view notice);
+  void on_stored(std::uint64_t message, const Topics& topics);
   void advance_to(std::uint64_t message);
   Value limits() const;
   bool has_limits() const;

@@ -1,6 +1,8 @@
 #include "cluster/store/events/retention_sweeper.hpp"
 
 #include <algorithm>
+#include <functional>
+#include <iterator>
 #include <utility>
 
 #include "base/log.hpp"
@@ -54,11 +56,16 @@ void RetentionSweeper::trim_by_age(Time now) {
   }
   const auto examine = [this, now, is_old](const Page& page) {
     if (page.events.empty()) return sweep_bodies();
-    const auto young = std::ranges::find_if_not(page.events, is_old, &Event::time);
+    // A corrupt event has no time, and expires with the next intact one.
+    const auto young = std::ranges::find_if(
+        page.events, [&](const Event& event) { return !event.is_corrupt && !is_old(event.time); });
+    const auto old = std::find_if_not(std::make_reverse_iterator(young), page.events.rend(),
+                                      std::mem_fn(&Event::is_corrupt));
     const Event& last_seen = young != page.events.end() ? *young : page.events.back();
-    oldest_event_ = {last_seen.sequence, last_seen.time};
-    if (young == page.events.begin()) return sweep_bodies();
-    trim(std::prev(young)->sequence + 1, [this, now] { trim_by_age(now); });
+    const bool has_old = old != page.events.rend();
+    oldest_event_ = {has_old ? last_seen.sequence : page.events.front().sequence, last_seen.time};
+    if (!has_old) return sweep_bodies();
+    trim(old->sequence + 1, [this, now] { trim_by_age(now); });
   };
   // Usually NATS's own age limit has done the work, so the first read is of one event.
   const bool expects_many = is_known || steps_ > 1;
@@ -96,9 +103,10 @@ void RetentionSweeper::find_owner(std::uint64_t chunk, std::uint64_t bytes) {
   const bool is_old = chunk <= last_old_chunk_;
   const auto examine = [this, chunk, bytes, is_old](const Found& owner) {
     if (!owner) return is_old ? remove({chunk}) : stop();
-    auto envelope = unpack<Envelope>(owner->data);
-    if (!envelope) return stop();
-    oldest_body_ = {chunk, owner->sequence + storage_.state().offset, std::move(envelope->chunks)};
+    // A damaged event names no chunks, so each of them is looked up in its turn.
+    const auto envelope = Envelope::decode(owner->data);
+    oldest_body_ = {chunk, owner->sequence + storage_.state().offset};
+    if (envelope && *envelope) oldest_body_.chunks = (*envelope)->chunks;
     check_oldest_body(bytes);
   };
   storage_.requester.get(

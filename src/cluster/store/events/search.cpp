@@ -44,9 +44,9 @@ struct Search : std::enable_shared_from_this<Search> {
       const Sequence sequence = message ? message->sequence + storage.state().offset : kMaxId;
       segments[i].first = sequence + 1;
       if (!message || sequence > retained.last) continue;
-      const auto envelope = unpack<Envelope>(message->data);
-      if (envelope && envelope->publication == publication) {
-        return callback(LocateResult{sequence, envelope->time, retained});
+      const auto envelope = Envelope::decode(message->data);
+      if (envelope && *envelope && (*envelope)->publication == publication) {
+        return callback(LocateResult{sequence, (*envelope)->time, retained});
       }
     }
     std::erase_if(segments,

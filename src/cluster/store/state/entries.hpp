@@ -56,7 +56,7 @@ struct Shift {
 struct OpenQueue {
   QueueName name;
   QueueSettings settings;
-  SequenceRange retained;
+  SequenceRange retained;  // the queue starts at its first event
 
   auto fields() { return std::tie(name, settings, retained); }
 };
@@ -159,12 +159,41 @@ struct Rewind {
   auto fields() { return std::tie(stream, kept); }
 };
 
+// The entries from here on have format 2.
+
+// Every member can read format 2, so it is written from now on. A node that cannot read it stops at
+// this entry, before it uses anything of that format.
+struct Upgrade {
+  static auto fields() { return std::tie(); }
+};
+
+struct OpenFilteredQueue {
+  OpenQueue open;
+  TopicFilter filter;
+
+  auto fields() { return std::tie(open, filter); }
+};
+
+// The state has no events, so the fetching node finds those that pass the queue's filter.
+struct FetchFiltered {
+  Fetch fetch;
+  Selection selection;
+
+  auto fields() { return std::tie(fetch, selection); }
+};
+
 }  // namespace entry
 
-using StoreEntry = std::variant<entry::Barrier, entry::Declare, entry::Trim, entry::Release,
-                                entry::Shift, entry::OpenQueue, entry::DeleteQueue, entry::Inspect,
-                                entry::Fetch, entry::UndoFetch, entry::Settle, entry::SettleDead,
-                                entry::PutSchedule, entry::CancelSchedule, entry::TakeDue,
-                                entry::BeginImport, entry::FinishImport, entry::Rewind>;
+using StoreEntry =
+    std::variant<entry::Barrier, entry::Declare, entry::Trim, entry::Release, entry::Shift,
+                 entry::OpenQueue, entry::DeleteQueue, entry::Inspect, entry::Fetch,
+                 entry::UndoFetch, entry::Settle, entry::SettleDead, entry::PutSchedule,
+                 entry::CancelSchedule, entry::TakeDue, entry::BeginImport, entry::FinishImport,
+                 entry::Rewind, entry::Upgrade, entry::OpenFilteredQueue, entry::FetchFiltered>;
+
+// The first format that has this entry.
+inline std::uint64_t format_needed_for(const StoreEntry& entry) {
+  return entry.index() < StoreEntry(entry::Upgrade{}).index() ? kFirstFormat : kFormat;
+}
 
 }  // namespace spillway::cluster::jetstore

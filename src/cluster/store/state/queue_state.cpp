@@ -18,15 +18,42 @@ std::vector<Grant> QueueState::dead(Sequence after, std::size_t count) const {
   return found;
 }
 
+void QueueState::catch_up(SequenceRange retained) {
+  if (settings_.filter) retained.first = std::min(retained.first, cursor_ + 1);
+  QueueRules::catch_up(retained);
+}
+
 Granted QueueState::fetch(MemberId member, FetchId fetch, std::size_t count, Time now,
-                          SequenceRange retained, Time::duration skew) {
+                          SequenceRange retained, Time::duration skew, const Selection& selection) {
+  // Another node's fetch may have moved the cursor into the selection, or a rewind before it.
+  const bool uses_selection = settings_.filter && selection.searched.first <= cursor_ + 1 &&
+                              selection.searched.last > cursor_;
+  if (const Sequence gone = retained.first - 1; uses_selection && gone > cursor_) {
+    missed_ += std::min(selection.expired, gone - cursor_);
+    cursor_ = gone;
+  }
   catch_up(retained);
   // Far more than a node asks for. A damaged count must not decide an allocation.
   constexpr std::size_t kMaxGrants = 10'000;
-  Granted granted{available(std::min(count, kMaxGrants), retained, now, skew), take_missed()};
+  count = std::min(count, kMaxGrants);
+  if (settings_.filter) retained.last = std::min(retained.last, cursor_);
+  Granted granted{available(count, retained, now, skew)};
+  if (member != MemberId{}) granted.missed = take_missed();
+  if (uses_selection) grant_selected(selection, count, granted.grants);
   if (granted.missed > 0) last_reported_ = {fetch, granted.missed};
   for (const Grant& grant : granted.grants) insert(grant.sequence, {lease(grant), member, fetch});
   return granted;
+}
+
+void QueueState::grant_selected(const Selection& selection, std::size_t count,
+                                std::vector<Grant>& grants) {
+  for (const Sequence sequence : selection.matches) {
+    if (sequence <= cursor_) continue;
+    cursor_ = sequence - 1;
+    if (grants.size() >= count) return;
+    grants.push_back({++cursor_, 1});
+  }
+  cursor_ = std::max(cursor_, selection.searched.last);
 }
 
 void QueueState::undo(FetchId fetch) {

@@ -20,6 +20,15 @@ struct Granted {
   std::uint64_t missed = 0;
 };
 
+// All the events in `searched` that pass a queue's filter, in order.
+struct Selection {
+  SequenceRange searched;
+  std::vector<Sequence> matches;
+  std::uint64_t expired = 0;  // further ones, which retention has removed
+
+  auto fields() { return std::tie(searched, matches, expired); }
+};
+
 // A queue that is recreated under the same name has a new id().
 class QueueState final : public store::QueueRules {
  public:
@@ -33,8 +42,13 @@ class QueueState final : public store::QueueRules {
   const std::map<MemberId, std::uint64_t>& holders() const { return holders_; }
   std::vector<Grant> dead(Sequence after, std::size_t count) const;
 
+  void set_filter(TopicFilter filter) { settings_.filter = std::move(filter); }
+  // With a filter this leaves the cursor, since only a Selection says how many events were missed.
+  void catch_up(SequenceRange retained);
+  // A queue with a filter takes its new events from `selection`. Without a member, this only moves
+  // the cursor.
   Granted fetch(MemberId member, FetchId fetch, std::size_t count, Time now, SequenceRange retained,
-                Time::duration skew = {});
+                Time::duration skew = {}, const Selection& selection = {});
   void undo(FetchId fetch);
   void settle_as(MemberId member, const Settlement& settlement, bool may_finish_any,
                  Time::duration skew);
@@ -60,6 +74,7 @@ class QueueState final : public store::QueueRules {
   std::uint64_t count_at(Stage stage) const override;
   std::vector<Grant> waiting(Time until, std::size_t count) const override;
   std::optional<Time> first_due() const override;
+  void grant_selected(const Selection& selection, std::size_t count, std::vector<Grant>& grants);
   void insert(Sequence sequence, Record item);
   void index(Sequence sequence, const Record& item);
 

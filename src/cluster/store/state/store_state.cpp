@@ -6,6 +6,30 @@
 namespace spillway::cluster::jetstore {
 namespace {
 
+// A snapshot of format 2 is one of format 1, and then the queues' filters.
+using Filters = std::map<QueueName, TopicFilter>;
+
+Filters filters_in(const StoreState& state) {
+  Filters filters;
+  for (const auto& [name, queue] : state.queues) {
+    if (const auto& filter = queue.settings().filter) filters.emplace(name, *filter);
+  }
+  return filters;
+}
+
+Expected<StoreState> unpack_snapshot(std::string_view snapshot) {
+  if (format_of(snapshot) <= kFirstFormat) return unpack<StoreState>(snapshot);
+  auto parts = unpack<std::pair<StoreState, Filters>>(snapshot);
+  if (!parts) return parts.error();
+  StoreState& state = parts->first;
+  state.format = kFormat;
+  for (auto& [name, filter] : parts->second) {
+    if (!state.queues.contains(name)) return Failure{"is damaged"};
+    state.queues.at(name).set_filter(std::move(filter));
+  }
+  return std::move(state);
+}
+
 struct Applier {
   ApplyResult operator()(const entry::Barrier& /*nothing*/) const { return {}; }
 
@@ -53,10 +77,11 @@ struct Applier {
     return {};
   }
 
-  ApplyResult operator()(const entry::Fetch& it) const {
+  ApplyResult operator()(const entry::Fetch& it, const Selection& selection = {}) const {
     QueueState* queue = find(it.name, it.queue);
     if (queue == nullptr) return Granted{};
-    return queue->fetch(it.member, it.id, it.count, it.now, it.retained, state.schedules.skew());
+    return queue->fetch(it.member, it.id, it.count, it.now, it.retained, state.schedules.skew(),
+                        selection);
   }
 
   ApplyResult operator()(const entry::UndoFetch& it) const {
@@ -112,6 +137,7 @@ struct Applier {
     state.queues = std::move(imported->queues);
     state.queues_made = imported->queues_made;
     state.schedules = std::move(imported->schedules);
+    state.format = std::max(state.format, imported->format);
     state.importing = false;
     return true;
   }
@@ -123,6 +149,17 @@ struct Applier {
       if (name.stream == it.stream) queue.rewind(it.kept);
     }
     return {};
+  }
+
+  ApplyResult operator()(const entry::Upgrade& /*apply() does it*/) const { return true; }
+
+  ApplyResult operator()(entry::OpenFilteredQueue& it) const {
+    it.open.settings.filter = std::move(it.filter);
+    return (*this)(it.open);
+  }
+
+  ApplyResult operator()(const entry::FetchFiltered& it) const {
+    return (*this)(it.fetch, it.selection);
   }
 
   QueueState* find(const QueueName& name, std::uint64_t id = 0) const {
@@ -144,7 +181,7 @@ bool StreamState::accepts(const entry::Declare& declared) const {
 
 Expected<StoreState> StoreState::from(std::string_view snapshot) {
   if (snapshot.empty()) return StoreState{};
-  auto state = unpack<StoreState>(snapshot);
+  auto state = unpack_snapshot(snapshot);
   if (!state) return state;
   bool is_sound = state->schedules.rebuild();
   for (auto& [name, queue] : state->queues) is_sound = is_sound && queue.rebuild();
@@ -152,14 +189,24 @@ Expected<StoreState> StoreState::from(std::string_view snapshot) {
   return state;
 }
 
+std::string StoreState::snapshot() const {
+  Packer packer;
+  packer.put_all(format, *this);
+  if (format > kFirstFormat) packer.put(filters_in(*this));
+  return std::move(packer.bytes);
+}
+
 std::uint64_t StoreState::checksum() const {
   std::uint64_t sum = hash_of(queues_made, schedules.checksum(), importing);
   for (const char byte : pack(streams)) sum = hash_of(sum, static_cast<unsigned char>(byte));
   for (const auto& [name, queue] : queues) sum = hash_of(sum, queue.checksum());
-  return sum;
+  return format == kFirstFormat ? sum : checksum_of(pack(filters_in(*this), format), sum);
 }
 
-ApplyResult StoreState::apply(StoreEntry entry) { return std::visit(Applier{*this}, entry); }
+ApplyResult StoreState::apply(StoreEntry entry) {
+  format = std::max(format, format_needed_for(entry));
+  return std::visit(Applier{*this}, entry);
+}
 
 const StreamState& StoreState::stream(const std::string& name) const {
   static const StreamState kUnknown;

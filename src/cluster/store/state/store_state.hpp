@@ -24,7 +24,9 @@ struct StreamState {
 
 struct StoreState {
   static Expected<StoreState> from(std::string_view snapshot);
+  std::string snapshot() const;
 
+  // Those of format 1.
   auto fields() {
     return std::tie(streams, queues, queues_made, schedules, imported_from, importing);
   }
@@ -49,6 +51,7 @@ struct StoreState {
   ScheduleState schedules;
   std::string imported_from;
   bool importing = false;
+  std::uint64_t format = kFirstFormat;  // in which events and snapshots are written
 };
 
 }  // namespace spillway::cluster::jetstore

@@ -36,7 +36,7 @@ class StoreStateMachine final : private StateMachine {
   void propose(const StoreEntry& entry, Callback<ApplyResult> callback);
   // Proposes with no timeout and no callback.
   ProposalId propose_without_timeout(const StoreEntry& entry) {
-    return log_ ? log_->propose(pack(entry)) : 0;
+    return log_ ? log_->propose(pack(entry, format_needed_for(entry))) : 0;
   }
   bool is_settled(ProposalId proposal_id) const { return !log_ || log_->settled() >= proposal_id; }
 
@@ -49,7 +49,7 @@ class StoreStateMachine final : private StateMachine {
 
  private:
   void apply(std::string_view bytes, Position position, ProposalId own) override;
-  SnapshotParts snapshot() const override { return SnapshotParts::of(pack(state_)); }
+  SnapshotParts snapshot() const override { return SnapshotParts::of(state_.snapshot()); }
   void restore(std::string_view snapshot) override;
   std::uint64_t checksum() const override { return state_.checksum(); }
   void on_progress() override;
