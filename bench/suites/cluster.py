@@ -1,10 +1,12 @@
-"""A cluster on this machine: what fan-out across nodes costs, and how soon a node is replaced."""
+"""A cluster on this machine: what fan-out and reads by topic cost, and how fast it fails over."""
 
+import base64
 import contextlib
 import json
 import os
 import signal
 import socket
+import statistics
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +20,19 @@ FAN_OUT = "--subs 100 --events 100000 --window 1024"
 IDLE = 3000
 TOPICS = 1000
 PATIENCE = 30
+SHORT_STREAM = 10_000
+LONG_STREAM = int(os.environ.get("SPILLWAY_BENCH_EVENTS", "1000000"))
+DRIVERS = 10_000
+RARE_TOPICS = 21
+EVENTS_OF_RARE_TOPIC = 10
+ORDERS = """
+[[realm]]
+name = "realm1"
+[[realm.stream]]
+name = "orders"
+topic = "fleet."
+match = "prefix"
+"""
 
 
 @contextlib.contextmanager
@@ -141,7 +156,107 @@ def failover(subject: Subject) -> Figures:
     }
 
 
+def fill(client: Client, count: int) -> None:
+    """Each rare topic's events are spread over the whole stream. The drivers have the others."""
+    period = count // EVENTS_OF_RARE_TOPIC
+    for start in range(0, count, DRIVERS):
+        frames = []
+        end = min(count, start + DRIVERS)
+        for number in range(start, end):
+            place = number % period
+            name = f"rare{place}" if place < RARE_TOPICS else f"driver{number % DRIVERS}"
+            options = '{"acknowledge":true}' if number == end - 1 else "{}"
+            body = f'[16,1,{options},"fleet.{name}.order",["{number:0100}"]]'.encode()
+            frames.append(len(body).to_bytes(4) + body)
+        client.socket.sendall(b"".join(frames))
+        if (answer := client.receive())[0] != 17:
+            raise servers.BenchError(f"an event was not stored: {answer}")
+
+
+def indexed_events(nats: servers.Server) -> int:
+    """From the index's newest checkpoint, whose second number is its last event."""
+    query = b'{"last_by_subj":"spillway_realm1_index_orders.checkpoints"}'
+    subject = b"$JS.API.STREAM.MSG.GET.spillway_realm1_index_orders"
+    with socket.create_connection(("127.0.0.1", int(nats.url.rsplit(":")[-1])), PATIENCE) as link:
+        link.sendall(b"SUB reply 1\r\nPUB %b reply %d\r\n%b\r\n" % (subject, len(query), query))
+        with link.makefile("rb") as lines:
+            next(line for line in lines if line.startswith(b"MSG"))
+            data = base64.b64decode(json.loads(lines.readline()).get("message", {}).get("data", ""))
+    last = 0
+    for place, byte in enumerate(data[1:]):
+        last |= (byte & 0x7F) << (7 * place)
+        if byte < 0x80:
+            break
+    return last
+
+
+def topic_read_ms(client: Client, topic: str) -> float:
+    start = time.monotonic()
+    client.send([48, 1, {}, "spillway.stream.read", ["orders"], {"topic": topic}])
+    answer = client.receive()
+    took = time.monotonic() - start
+    if answer[0] != 50 or len(answer[3][0]["events"]) != EVENTS_OF_RARE_TOPIC:
+        raise servers.BenchError(f"the read of {topic} gave {str(answer)[:200]}")
+    return 1000 * took
+
+
+def topic_reads(subject: Subject, count: int) -> Figures:
+    """Each topic is read once, on a node that has started after the events were stored."""
+    raw = Subject(subject.spillway, "tcp", subject.serializer, subject.programs)
+    with servers.lone_jetstream() as nats:
+        config = f'{ORDERS}[cluster]\nnats = ["{nats.url}"]\nreplicas = 1\nlease = "20s"\nnode = '
+        with raw.start(config + '"writer"', core=None) as writer:
+            start = time.monotonic()
+            fill(Client(writer.url), count)
+            took = time.monotonic() - start
+            deadline = time.monotonic() + PATIENCE
+            while indexed_events(nats) < count - count % 1024:
+                if time.monotonic() > deadline:
+                    raise servers.BenchError("the index has not caught up")
+                time.sleep(0.1)
+        with raw.start(config + '"reader"', core=None) as reader:
+            client = Client(reader.url)
+            first, *rest = (
+                topic_read_ms(client, f"fleet.rare{n}.order") for n in range(RARE_TOPICS)
+            )
+        index = sum(path.stat().st_size for path in nats.data_dir.glob("**/*_index_*/msgs/*.blk"))
+    return {
+        "ms": statistics.median(rest),
+        "first_ms": first,
+        "appends_per_second": count / took,
+        "index_bytes_per_event": index / count,
+    }
+
+
+def read_by_topic(subject: Subject) -> Figures:
+    short, long = topic_reads(subject, SHORT_STREAM), topic_reads(subject, LONG_STREAM)
+    return {
+        "short_ms": short["ms"],
+        "long_ms": long["ms"],
+        "long_to_short": long["ms"] / short["ms"],
+        "first_short_ms": short["first_ms"],
+        "first_long_ms": long["first_ms"],
+        "appends_per_second": long["appends_per_second"],
+        "index_bytes_per_event": long["index_bytes_per_event"],
+    }
+
+
 BENCHMARKS = (
+    Benchmark(
+        "cluster-read-by-topic",
+        read_by_topic,
+        (
+            "short_ms",
+            "long_ms",
+            "long_to_short",
+            "first_short_ms",
+            "first_long_ms",
+            "appends_per_second",
+            "index_bytes_per_event",
+        ),
+        (Target("long_to_short", "at most", 2),),
+        on_nats=False,
+    ),
     Benchmark(
         "cluster-fan-out",
         fan_out,
