@@ -58,6 +58,7 @@ TEST_CASE("a server's death loses no event, and requests fail only until a quoru
   ++answered;
   REQUIRE_FALSE(refused);
   CHECK(doctest::String(refused.error().message.c_str()) == doctest::Contains("NATS"));
+  cluster.loop.run_until([&] { return scheduled.has_value(); });
   CHECK_FALSE(scheduled.value());
 
   servers.restart(leader);
