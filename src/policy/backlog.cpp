@@ -62,7 +62,7 @@ void Backlog::set_parked(bool parked) {
 }
 
 bool Backlog::write_batch(FrameSink& sink, Instant now) {
-  if (!spilled_.empty()) return spilled_.write_batch(sink);
+  if (!spilled_.empty()) return write_spilled(sink, now);
   // Discard a spill queue that was opened but never had room: unfinished frames must stay in
   // memory.
   spilled_.open_disk(nullptr);
@@ -71,6 +71,21 @@ bool Backlog::write_batch(FrameSink& sink, Instant now) {
   memory_.write_batch(sink, notices_, unfinished);
   spill_sink.write(unfinished);
   return true;
+}
+
+bool Backlog::write_spilled(FrameSink& sink, Instant now) {
+  bool may_go_on = spilled_.write_batch(sink);
+  if (auto gap = may_go_on ? std::nullopt : spilled_.take_loss()) {
+    // `notices_` says whether the client expects notices once all that is on disk is sent.
+    if (notices_.enabled() && !spilled_.has_notice_switch()) {
+      spilled_.prepend(notices_.encode(*gap));
+    } else {
+      append_gap(std::move(*gap), now);
+    }
+    may_go_on = true;
+  }
+  count(DropReason::corrupt, spilled_.take_corrupt());
+  return may_go_on;
 }
 
 void Backlog::append(FrameRef frame, Instant now) {
@@ -109,6 +124,7 @@ Backlog::EnforceResult Backlog::enforce(std::uint64_t quota, Instant now) {
     spill(quota, now, result);
   }
   if (!result.evict && spilled_.disk() != nullptr) result.evict = spilled_.disk()->fault();
+  if (spilled_.has_lost_reply()) result.evict = LimitKind::disk_error;
   if (result.evict) note_limit_hit(*result.evict);
   share_.update_rank(can_release_memory());
   return result;

@@ -57,10 +57,11 @@ class Backlog {
                                           Instant now) const;
   std::optional<LimitKind> exceeded_drop_limit(Instant now) const;
   void note_limit_hit(LimitKind limit) { limit_hit_ = limit_hit_.value_or(limit); }
-  void count(DropReason why) {
-    ++dropped_;
-    ++recent_drops_[static_cast<std::size_t>(why)];
+  void count(DropReason why, std::uint64_t events = 1) {
+    dropped_ += events;
+    recent_drops_[static_cast<std::size_t>(why)] += events;
   }
+  bool write_spilled(FrameSink& sink, Instant now);
   bool can_release_memory() const;
   void drop_excess(Instant now);
   std::optional<LimitKind> exceeded_protected_limit(Instant now) const;

@@ -20,10 +20,12 @@ enum class DropReason : std::uint8_t {
   too_large,
   unrepresentable,
   session_ended,
+  corrupt,
 };
 
-inline constexpr std::array<std::string_view, 6> kDropReasonNames{
-    "drop_oldest", "drop_newest", "conflate", "too_large", "unrepresentable", "session_ended"};
+inline constexpr std::array<std::string_view, 7> kDropReasonNames{
+    "drop_oldest",     "drop_newest",   "conflate", "too_large",
+    "unrepresentable", "session_ended", "corrupt"};
 
 // `policy` must be one that drops events.
 constexpr DropReason drop_reason_of(Policy policy) {

@@ -12,6 +12,11 @@
 
 namespace spillway::policy {
 
+// Frames that failed their checksum.
+struct SpillLoss {
+  std::optional<FrameKind> kind;  // set if it is known to be one frame
+};
+
 // A FIFO of one backlog's frames on disk. Owned by its outbox's thread.
 class SpillQueue {
  public:
@@ -24,6 +29,10 @@ class SpillQueue {
   // Returns the next frames if they are loaded. Otherwise it starts loading them, and wakes its
   // owner when done. Frames keep their bytes and kind, and lose the rest of their label.
   virtual std::vector<FrameRef> read() = 0;
+  // Returns the loss at which reading has stopped, if any, and lets it go on.
+  virtual std::optional<SpillLoss> take_loss() { return std::nullopt; }
+  // After a loss, its owner cannot tell this from the frames that it has read.
+  virtual bool is_read_to_end() { return false; }
 
   // Past the disk budget, the queue of the greatest eviction_weight() gets the fault.
   virtual void set_parked(bool parked) = 0;

@@ -101,19 +101,45 @@ void wait_for_spill_thread(Timers& timers) {
   timers.run_due();
 }
 
+bool is_frame(RecordType type) {
+  return type == RecordType::sent_frame || type == RecordType::unsent_frame;
+}
+
+void report_corrupt_frame(const Importer& importer, Context& context) {
+  spdlog::error("realm {}: a parked session's saved event is corrupt, and is left out",
+                context.realm.settings().name);
+  context.totals.count(policy::DropReason::corrupt, 1);
+  if (State* state = importer.state())
+    state->ensure_queue().imported(false).push(policy::Gap::of_all("corrupt"));
+}
+
+// A damaged record costs only its own event or state, if the record after it can be found.
 std::optional<Failure> read_states(RecordReader& reader, Registry& registry,
                                    std::string_view gap_reason) {
   const Failure damaged{"a record is damaged or missing"};
   std::optional<Importer> importer;
+  bool has_lost_state = false;
   const auto stop = [&](const Failure& failure) {
     if (importer) importer->finish("restart");
     return failure;
   };
   for (std::size_t count = 1;; ++count) {
-    const auto record = reader.next();
+    auto record = reader.next();
+    const bool follows_damage = !record;
+    if (follows_damage) record = reader.next();
     if (!record) return stop(damaged);
+    const bool is_within_state = is_frame(record->type) || record->type == RecordType::end_of_state;
+    if (follows_damage && importer && is_within_state) {
+      report_corrupt_frame(*importer, registry.context());
+    } else if (follows_damage) {
+      if (importer) importer->finish("restart");
+      importer.reset();
+      has_lost_state = true;
+    }
+    if (has_lost_state && !importer && is_within_state) continue;
+
     const auto& [type, bytes] = *record;
-    if (importer && (type == RecordType::sent_frame || type == RecordType::unsent_frame)) {
+    if (importer && is_frame(type)) {
       importer->add_frame(type, bytes);
       constexpr std::size_t kFramesPerCheck = 16;
       while (count % kFramesPerCheck == 0 && importer->must_wait()) {
@@ -128,7 +154,7 @@ std::optional<Failure> read_states(RecordReader& reader, Registry& registry,
       if (!begun) return begun.error();
       importer = std::move(*begun);
     } else if (!importer && type == RecordType::end_of_file) {
-      return std::nullopt;
+      return has_lost_state ? std::optional(damaged) : std::nullopt;
     } else if (type != RecordType::losses || !registry.lost().merge(bytes)) {
       return stop(damaged);
     }

@@ -103,6 +103,7 @@ TEST_CASE_FIXTURE(Restarts, "a router that has no resumable client leaves no fil
 
 TEST_CASE_FIXTURE(Restarts, "a damaged or cut file never gives a wrong event, or a silent loss") {
   const std::string whole = saved_file();
+  std::size_t contained = 0;
   for (std::size_t at = 0; at < whole.size(); at += 3) {
     CAPTURE(at);
     std::string flipped = whole;
@@ -111,11 +112,19 @@ TEST_CASE_FIXTURE(Restarts, "a damaged or cut file never gives a wrong event, or
     ResumeRig rig(options);
     Seen seen = come_back(rig);
     if (seen == kWholeState) continue;
+    if (std::erase(seen, "corrupt null null") == 1) {
+      ++contained;
+      CHECK(seen.size() == kWholeState.size() - 1);
+      const auto [kept, lost] = std::ranges::mismatch(seen, kWholeState);
+      CHECK(std::equal(kept, seen.end(), lost + 1, kWholeState.end()));
+      continue;
+    }
     REQUIRE(!seen.empty());
     CHECK(seen.back() == kToldOfRestart.front());
     seen.pop_back();
     CHECK(std::ranges::mismatch(seen, kWholeState).in1 == seen.end());
   }
+  CHECK(contained > 0);
 }
 
 TEST_CASE_FIXTURE(Restarts, "events that there is no time to save are reported") {

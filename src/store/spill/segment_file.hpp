@@ -1,8 +1,10 @@
 // The format of spill files, and blocking I/O on them. Only the spill thread does that I/O.
 //
-// A file starts with the 8 bytes "SPWSPL01", whose digits are the format version, followed by
-// records. A record is the frame's size (4 bytes), its kind (1 byte), and its bytes. A process
-// never reads the files of an earlier one.
+// A file starts with the 8 bytes "SPWSPL02", whose digits are the format version, followed by
+// records. A record is the frame's size (4 bytes) and kind (1 byte), those five bytes inverted, a
+// checksum (4 bytes), and the frame's bytes. The checksum covers the size, kind and bytes, and the
+// record's place. Either copy of the size and kind will do, and the pair marks where a record
+// starts after a damaged stretch. A process never reads the files of an earlier one.
 //
 // A frame with a base is a head record. Its kind has the top bit set, and its bytes are the offset
 // of the base's record in the same segment (4 bytes), the size of the tail (4 bytes), and the head.
@@ -27,7 +29,7 @@
 namespace spillway::store {
 
 inline constexpr std::string_view kSegmentExtension = ".spill";
-inline constexpr std::size_t kRecordHeader = 5;
+inline constexpr std::size_t kRecordHeader = 14;
 
 // Without the record of the frame's base.
 std::uint64_t record_size(const Frame& frame);
@@ -43,6 +45,12 @@ struct Run {
   std::uint32_t end;
 };
 
+// The start of a run that cannot be read.
+struct Damage {
+  std::uint32_t bytes = 0;
+  std::optional<FrameKind> kind;  // set if it is known to be one record
+};
+
 // The spill log's interface to the disk. Segments are identified by a number.
 class SegmentFiles {
  public:
@@ -50,9 +58,12 @@ class SegmentFiles {
   // No frame may have a base: see head_record().
   virtual std::optional<Failure> write(std::uint64_t segment, std::uint64_t offset,
                                        std::span<const FrameRef> frames, WritePath path) = 0;
-  // Reads from the start of `runs` until it has about `bytes`, and at least one frame.
+  // Reads from the start of `runs` until it has about `bytes`, and at least one frame. It stops
+  // before a damaged record, and fails if that is the first.
   virtual Expected<std::vector<FrameRef>> read(std::uint64_t segment, std::span<const Run> runs,
                                                std::size_t bytes) = 0;
+  // For a run that could not be read. Nullopt if the cause is not damage to its bytes.
+  virtual std::optional<Damage> measure_damage(std::uint64_t segment, Run run) = 0;
   // Frees all but `live`, which are ascending and disjoint. The segment can then only be read.
   virtual std::optional<Failure> compact(std::uint64_t segment, std::span<const Run> live) = 0;
   virtual void remove(std::uint64_t segment) = 0;
@@ -61,12 +72,13 @@ class SegmentFiles {
 // Keeps no file open between calls, so any number of segments needs only one descriptor.
 class DiskSegmentFiles : public SegmentFiles {
  public:
-  explicit DiskSegmentFiles(DataDirectory& directory) : directory_(directory) {}
+  explicit DiskSegmentFiles(DataDirectory& directory);
 
   std::optional<Failure> write(std::uint64_t segment, std::uint64_t offset,
                                std::span<const FrameRef> frames, WritePath path) override;
   Expected<std::vector<FrameRef>> read(std::uint64_t segment, std::span<const Run> runs,
                                        std::size_t bytes) override;
+  std::optional<Damage> measure_damage(std::uint64_t segment, Run run) override;
   std::optional<Failure> compact(std::uint64_t segment, std::span<const Run> live) override;
   void remove(std::uint64_t segment) override;
 
@@ -80,11 +92,13 @@ class DiskSegmentFiles : public SegmentFiles {
   };
 
   std::uint32_t position_of(std::uint64_t segment, std::uint32_t offset) const;
+  std::uint64_t seed_of(std::uint64_t segment, std::uint64_t offset) const;
   BlockWriter::Block& block();
   std::filesystem::path path_of(std::uint64_t segment) const;
   Failure failure(std::string_view action, std::uint64_t segment, std::string_view cause) const;
 
   DataDirectory& directory_;
+  const std::uint64_t salt_;                   // so that no event can hold what passes for a record
   std::unique_ptr<BlockWriter::Block> block_;  // for writing
   std::string buffer_;                         // for reading
   FrameCache cache_;

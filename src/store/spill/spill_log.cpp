@@ -185,15 +185,23 @@ void SpillLog::read_next(std::unique_lock<std::mutex>& lock) {
 
   lock.unlock();
   auto frames = files_.read(segment, runs, bytes);
+  const auto damage = frames ? std::nullopt : files_.measure_damage(segment, runs.front());
+  // Many backlogs may hold the same record.
+  const std::uint64_t position = (segment << kOffsetBits) + runs.front().begin;
+  if (damage && std::exchange(last_damage_, position) != position) {
+    spdlog::error("{} spilled bytes are corrupt, and are left out: {}", damage->bytes,
+                  frames.error().message);
+  }
   lock.lock();
 
   last_progress_ = clock_.now();
   Queue* const queue = std::exchange(being_read_, nullptr);
   if (queue == nullptr) return;
   queue->reading_ = false;
-  if (!frames) spdlog::error("reading back a backlog failed: {}", frames.error().message);
-  if (!frames || segments_.at(segment).failed) queue->fault_ = policy::LimitKind::disk_error;
-  if (!queue->fault_) queue->accept(std::move(*frames));
+  const bool has_failed = !frames && !damage;
+  if (has_failed) spdlog::error("reading back a backlog failed: {}", frames.error().message);
+  if (has_failed || segments_.at(segment).failed) queue->fault_ = policy::LimitKind::disk_error;
+  if (!queue->fault_) damage ? queue->skip(*damage) : queue->accept(std::move(*frames));
   queue->wake_();
 }
 

@@ -134,6 +134,7 @@ class SpillLog : public policy::SpillStore {
   // Switches to `cached` when direct writes are too slow, and back once the log is empty. Only
   // work() uses it.
   WritePath path_ = WritePath::direct;
+  std::optional<std::uint64_t> last_damage_;  // the position that work() logged last
 };
 
 }  // namespace spillway::store

@@ -50,13 +50,23 @@ void SpillLog::Queue::append(std::span<const FrameRef> frames) {
 
 std::vector<FrameRef> SpillLog::Queue::read() {
   const std::scoped_lock lock(log_.mutex_);
-  if (loaded_.empty() && !reading_ && !fault_ && !extents_.empty()) {
+  if (loaded_.empty() && !loss_ && !reading_ && !fault_ && !extents_.empty()) {
     reading_ = true;
     log_.reset_stall_clock_if_idle();
     log_.readers_.push_back(this);
     log_.work_arrived_.notify_one();
   }
   return std::exchange(loaded_, {});
+}
+
+std::optional<policy::SpillLoss> SpillLog::Queue::take_loss() {
+  const std::scoped_lock lock(log_.mutex_);
+  return std::exchange(loss_, std::nullopt);
+}
+
+bool SpillLog::Queue::is_read_to_end() {
+  const std::scoped_lock lock(log_.mutex_);
+  return extents_.empty() && loaded_.empty() && !loss_ && !fault_;
 }
 
 void SpillLog::Queue::set_parked(bool parked) {
@@ -131,18 +141,24 @@ std::vector<Run> SpillLog::Queue::next_runs(std::size_t bytes) const {
 }
 
 void SpillLog::Queue::accept(std::vector<FrameRef> frames) {
-  Extent& extent = extents_.front();
-  for (const FrameRef& frame : frames) {
-    Run& run = extent.runs[extent.runs_read];
-    const auto size = static_cast<std::uint32_t>(record_size(*frame));
-    run.begin += size;
-    extent.bytes -= size;
-    disk_bytes_ -= size;
-    if (run.begin == run.end) ++extent.runs_read;
-  }
-  log_.segments_.at(extent.segment).is_measured = false;
-  if (extent.runs_read == extent.runs.size()) release_front();
+  log_.segments_.at(extents_.front().segment).is_measured = false;
+  for (const FrameRef& frame : frames) consume(static_cast<std::uint32_t>(record_size(*frame)));
   loaded_ = std::move(frames);
+}
+
+void SpillLog::Queue::skip(const Damage& damage) {
+  log_.segments_.at(extents_.front().segment).is_measured = false;
+  consume(damage.bytes);
+  loss_ = {damage.kind};
+}
+
+void SpillLog::Queue::consume(std::uint32_t bytes) {
+  Extent& extent = extents_.front();
+  Run& run = extent.runs[extent.runs_read];
+  run.begin += bytes;
+  extent.bytes -= bytes;
+  disk_bytes_ -= bytes;
+  if (run.begin == run.end && ++extent.runs_read == extent.runs.size()) release_front();
 }
 
 void SpillLog::Queue::release_front() {

@@ -20,6 +20,8 @@ class SpillLog::Queue : public policy::SpillQueue {
   bool has_room() override;
   void append(std::span<const FrameRef> frames) override;
   std::vector<FrameRef> read() override;
+  std::optional<policy::SpillLoss> take_loss() override;
+  bool is_read_to_end() override;
   void set_parked(bool parked) override;
   std::optional<policy::LimitKind> fault() override;
 
@@ -32,6 +34,8 @@ class SpillLog::Queue : public policy::SpillQueue {
   // The next runs that one read of `bytes` can cover.
   std::vector<Run> next_runs(std::size_t bytes) const;
   void accept(std::vector<FrameRef> frames);
+  void skip(const Damage& damage);
+  void consume(std::uint32_t bytes);
   void release_front();
   void release_all();
   std::uint64_t weight() const { return policy::eviction_weight(disk_bytes_, parked_); }
@@ -44,6 +48,7 @@ class SpillLog::Queue : public policy::SpillQueue {
   std::uint64_t index_bytes_ = 0;
   std::uint64_t disk_bytes_ = 0;  // includes records that other queues hold too
   std::vector<FrameRef> loaded_;
+  std::optional<policy::SpillLoss> loss_;
   bool reading_ = false;
   std::optional<policy::LimitKind> fault_;
   bool parked_ = false;

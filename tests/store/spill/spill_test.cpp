@@ -319,21 +319,6 @@ TEST_CASE("a disk error evicts the spilling session, and the next one can spill 
   check_receives_all(spill, next, 20);
 }
 
-TEST_CASE("a damaged size that leaves a partial record is an error, not a hang") {
-  const ScratchDirectory scratch;
-  store::DataDirectory directory(scratch.path(), false);
-  store::DiskSegmentFiles files(directory);
-  REQUIRE_FALSE(
-      files.write(0, 0, std::array{Frame::copy_of("0123456789")}, store::WritePath::direct));
-  std::fstream(std::filesystem::directory_iterator(directory.spill_path())->path())
-      .seekp(8)
-      .put(8)
-      .flush();
-  const auto frames = files.read(0, std::array{store::Run{0, 15}}, 1000);
-  REQUIRE_FALSE(frames);
-  CHECK(frames.error().message.ends_with("a record is damaged"));
-}
-
 TEST_CASE("a claim removes the spill files of a crash, and nothing else") {
   const ScratchDirectory scratch;
   std::filesystem::create_directory(scratch.path() / "spill");
