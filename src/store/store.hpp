@@ -6,7 +6,8 @@
 // Order is kept only within one stream's appends, within one queue's requests, and within the
 // requests about schedules: each of these take effect and complete in the order that they were
 // made. A request about a stream or its queues sees that stream's earlier appends. Nothing waits
-// for read(), locate() or range_for_time(), and they complete in any order.
+// for read(), locate() or range_for_time(), and they complete in any order. Neither does anything
+// wait for the stats() of a queue with a filter, which may have to count a long backlog.
 //
 // A store may be shared with other nodes. A request that failed may still take effect.
 #pragma once
@@ -53,6 +54,8 @@ class Store {
   // True from a failed write until a write of the same kind succeeds. The kind matters because
   // deleting may work on a full disk.
   virtual bool write_failed() const { return false; }
+  // How many schedules failed their checksum, and so were dropped when they fell due.
+  virtual std::uint64_t corrupt_schedules() const { return 0; }
   // Runs `action` once all earlier requests have completed.
   virtual void after_pending(std::function<void()> action) = 0;
   // Runs `action` once the earlier appends to this stream have completed.

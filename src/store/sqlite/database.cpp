@@ -20,7 +20,9 @@ static_assert(wamp::index_of(Serializer::json) == 0 && wamp::index_of(Serializer
   if ((status == SQLITE_IOERR || status == SQLITE_CANTOPEN) && cause != 0) {
     message += " (" + errno_text(cause) + ")";
   }
-  if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB) message = "it is damaged: " + message;
+  if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB) {
+    throw DatabaseError("it is damaged: " + message, DatabaseError::Cause::damage);
+  }
   if (status == SQLITE_BUSY) {
     throw DatabaseError("another program has locked the database", DatabaseError::Cause::lock);
   }
@@ -30,6 +32,7 @@ static_assert(wamp::index_of(Serializer::json) == 0 && wamp::index_of(Serializer
 
 // The file grows and shrinks in steps of this size.
 constexpr int kFileChunkBytes = 64 << 10;
+constexpr std::size_t kMaxDamagedKeys = 200'000;
 
 // SQLite would bind a null pointer as NULL.
 const char* data_of(std::string_view bytes) { return bytes.empty() ? "" : bytes.data(); }
@@ -51,6 +54,8 @@ bool Rows::next() {
   if (status != SQLITE_ROW && status != SQLITE_DONE) check(status);
   return status == SQLITE_ROW;
 }
+
+int Rows::columns() const { return sqlite3_column_count(statement_); }
 
 bool Rows::is_null(int column) const {
   return sqlite3_column_type(statement_, column) == SQLITE_NULL;
@@ -99,16 +104,24 @@ void Rows::check(int status) const {
 }
 
 Database::Database(const std::filesystem::path& path, Access access) {
-  const bool writes = access != Access::read;
-  const std::string name = writes ? path.string() : uri_for_reading(path);
-  int flags = writes ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY | SQLITE_OPEN_URI;
+  const bool writes = access == Access::write || access == Access::write_existing;
+  const std::string name = access == Access::read ? uri_for_reading(path) : path.string();
+  int flags = writes ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY;
+  if (access == Access::read) flags |= SQLITE_OPEN_URI;
   if (access == Access::write) flags |= SQLITE_OPEN_CREATE;
   sqlite3* connection = nullptr;
   const int status =
       sqlite3_open_v2(name.c_str(), &connection, flags | SQLITE_OPEN_NOMUTEX, nullptr);
   connection_.reset(connection);
   if (status != SQLITE_OK) fail(connection);
+  const auto after_commit = [](void* log_pages, sqlite3*, const char*, int pages) {
+    *static_cast<int*>(log_pages) = pages;
+    return SQLITE_OK;
+  };
+  sqlite3_wal_hook(connection, after_commit, log_pages_.get());
 }
+
+std::string Database::file_name() const { return sqlite3_db_filename(connection_.get(), "main"); }
 
 void Database::close() {
   statements_.clear();
@@ -183,10 +196,24 @@ void Database::roll_back() noexcept {
   sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
 }
 
-void Database::checkpoint() noexcept {
+void Database::checkpoint() noexcept { checkpoint(SQLITE_CHECKPOINT_TRUNCATE); }
+
+void Database::checkpoint_for_reuse() noexcept { checkpoint(SQLITE_CHECKPOINT_PASSIVE); }
+
+void Database::checkpoint(int mode) noexcept {
   if (!is_open()) return;
-  sqlite3_wal_checkpoint_v2(connection_.get(), nullptr, SQLITE_CHECKPOINT_TRUNCATE, nullptr,
-                            nullptr);
+  sqlite3_wal_checkpoint_v2(connection_.get(), nullptr, mode, nullptr, nullptr);
+  *log_pages_ = 0;
+}
+
+void Database::check_structure() {
+  if (Rows check = query("PRAGMA quick_check(1)"); check.next() && check.bytes(0) != "ok")
+    throw DatabaseError("it is damaged: " + quote(check.bytes(0)), DatabaseError::Cause::damage);
+}
+
+bool Database::note_damage(std::uint64_t key) {
+  if (damaged_keys_.size() >= kMaxDamagedKeys) damaged_keys_.clear();
+  return damaged_keys_.insert(key).second;
 }
 
 void Database::checkpoint_on_close(bool enabled) {

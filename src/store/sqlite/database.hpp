@@ -10,7 +10,9 @@
 #include <string_view>
 #include <type_traits>
 #include <unordered_map>
+#include <unordered_set>
 
+#include "base/expected.hpp"
 #include "store/records.hpp"
 
 struct sqlite3;
@@ -25,6 +27,7 @@ class DatabaseError : public std::runtime_error {
     other,
     disk,  // the disk is full, or has failed
     lock,  // another program holds a lock
+    damage,
   };
 
   explicit DatabaseError(const std::string& message, Cause cause = Cause::other)
@@ -35,6 +38,17 @@ class DatabaseError : public std::runtime_error {
  private:
   Cause cause_;
 };
+
+// A row has failed its checksum. This fails one request, and the transaction can go on.
+class DamagedRecord : public DatabaseError {
+ public:
+  explicit DamagedRecord(const std::string& record)
+      : DatabaseError(record + " is damaged", Cause::damage) {}
+};
+
+inline Failure store_failure(const std::exception& error) {
+  return {std::string("the store failed: ") + error.what()};
+}
 
 struct Blob {
   std::string_view bytes;
@@ -54,6 +68,7 @@ class Rows {
 
   bool next();
 
+  int columns() const;
   bool is_null(int column) const;
   std::int64_t integer(int column) const;
   std::uint64_t count(int column) const { return static_cast<std::uint64_t>(integer(column)); }
@@ -90,7 +105,8 @@ class Database {
   enum class Access : std::uint8_t {
     write,
     write_existing,
-    read,  // only while no process is writing
+    read,         // only while no process is writing
+    read_shared,  // beside a writer; it may leave an empty log behind
   };
 
   explicit Database(const std::filesystem::path& path, Access access = Access::write);
@@ -98,6 +114,7 @@ class Database {
   bool is_open() const { return connection_ != nullptr; }
   // After this, only roll_back() and checkpoint() may be called until another is assigned.
   void close();
+  std::string file_name() const;
   std::size_t cache_bytes() const;
   void release_cache();
 
@@ -141,7 +158,18 @@ class Database {
   // Moves the write-ahead log into the file and truncates it, unless a reader or a disk error
   // prevents that.
   void checkpoint() noexcept;
+  // Likewise, but the log keeps its size, which makes the next writes cheaper.
+  void checkpoint_for_reuse() noexcept;
   void checkpoint_on_close(bool enabled);
+  // The length of the log after the last commit. No commit makes a checkpoint by itself.
+  int log_pages() const { return *log_pages_; }
+
+  // Reads the whole file, and throws if its pages do not fit together.
+  void check_structure();
+  // Remembers a key whose lookup met damage, and returns whether that is news. SQLite refuses to
+  // write in a transaction that has met a damaged page, so the next one must stay away from it.
+  bool note_damage(std::uint64_t key);
+  bool is_known_damaged(std::uint64_t key) const { return damaged_keys_.contains(key); }
 
  private:
   struct Close {
@@ -149,12 +177,15 @@ class Database {
     void operator()(sqlite3_stmt* statement) const;
   };
 
+  void checkpoint(int mode) noexcept;
   sqlite3_stmt* prepared(const char* sql);
   std::uint64_t changes() const;
 
+  std::unique_ptr<int> log_pages_ = std::make_unique<int>(0);  // SQLite has its address
   std::unique_ptr<sqlite3, Close> connection_;
   std::unordered_map<const char*, std::unique_ptr<sqlite3_stmt, Close>> statements_;
   std::int64_t changes_at_begin_ = 0;
+  std::unordered_set<std::uint64_t> damaged_keys_;
 };
 
 }  // namespace spillway::store::sqlite

@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "store/queue_rules.hpp"
-#include "store/sqlite/event_log.hpp"
+#include "store/sqlite/database.hpp"
 
 namespace spillway::store {
 
@@ -35,19 +35,21 @@ class DatabaseExporter {
   // No router may be using the file. Returns null if nothing was ever stored in it.
   static std::unique_ptr<DatabaseExporter> open(const std::filesystem::path& path);
 
-  explicit DatabaseExporter(sqlite::Database database);
+  DatabaseExporter(sqlite::Database database, std::uint64_t version);
 
   std::map<std::string, SequenceRange> streams();
+  // A corrupt event is returned as such.
   std::vector<KeyedEvent> events(const std::string& stream, Sequence first, BatchLimit limit);
   // Leased events are returned as due immediately.
   std::vector<Queue> queues();
   // In creation order. A schedule that was taken but has not fired is returned with a fixed time.
+  // A corrupt one is logged and left out.
   std::vector<Schedule> schedules();
   std::vector<FiredKey> fired_keys();
 
  private:
   sqlite::Database database_;
-  sqlite::EventLog log_{database_};
+  const bool has_checksums_;  // and all else of format version 2
   Time::duration skew_;
   std::map<std::pair<std::string, Sequence>, std::string> keys_;
 };

@@ -31,7 +31,7 @@ std::unique_ptr<sqlite::Tables> open_despite_full_disk(const fs::path& path, Dis
     if (error.cause() != sqlite::DatabaseError::Cause::disk) throw;
     reserve.lend([&](std::int64_t /*lent*/) {
       tables = std::make_unique<sqlite::Tables>(path);
-      tables->database.checkpoint();
+      tables->checkpoint();
     });
   }
   reserve.refill();

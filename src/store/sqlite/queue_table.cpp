@@ -1,10 +1,14 @@
 #include "store/sqlite/queue_table.hpp"
 
 #include "store/queue_rules.hpp"
+#include "store/sqlite/queue_row.hpp"
 #include "store/sqlite/schema.hpp"
 
 namespace spillway::store::sqlite {
 namespace {
+
+// How much of a search or count one request does on the writing thread: about a millisecond.
+constexpr std::uint64_t kStepsPerQueueRequest = 128;
 
 std::vector<Grant> grants_in(Rows rows, std::size_t count) {
   std::vector<Grant> grants;
@@ -12,23 +16,42 @@ std::vector<Grant> grants_in(Rows rows, std::size_t count) {
   return grants;
 }
 
+// Loads as many events as `bytes` allows. One that the filter leaves out can only have been
+// granted by a damaged row.
+std::vector<Lease> load_events(Database& database, const StreamHead& head,
+                               const std::optional<TopicFilter>& filter,
+                               const std::vector<Grant>& grants, std::size_t bytes) {
+  std::vector<Lease> leases;
+  EventCursor cursor(database, head);
+  for (const auto& [sequence, attempt] : grants) {
+    if (bytes == 0) break;
+    Event event = cursor.event_at(sequence);
+    if (filter && !filter->matches(event.topic)) event = {.sequence = sequence, .is_corrupt = true};
+    bytes -= std::min(bytes, event.size());
+    leases.push_back({std::move(event), attempt});
+  }
+  return leases;
+}
+
+}  // namespace
+
 // One queue's rows, for the length of a request.
 class StoredQueue final : public QueueRules {
  public:
-  static std::optional<StoredQueue> find(Database& database, StageCounts& counts,
-                                         const QueueName& name) {
-    Rows row = database.query(
-        "SELECT id, ack_timeout_ms, max_attempts, cursor, missed, topic, match FROM queues "
-        "WHERE stream = ? AND name = ?",
-        name.stream, name.queue);
-    return row.next() ? std::optional(StoredQueue(database, counts, row)) : std::nullopt;
-  }
+  StoredQueue(Database& database, StageCounts& counts, QueueRow row)
+      : QueueRules(row.id, row.settings, row.cursor, row.missed),
+        database_(database),
+        counts_(counts),
+        row_(std::move(row)) {}
 
   // Writes nothing if nothing has changed, so that a poll needs no sync.
   void save() {
-    if (std::exchange(saved_, {cursor_, missed_}) == std::pair(cursor_, missed_)) return;
-    database_.run("UPDATE queues SET cursor = ?, missed = ? WHERE id = ?", cursor_, missed_, id_);
+    if (row_.cursor == cursor_ && row_.missed == missed_) return;
+    row_.cursor = cursor_;
+    row_.missed = missed_;
+    row_.save(database_);
   }
+  // Moves the cursor over events that are not the queue's, or are counted already.
   void skip_to(Sequence sequence) { cursor_ = std::max(cursor_, sequence); }
   void set(Sequence sequence, const Item& item) override {
     uncount(sequence);
@@ -38,15 +61,6 @@ class StoredQueue final : public QueueRules {
   }
 
  private:
-  StoredQueue(Database& database, StageCounts& counts, const Rows& row)
-      : QueueRules(row.count(0), {std::chrono::milliseconds{row.integer(1)}, row.count(2)},
-                   row.count(3), row.count(4)),
-        database_(database),
-        counts_(counts) {
-    if (!row.is_null(5))
-      settings_.filter = {std::string(row.bytes(5)), static_cast<wamp::Match>(row.count(6))};
-  }
-
   std::uint64_t* known_count(Stage stage) const {
     const auto found = counts_.find(id_);
     return found == counts_.end() ? nullptr : &found->second.at(number(stage));
@@ -103,69 +117,92 @@ class StoredQueue final : public QueueRules {
 
   Database& database_;
   StageCounts& counts_;
-  std::pair<Sequence, std::uint64_t> saved_{cursor_, missed_};
+  QueueRow row_;  // as it is stored
 };
 
-std::optional<StoredQueue> find_caught_up(Database& database, StageCounts& counts, EventLog& events,
-                                          const QueueName& name) {
-  auto queue = StoredQueue::find(database, counts, name);
+// An earlier process's leases are released here, and not at the start, since they can be many.
+std::optional<StoredQueue> QueueTable::load(const QueueName& name) {
+  using Stage = QueueRules::Stage;
+  auto row = QueueRow::find(database_, name);
+  if (!row) return std::nullopt;
+  if (recovered_.insert(row->id).second) {
+    recovering_.push_back(row->id);
+    if (database_.scalar("SELECT 1 FROM unfinished WHERE queue = ? AND state = ?", row->id,
+                         Stage::leased)) {
+      database_.run("UPDATE unfinished SET state = ? WHERE queue = ? AND state = ?", Stage::waiting,
+                    row->id, Stage::leased);
+    }
+  }
+  return StoredQueue(database_, counts_, std::move(*row));
+}
+
+std::optional<StoredQueue> QueueTable::load_caught_up(const QueueName& name) {
+  // This comes first, since retention may change the queue's row.
+  const SequenceRange retained = events_.retained(name.stream);
+  auto queue = load(name);
   if (!queue) return queue;
-  queue->catch_up(events.retained(name.stream));
+  if (queue->settings().filter) queue->skip_to(retained.first - 1);
+  queue->catch_up(retained);
   queue->save();
   return queue;
 }
 
-// Loads as many events as `bytes` allows, with one read for each run of consecutive sequences.
-std::vector<Lease> load(EventLog& events, const std::string& stream,
-                        const std::vector<Grant>& grants, std::size_t bytes) {
-  std::vector<Lease> leases;
-  for (std::size_t begin = 0, end = 1; begin < grants.size() && bytes > 0; begin = end++) {
-    while (end < grants.size() && grants[end].sequence == grants[end - 1].sequence + 1) ++end;
-    const SequenceRange run{grants[begin].sequence, grants[end - 1].sequence};
-    for (Event& event : events.read(stream, {run, {end - begin, bytes}}).events) {
-      bytes -= std::min(bytes, event.size());
-      const std::uint64_t attempt = grants[begin + event.sequence - run.first].attempt;
-      leases.push_back({std::move(event), attempt});
-    }
-  }
-  return leases;
+void QueueTable::after_rollback() {
+  counts_.clear();
+  for (const std::uint64_t id : std::exchange(recovering_, {})) recovered_.erase(id);
 }
 
-}  // namespace
-
-void QueueTable::recover() {
-  database_.run(
-      "UPDATE unfinished SET state = ? WHERE queue IN (SELECT id FROM queues) AND state = ?",
-      QueueRules::Stage::waiting, QueueRules::Stage::leased);
+void QueueTable::before_removal(const std::string& stream, const StreamHead& head,
+                                SequenceRange removed) {
+  std::vector<QueueRow> behind;
+  for (Rows rows = database_.query(
+           "SELECT * FROM queues WHERE stream = ? AND topic IS NOT NULL AND cursor < ?", stream,
+           removed.last);
+       rows.next();) {
+    behind.push_back(QueueRow::in(rows));
+  }
+  if (behind.empty()) return;
+  std::vector<std::uint64_t> missed(behind.size());
+  EventCursor cursor(database_, head);
+  for (Sequence sequence = removed.first; sequence <= removed.last; ++sequence) {
+    const auto event = cursor.at(sequence);
+    for (std::size_t n = 0; n < behind.size(); ++n) {
+      const auto& filter = behind[n].settings.filter;
+      if (sequence > behind[n].cursor && (!event || !filter || filter->matches(event->topic)))
+        ++missed[n];
+    }
+  }
+  for (std::size_t n = 0; n < behind.size(); ++n) {
+    if (missed[n] == 0) continue;
+    database_.run("UPDATE queues SET missed = missed + ? WHERE id = ?", missed[n], behind[n].id);
+  }
 }
 
 std::optional<QueueSettings> QueueTable::open(const QueueName& name,
                                               const QueueSettings& settings) {
-  if (const auto queue = StoredQueue::find(database_, counts_, name)) return queue->settings();
+  if (auto existing = find(name)) return existing;
   const auto queues = database_.count("SELECT count(*) FROM queues WHERE stream = ?", name.stream);
-  if (queues >= kMaxQueues) return std::nullopt;
   const SequenceRange retained = events_.retained(name.stream);
-  const Sequence cursor =
-      settings.after == kNow ? retained.last : std::max(settings.after, retained.first - 1);
-  const auto& filter = settings.filter;
-  database_.run("INSERT INTO queues VALUES (NULL, ?, ?, ?, ?, ?, 0, ?, ?)", name.stream, name.queue,
-                settings.ack_timeout.count(), settings.max_attempts, cursor,
-                filter ? std::optional(std::string_view(filter->topic)) : std::nullopt,
-                filter ? filter->match : wamp::Match::exact);
+  const auto oldest = QueueRules::first_cursor(retained, queues);
+  if (!oldest) return std::nullopt;
+  QueueRow{0, name, settings, std::clamp(settings.after, *oldest, retained.last)}.insert(database_);
   return find(name);
 }
 
 std::optional<QueueSettings> QueueTable::find(const QueueName& name) {
-  const auto queue = StoredQueue::find(database_, counts_, name);
-  return queue ? std::optional(queue->settings()) : std::nullopt;
+  const auto row = QueueRow::find(database_, name);
+  return row ? std::optional(row->settings) : std::nullopt;
 }
 
+// It checks nothing, so that a damaged queue can be deleted.
 bool QueueTable::remove(const QueueName& name) {
-  const auto queue = StoredQueue::find(database_, counts_, name);
-  if (!queue) return false;
-  database_.run("DELETE FROM unfinished WHERE queue = ?", queue->id());
-  database_.run("DELETE FROM queues WHERE id = ?", queue->id());
-  counts_.erase(queue->id());
+  const std::uint64_t id = database_.count("SELECT id FROM queues WHERE stream = ? AND name = ?",
+                                           name.stream, name.queue);
+  if (id == 0) return false;
+  database_.run("DELETE FROM unfinished WHERE queue = ?", id);
+  database_.run("DELETE FROM queues WHERE id = ?", id);
+  counts_.erase(id);
+  recovered_.erase(id);
   return true;
 }
 
@@ -177,60 +214,68 @@ std::vector<std::string> QueueTable::names(const std::string& stream) {
 }
 
 FetchResult QueueTable::fetch(const QueueName& name, BatchLimit limit, Time now) {
-  auto queue = find_caught_up(database_, counts_, events_, name);
+  auto queue = load_caught_up(name);
   if (!queue) return {};
-  const SequenceRange retained = events_.retained(name.stream);
-  const auto skew = clock_skew(database_);
+  const StreamHead& head = events_.head(name.stream);
   const auto& filter = queue->settings().filter;
-  auto grants = queue->available(limit.count, filter ? SequenceRange{} : retained, now, skew);
+  const auto skew = clock_skew(database_);
+  auto grants = queue->available(limit.count, filter ? SequenceRange{} : head.retained, now, skew);
+  Sequence searched = 0;
   if (filter) {
-    const Query query{
-        {queue->cursor() + 1, kMaxId}, {limit.count - grants.size(), SIZE_MAX}, false, filter};
-    for (const Event& event : events_.read(name.stream, query).events)
-      grants.push_back({event.sequence, 1});
+    const SequenceRange ahead{queue->cursor() + 1, head.retained.last};
+    TopicSearch search({ahead, {limit.count - grants.size(), limit.bytes}, false, filter});
+    search.advance(database_, head, kStepsPerQueueRequest);
+    for (const Sequence sequence : search.found()) grants.push_back({sequence, 1});
+    searched = search.remaining().first - 1;
   }
-  FetchResult fetched{load(events_, name.stream, grants, limit.bytes), queue->take_missed()};
-  if (fetched.leases.size() == grants.size() && grants.size() < limit.count)
-    queue->skip_to(retained.last);
+  FetchResult fetched{load_events(database_, head, filter, grants, limit.bytes),
+                      queue->take_missed()};
   for (const auto& [event, attempt] : fetched.leases)
     queue->set(event.sequence, queue->lease({event.sequence, attempt}));
+  if (fetched.leases.size() == grants.size()) queue->skip_to(searched);
   queue->save();
-  fetched.next = queue->next(retained, skew);
+  fetched.next = queue->next(head.retained, skew);
   return fetched;
 }
 
 void QueueTable::settle(const QueueName& name, const std::vector<Settlement>& settlements) {
-  auto queue = StoredQueue::find(database_, counts_, name);
+  auto queue = load(name);
   if (!queue) return;
   for (const Settlement& one : settlements)
     queue->settle(one, one.due != Time{} ? clock_skew(database_) : Time::duration{});
 }
 
-std::optional<QueueStats> QueueTable::stats(const QueueName& name) {
-  const auto queue = find_caught_up(database_, counts_, events_, name);
+std::optional<QueueTable::Stats> QueueTable::stats(const QueueName& name) {
+  const auto queue = load_caught_up(name);
   if (!queue) return std::nullopt;
+  const StreamHead& head = events_.head(name.stream);
   const auto& filter = queue->settings().filter;
-  if (!filter) return queue->stats(events_.retained(name.stream));
-  QueueStats stats = queue->stats({});
-  const Query query{{queue->cursor() + 1, kMaxId}, {SIZE_MAX, SIZE_MAX}, false, filter};
-  stats.pending += events_.read(name.stream, query).events.size();
+  if (!filter) return Stats{queue->stats(head.retained)};
+  Stats stats{queue->stats({})};
+  TopicCount count(*filter, {queue->cursor() + 1, head.retained.last});
+  if (count.advance(database_, head, kStepsPerQueueRequest)) {
+    stats.counts.pending += count.take_result();
+  } else {
+    stats.unfinished_count = std::move(count);
+  }
   return stats;
 }
 
 std::optional<std::vector<Lease>> QueueTable::dead(const QueueName& name, Sequence after,
                                                    BatchLimit limit) {
-  const auto queue = find_caught_up(database_, counts_, events_, name);
+  const auto queue = load_caught_up(name);
   if (!queue) return std::nullopt;
   const auto grants = grants_in(
       database_.query("SELECT sequence, attempts FROM unfinished WHERE queue = ? AND state = ? "
                       "AND due = 0 AND sequence > ? ORDER BY sequence",
                       queue->id(), QueueRules::Stage::dead, after),
       limit.count);
-  return load(events_, name.stream, grants, limit.bytes);
+  return load_events(database_, events_.head(name.stream), queue->settings().filter, grants,
+                     limit.bytes);
 }
 
 bool QueueTable::settle_dead(const QueueName& name, Sequence sequence, bool requeue) {
-  auto queue = find_caught_up(database_, counts_, events_, name);
+  auto queue = load_caught_up(name);
   return queue && queue->settle_dead(sequence, requeue);
 }
 

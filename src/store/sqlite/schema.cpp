@@ -1,17 +1,19 @@
 #include "store/sqlite/schema.hpp"
 
-#include <array>
-
 #include "base/log.hpp"
+#include "store/sqlite/events/stream_head.hpp"
+#include "store/sqlite/migration.hpp"
 
 namespace spillway::store::sqlite {
 namespace {
 
 constexpr std::int64_t kApplicationId = 0x53504c57;  // "SPLW"
 
-// Entry N migrates version N to N + 1. Never change a released entry: add another. Times are
-// microseconds since 1970.
-constexpr std::array kMigrations{R"sql(
+constexpr std::uint64_t kVersion = 2;
+
+// Each version's script changes the tables of the one before. Never change a released script: add
+// another. Times are microseconds since 1970.
+constexpr const char* kVersion1 = R"sql(
 CREATE TABLE clock (skew INTEGER NOT NULL);
 INSERT INTO clock VALUES (0);
 
@@ -56,31 +58,42 @@ CREATE TABLE fired_keys (
   key TEXT NOT NULL, due INTEGER NOT NULL, id INTEGER NOT NULL, time INTEGER NOT NULL,
   PRIMARY KEY (key, due)) WITHOUT ROWID;
 CREATE INDEX fired_keys_by_time ON fired_keys (time);
-)sql",
-                                 R"sql(
+)sql";
+
+// The headers in events/ describe the blobs. The table `events` goes once it is converted.
+constexpr const char* kVersion2 = R"sql(
+DROP TABLE blocks;
+CREATE TABLE batches (position INTEGER PRIMARY KEY, events BLOB NOT NULL);
+CREATE TABLE block_summaries (position INTEGER PRIMARY KEY, summary BLOB NOT NULL);
+CREATE TABLE topic_chunks (
+  run INTEGER NOT NULL, last BLOB NOT NULL, entries BLOB NOT NULL, UNIQUE (run, last));
+CREATE TABLE totals (schedule_weight INTEGER NOT NULL);
+INSERT INTO totals VALUES (0);
+
+ALTER TABLE streams ADD COLUMN levels BLOB;
+ALTER TABLE streams ADD COLUMN checksum INTEGER;
 ALTER TABLE queues ADD COLUMN topic TEXT;
-ALTER TABLE queues ADD COLUMN match INTEGER;
-)sql"};
+ALTER TABLE queues ADD COLUMN topic_match INTEGER;
+ALTER TABLE queues ADD COLUMN checksum INTEGER;
+ALTER TABLE schedules ADD COLUMN checksum INTEGER;
+PRAGMA user_version = 2;
+)sql";
 
 constexpr const char* kConnectionSettings =
     "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
     "PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -8192; PRAGMA temp_store = MEMORY";
 
-std::size_t checked_version(Database& database) {
+std::uint64_t checked_version(Database& database) {
   if (database.scalar("PRAGMA application_id") != kApplicationId) {
     if (database.scalar("SELECT count(*) FROM sqlite_schema") == 0) return 0;
     throw DatabaseError("it is not a Spillway database");
   }
   const auto version = database.count("PRAGMA user_version");
-  if (version > kMigrations.size()) {
+  if (version > kVersion) {
     throw DatabaseError(
         fmt::format("it is from a newer release: its format is version {}, and this release "
                     "reads up to version {}",
-                    version, kMigrations.size()));
-  }
-  if (Rows check = database.query("PRAGMA quick_check(1)");
-      check.next() && check.bytes(0) != "ok") {
-    throw DatabaseError("it is damaged: " + quote(check.bytes(0)));
+                    version, kVersion));
   }
   return version;
 }
@@ -93,17 +106,24 @@ Database open_database(const std::filesystem::path& path) {
   Database database(path);
   database.wait_for_locks(kLockTimeout);
   database.checkpoint_on_close(!has_log);
-  std::size_t version = checked_version(database);
+  const std::uint64_t version = checked_version(database);
+  if (version == 1) check_before_migration(database);
+  if (version == kVersion) StreamHead::check_all(database);
   database.checkpoint_on_close(true);
 
   // A copy made by VACUUM INTO keeps the first setting, but not the journal mode.
   if (version == 0) database.run_script("PRAGMA auto_vacuum = INCREMENTAL");
   database.run_script(kConnectionSettings);
-  for (; version < kMigrations.size(); ++version) {
+  if (version == 0) {
     database.run_script(
-        fmt::format("BEGIN; {} PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT",
-                    kMigrations[version], kApplicationId, version + 1));
+        fmt::format("BEGIN; {} DROP TABLE events; {} PRAGMA application_id = {}; COMMIT", kVersion1,
+                    kVersion2, kApplicationId));
+  } else if (version == 1) {
+    database.run_script(fmt::format("BEGIN IMMEDIATE; {}", kVersion2));
+    begin_migration(database);
+    database.run("COMMIT");
   }
+  if (is_migrating(database)) finish_migration(database);
   database.wait_for_locks({});
   // A crashed process may have written a commit without syncing it.
   database.checkpoint();
@@ -118,10 +138,12 @@ Database reopen_database(const std::filesystem::path& path) {
   return database;
 }
 
-std::optional<Database> read_database(const std::filesystem::path& path) {
-  Database database(path, Database::Access::read);
-  if (checked_version(database) == 0) return std::nullopt;
-  return database;
+std::uint64_t readable_version(Database& database) {
+  const std::uint64_t version = checked_version(database);
+  if (version == kVersion && is_migrating(database)) {
+    throw DatabaseError("its upgrade is not finished: start the router on it first");
+  }
+  return version;
 }
 
 Time::duration clock_skew(Database& database) {

@@ -1,61 +1,19 @@
 #include "store/sqlite/sqlite_store.hpp"
 
+#include <deque>
 #include <map>
-#include <type_traits>
+#include <set>
 #include <utility>
 
-#include "store/sqlite/committer.hpp"
+#include "base/log.hpp"
+#include "store/sqlite/events/block_summary.hpp"
+#include "store/sqlite/requests.hpp"
 
 namespace spillway::store {
 namespace {
 
-using sqlite::Job;
 using sqlite::Tables;
-
-constexpr std::size_t kOverhead = 256;  // per request or item, besides its text and payload
-
-template <class T>
-std::size_t estimate_size(const T& /*small*/) {
-  return 0;
-}
-std::size_t estimate_size(const Event& event) { return kOverhead + event.size(); }
-std::size_t estimate_size(const Lease& lease) { return estimate_size(lease.event); }
-std::size_t estimate_size(const Schedule& schedule) { return weight_of(schedule); }
-template <class T>
-std::size_t estimate_size(const std::vector<T>& items) {
-  std::size_t bytes = 0;
-  for (const T& item : items) bytes += estimate_size(item);
-  return bytes;
-}
-std::size_t estimate_size(const std::optional<std::vector<Lease>>& dead) {
-  return dead ? estimate_size(*dead) : 0;
-}
-std::size_t estimate_size(const Page& page) { return estimate_size(page.events); }
-std::size_t estimate_size(const FetchResult& fetched) { return estimate_size(fetched.leases); }
-std::size_t estimate_size(const DueSchedules& due) { return estimate_size(due.schedules); }
-
-template <class T, class Work, class Then = Callback<T>>
-class Request final : public Job {
- public:
-  Request(Kind job_kind, std::size_t bytes, Work work, Then callback)
-      : Job(job_kind, kOverhead + bytes), work_(std::move(work)), callback_(std::move(callback)) {}
-
-  std::size_t run(Tables& tables) override {
-    if constexpr (std::is_same_v<T, std::monostate>) {
-      work_(tables);
-    } else {
-      result_ = work_(tables);
-    }
-    return result_ ? estimate_size(*result_) : 0;
-  }
-  void fail(const Failure& failure) override { result_ = failure; }
-  void complete() override { callback_(std::move(result_)); }
-
- private:
-  Work work_;
-  Then callback_;
-  Expected<T> result_{T{}};  // the result if there is no database yet
-};
+using JobKind = sqlite::WriteJob::Kind;
 
 struct Swept {
   bool has_more = false;
@@ -64,25 +22,41 @@ struct Swept {
 
 class SqliteStore final : public Store {
  public:
-  SqliteStore(std::unique_ptr<Tables> tables, sqlite::Transactions::Open open,
-              DataDirectory& directory, Post post)
-      : in_use_(tables != nullptr),
-        committer_(std::move(tables), std::move(open), directory, std::move(post),
-                   [this] { notify_watcher(); }) {}
+  SqliteStore(const std::filesystem::path& path, std::unique_ptr<Tables> tables,
+              sqlite::Transactions::Open open, DataDirectory& directory, const Post& post)
+      : path_(path),
+        shared_(directory.store_resources()),
+        in_use_(tables != nullptr),
+        committer_(std::move(tables), std::move(open), directory, post,
+                   [this] { notify_watcher(); }),
+        reader_(path, committer_.transactions(), directory, post) {}
 
   bool in_use() const override { return in_use_; }
-  std::size_t backlog() const override { return committer_.backlog(); }
-  bool is_overloaded() const override { return committer_.is_overloaded(); }
-  bool write_failed() const override { return committer_.write_failed(); }
-  void flush() override { committer_.flush(); }
+  std::size_t backlog() const override { return committer_.backlog() + reader_.backlog(); }
+  bool is_overloaded() const override {
+    return shared_.backlog > sqlite::SharedResources::kMaxBacklog;
+  }
+  bool write_failed() const override { return committer_.transactions().write_failed(); }
+  std::uint64_t corrupt_schedules() const override { return corrupt_schedules_; }
+  void flush() override {
+    while (backlog() > 0) {
+      reader_.flush();
+      committer_.flush();
+    }
+  }
   void set_observer(const Observer& observer) override {
     sweep_expected_ = observer.sweep_expected;
   }
   void watch(Watcher watcher) override { watcher_ = std::move(watcher); }
 
   void after_pending(std::function<void()> action) override {
-    submit(Done([action = std::move(action)](const auto& /*result*/) { action(); }),
-           [](Tables&) {});
+    after_writes([this, reads = next_read_, action = std::move(action)] {
+      after_reads_.emplace_back(reads, action);
+      run_actions_after_reads();
+    });
+  }
+  void after_appends(const std::string& /*stream*/, std::function<void()> action) override {
+    after_writes(std::move(action));
   }
   void sweep(Time now, Callback<bool> callback) override {
     changed_ = false;
@@ -102,41 +76,51 @@ class SqliteStore final : public Store {
   }
 
   void configure(std::string stream, StreamDefinition definition, Done done) override {
-    create<std::monostate>(Job::Kind::define, 0, std::move(done), [=](Tables& tables) {
+    StreamState& state = streams_[stream];
+    ++state.writes;
+    auto then = [&state, done = std::move(done)](Expected<std::monostate> result) {
+      --state.writes;
+      done(std::move(result));
+    };
+    create<std::monostate>(JobKind::define, 0, std::move(then), [=](Tables& tables) {
       tables.events.configure(stream, definition.retention);
     });
   }
   void append(std::string stream, Event event, AppendConditions conditions,
               Callback<AppendResult> callback) override {
     const std::size_t bytes = event.size();
-    auto then = [this, stream, callback = std::move(callback)](Expected<AppendResult> result) {
-      if (result && result->outcome == AppendResult::Outcome::stored)
-        grown_[stream] = result->sequence;
+    Streams::value_type* target = &*streams_.try_emplace(std::move(stream)).first;
+    ++target->second.writes;
+    auto then = [this, target, callback = std::move(callback)](Expected<AppendResult> result) {
+      StreamState& state = target->second;
+      --state.writes;
+      if (result && result->outcome == AppendResult::Outcome::stored &&
+          std::exchange(state.grown_to, result->sequence) == 0) {
+        grown_.push_back(target);
+      }
       callback(std::move(result));
     };
     create<AppendResult>(
-        Job::Kind::insert, bytes, std::move(then),
-        [stream = std::move(stream), event = std::move(event), conditions = std::move(conditions)](
-            Tables& tables) { return tables.events.append(stream, event, conditions); });
+        JobKind::insert, bytes, std::move(then),
+        [name = &target->first, event = std::move(event), conditions = std::move(conditions)](
+            Tables& tables) { return tables.events.append(*name, event, conditions); });
   }
   void read(std::string stream, Query query, Callback<Page> callback) override {
-    submit(std::move(callback), [=](Tables& tables) { return tables.events.read(stream, query); });
+    search(std::move(stream), sqlite::PageSearch(std::move(query)), std::move(callback));
   }
   void locate(std::string stream, PublicationId publication,
               Callback<LocateResult> callback) override {
-    submit(std::move(callback),
-           [=](Tables& tables) { return tables.events.locate(stream, publication); });
+    search(std::move(stream), sqlite::PublicationSearch(publication), std::move(callback));
   }
   void range_for_time(std::string stream, Time from, Time until,
                       Callback<SequenceRange> callback) override {
-    submit(std::move(callback),
-           [=](Tables& tables) { return tables.events.range_for_time(stream, from, until); });
+    search(std::move(stream), sqlite::TimeSearch(from, until), std::move(callback));
   }
 
   void open_queue(QueueName name, QueueSettings settings,
                   Callback<std::optional<QueueSettings>> callback) override {
     create<std::optional<QueueSettings>>(
-        Job::Kind::define, 0, std::move(callback),
+        JobKind::define, 0, std::move(callback),
         [=](Tables& tables) { return tables.queues.open(name, settings); });
   }
   void find_queue(QueueName name, Callback<std::optional<QueueSettings>> callback) override {
@@ -156,7 +140,21 @@ class SqliteStore final : public Store {
     submit(std::move(callback), [=](Tables& tables) { return tables.queues.names(stream); });
   }
   void stats(QueueName name, Callback<std::optional<QueueStats>> callback) override {
-    submit(std::move(callback), [=](Tables& tables) { return tables.queues.stats(name); });
+    using Stats = std::optional<sqlite::QueueTable::Stats>;
+    auto then = [this, stream = name.stream,
+                 finish = as_read(std::move(callback))](Expected<Stats> stats) {
+      if (!stats) return finish(stats.error());
+      Stats& found = *stats;
+      if (!found) return finish(std::optional<QueueStats>());
+      if (!found->unfinished_count) return finish(std::optional(found->counts));
+      auto add = [finish, counts = found->counts](const Expected<std::uint64_t>& ahead) {
+        if (!ahead) return finish(ahead.error());
+        finish(std::optional(QueueStats{counts.pending + *ahead, counts.leased, counts.dead}));
+      };
+      start_search<std::uint64_t>(stream, std::move(*found->unfinished_count), std::move(add));
+    };
+    submit(Callback<Stats>(std::move(then)),
+           [=](Tables& tables) { return tables.queues.stats(name); });
   }
   void dead(QueueName name, Sequence after, BatchLimit limit,
             Callback<std::optional<std::vector<Lease>>> callback) override {
@@ -172,9 +170,9 @@ class SqliteStore final : public Store {
   void limit_schedules(std::size_t max_bytes) override { max_schedules_ = max_bytes; }
   void put_schedule(Schedule schedule, std::optional<std::string> only_if_topic, Time now,
                     Callback<ScheduleResult> callback) override {
-    const std::size_t bytes = estimate_size(schedule);
+    const std::size_t bytes = weight_of(schedule);
     create<ScheduleResult>(
-        Job::Kind::insert, bytes, std::move(callback),
+        JobKind::insert, bytes, std::move(callback),
         [=, schedule = std::move(schedule), max = max_schedules_](Tables& tables) {
           tables.schedules.set_max_weight(max);
           return tables.schedules.put(schedule, only_if_topic, now);
@@ -191,15 +189,70 @@ class SqliteStore final : public Store {
   }
   void take_due(std::vector<PublicationId> fired, BatchLimit limit, Time now,
                 Callback<DueSchedules> callback) override {
-    change(std::move(callback),
+    using Taken = sqlite::ScheduleTable::Taken;
+    auto then = [this, callback = std::move(callback)](Expected<Taken> taken) {
+      if (!taken) return callback(taken.error());
+      for (const PublicationId id : taken->corrupt)
+        spdlog::error("schedule {} in {} is corrupt, and does not fire", number(id),
+                      path_.string());
+      corrupt_schedules_ += taken->corrupt.size();
+      callback(std::move(taken->due));
+    };
+    change(Callback<Taken>(std::move(then)),
            [=](Tables& tables) { return tables.schedules.take_due(fired, limit, now); });
   }
 
  private:
+  struct StreamState {
+    std::size_t writes = 0;  // pending ones, which a read must see
+    Sequence grown_to = 0;   // unless the watcher has been told
+  };
+  using Streams = std::map<std::string, StreamState>;
+
+  void after_writes(std::function<void()> action) {
+    submit(Done([action = std::move(action)](const auto& /*result*/) { action(); }),
+           [](Tables&) {});
+  }
+
+  // Makes after_pending() wait for the callback.
+  template <class T>
+  Callback<T> as_read(Callback<T> callback) {
+    reads_.insert(reads_.end(), next_read_);
+    return [this, read = next_read_++, callback = std::move(callback)](Expected<T> result) {
+      callback(std::move(result));
+      reads_.erase(read);
+      run_actions_after_reads();
+    };
+  }
+
+  void run_actions_after_reads() {
+    while (!after_reads_.empty() &&
+           (reads_.empty() || *reads_.begin() >= after_reads_.front().first)) {
+      const std::function<void()> action = std::move(after_reads_.front().second);
+      after_reads_.pop_front();
+      action();
+    }
+  }
+
+  template <class T, class Search>
+  void search(std::string stream, Search task, Callback<T> callback) {
+    const auto state = streams_.find(stream);
+    if (state == streams_.end() || state->second.writes == 0)
+      return start_search(std::move(stream), std::move(task), as_read(std::move(callback)));
+    after_writes([this, stream = std::move(stream), task = std::move(task),
+                  finish = as_read(std::move(callback))] { start_search(stream, task, finish); });
+  }
+
+  template <class T, class Search>
+  void start_search(std::string stream, Search task, Callback<T> callback) {
+    reader_.submit(std::make_unique<sqlite::ReadRequest<T, Search>>(
+        std::move(stream), std::move(task), std::move(callback)));
+  }
+
   template <class T, class Work>
   void submit(Callback<T> callback, Work work) {
-    committer_.submit(std::make_unique<Request<T, Work>>(Job::Kind::other, 0, std::move(work),
-                                                         std::move(callback)));
+    committer_.submit(std::make_unique<sqlite::WriteRequest<T, Work>>(
+        JobKind::other, 0, std::move(work), std::move(callback)));
   }
 
   // For a request that may leave something to sweep.
@@ -210,10 +263,10 @@ class SqliteStore final : public Store {
   }
 
   template <class T, class Then, class Work>
-  void create(Job::Kind kind, std::size_t bytes, Then then, Work work) {
+  void create(JobKind kind, std::size_t bytes, Then then, Work work) {
     in_use_ = true;
-    committer_.submit(
-        std::make_unique<Request<T, Work, Then>>(kind, bytes, std::move(work), std::move(then)));
+    committer_.submit(std::make_unique<sqlite::WriteRequest<T, Work, Then>>(
+        kind, bytes, std::move(work), std::move(then)));
     note_change();
   }
 
@@ -222,29 +275,39 @@ class SqliteStore final : public Store {
   }
 
   void notify_watcher() {
-    for (const auto& [stream, last] : std::exchange(grown_, {})) {
-      if (watcher_) watcher_(stream, last);
+    for (Streams::value_type* stream : std::exchange(grown_, {})) {
+      const Sequence last = std::exchange(stream->second.grown_to, 0);
+      if (watcher_) watcher_(stream->first, last);
     }
   }
 
+  const std::filesystem::path path_;
+  const sqlite::SharedResources& shared_;
   bool in_use_;
   bool changed_ = false;  // since the last sweep was requested
   std::optional<Time> next_expiry_;
   std::function<void()> sweep_expected_;
   std::size_t max_schedules_ = std::numeric_limits<std::size_t>::max();
   Watcher watcher_;
-  std::map<std::string, Sequence> grown_;
+  std::uint64_t corrupt_schedules_ = 0;
+  Streams streams_;  // none is removed, since the jobs read the names
+  std::vector<Streams::value_type*> grown_;
+  std::uint64_t next_read_ = 0;
+  std::set<std::uint64_t> reads_;  // the numbers of those in progress
+  // Each action waits for the reads below a number.
+  std::deque<std::pair<std::uint64_t, std::function<void()>>> after_reads_;
   sqlite::Committer committer_;
+  sqlite::Reader reader_;
 };
 
 }  // namespace
 
 std::unique_ptr<Store> open_sqlite_store(DataDirectory& directory, std::string_view realm,
-                                         bool create, Post post) {
+                                         bool create, const Post& post) {
   const std::filesystem::path path = database_path(directory, realm);
   const auto open = [&directory, path] { return sqlite::open_tables(directory, path); };
   auto tables = create || std::filesystem::exists(path) ? open() : nullptr;
-  return std::make_unique<SqliteStore>(std::move(tables), open, directory, std::move(post));
+  return std::make_unique<SqliteStore>(path, std::move(tables), open, directory, post);
 }
 
 }  // namespace spillway::store

@@ -17,8 +17,8 @@ using Post = std::function<void(std::function<void()>)>;
 std::filesystem::path database_path(const DataDirectory& directory, std::string_view realm);
 
 // Opens the realm's database now if it exists or `create` is set, and otherwise on the first write.
-// Throws std::runtime_error, leaving the file unchanged, if it is damaged or from a newer release.
+// Migrates one of an earlier format. Throws std::runtime_error as open_database() does.
 std::unique_ptr<Store> open_sqlite_store(DataDirectory& directory, std::string_view realm,
-                                         bool create, Post post);
+                                         bool create, const Post& post);
 
 }  // namespace spillway::store

@@ -10,14 +10,12 @@ namespace spillway::store::sqlite {
 namespace {
 
 constexpr std::uint64_t kMaxPagesMoved = 2048;
+constexpr int kLogPages = 1000;
 
 }  // namespace
 
 Tables::Tables(const std::filesystem::path& path) : database(open_database(path)), path_(path) {
-  database.begin_writing(kLockTimeout);
-  queues.recover();
   schedules.recover();
-  commit(true);
 }
 
 void Tables::reopen() {
@@ -26,6 +24,7 @@ void Tables::reopen() {
 
 void Tables::commit(bool may_grow) {
   events.before_commit();
+  schedules.before_commit();
   const bool written = database.has_written();
   // Grow the file before the commit, so that a checkpoint can always empty the log.
   if (const auto size = written ? database.needed_size() : std::nullopt) {
@@ -33,10 +32,24 @@ void Tables::commit(bool may_grow) {
     database.grow_to(*size);
   }
   database.run("COMMIT");
+  queues.after_commit();
   schedules.after_commit();
   if (written || shrunk_) events.set_step(2 * events.step());
   // Only a checkpoint truncates the file.
-  if (std::exchange(shrunk_, false)) database.checkpoint();
+  std::exchange(shrunk_, false) ? checkpoint() : limit_log();
+}
+
+void Tables::checkpoint() {
+  const auto inside = checkpoint_gate.enter();
+  database.checkpoint();
+}
+
+// It waits for a read only once the log is twice as long as it should be.
+void Tables::limit_log() {
+  if (database.log_pages() < kLogPages) return;
+  const auto inside =
+      database.log_pages() < 2 * kLogPages ? checkpoint_gate.try_enter() : checkpoint_gate.enter();
+  if (inside) database.checkpoint_for_reuse();
 }
 
 void Tables::roll_back() {
@@ -46,11 +59,11 @@ void Tables::roll_back() {
   schedules.after_rollback();
   shrunk_ = false;
   // This frees space if it was the log that could not grow.
-  database.checkpoint();
+  checkpoint();
 }
 
 bool Tables::sweep(Time now) {
-  bool more = events.sweep(now);
+  bool more = events.sweep(now, !saving_space_);
   more |= schedules.sweep(now, events.step());
   if (!has_spare_pages()) return more;
   const auto before = database.scalar("PRAGMA page_count");

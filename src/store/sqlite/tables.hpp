@@ -2,7 +2,8 @@
 #pragma once
 
 #include "store/data_directory.hpp"
-#include "store/sqlite/event_log.hpp"
+#include "store/sqlite/checkpoint_gate.hpp"
+#include "store/sqlite/events/event_log.hpp"
 #include "store/sqlite/queue_table.hpp"
 #include "store/sqlite/schedule_table.hpp"
 
@@ -20,6 +21,8 @@ class Tables {
   // Fails if the file would have to grow and `may_grow` is false.
   void commit(bool may_grow);
   void roll_back();
+  // Empties the write-ahead log, if it can.
+  void checkpoint();
 
   // True if there is more to do.
   bool sweep(Time now);
@@ -31,12 +34,14 @@ class Tables {
   void stop_saving_space() { saving_space_ = false; }
 
   Database database;
-  EventLog events{database};
+  CheckpointGate checkpoint_gate;  // any thread may use it
+  EventLog events{database, std::bind_front(&QueueTable::before_removal, &queues)};
   QueueTable queues{database, events};
   ScheduleTable schedules{database};
 
  private:
   bool has_spare_pages();
+  void limit_log();
 
   const std::filesystem::path path_;
   bool saving_space_ = false;

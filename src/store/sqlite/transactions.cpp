@@ -12,7 +12,8 @@ Transactions::Transactions(std::unique_ptr<Tables> tables, Open open, DataDirect
     : open_(std::move(open)),
       reserve_(directory.disk_reserve()),
       open_databases_(directory.store_resources().databases),
-      tables_(std::move(tables)) {
+      tables_(std::move(tables)),
+      gate_(tables_ ? &tables_->checkpoint_gate : nullptr) {
   check_in();
 }
 
@@ -36,7 +37,7 @@ std::optional<Failure> Transactions::run_with_reserve(const Work& work) {
     reserve_.lend([&](std::int64_t lent) {
       // Space that the file takes is not returned, so half of the reserve is kept for the log.
       error = attempt(work, false, lent > DiskReserve::kBytes / 2);
-      tables_->database.checkpoint();
+      tables_->checkpoint();
     });
   }
   auto failure = record_outcome(error);
@@ -62,7 +63,10 @@ std::optional<DatabaseError> Transactions::attempt(const Work& work, bool wait_f
                                                    bool may_grow) {
   std::optional<DatabaseError> failure;
   try {
-    if (!tables_) tables_ = open_();
+    if (!tables_) {
+      tables_ = open_();
+      gate_ = &tables_->checkpoint_gate;
+    }
     tables_->reopen();
     if (wait_for_lock) {
       tables_->database.begin_writing(kLockTimeout);
@@ -88,7 +92,7 @@ std::optional<Failure> Transactions::record_outcome(const std::optional<Database
   const bool inserting = std::exchange(inserting_, false);
   if (error) {
     if (error->cause() != Cause::lock) (inserting ? insert_failed_ : other_write_failed_) = true;
-    return Failure{std::string("the store failed: ") + error->what()};
+    return store_failure(*error);
   }
   if (!tables_->database.has_written()) return std::nullopt;
   other_write_failed_ = false;

@@ -32,7 +32,8 @@ class Transactions {
   // the reserve cannot be refilled.
   void require_room();
 
-  // Any thread may call it.
+  // Any thread may call these two. There is no gate until there is a database.
+  CheckpointGate* checkpoint_gate() const { return gate_; }
   bool write_failed() const { return insert_failed_ || other_write_failed_ || lock_is_stuck_; }
 
  private:
@@ -46,6 +47,7 @@ class Transactions {
   OpenDatabases& open_databases_;
   OpenDatabases::Entry entry_;  // checked in between transactions
   std::unique_ptr<Tables> tables_;
+  std::atomic<CheckpointGate*> gate_;
   bool inserting_ = false;                   // in this transaction
   std::atomic<bool> lock_is_stuck_ = false;  // from a lock timeout until the next lock
   std::atomic<bool> insert_failed_ = false;

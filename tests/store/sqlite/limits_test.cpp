@@ -86,7 +86,7 @@ TEST_CASE("what a rolled back transaction did is not counted") {
   for (int attempt = 0; attempt < 2; ++attempt) {
     tables.database.begin();
     CHECK(tables.schedules.put(Bounded::weighing('a'), {}, kNoon));
-    CHECK(tables.queues.stats(queue).value().leased == 0);
+    CHECK(tables.queues.stats(queue).value().counts.leased == 0);
     CHECK(tables.queues.fetch(queue, {1}, kNoon).leases.size() == 1);
     tables.roll_back();
   }
@@ -117,11 +117,14 @@ TEST_CASE("a queue's running counts agree with its rows") {
       tables.queues.remove(queue);
       continue;
     }
-    const QueueStats kept = tables.queues.stats(queue).value();
-    const QueueStats counted =
-        sqlite::QueueTable(tables.database, tables.events).stats(queue).value();
+    const QueueStats kept = tables.queues.stats(queue).value().counts;
+    const auto rows_at = [&](int stage) {
+      return tables.database.count("SELECT count(*) FROM unfinished WHERE state = ?", stage);
+    };
+    const std::uint64_t ahead =
+        tables.events.retained("s").last - tables.database.count("SELECT cursor FROM queues");
     REQUIRE(std::array{kept.pending, kept.leased, kept.dead} ==
-            std::array{counted.pending, counted.leased, counted.dead});
+            std::array{ahead + rows_at(0), rows_at(1), rows_at(2)});
   }
 }
 

@@ -4,6 +4,8 @@
 
 #include "store/contract.hpp"
 #include "store/sqlite/database.hpp"
+#include "store/sqlite/database_exporter.hpp"
+#include "store/sqlite/verification.hpp"
 
 namespace spillway::store {
 namespace {
@@ -62,7 +64,7 @@ TEST_CASE_FIXTURE(OnDisk, "a database that cannot be trusted is refused, and lef
         << std::string(4096, '?');
   };
   SUBCASE("its header") { overwrite(0); }
-  SUBCASE("a page of events") { overwrite(4096 * 30); }
+  SUBCASE("a stream's record") { sqlite::Database(path).run("UPDATE streams SET last = 299"); }
   SUBCASE("cut short") { std::filesystem::resize_file(path, 4096 * 30); }
   SUBCASE("from a newer release") {
     sqlite::Database(path).run_script("PRAGMA user_version = 99");
@@ -82,6 +84,18 @@ TEST_CASE_FIXTURE(OnDisk, "a database of format version 1 opens with all that it
   std::filesystem::create_directories(path.parent_path());
   sqlite::Database(path).run_script(
       contents_of(std::filesystem::path("tests/store/sqlite/version_1.sql")));
+  const auto exported = [&] {
+    const auto exporter = DatabaseExporter::open(path);
+    return std::array{exporter->events("orders", 2, {9}).size(), exporter->queues().size(),
+                      exporter->schedules().size()};
+  };
+  CHECK(exported() == std::array<std::size_t, 3>{2, 1, 1});
+  CHECK(verify_database(path)->version == 1);
+  reopen();
+  store.reset();
+  CHECK(exported() == std::array<std::size_t, 3>{2, 1, 1});
+  CHECK(verify_database(path)->version == 2);
+  CHECK(verify_database(path)->fault_count == 0);
   reopen();
   const Page page = ask<Page>(&Store::read, "orders", Query{.limit = {9}});
   REQUIRE(page.events.size() == 3);
@@ -92,6 +106,41 @@ TEST_CASE_FIXTURE(OnDisk, "a database of format version 1 opens with all that it
   CHECK(fetched.leases[0].event.sequence == 2);
   CHECK(fetched.leases[0].attempt == 2);
   CHECK(ask<std::vector<Schedule>>(&Store::list_schedules, 9U).at(0).key.value_or("") == "far");
+}
+
+TEST_CASE_FIXTURE(OnDisk, "a read sees its stream's earlier appends") {
+  std::size_t seen = 0;
+  std::size_t seen_when_idle = 0;
+  store->append("s", numbered(1), {}, [](const auto&) {});
+  store->read("s", {.limit = {9}}, [&](const auto& page) { seen = page->events.size(); });
+  store->after_pending([&] { seen_when_idle = seen; });
+  store->flush();
+  CHECK(seen_when_idle == 1);
+}
+
+// The events are too few for an index, and too large to be searched in one slice.
+struct LongSearch : OnDisk {
+  LongSearch() {
+    for (std::uint64_t n = 1; n < 1000; ++n)
+      store->append("s", numbered(n, kNoon, 5000), {}, [](const auto&) {});
+    store->flush();
+  }
+};
+
+TEST_CASE_FIXTURE(LongSearch, "a long search lets a later read pass") {
+  std::string order;
+  store->read("s", {.limit = {9}, .filter = TopicFilter{"absent"}},
+              [&](const auto& page) { order += page->events.empty() ? "search " : "?"; });
+  store->read("other", {.limit = {9}}, [&](const auto& /*page*/) { order += "read "; });
+  store->flush();
+  CHECK(order == "read search ");
+}
+
+TEST_CASE_FIXTURE(LongSearch, "a long backlog of a queue with a filter is counted in full") {
+  const QueueName queue{"s", "q"};
+  ask<std::optional<QueueSettings>>(&Store::open_queue, queue,
+                                    QueueSettings{.filter = TopicFilter{"t"}, .after = 9});
+  CHECK(ask<std::optional<QueueStats>>(&Store::stats, queue).value().pending == 990);
 }
 
 }  // namespace
