@@ -18,8 +18,8 @@ using Json = nlohmann::json;
 using Steady = std::chrono::steady_clock;
 
 constexpr const char* kUsage =
-    "usage: streamload tcp://127.0.0.1:PORT|nats://127.0.0.1:PORT append|tail|schedules "
-    "[--events N] [--window N] [--size N] [--serializer json|msgpack] [--pid N]";
+    "usage: streamload tcp://127.0.0.1:PORT|nats://127.0.0.1:PORT append|tail|topic|schedules "
+    "[--events N] [--window N] [--size N] [--topics N] [--serializer json|msgpack] [--pid N]";
 
 struct Options {
   explicit Options(std::span<char* const> arguments) {
@@ -39,11 +39,9 @@ struct Options {
 
   std::string url;
   std::string mode;
-  std::map<std::string, std::string> flags{{"--events", "100000"},
-                                           {"--window", "256"},
-                                           {"--size", "128"},
-                                           {"--serializer", "json"},
-                                           {"--pid", "0"}};
+  std::map<std::string, std::string> flags{{"--events", "100000"},   {"--window", "256"},
+                                           {"--size", "128"},        {"--topics", "1"},
+                                           {"--serializer", "json"}, {"--pid", "0"}};
 };
 
 double seconds_since(Steady::time_point start) {
@@ -59,6 +57,27 @@ double wall_ms() {
 std::string big_endian(std::uint64_t value) {
   return {static_cast<char>(value >> 24), static_cast<char>(value >> 16),
           static_cast<char>(value >> 8), static_cast<char>(value)};
+}
+
+// The topics that are read. Each has its events spread evenly over the stream.
+constexpr std::uint64_t kRareTopics = 500;
+constexpr std::uint64_t kEventsPerRareTopic = 10;
+
+// The topics of an append, as numbers below --topics, in an order that gives no index an easy run.
+std::size_t topic_number(std::uint64_t event, std::uint64_t topics) {
+  return event * 2'654'435'761 % topics;
+}
+
+std::vector<std::string> topic_names(std::uint64_t count) {
+  if (count == 1) return {"bench.stream"};
+  std::vector<std::string> names;
+  while (names.size() < count) names.push_back("bench.stream." + std::to_string(names.size()));
+  return names;
+}
+
+double median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return values[values.size() / 2];
 }
 
 // Makes `count` requests with `window` of them in flight, and returns their rate.
@@ -93,6 +112,15 @@ class Wamp {
     start_call(procedure, kwargs);
     return expect(50)[3][0];
   }
+  std::string_view take_frame() {
+    std::size_t size = 0;
+    for (const char byte : wire_.take(4).substr(1))
+      size = size << 8 | static_cast<unsigned char>(byte);
+    return wire_.take(size);
+  }
+  Json decode(std::string_view bytes) const {
+    return msgpack_ ? Json::from_msgpack(bytes) : Json::parse(bytes);
+  }
   Json receive() { return decode(take_frame()); }
   Json expect(int type) {
     Json message = receive();
@@ -101,17 +129,16 @@ class Wamp {
   }
 
   // These two build and parse no tree, so that the generator is not what is measured.
-  void prepare_publish(const std::string& payload) {
-    after_request_ =
-        encode({{{"acknowledge", true}}, "bench.stream", Json::array({payload})}).substr(1);
+  std::string prepare_publish(const std::string& topic, const std::string& payload) const {
+    return encode({{{"acknowledge", true}}, topic, Json::array({payload})}).substr(1);
   }
-  void publish() {
+  void publish(const std::string& prepared) {
     ++request_;
     const std::string head =
         msgpack_ ? "\x95\x10\xce" + big_endian(request_) : "[16," + std::to_string(request_) + ",";
-    wire_.put(big_endian(head.size() + after_request_.size()));
+    wire_.put(big_endian(head.size() + prepared.size()));
     wire_.put(head);
-    wire_.put(after_request_);
+    wire_.put(prepared);
   }
   void expect_published() {
     const std::string_view frame = take_frame();
@@ -126,37 +153,36 @@ class Wamp {
     Json::to_msgpack(message, bytes);
     return bytes;
   }
-  Json decode(std::string_view bytes) const {
-    return msgpack_ ? Json::from_msgpack(bytes) : Json::parse(bytes);
-  }
   void send(const Json& message) {
     const std::string bytes = encode(message);
     wire_.put(big_endian(bytes.size()) + bytes);
-  }
-  std::string_view take_frame() {
-    std::size_t size = 0;
-    for (const char byte : wire_.take(4).substr(1))
-      size = size << 8 | static_cast<unsigned char>(byte);
-    return wire_.take(size);
   }
 
   Wire wire_;
   bool msgpack_;
   std::uint64_t request_ = 0;
-  std::string after_request_;
 };
 
 std::uint64_t last_sequence(Wamp& wamp) {
   return wamp.call("spillway.stream.read", {{"stream", "bench"}, {"limit", 0}})["current_sequence"];
 }
 
+std::vector<std::string> prepare_publications(const Wamp& wamp, const Options& options) {
+  const std::string payload(options.count("--size"), 'x');
+  std::vector<std::string> publications;
+  for (const std::string& topic : topic_names(options.count("--topics")))
+    publications.push_back(wamp.prepare_publish(topic, payload));
+  return publications;
+}
+
 Json append(const Options& options) {
   Wamp wamp(options);
   const std::uint64_t events = options.count("--events");
   const std::uint64_t expected = last_sequence(wamp) + events;
-  wamp.prepare_publish(std::string(options.count("--size"), 'x'));
+  const auto publications = prepare_publications(wamp, options);
   const double rate = pipeline(
-      events, options.count("--window"), [&](std::uint64_t /*n*/) { wamp.publish(); },
+      events, options.count("--window"),
+      [&](std::uint64_t n) { wamp.publish(publications[topic_number(n, publications.size())]); },
       [&] { wamp.expect_published(); });
   return {{"per_second", rate},
           {"lost", static_cast<std::int64_t>(expected - last_sequence(wamp))}};
@@ -176,14 +202,18 @@ Json append_to_jetstream(const Options& options) {
       throw std::runtime_error(std::string(body));
   };
   wire.put("CONNECT {\"verbose\":false}\r\nSUB inbox 1\r\n");
-  wire.put(request("$JS.API.STREAM.CREATE.bench",
-                   R"({"name":"bench","subjects":["bench.stream"],"storage":"file"})"));
+  wire.put(
+      request("$JS.API.STREAM.CREATE.bench",
+              R"({"name":"bench","subjects":["bench.stream","bench.stream.*"],"storage":"file"})"));
   await();
-  const std::string publication =
-      request("bench.stream", std::string(options.count("--size"), 'x'));
-  return {{"per_second", pipeline(
-                             options.count("--events"), options.count("--window"),
-                             [&](std::uint64_t /*n*/) { wire.put(publication); }, await)}};
+  std::vector<std::string> publications;
+  for (const std::string& topic : topic_names(options.count("--topics")))
+    publications.push_back(request(topic, std::string(options.count("--size"), 'x')));
+  const auto send = [&](std::uint64_t n) {
+    wire.put(publications[topic_number(n, publications.size())]);
+  };
+  return {
+      {"per_second", pipeline(options.count("--events"), options.count("--window"), send, await)}};
 }
 
 Json tail(const Options& options) {
@@ -197,8 +227,38 @@ Json tail(const Options& options) {
       throw std::runtime_error("the tail is incomplete");
     times.push_back(seconds_since(start) * 1e6);
   }
-  std::sort(times.begin(), times.end());
-  return {{"p50_us", times[times.size() / 2]}};
+  return {{"p50_us", median(times)}};
+}
+
+// Fills an empty stream, and then times the reading of each rare topic, once. The answer is parsed
+// after the clock has stopped.
+Json read_topics(const Options& options) {
+  Wamp wamp(options);
+  const auto rare_topic = [](std::uint64_t n) {
+    return "bench.stream." + std::to_string(n % kRareTopics) + "0x";
+  };
+  const auto usual = prepare_publications(wamp, options);
+  const std::string payload(options.count("--size"), 'x');
+  const std::uint64_t events = options.count("--events");
+  const std::uint64_t interval = events / (kRareTopics * kEventsPerRareTopic);
+  if (interval == 0) throw std::runtime_error("too few events");
+  const auto send = [&](std::uint64_t n) {
+    if (n % interval != 0 || n / interval >= kRareTopics * kEventsPerRareTopic)
+      return wamp.publish(usual[topic_number(n, usual.size())]);
+    wamp.publish(wamp.prepare_publish(rare_topic(n / interval), payload));
+  };
+  pipeline(events, options.count("--window"), send, [&] { wamp.expect_published(); });
+
+  std::vector<double> times;
+  for (std::uint64_t n = 0; n < kRareTopics; ++n) {
+    wamp.start_call("spillway.stream.read", {{"stream", "bench"}, {"topic", rare_topic(n)}});
+    const auto start = Steady::now();
+    const std::string_view answer = wamp.take_frame();
+    times.push_back(seconds_since(start) * 1e6);
+    if (wamp.decode(answer)[3][0]["events"].size() != kEventsPerRareTopic)
+      throw std::runtime_error("a topic is incomplete");
+  }
+  return {{"p50_us", median(times)}};
 }
 
 // Leaves --events schedules pending for a day, then times others that fall due one each
@@ -240,6 +300,7 @@ Json run(const Options& options) {
   if (options.mode == "append")
     return options.url.starts_with("nats:") ? append_to_jetstream(options) : append(options);
   if (options.mode == "tail") return tail(options);
+  if (options.mode == "topic") return read_topics(options);
   if (options.mode == "schedules") return schedules(options);
   throw std::runtime_error(kUsage);
 }
