@@ -3,7 +3,8 @@ file(GLOB sources CONFIGURE_DEPENDS wampload/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(wampload_parts STATIC ${sources})
 spillway_defaults(wampload_parts)
-target_link_libraries(wampload_parts PUBLIC nlohmann_json::nlohmann_json OpenSSL::SSL Threads::Threads)
+target_link_libraries(wampload_parts PUBLIC nlohmann_json::nlohmann_json OpenSSL::SSL Threads::Threads
+                                     PRIVATE PkgConfig::DEFLATE)
 
 add_executable(wampload wampload/main.cpp)
 spillway_defaults(wampload)

@@ -11,6 +11,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "inflate.hpp"
 #include "messages.hpp"
 #include "stamp.hpp"
 
@@ -18,6 +19,7 @@ namespace wampload {
 namespace {
 
 constexpr unsigned kFinal = 0x80;
+constexpr unsigned kDeflated = 0x40;
 constexpr unsigned kMasked = 0x80;
 constexpr unsigned kText = 1;
 constexpr unsigned kBinary = 2;
@@ -27,6 +29,7 @@ constexpr unsigned kRawSocketPing = 1;
 
 constexpr int kWelcome = 2;
 constexpr int kAbort = 3;
+constexpr int kChallenge = 4;
 constexpr int kGoodbye = 6;
 constexpr int kPublished = 17;
 constexpr int kSubscribed = 33;
@@ -73,6 +76,7 @@ Connection::Connection(const Options& options, const std::string& topic,
 Connection::Connection(const Options& options, Dialled dialled, const std::string& resume_id)
     : dialect_(options.dialect),
       dialled_(std::move(dialled)),
+      token_(options.token),
       resumable_(!resume_id.empty() && !dialect_.nats) {
   queue(hello_message(options, resume_id));
   flush();
@@ -151,6 +155,7 @@ void Connection::receive() {
     closed_ = closed_ || count == 0 || errno != EAGAIN;
     return;
   }
+  received_bytes_ += static_cast<std::uint64_t>(count);
   const bool framed = dialect_.websocket || !dialect_.nats;
   consume(dialled_.unread, {buffer.data(), static_cast<std::size_t>(count)},
           framed ? &Connection::parse_frames : &Connection::parse_nats);
@@ -216,7 +221,7 @@ void Connection::on_frame(unsigned first_byte, std::string_view body) {
   } else if (dialect_.websocket && (first_byte & kFinal) == 0) {
     throw std::runtime_error("fragmented message");
   } else {
-    on_wamp(body);
+    on_wamp(dialect_.deflate && (first_byte & kDeflated) != 0 ? inflated(body) : body);
   }
 }
 
@@ -258,6 +263,10 @@ void Connection::on_wamp(std::string_view message) {
     case kWelcome:
       resumed_ = resumed_in(dialect_, message);
       ++replies_;
+      break;
+    case kChallenge:
+      queue(authenticate_message(dialect_, token_));
+      flush();
       break;
     case kSubscribed:
       ++replies_;

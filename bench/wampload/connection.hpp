@@ -52,6 +52,7 @@ class Connection {
   std::uint64_t published() const { return published_; }
   std::uint64_t acknowledged() const { return acknowledged_; }
   std::uint64_t events() const { return events_; }
+  std::uint64_t received_bytes() const { return received_bytes_; }
   std::uint64_t misordered() const { return misordered_; }
 
  private:
@@ -72,6 +73,7 @@ class Connection {
 
   Dialect dialect_;
   Dialled dialled_;
+  std::string token_;
   std::string unread_nats_;  // NATS lines may straddle WebSocket frames
   std::string out_;
   std::size_t out_sent_ = 0;
@@ -84,6 +86,7 @@ class Connection {
   std::uint64_t published_ = 0;
   std::uint64_t acknowledged_ = 0;
   std::uint64_t events_ = 0;
+  std::uint64_t received_bytes_ = 0;
   std::uint64_t misordered_ = 0;
   std::vector<std::uint64_t> last_sequence_;  // by publisher
   std::vector<std::uint32_t>* latencies_ns_ = nullptr;

@@ -73,11 +73,12 @@ void ask_for_websocket(const Dialled& socket, const Options& options) {
   if (!options.dialect.nats) {
     request += "Sec-WebSocket-Protocol: wamp.2." + options.dialect.serializer() + "\r\n";
   }
+  if (options.dialect.deflate) request += "Sec-WebSocket-Extensions: permessage-deflate\r\n";
   send_all(socket, request + "\r\n");
 }
 
 // Returns what followed the response.
-std::string await_websocket(const Dialled& socket) {
+std::string await_websocket(const Dialled& socket, Dialect dialect) {
   constexpr std::string_view kEnd = "\r\n\r\n";
   std::string response;
   while (response.find(kEnd) == std::string::npos) {
@@ -88,6 +89,9 @@ std::string await_websocket(const Dialled& socket) {
   }
   if (!response.starts_with("HTTP/1.1 101")) {
     throw std::runtime_error(response.substr(0, response.find('\r')));
+  }
+  if (dialect.deflate && response.find("server_no_context_takeover") == std::string::npos) {
+    throw std::runtime_error("the server did not agree to permessage-deflate");
   }
   return response.substr(response.find(kEnd) + kEnd.size());
 }
@@ -126,7 +130,7 @@ Dialled begin_dial(const Options& options) {
 
 Dialled finish_dial(const Options& options, Dialled dialled) {
   if (options.dialect.websocket) {
-    dialled.unread = await_websocket(dialled);
+    dialled.unread = await_websocket(dialled, options.dialect);
   } else if (!options.dialect.nats) {
     await_raw_socket(dialled.socket.get());
   }

@@ -122,6 +122,7 @@ void run(const Options& options) {
        {"lost", real(published * (options.direct != 0 ? 1 : subscribers.size())) - delivered},
        {"unacknowledged",
         real(published * options.acknowledge) - real(total(publishers, &Connection::acknowledged))},
+       {"received_bytes", real(total(subscribers, &Connection::received_bytes))},
        {"stalled_lost", real(published * stalled.size()) - drained},
        {"misordered", of_all_readers(&Connection::misordered)},
        {"disconnected", of_all_readers(&Connection::closed)},

@@ -1,8 +1,11 @@
 #include "messages.hpp"
 
+#include <array>
 #include <nlohmann/json.hpp>
+#include <random>
 
 #include "shapes.hpp"
+#include "stamp.hpp"
 
 namespace wampload {
 namespace {
@@ -44,6 +47,7 @@ std::string hello_message(const Options& options, const std::string& resume_id) 
   }
   Json details{{"roles", {{"publisher", Json::object()}, {"subscriber", Json::object()}}}};
   if (!resume_id.empty()) details["authextra"] = {{"resume", resume_id}};
+  if (!options.token.empty()) details["authmethods"] = {"ticket"};
   return encoded(options.dialect, {1, options.realm, details});
 }
 
@@ -65,6 +69,10 @@ std::string create_consumer_message() {
                                                 {{"stream_name", "bench"}, {"config", consumer}});
 }
 
+std::string authenticate_message(Dialect dialect, const std::string& token) {
+  return encoded(dialect, {5, token, Json::object()});
+}
+
 std::string resume_id_of(std::uint64_t number) {
   return "00000000-0000-4000-8000-" + std::to_string(100'000'000'000 + number);
 }
@@ -83,6 +91,25 @@ std::string subscribe_to_pattern(Dialect dialect, std::uint64_t number) {
 }
 
 std::string topic_of_pattern(std::uint64_t number) { return stem_of_pattern(number) + "any.last"; }
+
+std::string records_payload(std::size_t size, std::uint64_t seed) {
+  constexpr std::size_t kStampRoom = 30;
+  constexpr std::array kStates{"driving", "loading", "parked", "charging"};
+  std::mt19937_64 random(seed);
+  const auto below = [&random](std::uint64_t bound) { return std::to_string(random() % bound); };
+  std::string payload = "\",";
+  for (;;) {
+    const std::string record = R"({"vehicle":"truck-)" + below(10'000) + R"(","latitude":52.)" +
+                               below(1'000'000) + R"(,"longitude":13.)" + below(1'000'000) +
+                               R"(,"speed":)" + below(120) + R"(,"state":")" +
+                               kStates.at(random() % kStates.size()) + R"(","updated_ms":17989)" +
+                               below(100'000'000) + "},";
+    if (payload.size() + record.size() + kStampRoom > size) break;
+    payload += record;
+  }
+  payload += '"';
+  return payload + Stamp::blank_payload(size - payload.size());
+}
 
 // Encodes a whole publication, and cuts it around its request id and its text.
 PublishTemplate::PublishTemplate(Dialect dialect, const std::string& topic,

@@ -36,6 +36,8 @@ std::string create_consumer_message();
 // What NATS's answers come on, where they are messages.
 constexpr std::string_view kNatsInbox = "inbox";
 
+std::string authenticate_message(Dialect dialect, const std::string& token);
+
 // As long as a UUID, which is what a browser would choose.
 std::string resume_id_of(std::uint64_t number);
 // What a WELCOME says in `authextra.resumed`. Only that of a resumable session says anything.
@@ -44,6 +46,10 @@ std::optional<bool> resumed_in(Dialect dialect, std::string_view welcome);
 // Even numbers are prefixes, and odd ones wildcards. Each matches its own topic, and no other's.
 std::string subscribe_to_pattern(Dialect dialect, std::uint64_t number);
 std::string topic_of_pattern(std::uint64_t number);
+
+// The inside of a JSON list's string, which closes that string, adds records such as a fleet of
+// vehicles might report, and opens another that has room for a stamp. It has `size` bytes.
+std::string records_payload(std::size_t size, std::uint64_t seed);
 
 // Builds publications of one topic and payload size from parts that are encoded once.
 class PublishTemplate {

@@ -30,12 +30,15 @@ Drives a WAMP router or nats-server on this machine, and prints figures as JSON.
   --topics      that the parked or returning sessions are spread over (1)
   --shape       of the payload: text, quote, chat, ascii-chat, track, article or order (text)
   --size        bytes of text, which ends every other shape too (128)
+  --records     1 makes the payload JSON records that vary, in place of one repeated letter (0)
+  --deflate     1 asks for permessage-deflate, and fails unless the server agrees (0)
   --window      how far publishers may lead the slowest reader (0: a burst)
   --rate        publications a second; turns the latency figures on (0: as fast as possible)
   --timeout     seconds after which publishing stops (60)
   --pid         the server's process, for the CPU and memory figures
   --far-port    of another node, which gets half of the subscribers, or the only one
   --realm       (realm1)
+  --token       that every connection logs in with (none)
   --serializer  json, msgpack or cbor (json). NATS always gets JSON
   --sub-serializer  another one for the subscribers)";
 
@@ -94,14 +97,19 @@ Options parse_options(std::span<char* const> arguments) {
       {"--calls", &options.calls},         {"--patterns", &options.patterns},
       {"--resumable", &options.resumable}, {"--parked", &options.parked},
       {"--returning", &options.returning}, {"--topics", &options.topics},
-      {"--direct", &options.direct},       {"--acknowledge", &options.acknowledge}};
+      {"--direct", &options.direct},       {"--acknowledge", &options.acknowledge},
+      {"--records", &options.records}};
   for (std::size_t i = 1; i < arguments.size(); i += 2) {
     const std::string name = arguments[i];
     const std::string_view value = arguments[i + 1];
     if (name == "--realm") {
       options.realm = value;
+    } else if (name == "--token") {
+      options.token = value;
     } else if (name == "--far-port") {
       options.far_port = parse_number<std::uint16_t>(name, value);
+    } else if (name == "--deflate") {
+      options.dialect.deflate = parse_number<std::uint64_t>(name, value) != 0;
     } else if (name == "--serializer") {
       options.dialect.set_serializer(std::string(value));
     } else if (name == "--sub-serializer") {
@@ -122,6 +130,13 @@ Options parse_options(std::span<char* const> arguments) {
     throw std::runtime_error("--resumable, --direct and --acknowledge: 0 or 1");
   }
   if (options.dialect.cbor && options.calls != 0) throw std::runtime_error("--calls: not in CBOR");
+  if (options.records != 0 &&
+      (options.dialect.nats || options.dialect.is_binary() || options.shape != "text")) {
+    throw std::runtime_error("--records: WAMP in JSON only, and without a --shape");
+  }
+  if (options.dialect.deflate && !options.dialect.websocket) {
+    throw std::runtime_error("--deflate: WebSocket only");
+  }
   if (options.topics == 0) throw std::runtime_error("--topics: at least 1");
   if (options.dialect.nats && (options.parked | options.returning) != 0) {
     throw std::runtime_error("--parked and --returning: WAMP only");

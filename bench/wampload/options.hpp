@@ -14,6 +14,7 @@ struct Dialect {
   bool msgpack = false;
   bool cbor = false;  // without either, JSON
   bool tls = false;
+  bool deflate = false;  // permessage-deflate, from the server only
 
   bool is_binary() const { return msgpack || cbor; }
   std::string serializer() const { return msgpack ? "msgpack" : cbor ? "cbor" : "json"; }
@@ -27,6 +28,7 @@ struct Options {
   std::uint16_t far_port = 0;  // of another node of the cluster
   std::string path = "/";
   std::string realm = "realm1";
+  std::string token;  // the ticket to log in with, or empty
   std::string shape = "text";
   std::string sub_serializer;  // empty for the publishers' own
 
@@ -44,6 +46,7 @@ struct Options {
   std::uint64_t returning = 0;  // likewise
   std::uint64_t topics = 1;     // of those two
   std::uint64_t size = 128;
+  std::uint64_t records = 0;
   std::uint64_t window = 0;
   std::uint64_t rate = 0;
   std::uint64_t timeout = 60;

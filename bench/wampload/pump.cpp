@@ -63,6 +63,7 @@ class Feed {
   Feed(const Options& options, Group& publishers)
       : publishers_(publishers),
         timed_(options.rate != 0),
+        has_records_(options.records != 0),
         templates_(templates_for(options)),
         payload_(Stamp::blank_payload(options.size)) {}
 
@@ -75,6 +76,7 @@ class Feed {
       Connection& publisher = publishers_[index];
       for (auto room = publisher.flushed() ? share : 0; room > 0 && sent_ < allowed; --room) {
         const std::uint64_t sequence = publisher.next_publication();
+        if (has_records_) payload_ = records_payload(payload_.size(), sent_);
         Stamp::write(payload_, index, sequence, timed_ ? now_ns() : now);
         publisher.queue(templates_[topic_].fill(sequence, payload_));
         if (++topic_ == templates_.size()) topic_ = 0;
@@ -87,6 +89,7 @@ class Feed {
  private:
   Group& publishers_;
   bool timed_;
+  bool has_records_;
   std::vector<PublishTemplate> templates_;
   std::size_t topic_ = 0;
   std::string payload_;
