@@ -138,6 +138,8 @@ void read_listeners(ConfigTable& root, const RouterOptions& options, Config& con
     const auto origins = table.texts("origins");
     listener.routes = read_routes(table, listener.url);
     assign(listener.bridge, websocket_switch(table, listener.url, "bridge"));
+    assign(listener.compression,
+           websocket_switch(table, listener.url, "compression", "compresses"));
     read_proxies(table, listener);
     table.refuse_unknown_keys();
     check_proxies(table, listener);

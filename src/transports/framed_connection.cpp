@@ -1,6 +1,11 @@
 #include "transports/framed_connection.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "base/log.hpp"
+#include "policy/frame_sink.hpp"
+#include "transports/websocket/deflate.hpp"
 
 namespace spillway::transports {
 namespace {
@@ -22,11 +27,53 @@ FramedConnection::FramedConnection(ByteStream stream, const NegotiatedOptions& n
       max_incoming_(negotiated.max_incoming),
       max_outgoing_(negotiated.max_outgoing),
       is_websocket_(negotiated.framing != Framing::raw_socket),
+      is_text_(negotiated.framing == Framing::websocket_text),
       role_(negotiated.role) {
   if (!reply.empty()) writer_.add_urgent({}, reply);
 }
 
+void FramedConnection::enable_deflate(std::uint8_t window_bits,
+                                      std::shared_ptr<DeflateCache> cache) {
+  deflate_ = std::make_unique<Deflate>(Deflate{window_bits, std::move(cache)});
+  reader_.accept_deflated();
+}
+
+// Compresses a part at a time, so that little is wasted on what the socket will not take.
+FrameWriter::Written FramedConnection::write_with_deflate(std::span<const FrameRef> frames,
+                                                          EventLoop& loop) {
+  if (deflate_->window_bits < kMinDeflateWindowBits ||
+      std::ranges::none_of(frames, DeflateCache::is_worth_trying)) {
+    return writer_.write(stream_, frames, loop.write_buffer());
+  }
+  FrameWriter::Written total{.io = writer_.flush(stream_)};
+  while (total.io.done() && total.frames < frames.size()) {
+    std::span<const FrameRef> part = frames.subspan(total.frames);
+    part = policy::first_bytes(part.first(std::min(part.size(), FrameWriter::kMaxDeflatedFrames)),
+                               EventLoop::kBufferSize);
+    std::array<FrameRef, FrameWriter::kMaxDeflatedFrames> deflated;
+    deflate_->cache->deflate(part, deflate_->window_bits, deflated, loop);
+    for (std::size_t sent = 0; total.io.done() && sent < part.size();) {
+      const FrameWriter::Written more = writer_.write_deflated(
+          stream_, part.subspan(sent), std::span(deflated).subspan(sent), loop.write_buffer());
+      sent += more.frames;
+      total = {total.frames + more.frames, more.io};
+    }
+  }
+  return total;
+}
+
+[[gnu::noinline]] ParsedFrame FramedConnection::inflate(std::string_view payload) {
+  const ParsedFrame frame = inflate_message(payload, max_incoming_, deflate_->inflated);
+  deflate_->recent_bytes += deflate_->inflated.size();
+  reader_.release_message();
+  const bool is_bad_text = frame.kind == Kind::message && is_text_ && !is_utf8(frame.payload);
+  return is_bad_text ? ParsedFrame::not_utf8() : frame;
+}
+
 ParsedFrame FramedConnection::next_unbatched(std::span<char>& input) {
+  if (deflate_) [[unlikely]] {
+    deflate_->inflated.clear();
+  }
   ParsedFrame frame = reader_.next(input);
   if (frame.kind != Kind::message) skip_control_frames(frame, input);
   return frame;
@@ -53,12 +100,14 @@ void FramedConnection::skip_control_frames(ParsedFrame& frame, std::span<char>& 
     if (frame.kind == Kind::ping) add_pong(frame.payload);
     frame = reader_.next(input);
   }
+  if (frame.kind == Kind::deflated) frame = inflate(frame.payload);
 }
 
 void FramedConnection::suspend_input() {
   if (!has_batch_rest()) {
     keep_batch();  // frees an earlier copy
     reader_.release_message();
+    if (deflate_) deflate_->inflated.clear();
   } else if (buffered_input() == 0) {
     keep_batch();  // it lies in the caller's input
   }
@@ -67,6 +116,7 @@ void FramedConnection::suspend_input() {
 void FramedConnection::discard_input() {
   reader_ = FrameReader(Framing::raw_socket, 0);
   batch_.reset();
+  if (deflate_) deflate_->inflated.clear();
 }
 
 std::string FramedConnection::cause_of(const ParsedFrame& close_or_fault) const {

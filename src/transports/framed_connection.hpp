@@ -4,12 +4,14 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 
 #include "transports/handshake.hpp"
 #include "transports/io/frame_reader.hpp"
 #include "transports/io/frame_writer.hpp"
 #include "transports/io/linger.hpp"
 #include "transports/websocket/batch_reader.hpp"
+#include "transports/websocket/deflate_cache.hpp"
 
 namespace spillway::transports {
 
@@ -23,6 +25,17 @@ class FramedConnection {
   FrameWriter& writer() { return writer_; }
   const FrameWriter& writer() const { return writer_; }
   bool is_websocket() const { return is_websocket_; }
+
+  // Call it before the first frame, on a WebSocket that has agreed to permessage-deflate.
+  void enable_deflate(std::uint8_t window_bits, std::shared_ptr<DeflateCache> cache);
+
+  // Like FrameWriter::write(). `loop` is the caller's.
+  FrameWriter::Written write(std::span<const FrameRef> frames, EventLoop& loop) {
+    if (deflate_) [[unlikely]] {
+      return write_with_deflate(frames, loop);
+    }
+    return writer_.write(stream_, frames, loop.write_buffer());
+  }
 
   // Like FrameReader::next(), but returns only a message, a close, a fault or incomplete. It
   // answers pings by queueing pongs in the writer.
@@ -41,7 +54,14 @@ class FramedConnection {
   // Frees all input. Nothing may be read after this.
   void discard_input();
   std::size_t buffered_input() const {
-    return reader_.buffered() + (batch_ ? batch_->kept_size() : 0);
+    return reader_.buffered() + (batch_ ? batch_->kept_size() : 0) + inflated_size();
+  }
+  // Of the last message, while it is held.
+  std::size_t inflated_size() const { return deflate_ ? deflate_->inflated.size() : 0; }
+  // True once each time that as much has been inflated as one plain read can bring.
+  bool has_inflated_a_read() {
+    return deflate_ && deflate_->recent_bytes >= EventLoop::kBufferSize &&
+           std::exchange(deflate_->recent_bytes, 0) > 0;
   }
   // The most that the unfinished message can take.
   std::size_t unfinished_size() { return reader_.unfinished_size().value_or(max_incoming_); }
@@ -65,6 +85,15 @@ class FramedConnection {
                                  std::function<void()> on_closed);
 
  private:
+  struct Deflate {
+    std::uint8_t window_bits;
+    std::shared_ptr<DeflateCache> cache;
+    InputBuffer inflated;
+    std::size_t recent_bytes = 0;
+  };
+
+  FrameWriter::Written write_with_deflate(std::span<const FrameRef> frames, EventLoop& loop);
+  ParsedFrame inflate(std::string_view payload);
   ParsedFrame next_unbatched(std::span<char>& input);
   ParsedFrame next_of_batch(std::span<char>& input);
   // Handles pings, pongs and fragments, starting with `frame`, until `frame` is of another kind.
@@ -74,10 +103,12 @@ class FramedConnection {
   ByteStream stream_;
   FrameReader reader_;
   std::unique_ptr<BatchReader> batch_;  // null unless the subprotocol is batched
+  std::unique_ptr<Deflate> deflate_;    // null without permessage-deflate
   FrameWriter writer_;
   std::size_t max_incoming_;
   std::size_t max_outgoing_;
   bool is_websocket_;
+  bool is_text_;
   bool reports_pongs_ = false;
   Role role_;
 };

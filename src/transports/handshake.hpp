@@ -24,6 +24,7 @@ struct NegotiatedOptions {
   std::size_t max_outgoing = std::numeric_limits<std::size_t>::max();
   bool batched = false;
   Role role = Role::server;
+  std::uint8_t deflate_window_bits = 0;  // zero without permessage-deflate
 };
 
 struct HandshakeResult {
@@ -42,7 +43,8 @@ inline constexpr std::size_t kMaxHandshakeSize = std::size_t{16} << 10;
 // `received` is all that the client has sent so far. These return nullopt if more is needed.
 std::optional<HandshakeResult> handle_websocket_handshake(std::string_view received,
                                                           std::size_t max_message,
-                                                          const OriginRule& origins = {});
+                                                          const OriginRule& origins = {},
+                                                          bool allows_deflate = false);
 std::optional<HandshakeResult> handle_raw_socket_handshake(std::string_view received,
                                                            std::size_t max_message);
 

@@ -37,6 +37,7 @@ struct ListenerSettings {
   IpNetworks trusted_proxies;   // only these may name another address as the client's
   bool proxy_protocol = false;  // whether they must begin with a PROXY header
   bool bridge = false;          // POST /publish and /call
+  bool compression = false;     // permessage-deflate
 };
 
 class Listener {

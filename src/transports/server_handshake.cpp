@@ -218,7 +218,8 @@ void ServerHandshake::handle_handshake(std::span<char> input) {
   request_.append(input.data(), std::min(input.size(), kMaxHandshakeSize - earlier));
   const std::size_t max_message = limits().max_message;
   const std::optional<HandshakeResult> result =
-      is_websocket() ? handle_websocket_handshake(request_, max_message, origin_rule())
+      is_websocket() ? handle_websocket_handshake(request_, max_message, origin_rule(),
+                                                  context_.settings.compression)
                      : handle_raw_socket_handshake(request_, max_message);
   if (!result) return memory_.resize(request_.capacity());
   if (const auto target = is_websocket() ? bridge_target_in(request_) : std::nullopt) {
@@ -249,6 +250,9 @@ void ServerHandshake::handle_handshake(std::span<char> input) {
   info_.credentials = stream_.credentials();
   if (result->resume_id) info_.resume_id = std::make_shared<std::string>(*result->resume_id);
   connection_.emplace(std::move(stream_), *result->negotiated, result->reply);
+  if (const std::uint8_t bits = result->negotiated->deflate_window_bits; bits != 0) {
+    connection_->enable_deflate(bits, context_.group.deflate_cache());
+  }
   max_message_ = result->negotiated->max_incoming;
   connection_->set_max_incoming(std::min(max_message_, limits().max_login_message));
   flush();
@@ -377,7 +381,8 @@ void ServerHandshake::hand_over(std::string_view first_message, std::span<char> 
   connection_->keep_batch();
   connection_->set_max_incoming(max_message_);
   // The reader may still have its own copy of the message.
-  const std::size_t bytes = frame_bytes_ + message.size() + resume_id_size();
+  const std::size_t bytes =
+      frame_bytes_ + message.size() + resume_id_size() + connection_->inflated_size();
   context_.owner.on_finished(
       *this,
       make_pending_connection({.slot = std::move(slot_),

@@ -95,8 +95,7 @@ class SocketTransport final : public Transport,
 
   std::size_t write(std::span<const FrameRef> frames) override {
     if (state_ == State::closing || output_failed_) return 0;
-    const auto [count, io] =
-        connection_.writer().write(connection_.stream(), frames, loop_.write_buffer());
+    const auto [count, io] = connection_.write(frames, loop_);
     if (count > 0) sent_only_ping_ = false;
     if (acks_) [[unlikely]] {
       for (const FrameRef& frame : frames.first(count)) acks_->count_written(frame->size());
@@ -207,9 +206,11 @@ class SocketTransport final : public Transport,
     return is_tls_read ? std::max(size, ByteStream::kMinReadBuffer) : size;
   }
 
-  // Returns true if a pause has left messages to deliver.
+  // Returns true if a pause, or the end of its turn, has left messages to deliver.
   bool suspend(std::span<char> input) {
-    if (state_ != State::open || !paused_) return false;
+    const bool has_yielded = std::exchange(has_yielded_, false);
+    if (state_ != State::open || !(paused_ || has_yielded)) return false;
+    if (!paused_) watch_->post_ready(read_waits_for_);
     connection_.suspend_input();
     if (connection_.writer().urgent_size() > 0) flush();
     return !input.empty() || connection_.has_batch_rest();
@@ -222,6 +223,10 @@ class SocketTransport final : public Transport,
     }
     const std::size_t held = connection_.buffered_input() + (kept_ ? kept_->bytes.size() : 0);
     account_for(held, account_, budget_, loop_, *this);
+    // No claim has made room for what a batch inflates to.
+    if (account_ && connection_.inflated_size() > 0 && budget_->is_exhausted()) {
+      account_->evict("there is no room for this one");
+    }
   }
 
   bool is_input_held_up() const override {
@@ -252,6 +257,11 @@ class SocketTransport final : public Transport,
       if (frame.kind == Kind::message) {
         had_message = true;
         handler_->on_message(frame.payload);
+        // One read can inflate to a thousand times its size.
+        if (connection_.has_inflated_a_read()) [[unlikely]] {
+          has_yielded_ = true;
+          break;
+        }
       } else if (frame.kind == Kind::incomplete) {
         if (connection_.writer().urgent_size() > 0) flush();
         await_input();
@@ -368,6 +378,7 @@ class SocketTransport final : public Transport,
   Readiness write_waits_for_ = Readiness::writable;
   bool answers_pings_;
   bool paused_ = false;
+  bool has_yielded_ = false;  // from deliver() to suspend()
   bool uses_small_reads_ = false;
   bool notify_when_writable_ = false;
   bool output_failed_ = false;

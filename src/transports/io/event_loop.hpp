@@ -32,6 +32,8 @@ class EventLoop {
   std::span<char> read_buffer() { return std::span(*buffers_).first(kBufferSize); }
   std::span<char> write_buffer() { return std::span(*buffers_).last(kBufferSize); }
 
+  std::size_t deflated_this_turn = 0;  // bytes: see DeflateCache
+
   // The io_context, for this folder alone: see event_loop_impl.hpp.
   struct Impl;
   Impl& impl() { return *impl_; }

@@ -23,6 +23,9 @@ class FrameReader {
     std::visit([size](auto& codec) { codec.set_max_message(size); }, codec_);
   }
 
+  // For a WebSocket only.
+  void accept_deflated() { std::get<WebSocketCodec>(codec_).accept_deflated(); }
+
   // The bytes that it holds of an unfinished message, or of the last one.
   std::size_t buffered() const { return partial_.size() + buffered_fragments(); }
   // After next() has returned incomplete: the size of the unfinished message, if that is known.

@@ -47,6 +47,12 @@ std::string_view FrameWriter::standalone_trailer() const {
   return {&separator_, batched_ && framing_ == Framing::websocket_text ? 1U : 0U};
 }
 
+std::string_view FrameWriter::partial_trailer() const {
+  if (partial_header_.size == 0) return {};
+  const bool is_deflated = (partial_header_.bytes[0] & WebSocketCodec::kDeflatedBit) != 0;
+  return is_deflated ? deflated_trailer() : standalone_trailer();
+}
+
 FrameWriter::Written FrameWriter::write(ByteStream& stream, std::span<const FrameRef> frames,
                                         std::span<char> scratch) {
   Written total{.io = flush(stream)};
@@ -127,7 +133,9 @@ FrameWriter::Written FrameWriter::write_batched_message(ByteStream& stream,
     if (!tail.empty()) append(tail);
     append(trailer);
   }
-  if (count == 0) return write_batch_of_one(stream, frames.front());
+  if (count == 0) {
+    return write_in_place(stream, frames.front(), standalone_header_for(frames.front()->size()));
+  }
 
   const FrameHeader header = header_for(size);
   header.view().copy(body - header.size, header.size);
@@ -138,9 +146,10 @@ FrameWriter::Written FrameWriter::write_batched_message(ByteStream& stream,
   return {count, io};
 }
 
-// Sends the frame in place, because other recipients share it.
-FrameWriter::Written FrameWriter::write_batch_of_one(ByteStream& stream, const FrameRef& frame) {
-  set_partial(frame, standalone_header_for(frame->size()), 0);
+// Sends a message of one frame without a copy, because other recipients share it.
+FrameWriter::Written FrameWriter::write_in_place(ByteStream& stream, const FrameRef& frame,
+                                                 const FrameHeader& header) {
+  set_partial(frame, header, 0);
   const IoResult io = finish_partial(stream);
   if (!io.blocked() || io.bytes == 0) partial_frame_.reset();
   return {io.bytes == 0 ? 0U : 1U, io};
@@ -196,7 +205,7 @@ IoResult FrameWriter::finish_partial(ByteStream& stream) {
   };
   const auto [head, tail] = partial_frame_->parts();
   std::array parts{rest_of(partial_header_.view()), rest_of(head), rest_of(tail),
-                   rest_of(partial_header_.size == 0 ? std::string_view() : standalone_trailer())};
+                   rest_of(partial_trailer())};
   const IoResult io = stream.write(parts, size);
   partial_sent_ += io.bytes;
   return io;

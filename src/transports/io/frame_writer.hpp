@@ -29,6 +29,11 @@ class FrameWriter {
   // Sends pending output, and then as many of `frames` as fit. `scratch` is used only during the
   // call.
   Written write(ByteStream& stream, std::span<const FrameRef> frames, std::span<char> scratch);
+  // For a WebSocket with permessage-deflate, without pending output. Makes one system call, and so
+  // may leave some frames. Each goes as it is, unless `deflated` has its DeflateCache result.
+  static constexpr std::size_t kMaxDeflatedFrames = 256;
+  Written write_deflated(ByteStream& stream, std::span<const FrameRef> frames,
+                         std::span<const FrameRef> deflated, std::span<char> scratch);
   // Sends pending output: the rest of a partly written frame, and then the urgent bytes.
   IoResult flush(ByteStream& stream);
   bool has_pending_output() const { return partial_frame_ != nullptr || !urgent_.empty(); }
@@ -45,13 +50,16 @@ class FrameWriter {
   // The header and trailer of a message that is sent on its own.
   FrameHeader standalone_header_for(std::size_t size) const;
   std::string_view standalone_trailer() const;
+  std::string deflated_prefix(const Frame& frame) const;
+  std::string_view deflated_trailer() const;
+  std::string_view partial_trailer() const;
   void set_partial(FrameRef frame, const FrameHeader& header, std::size_t sent);
   Written write_separately(ByteStream& stream, std::span<const FrameRef> frames,
                            std::span<char> scratch);
   Written write_batched_message(ByteStream& stream, std::span<const FrameRef> frames,
                                 std::span<char> scratch);
   Written write_masked(ByteStream& stream, std::span<const FrameRef> frames);
-  Written write_batch_of_one(ByteStream& stream, const FrameRef& frame);
+  Written write_in_place(ByteStream& stream, const FrameRef& frame, const FrameHeader& header);
   std::size_t note_partial_write(std::span<const FrameRef> frames, std::size_t sent);
   IoResult finish_partial(ByteStream& stream);
 

@@ -29,11 +29,24 @@ enum class CloseCode : std::uint16_t {
 
 // The result of parsing one frame from the front of a buffer.
 struct ParsedFrame {
-  enum class Kind : std::uint8_t { incomplete, message, fragment, ping, pong, close, fault };
+  // `deflated` is a whole message that is still compressed.
+  enum class Kind : std::uint8_t {
+    incomplete,
+    message,
+    fragment,
+    ping,
+    pong,
+    close,
+    fault,
+    deflated
+  };
 
   static ParsedFrame needs(std::size_t size) { return {.size = size}; }
   static ParsedFrame fault(CloseCode code, std::string_view cause) {
     return {.kind = Kind::fault, .code = code, .payload = cause};
+  }
+  static ParsedFrame not_utf8() {
+    return fault(CloseCode::invalid_text, "a text message is not UTF-8");
   }
   static ParsedFrame too_large() {
     return fault(CloseCode::too_large, "a message is larger than the limit");

@@ -43,13 +43,14 @@ class InputAccount {
   std::size_t room_for(std::size_t message_size);
   void on_read(std::size_t bytes, bool finished_message);
   void set_held(std::size_t bytes);
+  // Calls the owner's on_input_evicted(), with `what` at the end of the cause.
+  void evict(std::string_view what);
 
  private:
   bool is_waiting() const { return has_claim_ && !claim_.is_granted; }
   void release_claim();
   void restart_clock();
   void check_progress();
-  void evict(std::string_view what);
 
   InputBudget& budget_;
   Owner& owner_;

@@ -124,6 +124,7 @@ ParsedFrame WebSocketCodec::parse(std::span<char> bytes) {
 
 [[gnu::noinline]] ParsedFrame WebSocketCodec::take(unsigned first, std::string_view payload,
                                                    std::size_t frame_size) {
+  if ((first & kControlBit) == 0 && !in_fragments_) is_deflated_ = (first & kDeflatedBit) != 0;
   ParsedFrame frame = (first & kControlBit) != 0
                           ? take_control(static_cast<Opcode>(first & kOpcodeBits), payload)
                           : take_data(payload, (first & kFinal) != 0);
@@ -133,6 +134,8 @@ ParsedFrame WebSocketCodec::parse(std::span<char> bytes) {
 
 // Checks a frame's first two bytes for protocol errors.
 [[gnu::noinline]] ParsedFrame WebSocketCodec::check_start(unsigned first, unsigned second) {
+  const bool may_be_deflated = accepts_deflated_ && (first & kControlBit) == 0 && !in_fragments_;
+  if (may_be_deflated) first &= ~unsigned{kDeflatedBit};
   if ((first & kReservedBits) != 0) return violation("a frame has a reserved bit set");
   if (const bool is_masked = (second & kMaskedBit) != 0; is_masked != (role_ == Role::server)) {
     return violation(is_masked ? "a frame is masked" : "a frame is not masked");
@@ -169,9 +172,8 @@ ParsedFrame WebSocketCodec::take_data(std::string_view payload, bool is_final) {
     if (in_fragments_) return {.kind = Kind::fragment};
     payload = {fragments_.bytes().data(), fragments_.size()};
   }
-  if (data_ == Opcode::text && !is_utf8(payload)) {
-    return ParsedFrame::fault(CloseCode::invalid_text, "a text message is not UTF-8");
-  }
+  if (is_deflated_) return {.kind = Kind::deflated, .payload = payload};
+  if (data_ == Opcode::text && !is_utf8(payload)) return ParsedFrame::not_utf8();
   return {.kind = Kind::message, .payload = payload};
 }
 

@@ -20,6 +20,8 @@ class WebSocketCodec {
     pong = 10,
   };
 
+  static constexpr char kDeflatedBit = 0x40;  // in a message's first byte
+
   // `data` is the one kind of message that the serializer allows: text or binary. A client accepts
   // both.
   WebSocketCodec(Opcode data, std::size_t max_message, Role role)
@@ -30,6 +32,8 @@ class WebSocketCodec {
   ParsedFrame parse(std::span<char> bytes);
 
   void set_max_message(std::size_t size) { max_message_ = size; }
+  // Lets parse() return messages of the kind `deflated`.
+  void accept_deflated() { accepts_deflated_ = true; }
   // The bytes of a fragmented message so far.
   std::size_t buffered() const { return fragments_.size(); }
   // Frees the last message, if it came in fragments.
@@ -71,6 +75,8 @@ class WebSocketCodec {
   Opcode data_;
   Role role_;
   bool in_fragments_ = false;
+  bool accepts_deflated_ = false;
+  bool is_deflated_ = false;  // the message that take_data() has
 };
 
 }  // namespace spillway::transports

@@ -11,6 +11,7 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "transports/websocket/deflate.hpp"
 #include "wamp/messages/serializer.hpp"
 
 namespace spillway::transports {
@@ -74,6 +75,14 @@ std::optional<NegotiatedOptions> negotiate(const Request& request, std::size_t m
   return std::nullopt;
 }
 
+std::optional<DeflateAgreement> deflate_offered(const Request& request) {
+  for (auto [field, end] = request.equal_range(http::field::sec_websocket_extensions); field != end;
+       ++field) {
+    if (auto agreement = negotiate_deflate(std::string(field->value()))) return agreement;
+  }
+  return std::nullopt;
+}
+
 // Only browsers have to send an Origin, and only they can be trusted to send the true one.
 std::optional<std::string> forbidden_origin(const Request& request, const OriginRule& origins) {
   const std::string host(request[http::field::host]);
@@ -105,7 +114,8 @@ std::optional<HttpRequest> as_http_request(const Request& request) {
 }
 
 HandshakeResult handle_upgrade_request(const Request& request, bool has_body,
-                                       std::size_t max_message, const OriginRule& origins) {
+                                       std::size_t max_message, const OriginRule& origins,
+                                       bool allows_deflate) {
   if (!is_upgrade(request)) {
     HandshakeResult result =
         refuse(HttpError::upgrade_required,
@@ -130,7 +140,7 @@ HandshakeResult handle_upgrade_request(const Request& request, bool has_body,
                   "pages from " + quote(*origin) +
                       " may not connect: to allow them, add that to `origins` of the [[listener]]");
   }
-  const std::optional<NegotiatedOptions> negotiated = negotiate(request, max_message);
+  std::optional<NegotiatedOptions> negotiated = negotiate(request, max_message);
   if (!negotiated) {
     std::string cause = "Sec-WebSocket-Protocol must offer one of:";
     for (const Serializer known : wamp::kSerializers) cause += " " + subprotocol_of(known, false);
@@ -143,6 +153,10 @@ HandshakeResult handle_upgrade_request(const Request& request, bool has_body,
   response.set(http::field::sec_websocket_accept, accept_key_for(key));
   response.set(http::field::sec_websocket_protocol,
                subprotocol_of(negotiated->serializer, negotiated->batched));
+  if (const auto deflate = allows_deflate ? deflate_offered(request) : std::nullopt) {
+    negotiated->deflate_window_bits = deflate->window_bits;
+    response.set(http::field::sec_websocket_extensions, deflate->response);
+  }
   return {.reply = to_text(response),
           .negotiated = negotiated,
           .resume_id = query_parameter(std::string(request.target()), "resume")};
@@ -177,7 +191,8 @@ HandshakeResult refuse(HttpError status, std::string cause) {
 
 std::optional<HandshakeResult> handle_websocket_handshake(std::string_view received,
                                                           std::size_t max_message,
-                                                          const OriginRule& origins) {
+                                                          const OriginRule& origins,
+                                                          bool allows_deflate) {
   if (received.empty()) return std::nullopt;
   if (received[0] == kRawSocketMagic) {
     return refuse(HttpError::bad_request,
@@ -202,7 +217,7 @@ std::optional<HandshakeResult> handle_websocket_handshake(std::string_view recei
                                                     std::to_string(kMaxHandshakeSize) + " bytes");
   }
   HandshakeResult result =
-      handle_upgrade_request(parser.get(), !parser.is_done(), max_message, origins);
+      handle_upgrade_request(parser.get(), !parser.is_done(), max_message, origins, allows_deflate);
   result.request_size = size;
   for (auto [field, end] = parser.get().equal_range("X-Forwarded-For"); field != end; ++field) {
     result.forwarded_for += ',' + std::string(field->value());
