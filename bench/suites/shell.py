@@ -46,7 +46,7 @@ def timed(subject: Subject, server: servers.Server, words: str, source: Path, si
 def misplaced_in(export: Path) -> int:
     """The orders that are missing, extra or out of place."""
     with export.open() as lines:
-        ids = [json.loads(line)["args"][0]["id"] for line in lines]
+        ids: list[int] = [json.loads(line)["args"][0]["id"] for line in lines]
     return abs(LINES - len(ids)) + sum(place != number for place, number in enumerate(ids))
 
 

@@ -1,10 +1,10 @@
 """`spillway stream list`, `tail`, `export` and `load`, and `pub --in-flight`."""
 
-import json
 import os
 import pty
 import re
 from contextlib import closing, suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -371,3 +371,21 @@ async def test_a_terminal_gets_a_progress_line(url):
         await tail.process.communicate()
         os.close(screen)
         os.close(terminal)
+
+
+async def test_export_and_tail_name_a_corrupt_event_and_give_the_rest(router, start_router):
+    session = await router.join()
+    for value in (1, "to be damaged", 3, "to be damaged"):
+        await session.announce("shop.order.a", value)
+    router.stop()
+    await router.exited()
+    for file in filter(Path.is_file, (router.data_dir / "streams").rglob("*")):
+        file.write_bytes(file.read_bytes().replace(b"to be damaged", b"to be dameged"))
+    url = start_router(ORDERS, data_dir=router.data_dir).urls["ws"]
+
+    exported = await export(url)
+    assert "sequence 4 is missing: corrupt" in exported.remarks
+    tail = await run_tool(url, "stream", "tail", "orders", "--after", "0", "--count", "2")
+    for ending in (exported, tail):
+        assert (ending.status, numbers_in(ending.lines)) == (EVENTS_LOST, [1, 3])
+        assert ending.remarks.count("sequence 2 is missing: corrupt") == 1

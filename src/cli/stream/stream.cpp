@@ -19,6 +19,8 @@ constexpr const char* kStreamExamples = R"(Examples:
       Print each stream with its sequences and queues.
   spillway stream tail orders --topic shop.order.paid
       Print one topic's events as they are stored.
+  spillway stream tail orders --after 0 --count 10
+      Print the ten oldest events.
   spillway stream export orders > orders.jsonl
   spillway stream load orders --realm archive < orders.jsonl
       Copy a stream's events to another realm.
