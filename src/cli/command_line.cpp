@@ -212,6 +212,7 @@ Status parse_and_run(int argc, char** argv) {
   commands["call"] = define_call(*app.add_subcommand("call"));
   commands["top"] = define_top(*app.add_subcommand("top"));
   commands["stream"] = define_stream(*app.add_subcommand("stream"));
+  commands["verify"] = define_verify(*app.add_subcommand("verify"));
 #ifdef SPILLWAY_CLUSTER
   commands["import"] = define_import(*app.add_subcommand("import"));
 #endif

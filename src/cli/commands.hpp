@@ -1,4 +1,4 @@
-// The `spillway` program's client commands, and `import`. Main thread only.
+// The `spillway` program's client commands, `verify` and `import`. Main thread only.
 #pragma once
 
 #include <CLI/CLI.hpp>
@@ -17,6 +17,7 @@ Run define_sub(CLI::App& command);
 Run define_call(CLI::App& command);
 Run define_top(CLI::App& command);
 Run define_stream(CLI::App& command);
+Run define_verify(CLI::App& command);
 Run define_import(CLI::App& command);  // only in a build with the cluster
 
 }  // namespace spillway::cli

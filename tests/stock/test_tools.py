@@ -40,7 +40,7 @@ def url(router):
     return router.urls["ws"]
 
 
-@pytest.mark.parametrize("command", ["", "serve", "check", "pub", "sub", "call", "top"])
+@pytest.mark.parametrize("command", ["", "serve", "check", "pub", "sub", "call", "top", "verify"])
 def test_each_help_has_examples(command):
     result = spillway(*command.split(), "--help")
     assert result.returncode == 0
