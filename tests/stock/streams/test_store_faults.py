@@ -158,7 +158,7 @@ async def test_a_lock_on_the_database_is_waited_for_but_not_for_ever(start_route
 
 def back_up(directory):
     """Runs the manual's command, and returns the copy."""
-    (command,) = [example.text for example in examples("sh") if "VACUUM INTO" in example.text]
+    (command,) = [example.text for example in examples("sh") if example.page.name == "storage.md"]
     subprocess.run(["sh", "-c", command.replace("/backup/", "./")], cwd=directory, check=True)
     return directory / "realm1.db"
 
