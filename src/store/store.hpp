@@ -96,9 +96,7 @@ class Store {
   virtual void open_queue(QueueName name, QueueSettings settings,
                           Callback<std::optional<QueueSettings>> callback) = 0;
   // The settings of a queue, or nullopt if there is no such queue. It does not create one.
-  virtual void find_queue(QueueName /*name*/, Callback<std::optional<QueueSettings>> callback) {
-    after_pending([callback = std::move(callback)] { callback(std::optional<QueueSettings>()); });
-  }
+  virtual void find_queue(QueueName name, Callback<std::optional<QueueSettings>> callback) = 0;
   // The result is whether the queue existed.
   virtual void delete_queue(QueueName name, Callback<bool> callback) = 0;
   // The names of a stream's queues, sorted.
