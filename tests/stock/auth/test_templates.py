@@ -6,7 +6,7 @@ from token_issuer import DENIED, as_root, jwt_table, key_for, reload_with, with_
 
 from harness import Wamp, eventually, fails_with, soon, spillway
 from harness.logins import log_in
-from harness.streams import ask
+from harness.streams import ON_MESSAGE, ask
 
 FORBIDDEN = "wamp.error.not_authorized"
 KEY = key_for("HS256")
@@ -131,6 +131,29 @@ async def test_a_provider_has_only_the_topics_of_its_newest_token(start_router):
     await ask(provider, "session.refresh", token(org="other"))
     assert (await revocations.value())["reason"] == "not_authorized"
     assert (await offers.value())["topic"] == "org.other.price"
+
+
+async def test_a_tenant_reads_and_works_off_only_its_part_of_a_stream(start_router):
+    router = start_router(CONFIG)
+    root, ann = await as_root(router), await with_token(router, token())
+    for org in ("other", "acme"):
+        await root.announce(f"order.{org}.new", org)
+    own = {"topic": "order.acme.", "match": "prefix"}
+    page = await ask(ann, "stream.read", "orders", **own)
+    assert [event["args"] for event in page["events"]] == [["acme"]]
+    deliveries = await ann.watch(ON_MESSAGE, "spillway.session.on_revoked")
+    for procedure, arguments, options in [
+        ("stream.read", [], {}),
+        ("stream.read", [], own | {"topic": "order.other."}),
+        ("queue.join", ["tenant.other"], own),
+    ]:
+        with fails_with(FORBIDDEN):
+            await ask(ann, procedure, "orders", *arguments, **options)
+    await ask(ann, "queue.join", "orders", "tenant.acme", **own)
+    assert (await deliveries.value())["args"] == ["acme"]
+
+    await ask(ann, "session.refresh", token(org="other"))
+    assert (await deliveries.value())["reason"] == FORBIDDEN
 
 
 @pytest.mark.one_process
