@@ -97,6 +97,8 @@ void StreamInventory::add_metrics(meta::Metrics& metrics) const {
       .add(!fault() && !store_.write_failed());
   metrics.gauge("spillway_store_unsynced_bytes", "Bytes that wait to become durable.")
       .add(store_.backlog());
+  metrics.counter("spillway_schedules_corrupt_total", "Schedules dropped for a bad checksum.")
+      .add(store_.corrupt_schedules());
   const auto corrupt = metrics.counter("spillway_stream_corrupt_events_total",
                                        "Times that a stored event has failed its checksum.");
   for (const auto& [stream, settings] : configured_) {

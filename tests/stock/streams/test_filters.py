@@ -74,13 +74,15 @@ async def test_readers_followers_and_history_get_only_their_topics(start_router)
     assert topics == ["shop.order.bob.rated", "shop.order.bob.done"]
 
 
-async def test_retention_of_other_topics_gives_an_idle_follower_no_gap(start_router):
+async def test_retention_of_other_topics_gives_an_idle_follower_or_queue_no_gap(start_router):
     session = await start_router(ORDERS + "max_events = 5").join()
-    inbox = await session.watch(ON_EVENT, ON_GAP)
+    inbox = await session.watch(ON_EVENT, ON_MESSAGE, ON_GAP)
     await ask(session, "stream.follow", "orders", **ADA)
+    await ask(session, "queue.join", "orders", "q", **ADA)
     await append(session, *["bob.new"] * 30, "ada.new")
-    event = await inbox.next()
-    assert (event.topic, event.value["sequence"]) == (ON_EVENT, 31)
+    events = [await inbox.next() for _ in range(2)]
+    assert {event.topic for event in events} == {ON_EVENT, ON_MESSAGE}
+    assert sequences(event.value for event in events) == [31, 31]
 
 
 async def test_a_queue_keeps_the_filter_and_the_start_of_its_first_join(start_router):
