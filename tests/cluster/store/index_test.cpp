@@ -185,6 +185,23 @@ TEST_CASE_FIXTURE(IndexRig, "retention takes the index with it, and a queue miss
   CHECK(fetched.missed == 2);
 }
 
+TEST_CASE_FIXTURE(IndexRig, "a page does not report events that came after its search") {
+  StoreNode& node = join();
+  node.append_all(common_but(3, {2}));
+  node.tap->held = "MSG.GET.";
+  std::optional<Page> page;
+  node.store->read("s", {.limit = {9}, .filter = rare},
+                   [&](Expected<Page> result) { page = std::move(*result); });
+  loop.run_until([&] { return !node.tap->waiting.empty(); });
+  node.tap->held.clear();
+  node.append_all({rare.topic});
+  CHECK(node.ask<SequenceRange>(&Store::range_for_time, "s", kNoon, kNoon).last == 4);
+  node.tap->release();
+  loop.run_until([&] { return page.has_value(); });
+  CHECK(page.value().events.size() == 1);
+  CHECK(page.value().retained.last == 3);
+}
+
 TEST_CASE_FIXTURE(IndexRig, "nodes share a queue with a filter, and count its backlog") {
   StoreNode& a = join();
   StoreNode& b = join();

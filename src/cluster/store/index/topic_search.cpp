@@ -132,7 +132,7 @@ class IndexWalk : public std::enable_shared_from_this<IndexWalk> {
 
   void choose_blocks(const std::vector<Span>& spans,
                      std::span<const TopicIndex::Parts::value_type> parts) {
-    const std::size_t enough = std::min(kBlocksPerRound, limit_ - found_.size() + 1);
+    const std::size_t enough = std::min(kBlocksPerRound - 1, limit_ - found_.size()) + 1;
     chosen_.clear();
     for (const Span& span : spans) {
       const std::size_t own_parts = span.level == 0 ? 0 : keys_.size();
@@ -252,13 +252,16 @@ void TopicSearch::start_waiting() {
 }
 
 void TopicSearch::read(const Query& query, const Callback<Page>& callback) {
-  find(query, or_fail<Matches>(callback, [this, query, callback](Matches matches) {
-         reader_.load(std::move(matches.sequences), query.limit.bytes,
-                      or_fail<Page>(callback, [query, rest = matches.rest, callback](Page page) {
-                        callback(page_of(query, query.filter.value_or(TopicFilter{}), rest,
-                                         std::move(page)));
-                      }));
-       }));
+  const Sequence last = index_.storage.checked_range().last;
+  const auto load = [this, query, last, callback](Matches matches) {
+    const auto respond = [query, last, rest = matches.rest, callback](Page page) {
+      // The caller takes all up to the stream's end as searched, so leave out what came since.
+      page.retained.last = std::max(last, page.retained.first - 1);
+      callback(page_of(query, query.filter.value_or(TopicFilter{}), rest, std::move(page)));
+    };
+    reader_.load(std::move(matches.sequences), query.limit.bytes, or_fail<Page>(callback, respond));
+  };
+  find(query, or_fail<Matches>(callback, load));
 }
 
 void TopicSearch::count_expired(const TopicFilter& filter, SequenceRange range,
