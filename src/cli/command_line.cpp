@@ -39,6 +39,8 @@ constexpr const char* kServeExamples = R"(Examples:
       Serve another realm, over WebSocket and over a raw socket.
   spillway check --config spillway.toml && spillway --config spillway.toml
       Check a configuration, then serve it. Flags override the file.
+  spillway --config spillway.toml --set cluster.node=a --set listener.0.metrics=false
+      Override single keys, now and at every reload.
 
 Exit status: 0 on success, 1 if the router cannot start, 2 for a wrong flag or configuration.)";
 
@@ -53,12 +55,18 @@ struct Flags {
   std::string config_file;
   std::string data_dir;
   std::string control_socket;
+  std::vector<std::string> assignments;
   LogSettings log;
   RouterOptions overrides;
 };
 
 void add_router_flags(CLI::App& command, Flags& flags) {
   add_text_flag(command, "--config", "FILE", flags.config_file, "A configuration, in TOML");
+  command
+      .add_option("--set", flags.assignments,
+                  "Override a key of the configuration; may be repeated")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
   command
       .add_option("--listen", flags.overrides.listen,
                   "ws://HOST:PORT, tcp://HOST:PORT or unix:///PATH; may be repeated")
@@ -120,14 +128,14 @@ Expected<config::Config> configure(const Flags& flags, config::ReadText& read) {
   options.data_dir = flags.data_dir;
   const auto text = flags.config_file.empty() ? std::string() : read(flags.config_file);
   if (!text) return text.error();
-  auto config = config::parse_config(*text, flags.config_file, options);
+  auto config = config::parse_config(*text, flags.config_file, options, flags.assignments);
   if (!config) return config;
   if (config::check_callbacks(*config, options)) {
     return Failure{flags.config_file + ": a callback needs a program that embeds the router"};
   }
   if (!config->listeners.empty()) return config;
   options.listen.emplace_back(config::kDefaultUrl);
-  return config::parse_config(*text, flags.config_file, options);
+  return config::parse_config(*text, flags.config_file, options, flags.assignments);
 }
 
 void report_valid(const std::string& file, const config::Config& config) {
@@ -169,11 +177,13 @@ Run define_serve(CLI::App& command, Flags& flags) {
 Run define_check(CLI::App& command, Flags& flags) {
   command.description("Check a configuration, and serve nothing")->footer(kServeExamples);
   add_router_flags(command, flags);
-  command.get_option("--config")->required();
   return [&flags] {
+    if (flags.config_file.empty() && flags.assignments.empty()) {
+      return fail(Status::bad_usage, "--config is required\nSee `spillway check --help`.");
+    }
     const auto config = configure(flags, config::read_text_file);
     if (!config) return fail(Status::bad_usage, config.error().message);
-    report_valid(flags.config_file, *config);
+    report_valid(flags.config_file.empty() ? "--set" : flags.config_file, *config);
     return Status::success;
   };
 }

@@ -4,6 +4,7 @@
 
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "config/overrides.hpp"
 #include "config/sections.hpp"
 
 namespace spillway::config {
@@ -111,10 +112,12 @@ std::string_view describe_without_secrets(const toml::parse_error& error, std::s
 }  // namespace
 
 Expected<Config> parse_config(std::string_view text, const std::string& origin,
-                              const RouterOptions& overrides) {
+                              const RouterOptions& overrides,
+                              std::span<const std::string> assignments) {
   try {
     require_utf8(text, origin);
-    const toml::table root = toml::parse(text, std::string_view{origin});
+    toml::table root = toml::parse(text, std::string_view{origin});
+    apply_overrides(assignments, root);
     return read_sections(ConfigTable{root}, overrides);
   } catch (const toml::parse_error& error) {
     const auto cause = describe_without_secrets(error, text);

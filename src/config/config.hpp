@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <spillway/router.hpp>
 #include <string>
 #include <string_view>
@@ -56,8 +57,10 @@ struct Config {
 Expected<Config> load_config(const RouterOptions& options, ReadText& read = read_text_file);
 
 // Like load_config(), for text that is already in memory. `origin` names the text in a failure.
+// Each of `assignments` is the KEY=VALUE of a `--set`.
 Expected<Config> parse_config(std::string_view text, const std::string& origin,
-                              const RouterOptions& overrides);
+                              const RouterOptions& overrides,
+                              std::span<const std::string> assignments = {});
 
 // Returns the URL of a listener through which other machines would get every permission in `realm`,
 // unless the realm is marked as open.

@@ -6,6 +6,8 @@
 #include <sstream>
 
 #include "base/log.hpp"
+#include "base/text.hpp"
+#include "config/overrides.hpp"
 #include "config/units.hpp"
 
 namespace spillway::config {
@@ -40,9 +42,26 @@ std::string_view quantity_in(const toml::node& node) {
   return node.value_exact<std::int64_t>() == 0 ? "0" : "";
 }
 
+// The text of a value that `--set` gave without saying what type it has.
+std::optional<std::string_view> bare_text_in(const toml::node& node) {
+  return is_override(node.source()) ? node.value_exact<std::string_view>() : std::nullopt;
+}
+
+// Reads "a,b", and "[a, b]", which is what a shell leaves of ["a", "b"].
+std::vector<std::string> split_bare_list(std::string_view text) {
+  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+  std::vector<std::string> items;
+  std::istringstream in{std::string(text)};
+  for (std::string item; std::getline(in >> std::ws, item, ',');) {
+    items.push_back(item.substr(0, item.find_last_not_of(' ') + 1));
+  }
+  return items;
+}
+
 }  // namespace
 
 std::string location_of(const toml::source_region& source) {
+  if (is_override(source)) return *source.path;
   return fmt::format("{}:{}:{}", source.path ? *source.path : "", source.begin.line,
                      source.begin.column);
 }
@@ -50,6 +69,8 @@ std::string location_of(const toml::source_region& source) {
 std::optional<bool> ConfigTable::boolean(std::string_view key) {
   const toml::node* node = lookup(key);
   if (node == nullptr) return std::nullopt;
+  if (const auto bare = bare_text_in(*node); bare == "true" || bare == "false")
+    return bare == "true";
   if (!node->is_boolean()) refuse_value(key, *node, "true or false");
   return node->value<bool>();
 }
@@ -79,6 +100,7 @@ std::optional<std::string> ConfigTable::secret(std::string_view key) {
 std::optional<std::vector<std::string>> ConfigTable::texts(std::string_view key) {
   const toml::node* node = lookup(key);
   if (node == nullptr) return std::nullopt;
+  if (const auto bare = bare_text_in(*node)) return split_bare_list(*bare);
   // Omit the value, which may be a URL with a password, or a private key given by mistake.
   if (!node->is_array()) refuse(key, full_name(key) + R"(: expected a list, as in ["a", "b"])");
   std::vector<std::string> values;
@@ -104,7 +126,8 @@ std::optional<std::uint64_t> ConfigTable::integer(std::string_view key, std::uin
                                                   std::uint64_t max) {
   const toml::node* node = lookup(key);
   if (node == nullptr) return std::nullopt;
-  const auto value = node->value_exact<std::int64_t>();
+  const auto bare = bare_text_in(*node);
+  const auto value = bare ? parse_number<std::int64_t>(*bare) : node->value_exact<std::int64_t>();
   if (!value || std::cmp_less(*value, min) || std::cmp_greater(*value, max)) {
     refuse_value(key, *node,
                  fmt::format("a whole number from {} to {}", min,
@@ -146,6 +169,7 @@ std::optional<ConfigTable::Milliseconds> ConfigTable::duration(std::string_view 
 void ConfigTable::table(std::string_view key, const Section& read) {
   const toml::node* node = lookup(key);
   if (node == nullptr) return;
+  refuse_bare_table(key, *node);
   if (!node->is_table()) refuse_value(key, *node, fmt::format("one table, [{}]", full_name(key)));
   read_nested(key, *node->as_table(), read);
 }
@@ -153,6 +177,7 @@ void ConfigTable::table(std::string_view key, const Section& read) {
 void ConfigTable::tables(std::string_view key, const Section& read) {
   const toml::node* node = lookup(key);
   if (node == nullptr) return;
+  refuse_bare_table(key, *node);
   const auto read_one = [&](const toml::node& item) {
     if (!item.is_table()) refuse_value(key, item, fmt::format("a table, [[{}]]", full_name(key)));
     read_nested(key, *item.as_table(), read);
@@ -210,6 +235,16 @@ std::string ConfigTable::hint_for(std::string_view unknown_key) const {
     return fmt::format("did you mean {}?", *nearest);
   }
   return fmt::format("expected one of {}", fmt::join(known_keys_, ", "));
+}
+
+// Omits the value, which may be a table with a secret and a mistake in it.
+void ConfigTable::refuse_bare_table(std::string_view key, const toml::node& node) const {
+  if (!bare_text_in(node)) return;
+  refuse(
+      key,
+      fmt::format(
+          R"({0} is a table: set one of its keys, as in {0}.KEY=VALUE, or give TOML such as {{ a = "b" }})",
+          full_name(key)));
 }
 
 void ConfigTable::refuse_value(std::string_view key, const toml::node& node,

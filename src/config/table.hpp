@@ -21,7 +21,7 @@ namespace spillway::config {
 
 class ConfigError : public std::runtime_error {
  public:
-  // `location` is "FILE:LINE:COLUMN", or empty if the value did not come from a file.
+  // `location` is "FILE:LINE:COLUMN" or "--set KEY", or empty for a value from elsewhere.
   ConfigError(const std::string& location, const std::string& cause)
       : std::runtime_error(location.empty() ? cause : location + ": " + cause) {}
 };
@@ -87,6 +87,7 @@ class ConfigTable {
   void read_nested(std::string_view key, const toml::table& table, const Section& read) const;
   std::string full_name(std::string_view key) const;
   std::string hint_for(std::string_view unknown_key) const;
+  void refuse_bare_table(std::string_view key, const toml::node& node) const;
   [[noreturn]] void refuse_value(std::string_view key, const toml::node& node,
                                  std::string_view expected) const;
 
