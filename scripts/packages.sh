@@ -10,7 +10,7 @@ build_packages=(
 )
 test_packages=(
   nodejs npm python3-autobahn python3-cbor2 python3-msgpack python3-nacl python3-pytest
-  python3-cryptography python3-jwt python3-twisted nats-server openssl
+  python3-cryptography python3-jwt python3-twisted python3-yaml nats-server openssl
   chromium-headless-shell curl firefox-esr fonts-dejavu-core git jq sqlite3
   liblua5.3-0 libopentracing-c-wrapper0 libpcre2-8-0 # for HAProxy, which is only unpacked
 )
