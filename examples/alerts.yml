@@ -12,6 +12,14 @@ groups:
         annotations:
           summary: "A subscriber in {{ $labels.realm }} does not keep up. The console names it."
 
+      # At a low rate of events, the kernel's buffers keep such a subscriber from having a backlog.
+      - alert: SpillwayStalledSubscriber
+        expr: spillway_stalled_sessions > 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "A subscriber in {{ $labels.realm }} does not read its events. The console names it."
+
       # A client that leaves with events queued is no fault of the router's.
       - alert: SpillwayDroppingEvents
         expr: increase(spillway_events_dropped_total{reason!="session_ended"}[5m]) > 0

@@ -71,8 +71,6 @@ void AuthService::reconfigure(Settings settings) {
   }
   for (realm::Session* session : needing_tokens) ask_for_new_token(realm_, *session);
   for (realm::Session* session : leaving) {
-    spdlog::info("realm {}: session {} of {} is no longer allowed", realm_.settings().name,
-                 number(session->id), quote(session->identity.authid));
     realm_.close(*session,
                  {policy::CloseRequest::Kind::goodbye, std::string(realm::error::kNotAuthorized),
                   "the router's new configuration does not allow this session"});
@@ -112,8 +110,7 @@ bool AuthService::revalidate(realm::Session& session) const {
 bool AuthService::lacks_value(const realm::Session& session) const {
   const auto cause = authorizer_.check_placeholders(session.identity, session.claims);
   if (cause) {
-    spdlog::warn("realm {}: session {} of {} cannot keep its role: {}", realm_.settings().name,
-                 number(session.id), quote(session.identity.authid), *cause);
+    realm_.log().warn(session, "cannot keep its role: {}", *cause);
   }
   return cause.has_value();
 }

@@ -113,10 +113,8 @@ void Authorizer::assign(realm::Session& session) {
     auto binding =
         role->templates.bind(session.identity.authid, session.claims, realm_.uri_rules());
     if (!binding.problems.empty()) {
-      placeholder_log_.warn(
-          fmt::format("realm {}: for session {} of {}, a value in the role {} grants nothing: {}",
-                      realm_.settings().name, number(session.id), quote(session.identity.authid),
-                      quote(role->name), fmt::join(binding.problems, "; ")));
+      realm_.log().warn(session, "has a value that in the role {} grants nothing: {}",
+                        quote(role->name), fmt::to_string(fmt::join(binding.problems, "; ")));
     }
     session.used_claims = used_claims_of(binding.values);
     session.rights =
@@ -179,9 +177,8 @@ void Authorizer::revoke_lost(realm::Session& session, const realm::AccessRights*
       registrations.push_back(held->id);
   }
   if (subscriptions.empty() && registrations.empty()) return;
-  spdlog::warn("realm {}: session {} lost the right to {} subscriptions and {} registrations",
-               realm_.settings().name, number(session.id), subscriptions.size(),
-               registrations.size());
+  realm_.log().warn(session, "lost the right to {} subscriptions and {} registrations",
+                    subscriptions.size(), registrations.size());
   for (const auto id : subscriptions)
     realm_.broker().revoke(session, id, realm::error::kNotAuthorized);
   for (const auto id : registrations) registry.revoke(session, id, realm::error::kNotAuthorized);
@@ -278,9 +275,8 @@ realm::Decision Authorizer::apply_result(realm::Session& session, const Authoriz
   const auto access = result ? read_access(*result) : Failure{result.error().cause};
   if (!access) {
     if (!std::exchange(cache.failure_logged, true)) {
-      spdlog::warn("realm {}: the authorizer of {} gave no usable answer for session {}: {}",
-                   realm_.settings().name, quote(session.identity.authrole), number(session.id),
-                   access.error().message);
+      realm_.log().warn(session, "got no usable answer from the authorizer of {}: {}",
+                        quote(session.identity.authrole), access.error().message);
     }
     const bool absent = !result && !result.error().refused;
     return realm::WampError{realm::error::kAuthorizationFailed,

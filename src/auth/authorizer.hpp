@@ -9,7 +9,6 @@
 
 #include "auth/auth_callout_client.hpp"
 #include "auth/session_rights.hpp"
-#include "base/throttled_log.hpp"
 
 namespace spillway::auth {
 
@@ -60,7 +59,6 @@ class Authorizer : private realm::RequestFilter, private realm::Observer {
   AuthCalloutClient& callouts_;
   std::map<std::string, std::shared_ptr<const CompiledRole>, std::less<>> roles_;
   std::chrono::milliseconds timeout_{};
-  ThrottledLog placeholder_log_{realm_.timers(), 20};
   bool installed_ = false;
 };
 

@@ -107,15 +107,11 @@ void AuthService::on_new_token(SessionId id, const realm::Reply& reply, std::str
     return realm_.retry_deferred(id);
   }
 
-  const std::string line = fmt::format("realm {}: session {} of {} could not refresh its token: {}",
-                                       realm_.settings().name, number(id),
-                                       quote(session.identity.authid), refusal->cause);
+  realm_.log().warn(session, "could not refresh its token: {}", refusal->cause);
   if (refusal->kind == TokenRefusal::Kind::unavailable) {
-    unchecked_log_.warn(line);
     return reply.refuse(
         {realm::error::kUnavailable, "the token cannot be checked now: try again later"});
   }
-  spdlog::warn("{}", line);
   failures_.count(client_origin(session.peer.info()), crypto::sha256(token), realm_.timers().now(),
                   refusal->kind != TokenRefusal::Kind::claims);
   reply.refuse(

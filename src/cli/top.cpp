@@ -18,10 +18,13 @@ constexpr std::uint64_t kDefaultRows = 20;
 
 constexpr const char* kTopExamples =
     R"(The cause "transport" is a client that does not keep up, and "burst" one that does.
+UNCONF counts the events that were written, but that the client is not known to have read.
 
 Examples:
   spillway top
       Watch the largest backlogs. q quits.
+  spillway top --by received
+      Watch the clients that send the most.
   spillway top --count 1 | jq '.slowest[] | select(.cause == "transport")'
       Into a pipe, each refresh is a line of {"time_ms", "sessions", "slowest"}.
 
@@ -30,6 +33,7 @@ Examples:
 struct TopFlags {
   ConnectionFlags connection;
   std::chrono::milliseconds interval{1000};
+  std::string by = "backlog";
   std::uint64_t limit = 0;  // zero: the default
   std::uint64_t count = 0;  // zero: no end
 };
@@ -45,8 +49,12 @@ Value value_or_null(const PendingCall& call) {
 }
 
 // Returns the largest backlogs, each with its session's identity.
-Value slowest_sessions(Client& client, std::uint64_t limit, const CallOptions& options) {
-  Value rows = client.call("spillway.session.slowest", {}, {{"limit", limit}}, options).value();
+Value slowest_sessions(Client& client, std::uint64_t limit, const std::string& by,
+                       const CallOptions& options) {
+  Value arguments{{"limit", limit}};
+  // An earlier release of the router refuses this argument.
+  if (by != "backlog") arguments["by"] = by;
+  Value rows = client.call("spillway.session.slowest", {}, arguments, options).value();
   std::vector<PendingCall> identities;
   for (const Value& row : rows) {
     identities.push_back(client.call_async("wamp.session.get", row.at("session"), {}, options));
@@ -64,13 +72,13 @@ void show_sessions(const TopFlags& flags, Client& client, const std::optional<To
   const CallOptions options{.timeout = flags.connection.timeout};
   std::uint64_t limit = flags.limit == 0 && !screen ? kDefaultRows : flags.limit;
   if (screen && (limit == 0 || limit > TopScreen::capacity())) limit = TopScreen::capacity();
-  const Value rows = slowest_sessions(client, limit, options);
+  const Value rows = slowest_sessions(client, limit, flags.by, options);
   const Value sessions = value_or_null(client.call_async("wamp.session.count", {}, {}, options));
   if (screen) {
     const std::string count = sessions.is_null() ? "" : sessions.dump() + " ";
-    return screen->draw(fmt::format("{} at {}: {}sessions, by backlog",
-                                    flags.connection.client.realm, flags.connection.url, count),
-                        rows);
+    return screen->draw(fmt::format("{} at {}: {}sessions, by {}", flags.connection.client.realm,
+                                    flags.connection.url, count, flags.by),
+                        rows, flags.by == "received");
   }
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   JsonLine line;
@@ -100,6 +108,9 @@ Run define_top(CLI::App& command) {
   add_duration_flag(
       command, "--interval", [flags](auto interval) { flags->interval = interval; },
       "Between refreshes (default: 1s)");
+  command.add_option("--by", flags->by, "backlog (default), or received for what clients send")
+      ->type_name("ORDER")
+      ->check(CLI::IsMember({"backlog", "received"}).description(""));
   add_count_flag(command, "--limit", flags->limit,
                  "Sessions to show (default: what fits, or 20 into a pipe)");
   add_count_flag(command, "--count", flags->count, "Exit after this many refreshes");

@@ -70,16 +70,40 @@ std::string brief_age(std::uint64_t milliseconds) {
 
 // The most important columns come first, and fit in 80 characters.
 constexpr std::string_view kColumns =
-    "{:<16} {:<12.12} {:<9.9} {:>6} {:>7} {:>7} {:>7} {:>6}  {:>6} {:<11.11} {:<12.12} {}";
+    "{:<16} {:<12.12} {:<9.9} {:>6} {:>7} {:>7} {:>7} {:>6}  {:>6} {:>6} {:<11.11} {:<12.12} {}";
+constexpr std::string_view kInputColumns = "{:<16} {:<12.12} {:>7} {:>8} {:>7} {:<9} {:<12.12} {}";
+
+std::string headings(bool shows_input) {
+  if (shows_input) {
+    return fmt::format(kInputColumns, "SESSION", "AUTHID", "PER_SEC", "RECEIVED", "BYTES",
+                       "THROTTLED", "ROLE", "PEER");
+  }
+  return fmt::format(kColumns, "SESSION", "AUTHID", "CAUSE", "QUEUED", "BYTES", "SPILLED",
+                     "DROPPED", "OLDEST", "UNCONF", "SENT", "POLICY", "ROLE", "PEER");
+}
+
+std::string input_row_text(const Value& row) {
+  return fmt::format(kInputColumns, wamp::uint_at(row, "session"), text_cell(row, "authid"),
+                     brief_count(wamp::uint_at(row, "received_per_s")),
+                     brief_count(wamp::uint_at(row, "received")),
+                     brief_size(wamp::uint_at(row, "received_bytes")),
+                     wamp::is_set(row, "throttled") ? "yes" : "no", text_cell(row, "authrole"),
+                     text_cell(row.value("transport", Value()), "peer"));
+}
 
 std::string row_text(const Value& row) {
+  const bool has_checkpoints = row.value("unconfirmed", Value()).is_number();
+  // What a stalled client has not read is older than its backlog, if it has one at all.
+  const std::uint64_t oldest =
+      wamp::uint_at(row, wamp::is_set(row, "stalled") ? "unconfirmed_ms" : "oldest_ms");
   return fmt::format(
       kColumns, wamp::uint_at(row, "session"), text_cell(row, "authid"), text_cell(row, "cause"),
       brief_count(wamp::uint_at(row, "queued_events")),
       brief_size(wamp::uint_at(row, "queued_bytes")),
       brief_size(wamp::uint_at(row, "spilled_bytes")), brief_count(wamp::uint_at(row, "dropped")),
-      brief_age(wamp::uint_at(row, "oldest_ms")), brief_count(wamp::uint_at(row, "sent")),
-      text_cell(row, "policy"), text_cell(row, "authrole"),
+      brief_age(std::max(oldest, wamp::uint_at(row, "oldest_ms"))),
+      has_checkpoints ? brief_count(wamp::uint_at(row, "unconfirmed")) : "-",
+      brief_count(wamp::uint_at(row, "sent")), text_cell(row, "policy"), text_cell(row, "authrole"),
       text_cell(row.value("transport", Value()), "peer"));
 }
 
@@ -106,7 +130,7 @@ std::size_t TopScreen::capacity() {
   return std::max<std::size_t>(window_size().ws_row, kLinesBesideRows + 1) - kLinesBesideRows;
 }
 
-void TopScreen::draw(std::string_view title, const Value& rows) const {
+void TopScreen::draw(std::string_view title, const Value& rows, bool shows_input) const {
   // The erase-to-end-of-line code would delete the last character of a full-width line.
   const std::size_t width = window_size().ws_col - 1U;
   std::string screen = "\x1b[H";
@@ -115,11 +139,11 @@ void TopScreen::draw(std::string_view title, const Value& rows) const {
   };
   add_line("", sanitize(title) + (keyboard_ >= 0 ? "; q quits" : ""));
   add_line("", "");
-  add_line("\x1b[7m",
-           fmt::format(kColumns, "SESSION", "AUTHID", "CAUSE", "QUEUED", "BYTES", "SPILLED",
-                       "DROPPED", "OLDEST", "SENT", "POLICY", "ROLE", "PEER"));
+  add_line("\x1b[7m", headings(shows_input));
   for (const Value& row : rows) {
-    add_line(text_cell(row, "cause") == "transport" ? "\x1b[1m" : "", row_text(row));
+    const bool stands_out =
+        shows_input ? wamp::is_set(row, "throttled") : text_cell(row, "cause") == "transport";
+    add_line(stands_out ? "\x1b[1m" : "", shows_input ? input_row_text(row) : row_text(row));
   }
   print(screen + "\x1b[J");
 }

@@ -17,8 +17,9 @@ class TopScreen {
 
   // How many sessions fit.
   static std::size_t capacity();
-  // `rows` is the list that `top` otherwise prints as "slowest".
-  void draw(std::string_view title, const Value& rows) const;
+  // `rows` is the list that `top` otherwise prints as "slowest". With `shows_input`, the columns
+  // are about what the sessions send.
+  void draw(std::string_view title, const Value& rows, bool shows_input) const;
 
   // The descriptor that keys come from, or -1.
   int keyboard() const { return keyboard_; }

@@ -66,6 +66,7 @@ Value Node::status() const {
   const Leader* leader = leased ? state.find(Leader{}) : nullptr;
   return {{"node", environment_.settings.node},
           {"nodes", std::move(nodes)},
+          {"gone", departed_.describe()},
           {"leader", leader == nullptr ? Value() : Value(state.find(Member{leader->member})->node)},
           {"applied", log.applied()},
           {"lag", log.lag()},

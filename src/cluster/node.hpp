@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include "cluster/departed_nodes.hpp"
 #include "cluster/listen/listen_forwarder.hpp"
 #include "cluster/listen/listen_leader.hpp"
 #include "cluster/listen/ownership_notifier.hpp"
@@ -12,6 +13,7 @@
 #include "cluster/resume/state_offerer.hpp"
 #include "cluster/sessions/call_relay.hpp"
 #include "cluster/sessions/event_forwarder.hpp"
+#include "cluster/sessions/history_sync.hpp"
 #include "cluster/sessions/registration_arbiter.hpp"
 #include "cluster/sessions/remote_sessions.hpp"
 #include "cluster/sessions/retained_event_sync.hpp"
@@ -82,6 +84,8 @@ class Node final : private realm::ClusterHooks, private realm::Observer {
   // The components are notified of each change in the order of these declarations.
   Membership membership_{environment_};
   PeerLinks links_{environment_, membership_};
+  DepartedNodes departed_{environment_, membership_};
+  HistorySync history_{environment_, membership_, links_};
   RemoteSessions remote_sessions_{environment_, membership_, links_};
   CallRelay calls_{environment_, links_, remote_sessions_.proxies()};
   GapNotifier gaps_{environment_, membership_, links_};

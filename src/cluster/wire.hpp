@@ -33,6 +33,8 @@ inline char* write(char* at, std::string_view text) {
   return at + text.copy(at, text.size());
 }
 
+constexpr std::uint8_t flag(bool value) { return value ? 1 : 0; }
+
 template <class... Fields>
 void put(std::string& bytes, const Fields&... fields) {
   const std::size_t before = bytes.size();
@@ -92,6 +94,7 @@ class Reader {
   void require(bool condition) const {
     if (!intact_ || !condition) throw DamagedMessage();
   }
+  bool flag() { return get<std::uint8_t>() != 0; }
   std::string_view text() { return take(get<std::uint32_t>()); }
 
   template <class... Fields>

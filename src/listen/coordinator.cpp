@@ -153,9 +153,8 @@ void Coordinator::heartbeat(ProviderListener& listener, std::optional<double> lo
 void Coordinator::on_heartbeat_timeout(ProviderListener& listener) {
   // The router is not reading from this session, so heartbeats may be waiting in its socket.
   if (listener.session.is_paused()) return restart_heartbeat_timer(listener);
-  spdlog::warn("realm {}: listener {} of session {} missed its heartbeat, and loses {} topics",
-               realm_.settings().name, number(listener.id), number(listener.session.id),
-               listener.owned.size());
+  realm_.log().warn(listener.session, "missed the heartbeat of listener {}, which loses {} topics",
+                    number(listener.id), listener.owned.size());
   listener.silent = true;
   allocator_.revoke_all(listener, EndReason::heartbeat);
 }

@@ -83,8 +83,7 @@ bool Coordinator::stop_costliest() {
                         settings_.max_matches, kMatchesPerTopic);
   if (const Instant now = realm_.timers().now(); now >= quiet_until_) {
     quiet_until_ = now + std::chrono::seconds{10};
-    spdlog::warn("realm {}: stopping listeners of session {}, which holds the most: {}",
-                 realm_.settings().name, number(listener->session.id), limit);
+    realm_.log().warn(listener->session, "holds the most, so its listeners are stopped: {}", limit);
   }
   listener->stopping = true;
   allocator_.revoke_all(*listener, EndReason::unwanted);

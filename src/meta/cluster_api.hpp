@@ -25,8 +25,10 @@ inline Value standalone_status(realm::Realm& realm) {
                    {"sessions", realm.sessions().size()},
                    {"applied", 0},
                    {"queued_bytes", 0}};
-  return {{"node", "local"}, {"nodes", Value::array({node})}, {"leader", "local"}, {"applied", 0},
-          {"lag", 0},        {"checksum", nullptr},           {"rebuilds", 0}};
+  return {{"node", "local"},   {"nodes", Value::array({node})},
+          {"leader", "local"}, {"applied", 0},
+          {"lag", 0},          {"checksum", nullptr},
+          {"rebuilds", 0},     {"gone", Value::array()}};
 }
 
 }  // namespace spillway::meta

@@ -113,6 +113,8 @@ void RealmStats::add_backlog_metrics(Metrics& metrics) const {
   }
   add_by(metrics.gauge("spillway_slow_sessions", "Sessions between on_slow and on_recovered."),
          "policy", slow_by_policy_);
+  metrics.gauge("spillway_stalled_sessions", "Sessions that do not answer checkpoints in time.")
+      .add(realm_.history().stalled_count());
   add_by(metrics.counter("spillway_slow_episodes_total",
                          "Times that a backlog crossed a limit or began to spill."),
          "cause", times_slow_);
@@ -135,6 +137,7 @@ Value RealmStats::describe() const {
       {"uptime_ms", (realm_.timers().now() - began_) / std::chrono::milliseconds(1)},
       {"sessions", joined_ - left_},
       {"slow_sessions", slow_.size()},
+      {"stalled_sessions", realm_.history().stalled_count()},
       {"parked_sessions", realm_.parked_count()},
       {"publications", counters.publications},
       {"events", counters.events},

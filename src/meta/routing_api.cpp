@@ -207,14 +207,15 @@ struct Routes {
 constexpr std::size_t kDefaultTopics = 100;
 constexpr std::size_t kMaxTopics = 1000;
 
-// The topics with the most subscribers, oldest first in a tie.
+// The topics with the most subscribers, oldest first in a tie. Those that were asked for by their
+// whole name come before all others.
 class TopTopics {
  public:
   explicit TopTopics(std::size_t limit) : limit_(limit) {}
 
-  void add(const realm::Subscription& entry) {
+  void add(const realm::Subscription& entry, bool is_named) {
     ++total_;
-    const Rank rank{-std::ssize(entry.subscribers), entry.id};
+    const Rank rank{!is_named, -std::ssize(entry.subscribers), entry.id};
     if (best_.size() == limit_ && (limit_ == 0 || rank > best_.rbegin()->first)) return;
     best_.try_emplace(rank, entry.pattern, entry.match);
     if (best_.size() > limit_) best_.erase(std::prev(best_.end()));
@@ -225,14 +226,20 @@ class TopTopics {
     for (const auto& [rank, topic] : best_) {
       topics.push_back({{"topic", topic.first},
                         {"match", wamp::name_of(topic.second)},
-                        {"subscription", rank.second},
-                        {"subscribers", -rank.first}});
+                        {"subscription", rank.id},
+                        {"subscribers", -rank.minus_subscribers}});
     }
     return {{"total", total_}, {"topics", std::move(topics)}};
   }
 
  private:
-  using Rank = std::pair<std::ptrdiff_t, SubscriptionId>;  // minus the number of subscribers
+  struct Rank {
+    bool is_unnamed;
+    std::ptrdiff_t minus_subscribers;
+    SubscriptionId id;
+
+    auto operator<=>(const Rank&) const = default;
+  };
 
   std::size_t limit_;
   std::size_t total_ = 0;
@@ -247,7 +254,7 @@ void list_topics(const ProcedureCall& call) {
       [part = call.get<std::string>("contains", "")](TopTopics& top,
                                                      const realm::Subscription& entry) {
         if (!wamp::is_reserved(entry.pattern) && entry.pattern.find(part) != std::string::npos) {
-          top.add(entry);
+          top.add(entry, !part.empty() && entry.pattern == part);
         }
       },
       [reply = call.reply](const TopTopics& top) { reply.result(top.describe()); });

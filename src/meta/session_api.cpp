@@ -95,8 +95,9 @@ std::optional<std::vector<SessionId>> kill_each(const ProcedureCall& call,
     call.realm.close(*victim, {policy::CloseRequest::Kind::goodbye, reason,
                                call.get<std::string>("message", "")});
   }
-  spdlog::info("realm {}: session {} killed {} sessions: {}", call.realm.settings().name,
-               number(call.caller.id), killed.size(), quote(reason));
+  realm::SessionLog& log = call.realm.log();
+  killed.empty() ? log.debug(call.caller, "killed no session: {}", quote(reason))
+                 : log.info(call.caller, "killed {} sessions: {}", killed.size(), quote(reason));
   return killed;
 }
 

@@ -6,7 +6,9 @@
 
 #include "base/log.hpp"
 #include "meta/aliases.hpp"
+#include "meta/history_api.hpp"
 #include "meta/session_api.hpp"
+#include "meta/session_filter.hpp"
 #include "policy/slow_client_policy.hpp"
 #include "realm/welcome.hpp"
 
@@ -24,10 +26,12 @@ constexpr std::size_t kDefaultSlowest = 10;
 struct SessionBacklog {
   SessionId session;
   BacklogReport report;
+  bool is_named = false;  // the caller asked for its whole authid
 };
 
 Value describe(const SessionBacklog& backlog) {
   const BacklogReport& report = backlog.report;
+  const auto& unconfirmed = report.unconfirmed;
   return {{"session", backlog.session},
           {"enqueued", report.enqueued},
           {"sent", report.sent},
@@ -39,14 +43,14 @@ Value describe(const SessionBacklog& backlog) {
           {"cause", policy::name_of(report.cause)},
           {"policy", policy::name_of(report.policy)},
           {"paced", report.times_throttled},
-          {"rate_limited_ms", report.rate_limited.count()}};
-}
-
-template <class OnBacklog>
-void request_backlog(const Session& session, OnBacklog callback) {
-  session.report_backlog([callback, id = session.id](const BacklogReport& report) {
-    callback({id, report});
-  });
+          {"rate_limited_ms", report.rate_limited.count()},
+          {"throttled", report.is_rate_limited},
+          {"unconfirmed", unconfirmed ? Value(unconfirmed->events) : Value()},
+          {"unconfirmed_ms", unconfirmed ? Value(unconfirmed->age.count()) : Value()},
+          {"stalled", report.is_stalled},
+          {"received", report.received.messages},
+          {"received_bytes", report.received.bytes},
+          {"received_per_s", report.received.per_second}};
 }
 
 void set_policy(const ProcedureCall& call) {
@@ -63,27 +67,44 @@ void backlog(const ProcedureCall& call) {
   }
   const Session* session = call.realm.find(id);
   if (session == nullptr || session->parked) return call.reply.refuse(no_such_session(id));
-  request_backlog(*session, [reply = call.reply](const SessionBacklog& entry) {
-    reply.result(describe(entry));
+  session->report_backlog([reply = call.reply, id](const BacklogReport& report) {
+    reply.result(describe({id, report}));
   });
 }
 
-// Collects the backlog reports from every thread, then replies with the largest.
+// The highest comes first. The id breaks ties, so that the order is stable between calls.
+using BacklogRank = std::tuple<bool, std::uint64_t, std::uint64_t, std::uint64_t, SessionId>;
+
+BacklogRank by_backlog(const SessionBacklog& entry) {
+  const BacklogReport& report = entry.report;
+  const auto stalled_for =
+      report.is_stalled && report.unconfirmed ? report.unconfirmed->age.count() : 0;
+  return {entry.is_named, report.queued_bytes, stalled_for, report.dropped, entry.session};
+}
+
+BacklogRank by_received(const SessionBacklog& entry) {
+  const BacklogReport& report = entry.report;
+  return {entry.is_named, report.is_rate_limited, report.received.per_second,
+          report.received.messages, entry.session};
+}
+
+// Collects the backlog reports from every thread, then replies with the highest.
 class Ranking {
  public:
-  Ranking(const ProcedureCall& call, std::size_t expected)
-      : reply_(call.reply), limit_(call.get("limit", kDefaultSlowest)), missing_(expected) {}
+  using Order = BacklogRank (*)(const SessionBacklog&);
+
+  Ranking(const ProcedureCall& call, Order order, std::size_t expected)
+      : reply_(call.reply),
+        order_(order),
+        limit_(call.get("limit", kDefaultSlowest)),
+        missing_(expected) {}
 
   void add(const SessionBacklog& backlog) {
     backlogs_.push_back(backlog);
     if (--missing_ > 0) return;
     const auto largest = std::span(backlogs_).first(std::min(limit_, backlogs_.size()));
-    // The id breaks ties, so that the order is stable between calls.
     std::ranges::partial_sort(backlogs_, backlogs_.begin() + std::ssize(largest), std::greater{},
-                              [](const SessionBacklog& entry) {
-                                return std::tuple(entry.report.queued_bytes, entry.report.dropped,
-                                                  entry.session);
-                              });
+                              order_);
     Value ranked = Value::array();
     for (const SessionBacklog& entry : largest) {
       ranked.push_back(describe(entry));
@@ -93,16 +114,32 @@ class Ranking {
 
  private:
   realm::Reply reply_;
+  Order order_;
   std::size_t limit_;
   std::size_t missing_;
   std::vector<SessionBacklog> backlogs_;
 };
 
 void slowest(const ProcedureCall& call) {
-  const std::vector<Session*> sessions = call.realm.sessions();
-  const auto ranking = std::make_shared<Ranking>(call, sessions.size());
+  const auto by = call.get<std::string>("by", "backlog");
+  if (!call.check(by == "backlog" || by == "received",
+                  R"(by must be "backlog" or "received", not )" + quote(by))) {
+    return;
+  }
+  const SessionFilter filter(call);
+  std::vector<Session*> sessions = call.realm.sessions();
+  std::erase_if(sessions, [&](const Session* session) {
+    return !filter.matches(session->id, session->identity.authid, session->peer.info().address);
+  });
+  if (sessions.empty()) return call.reply.result(Value::array());
+  const auto ranking =
+      std::make_shared<Ranking>(call, by == "backlog" ? by_backlog : by_received, sessions.size());
   for (const Session* session : sessions) {
-    request_backlog(*session, [ranking](const SessionBacklog& backlog) { ranking->add(backlog); });
+    session->report_backlog(
+        [ranking, id = session->id,
+         is_named = filter.names(session->identity.authid)](const BacklogReport& report) {
+          ranking->add({id, report, is_named});
+        });
   }
 }
 
@@ -117,7 +154,12 @@ SlowClientApi::SlowClientApi(Realm& realm, NotifyHost notify_host)
               optional("max_bytes", Type::count), optional("max_age_ms", Type::count)},
              set_policy});
   table.add({kBacklog, Scope::own_session_by_default, {optional("session", Type::count)}, backlog});
-  table.add({"spillway.session.slowest", Scope::realm, {optional("limit", Type::count)}, slowest});
+  table.add({"spillway.session.slowest",
+             Scope::realm,
+             {optional("limit", Type::count), optional("contains", Type::text),
+              optional("by", Type::text)},
+             slowest});
+  add_history_api(table);
   table.add_topic(realm::kOnGap, Scope::own_session);
   for (const auto topic : {kOnSlow, kOnRecovered, kOnEvicted}) table.add_topic(topic, Scope::realm);
   realm.add_observer(*this);
@@ -125,6 +167,9 @@ SlowClientApi::SlowClientApi(Realm& realm, NotifyHost notify_host)
 
 void SlowClientApi::on_slow(Session& session, policy::LimitKind limit,
                             const BacklogReport& report) {
+  realm_.log().warn(session, "is slow: {} (policy: {}, cause: {}, queued events: {}, bytes: {})",
+                    policy::name_of(limit), policy::name_of(report.policy),
+                    policy::name_of(report.cause), report.queued_events, report.queued_bytes);
   notify(SlowClientEvent::Kind::slow, kOnSlow, session.id,
          {{"policy", policy::name_of(report.policy)},
           {"limit", policy::name_of(limit)},
@@ -134,10 +179,13 @@ void SlowClientApi::on_slow(Session& session, policy::LimitKind limit,
 }
 
 void SlowClientApi::on_recovered(Session& session, std::uint64_t dropped) {
+  realm_.log().info(session, "has recovered, with {} events dropped", dropped);
   notify(SlowClientEvent::Kind::recovered, kOnRecovered, session.id, {{"dropped", dropped}});
 }
 
 void SlowClientApi::on_evicted(Session& session, policy::LimitKind reason, std::uint64_t dropped) {
+  realm_.log().warn(session, "is evicted, with {} events dropped: {}", dropped,
+                    policy::name_of(reason));
   notify(SlowClientEvent::Kind::evicted, kOnEvicted, session.id,
          {{"reason", policy::name_of(reason)}, {"dropped", dropped}});
 }
@@ -145,8 +193,6 @@ void SlowClientApi::on_evicted(Session& session, policy::LimitKind reason, std::
 void SlowClientApi::notify(SlowClientEvent::Kind kind, std::string_view topic, SessionId session,
                            Value details) {
   details["session"] = session;
-  spdlog::log(kind == SlowClientEvent::Kind::recovered ? spdlog::level::info : spdlog::level::warn,
-              "realm {}: {} {}", realm_.settings().name, topic, details.dump());
   realm_.broker().publish_meta(topic, Value::array({details}));
   if (notify_host_)
     notify_host_({kind, realm_.settings().name, number(session), std::move(details)});

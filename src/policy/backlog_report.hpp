@@ -5,6 +5,7 @@
 #include <array>
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <spillway/slow_client.hpp>
 #include <string_view>
 
@@ -33,6 +34,19 @@ constexpr std::string_view name_of(BacklogCause cause) {
   return std::array<std::string_view, 3>{"none", "burst",
                                          "transport"}[static_cast<std::size_t>(cause)];
 }
+
+// The events that were written, and that no checkpoint has confirmed.
+struct Unconfirmed {
+  std::uint64_t events = 0;
+  std::chrono::milliseconds age{0};  // of the oldest
+};
+
+// What a session has sent to the router.
+struct Received {
+  std::uint64_t messages = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t per_second = 0;  // messages, lately
+};
 
 // The counts are of events, and enqueued = sent + queued_events + dropped. The bytes include
 // replies.
@@ -63,6 +77,11 @@ struct BacklogReport {
   // The realm adds these two: see realm::Session.
   std::uint64_t times_throttled = 0;
   std::chrono::milliseconds rate_limited{0};
+  // The connection adds the rest.
+  std::optional<Unconfirmed> unconfirmed;  // empty without checkpoints
+  bool is_stalled = false;                 // see ConfirmationTracker
+  bool is_rate_limited = false;            // lately
+  Received received;
 };
 
 }  // namespace spillway::policy

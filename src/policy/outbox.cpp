@@ -214,10 +214,21 @@ BacklogReport Outbox::report() const {
 std::size_t Outbox::write(std::span<const FrameRef> frames) {
   if (blocked_) return 0;
   const std::size_t taken = sink_->write(frames);
+  std::uint64_t events = 0;
+  const auto count_sent = [&] {
+    sent_ += events;
+    if (events > 0) owner_.on_events_written(std::exchange(events, 0));
+  };
   for (const FrameRef& frame : frames.first(taken)) {
-    sent_ += frame->is_event() ? 1U : 0U;
     written_bytes_ += frame->size();
+    if (frame->is_event()) [[likely]] {
+      ++events;
+    } else if (frame->kind() == FrameKind::checkpoint) {
+      count_sent();
+      owner_.on_checkpoint_written(frame->bytes());
+    }
   }
+  count_sent();
   blocked_ = taken < frames.size();
   return taken;
 }

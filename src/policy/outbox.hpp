@@ -14,6 +14,7 @@
 #include "policy/backlog_report.hpp"
 #include "policy/backlog_totals.hpp"
 #include "policy/batched_ref_counter.hpp"
+#include "policy/confirmation_tracker.hpp"
 #include "policy/frame_sink.hpp"
 #include "policy/gap_notices.hpp"
 #include "policy/memory_budget.hpp"
@@ -34,6 +35,7 @@ struct OutboxContext {
   std::vector<std::vector<FrameRef>> spare_lists;
   BatchedRefCounter ref_counter;
   WriteQuota write_quota{timers};
+  CheckpointPacer checkpoint_pacer{};
 };
 
 class Outbox : private FrameSink {
@@ -54,6 +56,10 @@ class Outbox : private FrameSink {
     virtual void on_evicted(LimitKind reason) = 0;
     // While the outbox is congested, its publishers must pause until the disk catches up.
     virtual void on_congested(bool congested) = 0;
+
+    // The sink has taken these. The calls come in the order of the frames.
+    virtual void on_events_written(std::uint64_t /*count*/) {}
+    virtual void on_checkpoint_written(std::string_view /*bytes*/) {}
 
     // Must pass the call on to the producer, on the producer's thread.
     virtual void on_low_watermark(const std::weak_ptr<Producer>& /*producer*/) {}

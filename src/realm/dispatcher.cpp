@@ -178,8 +178,8 @@ class Realm::Dispatcher {
     if (Request::kType != wamp::Publish::kType || wamp::is_set(request.options, "acknowledge")) {
       realm_.message_sender_.refuse(session_, Request::kType, request.request, refusal);
     } else if (session_.unreported_errors++ == 0) {
-      spdlog::warn("realm {}: refused a publication of session {}, which asked for no answer: {}",
-                   realm_.settings_.name, number(session_.id), refusal.message);
+      realm_.log_.warn(session_, "was refused a publication, which asked for no answer: {}",
+                       refusal.message);
     }
   }
 

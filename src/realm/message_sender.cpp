@@ -43,8 +43,7 @@ void MessageSender::refuse(Session& to, wamp::MessageType type, RequestId reques
   source_->pause();
   ++counters_.throttle_count;
   if (congested.times_throttled++ == 0) {
-    spdlog::warn("the disk cannot keep up with the backlog of session {}: pacing its senders",
-                 number(congested.id));
+    log_.warn(congested, "has a backlog that the disk cannot keep up with: pacing its senders");
   }
 }
 

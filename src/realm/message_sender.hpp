@@ -9,6 +9,7 @@
 #include <string>
 
 #include "realm/session.hpp"
+#include "realm/session_log.hpp"
 #include "realm/wamp_error.hpp"
 #include "wamp/messages/messages.hpp"
 
@@ -32,6 +33,8 @@ struct Counters {
 
 class MessageSender {
  public:
+  explicit MessageSender(SessionLog& log) : log_(log) {}
+
   // Sets the source: the session whose message the realm is handling, or null.
   void set_source(Session* source) { source_ = source; }
 
@@ -56,13 +59,15 @@ class MessageSender {
   void refuse(Session& to, wamp::MessageType type, RequestId request, const WampError& refusal,
               const Value& kwargs = {});
 
-  // The counters live here because everything that updates them has the MessageSender.
+  // These live here because everything that needs them has the MessageSender.
+  SessionLog& log() { return log_; }
   Counters& counters() { return counters_; }
 
   // Pauses reading from the source until Realm::resume_throttled_sources(congested).
   void throttle_source(Session& congested);
 
  private:
+  SessionLog& log_;
   Session* source_ = nullptr;
   Counters counters_;
 };

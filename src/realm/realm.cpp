@@ -91,14 +91,23 @@ void Realm::retry_deferred(SessionId id) {
 void Realm::abort(SessionId id, const WampError& refusal) {
   Session* session = find_any(id);
   if (session == nullptr) return;
-  spdlog::info("realm {}: aborted session {} from {}: {}: {}", settings_.name, number(id),
-               session->peer.info().address, refusal.uri, refusal.message);
+  // The history logs the end of a session that has joined.
+  if (session->state != Session::State::joined) {
+    log_.info(*session, "was aborted: {}: {}", refusal.uri, refusal.message);
+  }
   close(*session, {CloseRequest::Kind::abort, std::string(refusal.uri), refusal.message});
 }
 
-void Realm::on_disconnect(SessionId id) {
+void Realm::on_disconnect(SessionId id, std::string_view cause) {
   closed_sessions_.clear();
-  if (Session* session = find_any(id)) end(*session, SessionEnd::resumable);
+  Session* session = find_any(id);
+  if (session == nullptr) return;
+  // An HTTP client has no other way to leave.
+  if (!session->remote && session->peer.info().transport == "http") {
+    return end(*session, SessionEnd::resumable, {.reason = std::string(end_reason::kHttpEnded)});
+  }
+  end(*session, SessionEnd::resumable,
+      {.reason = std::string(end_reason::kConnectionLost), .message = std::string(cause)});
 }
 
 void Realm::on_slow(SessionId id, policy::LimitKind limit, const policy::BacklogReport& report) {
@@ -118,7 +127,17 @@ void Realm::on_evicted(SessionId id, policy::LimitKind reason, std::uint64_t dro
     for (Observer* observer : observers_) observer->on_evicted(*session, reason, dropped);
   }
   closed_sessions_.clear();
-  if (Session* session = find_any(id)) end(*session, SessionEnd::closed);
+  if (Session* session = find_any(id)) end(*session, SessionEnd::closed, eviction_for(reason));
+}
+
+// No observer hears of it, because some end the sessions that are slow.
+void Realm::on_stalled(SessionId id, bool stalled, policy::Unconfirmed unconfirmed) {
+  const Session* session = find(id);
+  if (session == nullptr) return;
+  history_.record_stall(*session, stalled, unconfirmed);
+  if (!stalled) return log_.info(*session, "is reading its events again");
+  log_.warn(*session, "has stalled (unconfirmed events: {}, the oldest for {} ms)",
+            unconfirmed.events, unconfirmed.age.count());
 }
 
 void Realm::evict(Session& session, policy::LimitKind reason) {
@@ -221,8 +240,8 @@ void Realm::close(Session& session, CloseRequest close_request, std::string_view
     close_request.dropped = session.resumable->report().undelivered();
   }
   const SessionEnd how = session.parked ? SessionEnd::closed : end_for(close_request);
-  session.send_target->close(std::move(close_request));
-  if (!session.remote) end(session, how);
+  session.send_target->close(close_request);
+  if (!session.remote) end(session, how, close_request);
 }
 
 bool Realm::reconnects_by_itself(const Session& session) const {
@@ -244,7 +263,7 @@ Session& Realm::add_parked(policy::Peer& peer, const Session& model, Resumable& 
 
 void Realm::remove_parked(Session& parked) {
   parked.resumable = nullptr;
-  if (parked.state != Session::State::closed) end(parked, SessionEnd::closed);
+  if (parked.state != Session::State::closed) end(parked, SessionEnd::closed, {});
 }
 
 bool Realm::is_private_topic(const Subscription& subscription) const {
@@ -265,6 +284,7 @@ Session* Realm::admit_remote(SessionId id, policy::Peer& peer, Identity identity
   if (sessions_.contains(id)) return nullptr;
   Session& session = *(sessions_[id] = std::make_unique<Session>(id, peer));
   session.remote = true;
+  session.joined_at = timers_.now();
   session.identity = std::move(identity);
   session.features = features;
   session.authextra = std::move(authextra);
@@ -345,13 +365,13 @@ bool Realm::send_welcome(Session& session, const Value& hello, std::optional<boo
 
 void Realm::announce(Session& session) {
   session.state = Session::State::joined;
-  spdlog::debug("realm {}: session {} joined from {}", settings_.name, number(session.id),
-                session.peer.info().address);
+  session.joined_at = timers_.now();
+  log_.debug(session, "joined");
   for (Observer* observer : observers_) observer->on_join(session);
 }
 
 // Every session ends here, whatever the cause.
-void Realm::end(Session& session, SessionEnd how) {
+void Realm::end(Session& session, SessionEnd how, const CloseRequest& why) {
   const bool had_joined =
       std::exchange(session.state, Session::State::closed) == Session::State::joined;
   cached_session_ = nullptr;
@@ -361,6 +381,9 @@ void Realm::end(Session& session, SessionEnd how) {
     return;
   }
 
+  if (!session.remote && !session.parked) {
+    history_.record_end(session, why, how == SessionEnd::resumable && session.resumable != nullptr);
+  }
   resume_throttled_sources(session);
   if (session.resumable != nullptr) session.resumable->on_end(session, how);
   dealer_.remove(session);
@@ -369,7 +392,6 @@ void Realm::end(Session& session, SessionEnd how) {
     for (Observer* observer : observers_) observer->on_unpark(session);
     return;
   }
-  spdlog::debug("realm {}: session {} left", settings_.name, number(session.id));
   for (Observer* observer : observers_) observer->on_leave(session);
 }
 

@@ -11,12 +11,14 @@
 #include "base/thread_checker.hpp"
 #include "base/timers.hpp"
 #include "policy/limits.hpp"
+#include "realm/history/session_history.hpp"
 #include "realm/message_sender.hpp"
 #include "realm/observer.hpp"
 #include "realm/procedure_table.hpp"
 #include "realm/pubsub/broker.hpp"
 #include "realm/request_filter.hpp"
 #include "realm/rpc/dealer.hpp"
+#include "realm/session_log.hpp"
 #include "realm/session_tasks.hpp"
 #include "realm/settings.hpp"
 
@@ -40,10 +42,12 @@ class Realm {
   void receive(SessionId id, wamp::Message& message);
   void abort(SessionId id, const WampError& refusal);
   // The connection is gone. The realm does not use the peer after this.
-  void on_disconnect(SessionId id);
+  void on_disconnect(SessionId id, std::string_view cause = {});
   void on_slow(SessionId id, policy::LimitKind limit, const policy::BacklogReport& report);
   void on_recovered(SessionId id, std::uint64_t dropped);
   void on_evicted(SessionId id, policy::LimitKind reason, std::uint64_t dropped);
+  // Its client has stopped answering checkpoints in time, or does so again.
+  void on_stalled(SessionId id, bool stalled, policy::Unconfirmed unconfirmed);
   void on_congested(SessionId id, bool congested);
   void on_rate_limited(SessionId id, Duration delay);
   // For a resumable session: its client has answered a checkpoint, or its connection has a backlog.
@@ -139,6 +143,8 @@ class Realm {
   ProcedureTable& procedures() { return procedures_; }
   SessionTasks& tasks() { return tasks_; }
   StateBudget& state_budget() { return state_budget_; }
+  SessionLog& log() { return log_; }
+  SessionHistory& history() { return history_; }
 
  private:
   class Dispatcher;  // handles each type of message from a joined session
@@ -158,7 +164,7 @@ class Realm {
   void establish(Session& session, const wamp::Message& message);
   void close_all(std::string_view reason, const std::string& message);
   bool reconnects_by_itself(const Session& session) const;
-  void end(Session& session, SessionEnd how);
+  void end(Session& session, SessionEnd how, const policy::CloseRequest& why);
 
   Settings settings_;
   const policy::Limits& limits_;
@@ -168,7 +174,9 @@ class Realm {
   LoginHandler* login_handler_ = nullptr;
   ClusterHooks* cluster_hooks_ = nullptr;
   ResumeHooks* resume_hooks_ = nullptr;
-  MessageSender message_sender_;
+  SessionLog log_{timers_, settings_.name};
+  SessionHistory history_{*this};
+  MessageSender message_sender_{log_};
   StateBudget state_budget_{limits_};
   SessionTasks tasks_{*this, timers_};
   Broker broker_{message_sender_, observers_, settings_, limits_, state_budget_, timers_, tasks_};

@@ -37,6 +37,8 @@ struct Identity {
 struct Session {
   enum class State : std::uint8_t { establishing, joined, closed };
 
+  static constexpr Instant kUnknownTime = Instant::min();
+
   Session(SessionId session_id, policy::Peer& connection)
       : id(session_id),
         addressed_as(session_id),
@@ -91,6 +93,8 @@ struct Session {
   mutable bool filtered_by_attribute = false;  // a publisher's filter has read its attributes
   ClientFeatures features;
   RequestId last_request{};
+
+  Instant joined_at = kUnknownTime;
 
   Identity identity;
   Value authextra;                             // from its login: see login_extra.hpp

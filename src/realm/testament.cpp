@@ -12,8 +12,8 @@ void execute(const Testament& testament, Session& author, Realm& realm) {
                 author, {{}, testament.options, testament.topic, testament.payload.view()})
           : WampError{error::kNotAuthorized, "its role has lost the right"};
   if (!refusal) return;
-  spdlog::warn("realm {}: a testament of session {} on {} was not published: {}",
-               realm.settings().name, number(author.id), quote(testament.topic), refusal->message);
+  realm.log().warn(author, "left a testament on {} that was not published: {}",
+                   quote(testament.topic), refusal->message);
 }
 
 }  // namespace spillway::realm

@@ -60,13 +60,13 @@ State& ParkedStates::heaviest() {
   return *heaviest;
 }
 
-Value ParkedStates::describe(const std::optional<std::string>& authid, std::size_t limit) const {
+Value ParkedStates::describe(const ParkedQuery& query) const {
   std::vector<std::pair<std::uint64_t, const State*>> ranked;
   for (const State& state : by_age_) {
-    if (authid && state.parked()->identity.authid != *authid) continue;
+    if (!query.matches(state.parked()->identity.authid)) continue;
     ranked.emplace_back(state.queue() == nullptr ? 0 : state.report().queued_bytes, &state);
   }
-  const auto largest = std::span(ranked).first(std::min(limit, ranked.size()));
+  const auto largest = std::span(ranked).first(std::min(query.limit, ranked.size()));
   std::ranges::partial_sort(ranked, ranked.begin() + std::ssize(largest), std::greater{});
 
   Value entries = Value::array();

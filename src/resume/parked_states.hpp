@@ -10,6 +10,17 @@
 
 namespace spillway::resume {
 
+// The arguments of spillway.session.parked.
+struct ParkedQuery {
+  bool matches(std::string_view name) const {
+    return (!authid || name == *authid) && name.find(contains) != std::string_view::npos;
+  }
+
+  std::optional<std::string> authid;
+  std::string contains;
+  std::size_t limit = 0;
+};
+
 class ParkedStates {
  public:
   struct Victim {
@@ -30,7 +41,7 @@ class ParkedStates {
   Instant next_deadline() const { return by_age_.begin()->parked_at + context_.settings.window; }
 
   // The entries of spillway.session.parked.
-  Value describe(const std::optional<std::string>& authid, std::size_t limit) const;
+  Value describe(const ParkedQuery& query) const;
 
  private:
   using Hook = State::Hook;

@@ -17,6 +17,13 @@ constexpr std::size_t kMaxListed = 1000;
 
 constexpr const char* kReplacedMessage = "another connection has resumed this client's state";
 
+// A parked session has no address of its own.
+realm::SessionLog::Subject last_session_of(const State& state, realm::Realm& realm) {
+  realm::SessionLog::Subject subject(*state.parked());
+  subject.address = realm.history().last_address_of(subject.id);
+  return subject;
+}
+
 }  // namespace
 
 std::string_view name_of(Ending ending) {
@@ -36,7 +43,8 @@ Registry::Registry(Environment environment, Settings settings)
   context_.realm.procedures().add(
       {"spillway.session.parked",
        realm::Scope::realm,
-       {realm::optional("authid", Type::text), realm::optional("limit", Type::count)},
+       {realm::optional("authid", Type::text), realm::optional("limit", Type::count),
+        realm::optional("contains", Type::text)},
        std::bind_front(&Registry::list_parked, this)});
 }
 
@@ -80,10 +88,9 @@ void Registry::end(State& state, Ending why) {
     ++counters_.expired[why];
     const policy::BacklogReport report = state.report();
     if (why != Ending::window || report.queued_events > 0) {
-      loss_log_.warn(
-          fmt::format("realm {}: the parked session of {} ended with {} events queued: {}",
-                      context_.realm.settings().name, quote(state.parked()->identity.authid),
-                      report.queued_events, name_of(why)));
+      context_.realm.log().warn(last_session_of(state, context_.realm),
+                                "was parked, and ended with {} events queued: {}",
+                                report.queued_events, name_of(why));
     }
   }
   parked_.remove(state);
@@ -153,15 +160,11 @@ void Registry::resume(realm::Session& session, const Value& hello, const Request
   if (found != nullptr) {
     ++counters_.resumed;
     lost_.erase(request.key);
-    spdlog::debug("realm {}: session {} of {} resumed, with {} events queued",
-                  realm.settings().name, number(session.id), quote(session.identity.authid),
-                  state.report().queued_events);
+    realm.log().debug(session, "resumed, with {} events queued", state.report().queued_events);
   } else if (const auto loss = loss_of(request)) {
     ++counters_.lost;
     state.extras().gaps.add(policy::Gap::of_all(name_of(*loss)));
-    loss_log_.warn(fmt::format("realm {}: session {} of {} could not resume: {}",
-                               realm.settings().name, number(session.id),
-                               quote(session.identity.authid), name_of(*loss)));
+    realm.log().warn(session, "could not resume: {}", name_of(*loss));
   } else {
     ++counters_.fresh;
   }
@@ -179,8 +182,7 @@ std::optional<Loss> Registry::loss_of(const Request& request) {
 void Registry::on_parked(State& state) {
   parked_.add(state);
   limits_timer_.start({});
-  spdlog::debug("realm {}: parked the session of {}", context_.realm.settings().name,
-                quote(state.parked()->identity.authid));
+  context_.realm.log().debug(last_session_of(state, context_.realm), "is parked");
 }
 
 void Registry::enforce_limits() {
@@ -196,11 +198,11 @@ void Registry::enforce_limits() {
 }
 
 void Registry::list_parked(const realm::ProcedureCall& call) {
-  const auto authid = call.find<std::string>("authid");
-  const std::size_t limit = std::min(call.get("limit", kDefaultListed), kMaxListed);
-  Value entries = parked_.describe(authid, limit);
+  const ParkedQuery query{call.find<std::string>("authid"), call.get<std::string>("contains", ""),
+                          std::min(call.get("limit", kDefaultListed), kMaxListed)};
+  Value entries = parked_.describe(query);
   if (other_nodes_ == nullptr) return call.reply.result(std::move(entries));
-  other_nodes_->add_parked(std::move(entries), authid, limit,
+  other_nodes_->add_parked(std::move(entries), query,
                            [reply = call.reply](Value all) { reply.result(std::move(all)); });
 }
 

@@ -5,7 +5,6 @@
 #include <functional>
 #include <map>
 
-#include "base/throttled_log.hpp"
 #include "resume/lost_states.hpp"
 #include "resume/parked_states.hpp"
 #include "resume/request.hpp"
@@ -23,8 +22,8 @@ class OtherNodes {
   virtual bool is_informed() const = 0;
   virtual void on_lost(const Key& key, Loss loss) = 0;
   // Calls back with `entries`, and those of spillway.session.parked from every node that answers.
-  virtual void add_parked(Value entries, const std::optional<std::string>& authid,
-                          std::size_t limit, std::function<void(Value)> done) = 0;
+  virtual void add_parked(Value entries, const ParkedQuery& query,
+                          std::function<void(Value)> done) = 0;
 };
 
 struct Counters {
@@ -94,7 +93,6 @@ class Registry final : private realm::ResumeHooks, private State::Owner {
   LostStates lost_{context_.timers(), context_.settings};
   std::map<Key, WaitingLogin> waiting_;
   Counters counters_;
-  ThrottledLog loss_log_{context_.timers(), 10};
   Timer limits_timer_{context_.timers(), [this] { enforce_limits(); }};
 };
 

@@ -1,6 +1,5 @@
 #include "router/client_session.hpp"
 
-#include "base/log.hpp"
 #include "policy/checkpoint.hpp"
 #include "router/client_connection.hpp"
 
@@ -9,6 +8,14 @@ namespace spillway::router {
 using policy::CloseRequest;
 using realm::Realm;
 
+namespace {
+
+// A session at its rate limit is held back in many short pauses, and counts as limited between
+// them.
+constexpr std::chrono::seconds kRateLimitedFor{2};
+
+}  // namespace
+
 ClientSession::ClientSession(HostedRealm& hosted, Worker& worker, ConnectionTracker::Guard guard,
                              ClientConnection& connection)
     : guard_(std::move(guard)),
@@ -16,6 +23,8 @@ ClientSession::ClientSession(HostedRealm& hosted, Worker& worker, ConnectionTrac
       worker_(worker),
       info_(connection.transport().info()),
       connection_(&connection),
+      has_checkpoints_(info_.transport == "websocket"),
+      input_(timers().now()),
       outbox_(worker.outbox_context(), *this, connection.transport(), info_) {}
 
 void ClientSession::open(const std::optional<SlowClientPolicy>& host_policy) {
@@ -54,6 +63,7 @@ void ClientSession::pause(bool paused) {
 
 void ClientSession::update_pause() {
   run_on_worker([this, paused = paused_by_realm_ || inbound_] {
+    paused_until_ = paused ? Instant::max() : std::min(paused_until_, timers().now());
     if (connection_ != nullptr) connection_->pause_for_realm(paused);
   });
 }
@@ -80,8 +90,21 @@ void ClientSession::end_in_realm(Task task) {
 void ClientSession::report_backlog(std::function<void(const policy::BacklogReport&)> callback) {
   run_on_worker([this, callback = std::move(callback)] {
     outbox_.flush();
-    worker_.hand_off(hosted_.owner, [callback, report = outbox_.report()] { callback(report); });
+    worker_.hand_off(hosted_.owner, [callback, state = report()] { callback(state); });
   });
+}
+
+policy::BacklogReport ClientSession::report() {
+  const Instant now = timers().now();
+  policy::BacklogReport state = outbox_.report();
+  state.received = input_.report(now);
+  state.is_rate_limited = rate_limited_until_ > now - kRateLimitedFor;
+  if (has_checkpoints_) {
+    state.unconfirmed = confirmations_ ? confirmations_->report() : policy::Unconfirmed{};
+  }
+  state.is_stalled = confirmations_ && confirmations_->is_stalled();
+  if (state.is_stalled) state.cause = policy::BacklogCause::transport;
+  return state;
 }
 
 void ClientSession::await_low_watermark(const std::weak_ptr<policy::Producer>& producer) {
@@ -92,6 +115,7 @@ void ClientSession::enable_checkpoints() {
   run_on_worker([this] {
     if (connection_ == nullptr) return;
     checkpoints_ = std::make_unique<CheckpointSink>(connection_->transport());
+    has_checkpoints_ = true;
     outbox_.attach(*checkpoints_);
   });
 }
@@ -146,12 +170,42 @@ void ClientSession::on_protocol_violation(std::string_view cause) {
 }
 
 void ClientSession::on_rate_limited(Duration delay) {
+  rate_limited_until_ = timers().now() + delay;
   post_to_realm(&Realm::on_rate_limited, delay);
 }
 
 void ClientSession::on_checkpoint(std::string_view bytes) {
-  if (const auto number = policy::checkpoint_in(bytes))
-    post_to_realm(&Realm::on_confirmed, *number);
+  const auto number = policy::checkpoint_in(bytes);
+  if (number && checkpoints_) post_to_realm(&Realm::on_confirmed, *number);
+  if (!confirmations_) return;
+  confirmations_->on_answer(number);
+  if (confirmations_->is_all_confirmed()) confirmations_.reset();
+}
+
+void ClientSession::on_events_written(std::uint64_t count) {
+  if (!has_checkpoints_) return;
+  if (!confirmations_) [[unlikely]] {
+    policy::ConfirmationTracker::Owner& owner = *this;
+    confirmations_ = std::make_unique<policy::ConfirmationTracker>(
+        timers(), worker_.outbox_context().checkpoint_pacer, owner);
+  }
+  confirmations_->on_events_written(count);
+}
+
+void ClientSession::on_checkpoint_written(std::string_view bytes) {
+  if (confirmations_) confirmations_->on_checkpoint_written(read_big_endian(bytes));
+}
+
+void ClientSession::send_checkpoint(std::uint64_t number) {
+  connection_->transport().send_checkpoint(policy::make_checkpoint(number)->bytes());
+}
+
+bool ClientSession::was_paused_since(Instant since) const {
+  return std::max(paused_until_, rate_limited_until_) > since;
+}
+
+void ClientSession::on_stalled(bool stalled) {
+  post_to_realm(&Realm::on_stalled, stalled, confirmations_->report());
 }
 
 void ClientSession::on_slow(policy::LimitKind limit, const policy::BacklogReport& report) {
@@ -191,15 +245,13 @@ void ClientSession::end(std::string_view cause, bool may_park) {
   if (may_park && checkpoints_) outbox_.close_without_loss();
   const std::uint64_t undelivered = outbox_.has_backlog() ? outbox_.report().queued_events : 0;
   outbox_.close();
-  if (undelivered > 0) {
-    guard_->note_undelivered(undelivered);
-    spdlog::warn("realm {}: session {} ended with {} events undelivered: {}", hosted_.name,
-                 number(id_), undelivered, quote(cause));
-  }
-  end_in_realm([this] {
-    hosted_.realm.on_disconnect(id_);
+  if (undelivered > 0) guard_->note_undelivered(undelivered);
+  end_in_realm([this, cause = std::string(cause), last = report(), undelivered] {
+    hosted_.realm.on_disconnect(id_, cause);
+    hosted_.realm.history().record_traffic(id_, last, undelivered);
     hosted_.owner.hand_off(worker_, [this] { worker_.retire(*this); });
   });
+  confirmations_.reset();
 }
 
 }  // namespace spillway::router

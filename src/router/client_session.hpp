@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 
+#include "policy/input_meter.hpp"
 #include "policy/outbox.hpp"
 #include "policy/peer.hpp"
 #include "router/checkpoint_sink.hpp"
@@ -17,7 +18,9 @@
 
 namespace spillway::router {
 
-class ClientSession final : public policy::Peer, private policy::Outbox::Owner {
+class ClientSession final : public policy::Peer,
+                            private policy::Outbox::Owner,
+                            private policy::ConfirmationTracker::Owner {
  public:
   // The caller has already counted it in hosted.session_count(worker).
   ClientSession(HostedRealm& hosted, Worker& worker, ConnectionTracker::Guard guard,
@@ -61,6 +64,7 @@ class ClientSession final : public policy::Peer, private policy::Outbox::Owner {
   void open(const std::optional<SlowClientPolicy>& host_policy);
   // Returns true if the connection's slice of time is over.
   bool receive(wamp::Message& message, std::size_t encoded_size) {
+    input_.count(encoded_size, timers());
     if (is_on_realm_thread()) return pass_to_realm(message);
     const bool was_cheap = is_cheap(message);
     worker_.hand_off(hosted_.owner, *this, std::move(message), encoded_size);
@@ -85,7 +89,16 @@ class ClientSession final : public policy::Peer, private policy::Outbox::Owner {
   void on_congested(bool congested) override;
   void on_low_watermark(const std::weak_ptr<policy::Producer>& producer) override;
   policy::BacklogTotals* totals() override { return &hosted_.backlogs; }
+  void on_events_written(std::uint64_t count) override;
+  void on_checkpoint_written(std::string_view bytes) override;
 
+  void send_checkpoint(std::uint64_t number) override;
+  bool was_paused_since(Instant since) const override;
+  void on_stalled(bool stalled) override;
+
+  Timers& timers() const { return worker_.outbox_context().timers; }
+  // The outbox's report, with what only the connection knows.
+  policy::BacklogReport report();
   bool is_on_realm_thread() const { return &worker_ == &hosted_.owner; }
   void run_on_worker(Task task);
   // Posts a call of a Realm method for this session to the realm's thread.
@@ -105,10 +118,15 @@ class ClientSession final : public policy::Peer, private policy::Outbox::Owner {
   bool paused_by_realm_ = false;
   const policy::PeerInfo info_;
   ClientConnection* connection_;  // null once the session has ended
+  bool has_checkpoints_;
   bool flush_scheduled_ = false;
   bool collects_events_ = false;                 // during flush(), which may write them at once
   bool reported_backlog_ = false;                // until the next low watermark
   std::unique_ptr<CheckpointSink> checkpoints_;  // set if the session is resumable
+  std::unique_ptr<policy::ConfirmationTracker> confirmations_;  // while events are unconfirmed
+  policy::InputMeter input_;
+  Instant paused_until_ = Instant::min();  // by the realm
+  Instant rate_limited_until_ = Instant::min();
   policy::Outbox outbox_;
   std::unique_ptr<policy::CloseRequest> after_drain_;
 };

@@ -25,10 +25,11 @@ const char* content_type_of(std::string_view name) {
   return name.ends_with(".svg") ? "image/svg+xml" : "text/html; charset=utf-8";
 }
 
-HttpResponse console_response(std::string_view path) {
+HttpResponse console_response(const transports::HttpRequest& request) {
+  const std::string_view path = request.path;
   // The page names its files relative to /console, so that a proxy may put it under any prefix.
-  if (path == kConsoleFolder) {
-    return {.status = HttpStatus::moved, .headers = {{"Location", "../console"}}};
+  if (path == kConsoleFolder || path == "/console/index.html") {
+    return {.status = HttpStatus::moved, .headers = {{"Location", "../console" + request.query}}};
   }
   const auto name = path == "/console" ? "index.html" : path.substr(kConsoleFolder.size());
   const std::string_view file = console::file_named(name);
@@ -98,7 +99,7 @@ bool HttpRoutes::handle_request(const transports::HttpRequest& request,
   } else if (path == "/metrics") {
     if (is_on(routes.metrics)) metrics_.add(respond);
   } else if (path == "/console" || path.starts_with(kConsoleFolder)) {
-    if (is_on(routes.console)) respond(console_response(path));
+    if (is_on(routes.console)) respond(console_response(request));
   } else {
     return false;
   }

@@ -7,6 +7,12 @@ Service::Service(Webhook::Context context, const std::vector<Settings>& webhooks
   context_.is_realm_ready = [this, is_ready = std::move(context_.is_realm_ready)] {
     return !is_shutting_down_ && is_ready();
   };
+  context_.realm.procedures().add(
+      {"spillway.webhook.list", realm::Scope::realm, {}, [this](const realm::ProcedureCall& call) {
+         Value entries = Value::array();
+         for (const auto& [name, webhook] : running_) entries.push_back(webhook->describe());
+         call.reply.result(std::move(entries));
+       }});
   reconfigure(webhooks);
 }
 

@@ -52,6 +52,21 @@ void Webhook::stop() {
                 [this](const auto& /*result*/) { session_.disconnect(); });
 }
 
+Value Webhook::describe() const {
+  const Instant now = context_.realm.timers().now();
+  return {
+      {"stream", settings_.stream},
+      {"queue", settings_.queue},
+      {"host", settings_.host},
+      {"joined", is_member_},
+      {"in_flight", in_flight_},
+      {"delivered", counts_.delivered},
+      {"failed", counts_.failed},
+      {"dead", counts_.dead},
+      {"paused_ms", std::chrono::ceil<Milliseconds>(std::max(paused_until_, now) - now).count()},
+      {"last_error", last_error_.empty() ? Value() : Value(last_error_)}};
+}
+
 void Webhook::join() {
   if (is_stopping_) return;
   if (!context_.is_realm_ready()) return join_timer_.start(kJoinAgainAfter);
@@ -74,12 +89,13 @@ void Webhook::join() {
 void Webhook::on_joined(const Expected<Value>& result) {
   if (is_stopping_) return;
   if (!result) {
-    warn("cannot join its queue: " + result.error().message);
+    last_error_ = "cannot join its queue: " + result.error().message;
+    warn(last_error_);
     // After a reload, it must not go on under a filter that the configuration no longer has.
     if (is_member_) session_.call("spillway.queue.leave", queue_name());
     return lose_membership();
   }
-  is_member_ = true;
+  if (!std::exchange(is_member_, true)) last_error_.clear();
   max_attempts_ = wamp::uint_at(*result, "max_attempts");
   touch_interval_ = Milliseconds{wamp::uint_at(*result, "ack_timeout_ms") / kTouchesPerTimeout + 1};
   if (max_attempts_ != settings_.max_attempts) {
@@ -132,11 +148,13 @@ void Webhook::on_response(const Delivery& delivery, const Expected<Http::Respons
   const bool is_held = held_.erase(delivery.id) > 0;
   if (response && is_success(response->status)) {
     ++counts_.delivered;
+    last_error_.clear();
     if (is_held) session_.call("spillway.queue.ack", {{"delivery", delivery.id}});
     return send_waiting();
   }
 
   ++counts_.failed;
+  last_error_ = cause_of(response);
   const auto retry_after = response ? response->retry_after : std::nullopt;
   // Without a pause, a long backlog would use up its attempts at the speed of the refusals.
   if (!response || is_overload(response->status)) {
@@ -150,7 +168,7 @@ void Webhook::on_response(const Delivery& delivery, const Expected<Http::Respons
     const bool is_last = delivery.attempt >= max_attempts_;
     counts_.dead += is_last ? 1 : 0;
     warn(fmt::format("attempt {} for sequence {} failed with {}; {}", delivery.attempt,
-                     delivery.sequence, cause_of(response),
+                     delivery.sequence, last_error_,
                      is_last ? "the event is now a dead letter"
                              : fmt::format("the next is in {} ms", delay.count())));
   }

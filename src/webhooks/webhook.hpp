@@ -43,6 +43,8 @@ class Webhook : public std::enable_shared_from_this<Webhook> {
   const Counts& counts() const { return counts_; }
   bool is_member() const { return is_member_; }
   std::size_t in_flight() const { return in_flight_; }
+  // An entry of spillway.webhook.list.
+  Value describe() const;
 
  private:
   void join();
@@ -68,6 +70,7 @@ class Webhook : public std::enable_shared_from_this<Webhook> {
   std::deque<Delivery> waiting_;
   std::size_t in_flight_ = 0;
   Counts counts_;
+  std::string last_error_;  // empty after a success
   std::minstd_rand random_{std::random_device{}()};
   ThrottledLog log_;
   Instant paused_until_;

@@ -11,6 +11,8 @@ tests:
       - { series: 'spillway_slow_sessions{realm="bursty",policy="notify"}', values: 9x10 }
       - { series: 'spillway_backlogs{realm="busy",cause="transport"}', values: 3x10 }
       - { series: 'spillway_slow_sessions{realm="busy",policy="notify"}', values: 0x10 }
+      - { series: 'spillway_stalled_sessions{realm="hung"}', values: 1x10 }
+      - { series: 'spillway_stalled_sessions{realm="hiccup"}', values: 0x8 1x1 }
       - { series: 'spillway_events_dropped_total{realm="a",reason="conflate"}', values: 0+5x10 }
       - { series: 'spillway_events_dropped_total{realm="a",reason="session_ended"}', values: 0+5x10 }
       - { series: 'spillway_retained_dropped_total{realm="a",reason="max_retained"}', values: 0+5x10 }
@@ -40,6 +42,7 @@ tests:
         expr: sum without (alertstate, severity) (ALERTS{alertstate="firing"})
         exp_samples:
           - { value: 1, labels: '{alertname="SpillwaySlowSubscriber",realm="slow",cause="transport"}' }
+          - { value: 1, labels: '{alertname="SpillwayStalledSubscriber",realm="hung"}' }
           - { value: 1, labels: '{alertname="SpillwayDroppingEvents",realm="a",reason="conflate"}' }
           - { value: 1, labels: '{alertname="SpillwayNotRetainingEvents",realm="a",reason="max_retained"}' }
           - { value: 1, labels: '{alertname="SpillwayEvictingSessions",realm="a",reason="disk_budget"}' }

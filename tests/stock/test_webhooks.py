@@ -92,6 +92,25 @@ async def test_a_redirect_is_not_followed_and_ends_as_a_dead_letter(start_router
 
 
 @pytest.mark.one_process
+async def test_the_list_of_webhooks_has_the_last_error_until_a_success(start_router):
+    async with Endpoint() as endpoint:
+        router = start_router(ORDERS + webhook(f"{endpoint.url}/s3cr3t", first_retry="10ms"))
+        session = await router.join()
+        await session.announce("shop.order.new", 1)
+        (await endpoint.next()).answer(500)
+        retry = await endpoint.next()
+        (failing,) = await session.call("spillway.webhook.list")
+        wanted = {"stream": "orders", "queue": "billing", "joined": True, "in_flight": 1}
+        assert (wanted | {"failed": 1, "last_error": "status 500"}).items() <= failing.items()
+        assert "s3cr3t" not in str(failing)
+
+        retry.answer(200)
+        await settled(session)
+        (working,) = await session.call("spillway.webhook.list")
+        assert (working["delivered"], working["last_error"]) == (1, None)
+
+
+@pytest.mark.one_process
 async def test_an_endpoint_that_hangs_times_out_and_holds_up_nothing(start_router):
     async with Endpoint() as hanging, Endpoint() as impatient, Endpoint() as healthy:
         router = start_router(

@@ -1,7 +1,5 @@
 #include "auth/tokens/token_expiry.hpp"
 
-#include "base/log.hpp"
-
 namespace spillway::auth {
 namespace {
 
@@ -11,8 +9,6 @@ constexpr int kExpiriesPerTurn = 128;
 }  // namespace
 
 void ask_for_new_token(realm::Realm& realm, realm::Session& session) {
-  spdlog::debug("realm {}: session {} of {} needs a new token", realm.settings().name,
-                number(session.id), quote(session.identity.authid));
   realm.close(session, {.reason = std::string(realm::reason::kTokenExpired),
                         .message = "log in again with a new token",
                         .parks = true,

@@ -36,8 +36,10 @@ enum class LinkMessage : std::uint8_t {
   resume_losses,
   parked_request,
   parked_report,
+  ended_session,
+  slow_episode,
 };
-inline constexpr std::size_t kLinkMessageTypes = 20;
+inline constexpr std::size_t kLinkMessageTypes = 22;
 
 class PeerLink final : private ReliableStream::Owner,
                        private policy::Outbox::Owner,

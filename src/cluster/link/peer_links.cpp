@@ -78,6 +78,11 @@ void PeerLinks::on_progress(const std::set<MemberId>& authors) {
 
 void PeerLinks::on_packet(std::string_view bytes) {
   const auto packet = Packet::parse(bytes);
+  if (const auto format = wire::Reader(bytes).get<std::uint8_t>(); format != Packet::kFormat) {
+    format_log_.warn(fmt::format(
+        "realm {}: dropped a packet of format {} from another node: this release reads format {}",
+        environment_.realm_name(), format, Packet::kFormat));
+  }
   // A packet from a member that is not yet known is dropped. It is retransmitted later.
   PeerLink* link = packet ? find(packet->from) : nullptr;
   if (link == nullptr) return;

@@ -8,6 +8,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/throttled_log.hpp"
 #include "cluster/link/peer_link.hpp"
 #include "cluster/membership.hpp"
 
@@ -71,6 +72,7 @@ class PeerLinks final : private MembershipObserver, private PeerLink::Handler {
   std::map<MemberId, std::unique_ptr<PeerLink>> links_;
   std::unique_ptr<Bus::Subscription> inbox_;
   Timer heartbeat_timer_;
+  ThrottledLog format_log_{environment_.timers(), 1};
 };
 
 }  // namespace spillway::cluster

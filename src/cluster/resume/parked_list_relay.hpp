@@ -14,13 +14,12 @@ class ParkedListRelay {
   ParkedListRelay(const Environment& environment, PeerLinks& links);
 
   // See resume::OtherNodes::add_parked().
-  void collect(Value entries, const std::optional<std::string>& authid, std::size_t limit,
-               std::function<void(Value)> done);
+  void collect(Value entries, const resume::ParkedQuery& wanted, std::function<void(Value)> done);
 
  private:
   struct Query {
     Value entries;
-    std::size_t limit;
+    resume::ParkedQuery wanted;
     std::function<void(Value)> done;
     Instant deadline;
     std::set<MemberId> awaited;

@@ -38,9 +38,9 @@ class StateFetcher final : private resume::OtherNodes, private MembershipObserve
   void on_lost(const resume::Key& key, resume::Loss loss) override {
     deps_.directory.announce_loss(key, loss);
   }
-  void add_parked(Value entries, const std::optional<std::string>& authid, std::size_t limit,
+  void add_parked(Value entries, const resume::ParkedQuery& query,
                   std::function<void(Value)> done) override {
-    deps_.parked_lists.collect(std::move(entries), authid, limit, std::move(done));
+    deps_.parked_lists.collect(std::move(entries), query, std::move(done));
   }
 
   void on_lease_changed() override;

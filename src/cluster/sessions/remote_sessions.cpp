@@ -50,8 +50,8 @@ void RemoteSessions::add_callee(const RegistrationRecord& callee) {
     const realm::Registration* rival = registry.find(callee.match, callee.procedure);
     if (rival == nullptr || callee.terms.can_share(rival->invoke)) break;
     Session& loser = *rival->callees.front().session;
-    spdlog::warn("realm {}: session {} loses {}, which was registered on another node first",
-                 realm_.settings().name, number(loser.id), quote(callee.procedure));
+    realm_.log().warn(loser, "loses {}, which was registered on another node first",
+                      quote(callee.procedure));
     registry.revoke(loser, rival->id, realm::error::kProcedureExists);
   }
   registry.add_remote(*session, callee.match, callee.procedure, callee.terms);
@@ -157,10 +157,14 @@ void RemoteSessions::on_backlog_request(PeerLink& link, wire::Reader& fields) {
   const auto callback = [this, requester = link.member(), request = fields.get<std::uint64_t>()](
                             const policy::BacklogReport& report) {
     if (PeerLink* back = links_.find(requester)) {
+      const policy::Unconfirmed unconfirmed = report.unconfirmed.value_or(policy::Unconfirmed{});
       back->send(LinkMessage::backlog_report, request, report.enqueued, report.sent,
                  report.queued_events, report.dropped, report.queued_bytes, report.spilled_bytes,
                  report.oldest.count(), report.cause, report.policy, report.times_throttled,
-                 report.rate_limited.count());
+                 report.rate_limited.count(), wire::flag(report.unconfirmed.has_value()),
+                 unconfirmed.events, unconfirmed.age.count(), wire::flag(report.is_stalled),
+                 wire::flag(report.is_rate_limited), report.received.messages,
+                 report.received.bytes, report.received.per_second);
     }
   };
   const Session* session = realm_.find(fields.get<SessionId>());
@@ -179,6 +183,16 @@ void RemoteSessions::on_backlog_report(PeerLink& link, wire::Reader& fields) {
   std::chrono::milliseconds::rep rate_limited = 0;
   if (!fields.rest().empty()) fields.read(report.times_throttled, rate_limited);
   report.rate_limited = std::chrono::milliseconds(rate_limited);
+  // Likewise for the rest, which came later still.
+  if (!fields.rest().empty()) {
+    const bool has_checkpoints = fields.flag();
+    const policy::Unconfirmed unconfirmed{fields.get<std::uint64_t>(),
+                                          std::chrono::milliseconds(fields.get<std::int64_t>())};
+    if (has_checkpoints) report.unconfirmed = unconfirmed;
+    report.is_stalled = fields.flag();
+    report.is_rate_limited = fields.flag();
+    fields.read(report.received.messages, report.received.bytes, report.received.per_second);
+  }
   fields.require(report.cause <= policy::BacklogCause::transport &&
                  report.policy <= Policy::disconnect);
   if (const auto request = backlog_requests_[link.member()].extract(id)) request.mapped()(report);

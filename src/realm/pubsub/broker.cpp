@@ -113,8 +113,7 @@ void Broker::revoke(Session& session, SubscriptionId subscription, std::string_v
 }
 
 void Broker::notify_revoked(Session& session, Value what) {
-  spdlog::warn("realm {}: session {} lost the right to {}", settings_.name, number(session.id),
-               quote(what.dump()));
+  message_sender_.log().warn(session, "lost the right to {}", quote(what.dump()));
   what["reason"] = error::kNotAuthorized;
   publish_meta_to(session, kOnRevoked, Value::array({std::move(what)}));
 }

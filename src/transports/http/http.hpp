@@ -13,6 +13,7 @@ namespace spillway::transports {
 struct HttpRequest {
   std::string path;  // as it was sent, without the query
   bool head_only = false;
+  std::string query;  // as it was sent, with its "?", or empty
 };
 
 enum class HttpStatus : std::uint16_t { ok = 200, moved = 308, not_found = 404, unavailable = 503 };

@@ -109,8 +109,9 @@ std::string accept_key_for(const std::string& key) {
 std::optional<HttpRequest> as_http_request(const Request& request) {
   const bool head_only = request.method() == http::verb::head;
   if (!head_only && request.method() != http::verb::get) return std::nullopt;
-  return HttpRequest{std::string(request.target().substr(0, request.target().find('?'))),
-                     head_only};
+  const std::string target(request.target());
+  const std::size_t path_size = std::min(target.find('?'), target.size());
+  return HttpRequest{target.substr(0, path_size), head_only, target.substr(path_size)};
 }
 
 HandshakeResult handle_upgrade_request(const Request& request, bool has_body,

@@ -1,0 +1,40 @@
+// The arguments `authid` and `contains` of the procedures that list sessions.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "meta/aliases.hpp"
+
+namespace spillway::meta {
+
+class SessionFilter {
+ public:
+  explicit SessionFilter(const ProcedureCall& call)
+      : authid_(call.find<std::string>("authid")),
+        part_(call.get<std::string>("contains", "")),
+        shows_addresses_(call.caller.may(realm::Action::call, "wamp.session.get")) {}
+
+  // Addresses are for callers who may read those of present sessions. Others cannot search by them
+  // either, since that would reveal them.
+  bool shows_addresses() const { return shows_addresses_; }
+
+  bool matches(SessionId id, std::string_view authid, std::string_view address) const {
+    if (authid_ && authid != *authid_) return false;
+    return has_part(authid) || (shows_addresses_ && has_part(address)) ||
+           has_part(std::to_string(number(id)));
+  }
+
+  // Whether `contains` is the whole authid.
+  bool names(std::string_view authid) const { return authid == part_; }
+
+ private:
+  bool has_part(std::string_view text) const { return text.find(part_) != std::string_view::npos; }
+
+  std::optional<std::string> authid_;
+  std::string part_;
+  bool shows_addresses_;
+};
+
+}  // namespace spillway::meta
