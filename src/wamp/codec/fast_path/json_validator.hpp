@@ -60,10 +60,16 @@ class Validator {
   // `levels` is how deep it may nest, itself included.
   const char* container(const char* at, std::size_t levels) {
     if (levels == 0) return nullptr;
+    if (*at == '[' && at[1] == '"') {  // many lists hold nothing but text
+      at = text(at + 1);
+      if (at == nullptr) return nullptr;
+      at = skip_blanks(at);
+      if (*at != ',') return *at == ']' ? at + 1 : nullptr;
+    }
     Stack stack{2U | (*at == '{' ? 1U : 0U), std::min<std::size_t>(levels, kMaxLevels)};
     // From here on, `at` is a bracket, comma or colon that has been checked against what precedes
     // it.
-    for (bool text_is_next = *at == '[' && at[1] == '"'; !stack.is_empty();) {
+    for (bool text_is_next = false; !stack.is_empty();) {
       at = std::exchange(text_is_next, false) ? text_item(at, stack)
                                               : items(at, stack, text_is_next);
       if (at == nullptr) return nullptr;

@@ -146,16 +146,17 @@ class Avx512Window {
                    : _mm512_maskz_loadu_epi8((Mask{1} << (end - at)) - 1, at)) {}
 
   [[SPILLWAY_AVX512]] Mask equal(char byte) const {
-    return _mm512_cmpeq_epi8_mask(bytes_, _mm512_set1_epi8(byte));
+    return in_register(_mm512_cmpeq_epi8_mask(bytes_, _mm512_set1_epi8(byte)));
   }
   [[SPILLWAY_AVX512]] Mask equal(char byte, char care) const {
-    return _mm512_cmpeq_epi8_mask(bytes_ & _mm512_set1_epi8(care), _mm512_set1_epi8(byte));
+    return in_register(
+        _mm512_cmpeq_epi8_mask(bytes_ & _mm512_set1_epi8(care), _mm512_set1_epi8(byte)));
   }
   [[SPILLWAY_AVX512]] Mask between(char low, char high) const {
-    return _mm512_cmple_epu8_mask(_mm512_sub_epi8(bytes_, _mm512_set1_epi8(low)),
-                                  _mm512_set1_epi8(static_cast<char>(high - low)));
+    return in_register(_mm512_cmple_epu8_mask(_mm512_sub_epi8(bytes_, _mm512_set1_epi8(low)),
+                                              _mm512_set1_epi8(static_cast<char>(high - low))));
   }
-  [[SPILLWAY_AVX512]] Mask non_ascii() const { return _mm512_movepi8_mask(bytes_); }
+  [[SPILLWAY_AVX512]] Mask non_ascii() const { return in_register(_mm512_movepi8_mask(bytes_)); }
   [[SPILLWAY_AVX512]] Mask special_in_text() const {
     return _mm512_cmple_epi8_mask(bytes_ ^ _mm512_set1_epi8(2), _mm512_set1_epi8(' ')) |
            equal('\\');
@@ -166,6 +167,13 @@ class Avx512Window {
   }
 
  private:
+  // Left to itself, the compiler moves masks back to the vector unit to combine them, and each such
+  // trip stalls the processor.
+  static Mask in_register(Mask mask) {
+    asm("" : "+r"(mask));
+    return mask;
+  }
+
   alignas(kWindowSize) __m512i bytes_;
 };
 // NOLINTEND(portability-simd-intrinsics)
