@@ -12,6 +12,9 @@ namespace {
   return {error::kInvalidUri, quote(uri) + " is reserved: wamp. and spillway. are the router's"};
 }
 
+const Value& options_of(const auto& request) { return request.options; }
+const Value& options_of(const wamp::Publish& request) { return request.all_options(); }
+
 }  // namespace
 
 // Visits one message of a session that has joined.
@@ -175,7 +178,8 @@ class Realm::Dispatcher {
     if (Request::kType == wamp::Publish::kType) {
       ++realm_.message_sender_.counters().refused_publications[std::string(refusal.uri)];
     }
-    if (Request::kType != wamp::Publish::kType || wamp::is_set(request.options, "acknowledge")) {
+    if (Request::kType != wamp::Publish::kType ||
+        wamp::is_set(options_of(request), "acknowledge")) {
       realm_.message_sender_.refuse(session_, Request::kType, request.request, refusal);
     } else if (session_.unreported_errors++ == 0) {
       realm_.log_.warn(session_, "was refused a publication, which asked for no answer: {}",
@@ -186,7 +190,8 @@ class Realm::Dispatcher {
   template <class Request>
   bool authorize(const Request& request, Action action, std::string_view uri,
                  wamp::Match match = wamp::Match::exact) {
-    return apply_decision(request, realm_.permit(session_, {action, uri, match, request.options}));
+    return apply_decision(request,
+                          realm_.permit(session_, {action, uri, match, options_of(request)}));
   }
 
   template <class Request>

@@ -11,6 +11,7 @@
 #include "realm/session.hpp"
 #include "realm/session_log.hpp"
 #include "realm/wamp_error.hpp"
+#include "wamp/codec/encoder.hpp"
 #include "wamp/messages/messages.hpp"
 
 namespace spillway::realm {
@@ -53,6 +54,11 @@ class MessageSender {
   // represent it. Does nothing for a closed session.
   std::optional<WampError> send(Session& to, const wamp::Message& message,
                                 const FrameLabel& label = {});
+
+  // A fast path. Every client accepts a message of this size.
+  void send(Session& to, wamp::Published message) {
+    if (to.state != Session::State::closed) deliver(to, wamp::encode(to.serializer, message));
+  }
 
   // Sends ERROR, with the error's message as its only positional argument. If the session cannot
   // take the arguments, it gets fewer.

@@ -223,6 +223,31 @@ TEST_CASE("transcoding gives the bytes that the full readers give") {
   }
 }
 
+TEST_CASE("the usual options of a publication become flags, and no others are lost") {
+  Decoder decoder;
+  const std::vector<std::pair<std::string, bool>> cases{
+      {R"({"acknowledge":true})", true},
+      {R"({"exclude_me":false})", true},
+      {R"({"acknowledge":true,"exclude_me":false})", true},
+      {R"({"acknowledge":false})", false},
+      {R"({"acknowledge":1})", false},
+      {R"({"exclude_me":true})", false},
+      {R"({"acknowledge":true,"retain":true})", false}};
+  for (const auto& [text, is_flags] : cases) {
+    // Twice in each, since the decoder remembers the last.
+    for (const Serializer serializer :
+         {test::kJson, test::kJson, test::kCbor, test::kCbor, test::kMsgpack}) {
+      CAPTURE(text);
+      const std::string bytes = test::reference_bytes(serializer, {16, 1, Value::parse(text), "a"});
+      const auto message = decoder.decode(serializer, bytes);
+      const auto& publish = std::get<Publish>(*message);
+      CHECK(publish.options.is_null() == is_flags);
+      CHECK(publish.all_options().dump() == text);
+      CHECK(encode(serializer, *message)->bytes() == bytes);
+    }
+  }
+}
+
 TEST_CASE("a float with few decimals is written as the standard library writes it") {
   std::mt19937_64 random(1);
   for (int round = 0; round < 20'000; ++round) {

@@ -36,7 +36,9 @@ std::optional<WampError> Broker::publish(Session& publisher, const wamp::Publish
     disclose(publisher, "publisher", publication.details);
   }
   if (!request.options.is_null()) return publish_with_options(publisher, request, publication);
-  route_and_record(publication, publisher, std::nullopt);
+  if (request.flags.includes_me) publication.excluded = {};
+  route_and_record(publication, publisher,
+                   request.flags.acknowledge ? std::optional(request.request) : std::nullopt);
   return std::nullopt;
 }
 
@@ -70,8 +72,8 @@ std::optional<WampError> Broker::publish(Session& publisher, const wamp::Publish
   return std::nullopt;
 }
 
-// The HTTP bridge passes a request's Idempotency-Key on as this option. The id follows from the key,
-// so that a repeat gets the same answer.
+// The HTTP bridge passes a request's Idempotency-Key on as this option. The id follows from the
+// key, so that a repeat gets the same answer.
 bool Broker::publish_once(Session& publisher, const wamp::Publish& request,
                           Publication& publication) {
   if (publisher.peer.info().transport != "http") return false;

@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 
+#include "base/short_text.hpp"
 #include "wamp/codec/payload_rewrite.hpp"
 #include "wamp/codec/readers.hpp"
 #include "wamp/codec/text_repair.hpp"
@@ -51,7 +52,7 @@ enum class Reading : std::uint8_t { whole, form_only };
 // Reads the elements after the message type, in order. If fill() fails, failure() says why.
 class FieldReader {
  public:
-  FieldReader(Serializer serializer, const Envelope& envelope, Reading reading)
+  FieldReader(Serializer serializer, Envelope& envelope, Reading reading)
       : serializer_(serializer), reading_(reading), envelope_(envelope) {}
 
   [[gnu::cold]] Failure failure() const {
@@ -61,9 +62,14 @@ class FieldReader {
 
   template <class M>
   bool fill(M& message) {
-    if (!kLayout<M>.all_of(message, [this](auto& field) { return !next() || read(field); })) {
-      return false;
-    }
+    const auto read_field = [&]<class Field>(Field& field) {
+      if constexpr (std::is_same_v<M, Publish> && std::is_same_v<Field, Value>) {
+        return !next() || read_options(message);
+      } else {
+        return !next() || read(field);
+      }
+    };
+    if (!kLayout<M>.all_of(message, read_field)) return false;
     if constexpr (std::is_same_v<M, Hello>) restore_empty_dictionaries(message.details);
     if constexpr (HasPayload<M>) return read(message.payload);
     return true;
@@ -120,6 +126,29 @@ class FieldReader {
     return decode_into(dictionary, serializer_, bytes) || refuse(kWhatNoValueHolds);
   }
 
+  bool read_options(Publish& message) {
+    constexpr std::size_t kMaxKnownSize = 64;
+    const std::string_view bytes = current().bytes;
+    auto& known = envelope_.known_options;
+    const bool may_be_flags = current().kind == Kind::dictionary && !current().empty &&
+                              reading_ == Reading::whole && bytes.size() <= kMaxKnownSize;
+    if (!may_be_flags) return read(message.options);
+    if (known.serializer != serializer_ || !equal_short(known.bytes, bytes)) [[unlikely]] {
+      if (!read(message.options)) return false;
+      if (!remember(message.options)) return true;
+      message.options = nullptr;
+    }
+    message.flags = known.flags;
+    return true;
+  }
+
+  // Returns false unless the options are only flags.
+  [[gnu::noinline]] bool remember(const Value& options) {
+    const auto flags = PublishFlags::from(options);
+    if (flags) envelope_.known_options = {std::string(current().bytes), serializer_, *flags};
+    return flags.has_value();
+  }
+
   bool read(Payload& payload) {
     payload.serializer = serializer_;
     return (!next() || read_container(Kind::list, payload.args)) &&
@@ -136,7 +165,7 @@ class FieldReader {
 
   Serializer serializer_;
   Reading reading_;
-  const Envelope& envelope_;
+  Envelope& envelope_;
   std::size_t index_ = 0;
   std::string_view error_text_;
 };
@@ -147,7 +176,7 @@ class FieldReader {
 
 // Has a single return value, so that the result is built in the caller's memory.
 template <class M>
-[[gnu::flatten]] Expected<Message> read_fields(Serializer serializer, const Envelope& envelope,
+[[gnu::flatten]] Expected<Message> read_fields(Serializer serializer, Envelope& envelope,
                                                Reading reading) {
   Expected<Message> result(std::in_place, std::in_place_type<M>);
   FieldReader reader{serializer, envelope, reading};
@@ -160,7 +189,7 @@ struct MessageSchema {
   std::span<const std::string_view> field_names;
   std::size_t min_elements = 0;
   std::size_t max_elements = 0;
-  Expected<Message> (*read)(Serializer, const Envelope&, Reading) = nullptr;
+  Expected<Message> (*read)(Serializer, Envelope&, Reading) = nullptr;
 };
 
 constexpr auto kSchemas = table_by_type([]<class M>(std::type_identity<M>) {
@@ -226,8 +255,7 @@ std::string name_of_element(const Envelope& envelope, std::size_t index) {
 }
 
 [[gnu::always_inline]] inline Expected<Message> read_message(Serializer serializer,
-                                                             const Envelope& envelope,
-                                                             Reading reading) {
+                                                             Envelope& envelope, Reading reading) {
   if (envelope.size == 0 || !is_message_type(envelope.elements[0])) return describe_type(envelope);
   const MessageSchema& schema = kSchemas[envelope.elements[0].id];
   if (envelope.size < schema.min_elements || envelope.size > schema.max_elements) {

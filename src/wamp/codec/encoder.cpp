@@ -27,8 +27,14 @@ class Encoder {
       }
     }
     begin(M::kType, elements);
-    if (!kLayout<M>.all_of(message, [&](const auto& field) { return write(field); })) return {};
-    return finish(payload, label);
+    const auto write_field = [&]<class Field>(const Field& field) {
+      if constexpr (std::is_same_v<M, Publish> && std::is_same_v<Field, Value>) {
+        return write(message.all_options());
+      } else {
+        return write(field);
+      }
+    };
+    return kLayout<M>.all_of(message, write_field) ? finish(payload, label) : nullptr;
   }
 
   FrameRef encode_event(const FrameLabel& label, const Value& details, const Payload& payload) {
@@ -137,6 +143,10 @@ FrameRef encode(Serializer serializer, const Message& message, const FrameLabel&
 }
 
 [[gnu::flatten]] FrameRef encode(Serializer serializer, const Publish& message) {
+  return with_encoder(serializer, [&](auto& encoder) { return encoder.encode(message, {}); });
+}
+
+[[gnu::flatten]] FrameRef encode(Serializer serializer, Published message) {
   return with_encoder(serializer, [&](auto& encoder) { return encoder.encode(message, {}); });
 }
 

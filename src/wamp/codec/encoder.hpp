@@ -9,8 +9,9 @@ namespace spillway::wamp {
 // A payload that is already in `serializer` is copied, and any other is transcoded. Returns null if
 // `serializer` cannot represent the message.
 FrameRef encode(Serializer serializer, const Message& message, const FrameLabel& label = {});
-// A fast path for PUBLISH, which avoids building a Message variant.
+// Fast paths, which avoid building a Message variant.
 FrameRef encode(Serializer serializer, const Publish& message);
+FrameRef encode(Serializer serializer, Published message);
 
 // A fast path for the EVENT that `label` describes, which avoids building a Message. The label's
 // topic, if it has one, is added to the details.

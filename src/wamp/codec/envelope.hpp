@@ -12,7 +12,7 @@
 
 #include "base/text.hpp"
 #include "wamp/codec/value_handler.hpp"
-#include "wamp/messages/ids.hpp"
+#include "wamp/messages/messages.hpp"
 
 namespace spillway::wamp {
 
@@ -49,6 +49,13 @@ struct Envelope {
   // The last element that must be rewritten before recipients can read it. The fast paths do not
   // set this.
   std::optional<std::size_t> last_to_rewrite;
+  // The latest options of a PUBLISH that were only flags. A client sends the same ones again and
+  // again.
+  struct {
+    std::string bytes;
+    Serializer serializer{};
+    PublishFlags flags;
+  } known_options;
 
   // The result of splitting a message that is valid to its end.
   ParseError result() const {

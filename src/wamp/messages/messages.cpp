@@ -45,4 +45,20 @@ OwnedMessage::OwnedMessage(Message message) : message_(std::move(message)) {
   std::visit(hold, message_);
 }
 
+std::optional<PublishFlags> PublishFlags::from(const Value& options) {
+  const PublishFlags flags{options.contains("acknowledge"), options.contains("exclude_me")};
+  return options == flags.to_options() ? std::optional(flags) : std::nullopt;
+}
+
+// Not inlined, because the encoder flattens its calls, and GCC would take minutes over this one.
+[[gnu::noinline]] const Value& PublishFlags::to_options() const {
+  // Never destroyed, as a static Router may outlive any other static.
+  static const Value& each =
+      *new Value(Value::array({nullptr,
+                               {{"acknowledge", true}},
+                               {{"exclude_me", false}},
+                               {{"acknowledge", true}, {"exclude_me", false}}}));
+  return each[(acknowledge ? 1U : 0U) + (includes_me ? 2U : 0U)];
+}
+
 }  // namespace spillway::wamp

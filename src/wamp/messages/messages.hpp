@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <spillway/value.hpp>
 #include <string_view>
 #include <variant>
@@ -87,12 +88,27 @@ struct Error {
   Payload payload;
 };
 
+// The usual options of a PUBLISH. A tree for them would cost as much as all the rest of routing.
+struct PublishFlags {
+  // Nullopt if there is any other option, or another value.
+  static std::optional<PublishFlags> from(const Value& options);
+  const Value& to_options() const;
+
+  bool acknowledge = false;  // `acknowledge` is true
+  bool includes_me = false;  // `exclude_me` is false
+};
+
 struct Publish {
   static constexpr auto kType = MessageType::publish;
   RequestId request{};
-  Value options;
+  Value options;  // null where `flags` stand for them
   std::string_view topic;
   Payload payload;
+  PublishFlags flags;
+
+  const Value& all_options() const {
+    return flags.acknowledge || flags.includes_me ? flags.to_options() : options;
+  }
 };
 
 struct Published {
