@@ -3,7 +3,7 @@
 #include <boost/container/small_vector.hpp>
 #include <utility>
 
-#include "wamp/codec/fast_path/json_emitter.hpp"
+#include "wamp/codec/fast_path/emit.hpp"
 #include "wamp/codec/key_writer.hpp"
 #include "wamp/codec/null_handler.hpp"
 #include "wamp/codec/readers.hpp"
@@ -19,10 +19,10 @@ class ValueBuilder final : public ValueHandler {
 
   bool null() override { return set(nullptr); }
   bool boolean(bool value) override { return set(value); }
-  bool unsigned_integer(std::uint64_t value) override { return set(value); }
+  bool unsigned_integer(std::uint64_t value) override { return set_number(value); }
   bool negative_integer(std::int64_t value) override { return set(value); }
   bool big_integer(std::string_view /*digits*/) override { return false; }
-  bool floating_point(double value) override { return set(value); }
+  bool floating_point(double value) override { return set_number(value); }
   bool text(std::string_view value) override {
     Value& slot = next_slot();
     if (slot.is_string()) {
@@ -57,6 +57,10 @@ class ValueBuilder final : public ValueHandler {
     return true;
   }
   bool end_dictionary() override { return close(); }
+  void begin_container(bool has_keys, std::uint32_t /*size*/) {
+    has_keys ? begin_dictionary() : begin_list();
+  }
+  void end_container(bool has_keys) { has_keys ? end_dictionary() : end_list(); }
 
  private:
   struct OpenContainer {
@@ -72,6 +76,16 @@ class ValueBuilder final : public ValueHandler {
   }
   bool set(Value value) {
     next_slot().swap(value);
+    return true;
+  }
+  template <class Number>
+  bool set_number(Number value) {
+    Value& slot = next_slot();
+    if (auto* same_type = slot.get_ptr<Number*>()) {
+      *same_type = value;
+    } else {
+      slot = value;
+    }
     return true;
   }
   bool close() {
@@ -146,10 +160,7 @@ bool walk(const Value& value, S& handler, std::size_t depth_left) {
 }
 
 [[gnu::noinline]] bool decode_into(Value& into, Serializer serializer, std::string_view bytes) {
-  if (serializer == Serializer::json) {
-    ValueBuilder builder{into};
-    if (json::Emitter(bytes, builder).emit()) return true;
-  }
+  if (ValueBuilder builder{into}; emit_fast(serializer, bytes, builder)) return true;
   ValueBuilder builder{into};
   return emit_value(serializer, bytes, builder);
 }
@@ -164,6 +175,15 @@ std::optional<Value> to_value(Serializer serializer, std::string_view bytes) {
 [[gnu::flatten]] bool append(Buffer& out, Serializer serializer, const Value& value) {
   const auto write = [&](auto& writer) { return walk(value, writer, kMaxDepth); };
   return with_writer(serializer, out, write) && out.size() <= UINT32_MAX;
+}
+
+[[gnu::noinline]] bool transcode(Serializer from, std::string_view bytes, Serializer to,
+                                 Buffer& out) {
+  const std::size_t start = out.size();
+  if (with_writer(to, out, [&](auto& writer) { return emit_fast(from, bytes, writer); }))
+    return true;
+  out.end_at(out.data() + start);
+  return with_writer(to, out, [&](auto& writer) { return emit_value(from, bytes, writer); });
 }
 
 std::optional<std::string> to_bytes(Serializer serializer, const Value& value) {
