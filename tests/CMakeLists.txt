@@ -62,7 +62,7 @@ if(SPILLWAY_CLUSTER)
                          ENVIRONMENT "${stock_environment}")
 
     # The stock clients, spread over three nodes.
-    set(spread_tests test_advanced_profile auth/test_auth test_autobahn test_batched test_listen
+    set(spread_tests test_advanced_profile auth/test_auth auth/test_templates test_autobahn test_batched test_listen
                      streams/test_filters streams/test_queues streams/test_schedules test_rate_limit test_session_meta test_slow_clients
                      streams/test_streams test_webhooks)
     list(TRANSFORM spread_tests REPLACE ".+" "tests/stock/\\0.py")

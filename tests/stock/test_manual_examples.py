@@ -55,7 +55,7 @@ def completed(text, directory, monkeypatch):
         text,
     )
     for variable in re.findall(r'_env = "(\w+)"', text):
-        monkeypatch.setenv(variable, "a secret")
+        monkeypatch.setenv(variable, "a secret of the 32 bytes that HS256 needs")
     if "[[realm]]" in text or ("[realm." not in text and "0.0.0.0" not in text):
         return text
     roles = set(re.findall(r'role = "(\w+)"', text)) - set(re.findall(r'name = "(\w+)"', text))
