@@ -114,8 +114,11 @@ void Client::Impl::publish(const std::shared_ptr<client::Request>& request, std:
   const auto payload = current->sender.pack(args, kwargs);
   wamp::Publish message{
       .options = client::options_from(options.extra), .topic = topic, .payload = payload.view()};
-  if (!options.exclude_me) message.options["exclude_me"] = false;
-  if (request) message.options["acknowledge"] = true;
+  message.flags = {.acknowledge = request != nullptr, .includes_me = !options.exclude_me};
+  if (!message.options.is_null()) {
+    const Value& flags = std::exchange(message.flags, {}).to_options();
+    if (!flags.is_null()) message.options.update(flags);
+  }
   current->sender.send(std::move(message), request);
 }
 

@@ -27,7 +27,8 @@ ClientConnection::ClientConnection(ConnectionDispatcher& dispatcher, Worker& wor
       dispatcher_(dispatcher),
       worker_(worker),
       transport_(std::move(transport)),
-      serializer_(transport_->info().serializer) {
+      serializer_(transport_->info().serializer),
+      gets_utf8_(serializer_ == Serializer::json && transport_->info().transport == "websocket") {
   transport_->set_input_budget(worker.input_budget());
   transport_->start(*this);
 }
@@ -109,7 +110,7 @@ void ClientConnection::on_message(std::string_view bytes) {
 }
 
 void ClientConnection::receive(std::string_view bytes) {
-  auto message = worker_.decoder().decode(serializer_, bytes);
+  auto message = worker_.decoder().decode(serializer_, bytes, gets_utf8_);
   if (!message && !salvage(worker_.decoder(), serializer_, bytes, message)) [[unlikely]] {
     return on_fault(message.error().message);
   }

@@ -99,6 +99,7 @@ class ClientConnection final : private transports::Transport::Handler,
   const std::unique_ptr<transports::Transport> transport_;
   ClientSession* session_ = nullptr;  // null while idle or closing
   const Serializer serializer_;
+  const bool gets_utf8_;  // the transport has checked that
   State state_ = State::idle;
   bool paused_for_realm_ = false;
   bool paused_for_handoff_ = false;

@@ -86,7 +86,10 @@ IoResult ByteStream::send(std::span<iovec> parts, std::size_t size) {
   msghdr message{};
   message.msg_iov = parts.data();
   message.msg_iovlen = parts.size();
-  const ssize_t count = ::sendmsg(socket_.get(), &message, MSG_NOSIGNAL);
+  // Most writes have one part, and the kernel then need not copy a header and a list.
+  const ssize_t count =
+      parts.size() == 1 ? ::send(socket_.get(), parts[0].iov_base, parts[0].iov_len, MSG_NOSIGNAL)
+                        : ::sendmsg(socket_.get(), &message, MSG_NOSIGNAL);
   if (const int error = errno; count < 0 && !is_transient(error)) {
     shutdown_both();
     return {.status = Status::ended, .error = error};

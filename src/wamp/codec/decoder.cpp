@@ -325,9 +325,10 @@ Decoder::Decoder(std::size_t max_nesting) : envelope_(std::make_unique<Envelope>
 
 Decoder::~Decoder() = default;
 
-Expected<Message> Decoder::decode(Serializer serializer, std::string_view bytes) {
+Expected<Message> Decoder::decode(Serializer serializer, std::string_view bytes, bool is_utf8) {
   Envelope& envelope = *envelope_;
   envelope.copies.clear();
+  envelope.is_known_utf8 = is_utf8;
   if (const ParseError fault = split(serializer, bytes, envelope); fault != ParseError::none)
       [[unlikely]] {
     return read_unusual(serializer, bytes, envelope, fault, Reading::whole);
@@ -339,6 +340,7 @@ std::optional<Message> Decoder::salvage(Serializer serializer, std::string_view 
                                         std::string_view cause) {
   Envelope& envelope = *envelope_;
   envelope.copies.clear();
+  envelope.is_known_utf8 = false;
   const ParseError fault = split(serializer, bytes, envelope);
   auto form = read_unusual(serializer, bytes, envelope, fault, Reading::form_only);
   if (!form) return std::nullopt;

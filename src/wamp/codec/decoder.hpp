@@ -20,8 +20,9 @@ class Decoder {
   explicit Decoder(std::size_t max_nesting = 128);
   ~Decoder();
 
-  // The message's views last until the next call, and no longer than `bytes`.
-  Expected<Message> decode(Serializer serializer, std::string_view bytes);
+  // The message's views last until the next call, and no longer than `bytes`. `is_utf8` spares a
+  // second check of JSON that a WebSocket has checked.
+  Expected<Message> decode(Serializer serializer, std::string_view bytes, bool is_utf8 = false);
 
   // Call this after decode() has failed with `cause`. If the message is well formed but holds an
   // unusable value, it returns a substitute for the router to handle, so that the session can

@@ -41,6 +41,7 @@ struct Envelope {
   static constexpr std::size_t kMaxElements = 7;
 
   std::size_t max_nesting = 0;
+  bool is_known_utf8 = false;
   std::array<Element, kMaxElements> elements;
   // The number of elements. After an error, it is the index of the invalid element.
   std::size_t size = 0;

@@ -21,7 +21,8 @@ class FastJsonScanner {
       if (at == nullptr || at > last) return false;
       at = json::skip_blanks(at);
       if (*at == ',') continue;
-      if (at != last || (validator_.has_non_ascii() && !is_long_utf8(message_))) return false;
+      const bool needs_check = validator_.has_non_ascii() && !envelope.is_known_utf8;
+      if (at != last || (needs_check && !is_long_utf8(message_))) return false;
       envelope.size = static_cast<std::size_t>(&next - envelope.elements.data()) + 1;
       return true;
     }
