@@ -237,8 +237,8 @@ TEST_CASE("the usual options of a publication become flags, and no others are lo
     // Twice in each, since the decoder remembers the last.
     for (const Serializer serializer :
          {test::kJson, test::kJson, test::kCbor, test::kCbor, test::kMsgpack}) {
-      CAPTURE(text);
       const std::string bytes = test::reference_bytes(serializer, {16, 1, Value::parse(text), "a"});
+      CAPTURE(bytes);
       const auto message = decoder.decode(serializer, bytes);
       const auto& publish = std::get<Publish>(*message);
       CHECK(publish.options.is_null() == is_flags);

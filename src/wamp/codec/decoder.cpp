@@ -62,13 +62,7 @@ class FieldReader {
 
   template <class M>
   bool fill(M& message) {
-    const auto read_field = [&]<class Field>(Field& field) {
-      if constexpr (std::is_same_v<M, Publish> && std::is_same_v<Field, Value>) {
-        return !next() || read_options(message);
-      } else {
-        return !next() || read(field);
-      }
-    };
+    const auto read_field = [&](auto& field) { return !next() || read_in(message, field); };
     if (!kLayout<M>.all_of(message, read_field)) return false;
     if constexpr (std::is_same_v<M, Hello>) restore_empty_dictionaries(message.details);
     if constexpr (HasPayload<M>) return read(message.payload);
@@ -126,17 +120,19 @@ class FieldReader {
     return decode_into(dictionary, serializer_, bytes) || refuse(kWhatNoValueHolds);
   }
 
-  bool read_options(Publish& message) {
+  bool read_in(auto& /*message*/, auto& field) { return read(field); }
+
+  bool read_in(Publish& message, Value& options) {
     constexpr std::size_t kMaxKnownSize = 64;
     const std::string_view bytes = current().bytes;
     auto& known = envelope_.known_options;
     const bool may_be_flags = current().kind == Kind::dictionary && !current().empty &&
                               reading_ == Reading::whole && bytes.size() <= kMaxKnownSize;
-    if (!may_be_flags) return read(message.options);
+    if (!may_be_flags) return read(options);
     if (known.serializer != serializer_ || !equal_short(known.bytes, bytes)) [[unlikely]] {
-      if (!read(message.options)) return false;
-      if (!remember(message.options)) return true;
-      message.options = nullptr;
+      if (!read(options)) return false;
+      if (!remember(options)) return true;
+      options = nullptr;
     }
     message.flags = known.flags;
     return true;

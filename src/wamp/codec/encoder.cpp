@@ -27,13 +27,7 @@ class Encoder {
       }
     }
     begin(M::kType, elements);
-    const auto write_field = [&]<class Field>(const Field& field) {
-      if constexpr (std::is_same_v<M, Publish> && std::is_same_v<Field, Value>) {
-        return write(message.all_options());
-      } else {
-        return write(field);
-      }
-    };
+    const auto write_field = [&](const auto& field) { return write_in(message, field); };
     return kLayout<M>.all_of(message, write_field) ? finish(payload, label) : nullptr;
   }
 
@@ -61,6 +55,11 @@ class Encoder {
   template <class... Ids>
   void begin(MessageType type, std::size_t elements, Ids... ids) {
     writer_.begin_message(elements, number(type), number(ids)...);
+  }
+
+  bool write_in(const auto& /*message*/, const auto& field) { return write(field); }
+  bool write_in(const Publish& message, const Value& /*options*/) {
+    return write(message.all_options());
   }
 
   template <class Id>
