@@ -9,10 +9,10 @@ from autobahn.wamp.exception import ApplicationError
 from autobahn.wamp.types import CallResult
 
 from bridge.http_client import BRIDGE, Http, post, request
-from harness import Wamp, soon, spillway
+from harness import Wamp, eventually, spillway
 from harness.certificates import Authority
 from harness.dialing import trusting
-from harness.http import fetch
+from harness.http import fetch, scrape
 from harness.proxies import ExampleNginx
 from harness.waiting import PATIENCE
 
@@ -198,11 +198,15 @@ async def test_a_shutdown_answers_what_is_in_progress(start_bridge):
     assert await idle.is_closed()
 
 
-async def test_large_bodies_take_turns_within_max_input(start_bridge):
-    router = start_bridge('[limits]\nmax_message = "1MiB"\nmax_input = "4MiB"')
-    body = NEWS | {"args": ["x" * 900_000]}
-    responses = await soon(asyncio.gather(*(post(router, "/publish", body) for _ in range(4))))
-    assert all("id" in response.json for response in responses)
+@pytest.mark.one_process
+async def test_a_stalled_body_gives_its_room_in_max_input_to_one_that_waits(start_bridge):
+    router = start_bridge('[limits]\nmax_message = "1MiB"\nmax_input = "2MiB"')
+    for held in (1_000_000, 2_000_000):
+        stalled = await Http.open(router)
+        stalled.send("/publish", b" " * 1_000_000, {"Content-Length": 1_040_000})
+        await eventually(lambda: scrape(router), lambda found, n=held: found["input_bytes"] >= n)
+    assert "id" in (await post(router, "/publish", NEWS | {"args": ["x" * 900_000]})).json
+    assert (await stalled.response()).is_refusal(503, "max_input")
 
 
 @pytest.mark.one_process

@@ -1,9 +1,11 @@
 """Who an HTTP request is, and what it may do."""
 
 import json
+import time
 
 import pytest
 
+from auth.token_issuer import ROLES, as_root, jwt_table, key_for
 from bridge.http_client import Http, basic, post, signed
 from harness import Wamp, eventually
 from harness.http import scrape
@@ -60,6 +62,24 @@ async def test_a_wrong_login_is_refused_before_its_body_and_then_locked_out(star
     assert "id" in (await post(router, "/publish", NEWS, BOB)).json
 
 
+async def test_a_bearer_token_has_its_own_topics_until_it_expires(start_bridge):
+    key = key_for("HS256")
+    router = start_bridge(ROLES + jwt_table(secret=key.private, leeway="0s"))
+    leaves = await (await as_root(router)).watch("wamp.session.on_leave")
+    own = {"topic": "driver.ann.news"}
+    for seconds in range(2, 12):  # a slow machine may need a longer life
+        bearer = {"Authorization": f"Bearer {key.token(exp=int(time.time()) + seconds)}"}
+        client = await Http.open(router)
+        if (response := await client.post("/publish", own, bearer)).status == 200:
+            break
+    assert "id" in response.json
+    await leaves.next()
+    assert (await client.post("/publish", own, bearer)).is_refusal(401, "not accepted")
+
+    other = {"Authorization": f"Bearer {key.token(sub='bob')}"}
+    assert (await post(router, "/publish", own, other)).json["error"] == "wamp.error.not_authorized"
+
+
 async def test_a_connection_outlives_the_end_of_its_session(start_bridge):
     router = start_bridge(USERS)
     root = await log_in(router, "ticket", "root", ticket="root's ticket")
@@ -114,13 +134,9 @@ async def test_a_login_has_one_rate_limit_for_all_its_connections(start_bridge):
     router = start_bridge(USERS + 'rate_limit = { bytes = "1kB", burst = "1s" }')
     assert "id" in (await post(router, "/publish", NEWS, ADA)).json
     (await Http.open(router)).send("/publish", NEWS | {"args": ["x" * 200_000]}, ADA)
-    await metrics_show_a_wait(router)
+    await eventually(lambda: scrape(router), lambda found: found["rate_limited_seconds_total"] > 99)
     assert (await post(router, "/publish", NEWS, ADA)).is_refusal(429, "rate_limit")
     assert "id" in (await post(router, "/publish", NEWS, BOB)).json
-
-
-async def metrics_show_a_wait(router):
-    await eventually(lambda: scrape(router), lambda found: found["rate_limited_seconds_total"] > 99)
 
 
 async def test_a_page_needs_an_allowed_origin_and_a_preflight(start_bridge):
