@@ -8,9 +8,11 @@
 namespace spillway::streams {
 namespace {
 
-constexpr std::size_t kMaxAppendedBytes = Context::kMaxUnsyncedBytes;
-// The deliveries of one dispatch, besides the first to each watcher.
-constexpr std::size_t kDispatchBudget = 4 * kSliceItems;
+// For the events that wait to be matched, and likewise for those that wait to be served.
+constexpr std::size_t kMaxWaitingBytes = Context::kMaxUnsyncedBytes;
+constexpr std::chrono::milliseconds kServeEvery{1};
+// This many deliveries end a loop turn. One group gets no more, besides one for each watcher.
+constexpr std::size_t kServeBudget = 4 * kSliceItems;
 
 std::size_t memory_of(const Event& event) { return sizeof event + event.size(); }
 
@@ -36,13 +38,16 @@ StreamTail::Watch::~Watch() {
   tail_.filtered_.erase(*entry_);
   Group& group = *tail_.groups_.find(filter_->match, filter_->topic);
   group.watchers.erase(entry_);
-  if (group.watchers.empty()) tail_.groups_.erase(filter_->match, filter_->topic);
+  if (!group.watchers.empty()) return;
+  if (!group.matched.empty()) tail_.waiting_.erase(group.place);
+  tail_.groups_.erase(filter_->match, filter_->topic);
 }
 
 StreamTail::StreamTail(Context& context, std::string stream)
     : context_(context),
       stream_(std::move(stream)),
-      retry_(context.realm.timers(), [this] { advance(); }) {}
+      retry_(context.realm.timers(), [this] { advance(); }),
+      serve_timer_(context.realm.timers(), [this] { serve(); }) {}
 
 void StreamTail::start_at(Sequence last) {
   if (!last_) on_growth(last);
@@ -56,6 +61,7 @@ void StreamTail::on_growth(Sequence last) {
 }
 
 void StreamTail::on_rewind(Sequence kept) {
+  serve(/*all=*/true);
   ++rewinds_;
   if (last_) last_ = std::min(*last_, kept);
   position_ = std::min(position_, kept);
@@ -77,7 +83,7 @@ store::Callback<store::AppendResult> StreamTail::observe(
 }
 
 void StreamTail::remember(Event event) {
-  if (event.sequence <= position_ || appended_bytes_ >= kMaxAppendedBytes) return;
+  if (event.sequence <= position_ || appended_bytes_ >= kMaxWaitingBytes) return;
   appended_bytes_ += memory_of(event);
   appended_.push_back(std::move(event));
 }
@@ -120,27 +126,57 @@ void StreamTail::take(Expected<store::Page> page, Sequence first) {
   dispatch(page->events);
 }
 
-// Each watcher gets all of its events together, so that they share a write to its socket.
-void StreamTail::dispatch(std::span<const Event> events) {
+void StreamTail::dispatch(std::span<Event> events) {
   if (events.empty()) return;
   position_ = events.back().sequence;
   last_ = std::max(position_, last());
-  std::vector<Group*> found;
-  for (const Event& event : events) {
+  for (Event& next : events) {
+    const Event& event = matched_.emplace_back(std::move(next));
+    bool is_wanted = false;
     groups_.for_each_match(event.topic, [&](Group& group) {
-      if (group.matched.empty()) found.push_back(&group);
+      if (group.matched.empty()) group.place = waiting_.insert(waiting_.end(), &group);
       group.matched.push_back(&event);
+      is_wanted = true;
     });
+    if (is_wanted) {
+      matched_bytes_ += memory_of(event);
+    } else {
+      matched_.pop_back();
+    }
   }
-  std::size_t budget = kDispatchBudget;
-  for (Group* group : found) {
-    const std::vector<const Event*> matched = std::exchange(group->matched, {});
-    for (Watcher* watcher : group->watchers) watcher->on_events(matched, budget);
+  serve();
+}
+
+void StreamTail::serve(bool all) {
+  const Instant now = context_.realm.timers().now();
+  next_serve_ = std::max<Instant>(next_serve_, now - kServeBurst * kServeInterval);
+  std::size_t deliveries = 0;
+  for (free_served(); !waiting_.empty(); free_served()) {
+    if (next_serve_ < now && deliveries < kServeBudget) {
+      next_serve_ += kServeInterval;
+    } else if (!all && matched_bytes_ < kMaxWaitingBytes) {
+      if (!serve_timer_.running()) serve_timer_.start(kServeEvery);
+      return;
+    }
+    Group& group = *waiting_.front();
+    waiting_.pop_front();
+    const std::vector<const Event*> events = std::exchange(group.matched, {});
+    std::size_t budget = kServeBudget;
+    for (Watcher* watcher : group.watchers) watcher->on_events(events, budget);
+    deliveries += group.watchers.size() + kServeBudget - budget;
+  }
+}
+
+void StreamTail::free_served() {
+  const Event* needed = waiting_.empty() ? nullptr : waiting_.front()->matched.front();
+  for (; !matched_.empty() && &matched_.front() != needed; matched_.pop_front()) {
+    matched_bytes_ -= memory_of(matched_.front());
   }
 }
 
 void StreamTail::skip_to(Sequence sequence) {
   if (sequence <= position_) return;
+  serve(/*all=*/true);
   const SequenceRange range{std::exchange(position_, sequence) + 1, sequence};
   last_ = std::max(sequence, last());
   for (Watcher* watcher : filtered_) watcher->on_range(range);

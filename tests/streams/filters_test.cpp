@@ -9,6 +9,8 @@ namespace {
 using namespace std::chrono_literals;
 
 struct Filtered : StreamsRig {
+  static constexpr std::size_t kCrowd = StreamTail::kServeBurst + FollowApi::kMaxFollows;
+
   static Value only(const std::string& topic, Value more = Value::object()) {
     more["topic"] = topic;
     return more;
@@ -25,6 +27,22 @@ struct Filtered : StreamsRig {
   void keep_only(std::uint64_t events) {
     settings.streams[0].retention.max_events = events;
     service.reconfigure(settings);
+    store->flush();
+  }
+  // One follow of its own for each of more topics than the tail serves at once.
+  std::vector<FakeClient*> crowd() {
+    std::vector<FakeClient*> sessions;
+    for (std::size_t n = 0; n < kCrowd; ++n) {
+      if (n % FollowApi::kMaxFollows == 0) sessions.push_back(&client());
+      const std::string name = "order.crowd." + std::to_string(n);
+      send(*sessions.back(), "stream.follow", {"orders"}, only(name, {{"label", name}}));
+    }
+    store->flush();
+    for (FakeClient* session : sessions) session->inbox.clear();
+    return sessions;
+  }
+  void publish_to_crowd() {
+    for (std::size_t n = 0; n < kCrowd; ++n) publisher.publish("order.crowd." + std::to_string(n));
     store->flush();
   }
   // As another node's appends, which this one learns of only by the stream's growth.
@@ -102,6 +120,28 @@ TEST_CASE_FIXTURE(Filtered, "followers that have caught up do not each read the 
   }
 }
 
+TEST_CASE_FIXTURE(Filtered, "past a burst, followers take turns and get their events together") {
+  const auto sessions = crowd();
+  FakeClient& last = *sessions.back();
+  publish_to_crowd();
+  CHECK(sessions.front()->inbox.size() == FollowApi::kMaxFollows);
+  publish_to_crowd();
+  CHECK(last.received_nothing());
+
+  sessions.front()->disconnect();
+  SUBCASE("as time passes") { pass(50ms); }
+  SUBCASE("at once if their events take too much memory") {
+    const Value large = Value::array({std::string(Context::kMaxUnsyncedBytes / 8, 'x')});
+    for (int n = 0; n < 8; ++n) {
+      publisher.publish("order.crowd." + std::to_string(FollowApi::kMaxFollows), large);
+      store->flush();
+    }
+  }
+  const Value sequences = each("sequence", received(last));
+  REQUIRE(sequences.size() == 2 * FollowApi::kMaxFollows);
+  CHECK(sequences[1] == sequences[0].get<Sequence>() + kCrowd);
+}
+
 TEST_CASE_FIXTURE(Filtered, "retention of other topics' events is no gap for a follower") {
   keep_only(3);
   FakeClient& follower = follower_of("order.mine");
@@ -157,6 +197,11 @@ TEST_CASE_FIXTURE(Filtered, "followers get exactly their events, however they st
   const auto some_topic = [&] { return "order." + std::to_string(random() % 3); };
   std::vector<std::pair<FakeClient*, std::string>> followers;
   store->max_search = 7;
+  SUBCASE("served at once") {}
+  SUBCASE("served in turn") {
+    crowd();
+    publish_to_crowd();
+  }
   for (int step = 0; step < 300; ++step) {
     const auto choice = random() % 16;
     if (choice == 0 || followers.empty()) {
@@ -171,8 +216,12 @@ TEST_CASE_FIXTURE(Filtered, "followers get exactly their events, however they st
       publisher.publish(some_topic());
     } else if (choice < 15) {
       store->flush();
+    } else {
+      clock.advance(200us);
     }
   }
+  store->flush();
+  pass(50ms);
   for (const auto& [follower, topic] : followers) {
     follower->catch_up();
     store->flush();
