@@ -16,7 +16,7 @@ const PATIENCE_MS = 60_000;
 // With $SPILLWAY_NATS, a JSON list of URLs, each test gets three nodes in place of its router.
 const nats = process.env.SPILLWAY_NATS;
 
-export function start(settings) {
+function start(settings) {
   const directory = mkdtempSync(join(tmpdir(), "spillway-"));
   const config = join(directory, "config.toml");
   writeFileSync(config, `spread_after = 1\n${settings}`);
@@ -28,7 +28,11 @@ export function start(settings) {
     killSignal: "SIGKILL",
   });
 
-  const router = { child, log: "" };
+  const router = { child, config, log: "", hasCrashed: false };
+  router.crash = () => {
+    router.hasCrashed = true;
+    child.kill("SIGKILL");
+  };
   router.exited = once(child, "close").finally(() => rmSync(directory, { recursive: true }));
   router.urls = new Promise((resolve) => {
     child.stderr.on("data", (text) => {
@@ -41,35 +45,38 @@ export function start(settings) {
   return router;
 }
 
-function startAll(settings) {
+function startAll(settings, lease) {
   if (!nats) return [start(settings)];
-  const cluster = `[cluster]\nnats = ${nats}\nname = "${randomUUID()}"\nlease = "20s"`;
+  const cluster = `[cluster]\nnats = ${nats}\nname = "${randomUUID()}"\nlease = "${lease}"`;
   return ["a", "b", "c"].map((node) => start(`${settings}\n${cluster}\nnode = "${node}"`));
 }
 
 // A test with a router of its own, which must then exit with 0 and without a sanitizer's report.
 // `body` gets the router's URLs by scheme, each time from the next node if there are several, and
-// `settings` is TOML for its configuration.
-export function routerTest(name, body, settings = "") {
-  test(name, { timeout: 2 * PATIENCE_MS }, async () => {
-    const routers = startAll(settings);
+// then the routers themselves. `settings` is TOML for the configuration, or a function that gives it.
+export function routerTest(name, body, settings = "", { lease = "20s", skip = false } = {}) {
+  test(name, { timeout: 2 * PATIENCE_MS, skip }, async (context) => {
+    const toml = typeof settings === "function" ? await settings(context) : settings;
+    const routers = startAll(toml, lease);
     const run = async () => {
       const urls = await Promise.all(routers.map((router) => router.urls));
       let turn = 0;
-      await body(new Proxy(urls[0], { get: (_, scheme) => urls[turn++ % urls.length][scheme] }));
+      const next = new Proxy(urls[0], { get: (_, scheme) => urls[turn++ % urls.length][scheme] });
+      await body(next, routers);
     };
 
     try {
-      const ended = routers.map((router) => router.exited.then(() => router));
+      const never = new Promise(() => {});
+      const ended = routers.map((one) => one.exited.then(() => (one.hasCrashed ? never : one)));
       const early = await Promise.race([run(), ...ended]);
       assert.ok(!early, `the router ended:\n${early?.log}`);
     } finally {
       for (const { child } of routers) child.kill("SIGTERM");
       await Promise.all(routers.map((router) => router.exited));
     }
-    for (const { child, log } of routers) {
+    for (const { child, log, hasCrashed } of routers) {
       assert.doesNotMatch(log, /\w+Sanitizer|runtime error:/);
-      assert.equal(child.exitCode, 0, log);
+      if (!hasCrashed) assert.equal(child.exitCode, 0, log);
     }
   });
 }
