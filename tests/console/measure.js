@@ -70,7 +70,7 @@ routerTest(`${SESSIONS} sessions`, async ({ ws, unix }) => {
     for (const view of ["Sessions", "Topics"]) {
       await median(`showing ${view}`, 1, async () => {
         await open(page, view);
-        await page.locator("tbody tr").nth(49).waitFor();
+        await page.locator("tbody tr").nth(19).waitFor();
       });
     }
   } finally {

@@ -1,8 +1,7 @@
-// Figures and payloads as people read them.
+// Figures and times as people read them.
 
 const whole = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
-const LONGEST_PAYLOAD = 2000;
 
 /** @param {number} value */
 export const count = (value) => whole.format(value);
@@ -12,6 +11,11 @@ export const compact = (value) => short.format(value < 100 ? Math.round(value * 
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 /** @param {number} time in milliseconds since 1970 */
 export const clock = (time) => new Date(time).toTimeString().slice(0, 8);
+/** The time of day, after the date unless that is today's. @param {number} time as for `clock` */
+export function moment(time) {
+  const date = new Date(time).toLocaleDateString();
+  return date === new Date().toLocaleDateString() ? clock(time) : `${date} ${clock(time)}`;
+}
 
 /** @param {number} value */
 export function bytes(value) {
@@ -29,27 +33,10 @@ export function duration(ms) {
   return ms < 7_200_000 ? `${Math.round(ms / 60_000)} min` : `${Math.round(ms / 3_600_000)} h`;
 }
 
-/** @param {import("../wamp/session.js").Payload} payload */
-export function payloadText({ args, kwargs }) {
-  const parts = Object.keys(kwargs).length > 0 ? [...args, kwargs] : args;
-  const text = parts.map((part) => JSON.stringify(part)).join(", ");
-  if (text.length <= LONGEST_PAYLOAD) return text;
-  return `${text.slice(0, LONGEST_PAYLOAD)}… (${count(text.length)} characters in all)`;
-}
-
-/**
- * As JSON.parse, but an integer that a double would round keeps its digits for JSON.stringify, in a
- * browser that can do that.
- * @param {string} text
- * @returns {any}
- */
-export function parseJson(text) {
-  const { rawJSON } = /** @type {{rawJSON?: (text: string) => unknown}} */ (JSON);
-  if (!rawJSON || !/\d{17}|9\d{15}/.test(text)) return JSON.parse(text);
-  /** @param {string} _key @param {unknown} value @param {{source: string}} [context] */
-  const revive = (_key, value, context) =>
-    context && typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER
-      ? rawJSON(context.source)
-      : value;
-  return JSON.parse(text, revive);
+/** The line under a list that the router cuts off at `limit`. @param {number} rows @param {string} noun @param {number} limit */
+export function tally(rows, noun, limit) {
+  if (rows === 0) return "";
+  return rows < limit
+    ? `${plural(rows, noun)}.`
+    : `The first ${plural(rows, noun)}. There may be more.`;
 }

@@ -1,11 +1,13 @@
-// What the console follows whichever view is open: the realm's totals, who fell behind, and what
-// became of the cluster's nodes.
-import { isError, isForbidden, Notice } from "../parts/messages.js";
+// What the console follows whichever view is open: whether the router answers, the realm's totals,
+// and what became of the cluster's nodes.
+import { isForbidden } from "../wamp/errors.js";
+import { LOSS_HOLD_MS } from "./trends.js";
 
 export const HISTORY_MS = 300_000;
 const SAMPLE_MS = 1000;
-const LATE_MS = 5000;
-const MOST_EPISODES = 50;
+// After so many seconds without an answer the data is stale, and then the connection counts as lost.
+const STALE_SECONDS = 3;
+const LOST_SECONDS = 60;
 const MOST_NODE_CHANGES = 20;
 
 /**
@@ -13,127 +15,87 @@ const MOST_NODE_CHANGES = 20;
  * @typedef {object} Stats
  * @property {number} uptime_ms
  * @property {number} sessions
- * @property {number} slow_sessions
  * @property {number} parked_sessions
+ * @property {number} stalled_sessions
  * @property {number} publications
  * @property {number} events
  * @property {number} calls
  * @property {number} dropped
  * @property {number} evictions
  * @property {{burst: number, transport: number}} backlogs of connected sessions only
- * @property {number} queued_events parked sessions' too, as are the bytes
- * @property {number} queued_bytes
- * @property {number} spilled_bytes
- * @property {{used: number, budget: number}} memory
- * @property {{used: number, budget: number}} disk
+ * @property {number} queued_events parked sessions' too
+ * @property {{used: number, budget: number}} memory an event that many backlogs hold counts once
+ * @property {{used: number, budget: number}} disk likewise
  */
 /**
  * @typedef {Record<"publications" | "events" | "calls" | "dropped", number>} Rates per second
  * @typedef {{stats: Stats, rates: Rates}} Sample
+ * @typedef {{node: string, state: string, time: number}} NodeChange
  */
-/**
- * From on_slow until the backlog's end.
- * @typedef {object} Episode
- * @property {number} session
- * @property {number} began
- * @property {string} cause
- * @property {string} limit
- * @property {{at: number, how: "recovered" | "evicted" | "left", dropped?: number}} [end]
- */
-/** @typedef {{node: string, state: string, time: number}} NodeChange */
 
-/** Dispatches "change" whenever it has news. */
+/** Dispatches "change" whenever it has news, and every second while its data is stale. */
 export class Monitor extends EventTarget {
   /** The oldest first. @type {Sample[]} */
   samples = [];
-  /** The newest first. @type {Episode[]} */
-  episodes = [];
-  /** The newest first. @type {NodeChange[]} */
-  nodeChanges = [];
   /** @type {Stats | undefined} */
   stats;
-  /** Whether the router is taking too long to answer. */
-  isLate = false;
-  statsNotice = new Notice();
-  episodesNotice = new Notice();
-  nodesNotice = new Notice();
-  /** @type {number[]} */
-  #unnamed = [];
+  /** Why the last request for `stats` failed. @type {unknown} */
+  statsError;
+  /** The newest first. @type {NodeChange[]} */
+  nodeChanges = [];
+  /** Why there are no `nodeChanges`. @type {unknown} */
+  nodesError;
+  /** For how long the router has been silent, once that makes the data stale. Else 0. */
+  staleMs = 0;
   #session;
-  #names;
 
-  /** @param {import("../wamp/session.js").Session} session @param {import("./names.js").Names} names */
-  constructor(session, names) {
+  /** @param {import("../wamp/session.js").Session} session */
+  constructor(session) {
     super();
     this.#session = session;
-    this.#names = names;
     this.#sampleWhileJoined();
-    Promise.all([
-      session.subscribe("spillway.session.on_slow", ({ args }) => this.#begin(args[0])),
-      session.subscribe("spillway.session.on_recovered", ({ args }) =>
-        this.#end(args[0], "recovered"),
-      ),
-      session.subscribe("spillway.session.on_evicted", ({ args }) => this.#end(args[0], "evicted")),
-    ]).catch((error) => this.episodesNotice.show(error));
     session
       .subscribe("spillway.cluster.on_node", ({ args: [{ node, state }] }) => {
-        this.nodeChanges = [
-          { node, state, time: Date.now() },
-          ...this.nodeChanges.slice(0, MOST_NODE_CHANGES - 1),
-        ];
+        this.nodeChanges.unshift({ node, state, time: Date.now() });
+        this.nodeChanges.splice(MOST_NODE_CHANGES);
       })
-      .catch((error) => this.nodesNotice.show(error));
+      .catch((error) => (this.nodesError = error));
   }
 
-  /**
-   * @param {{session: number, dropped?: number}} event
-   * @param {NonNullable<Episode["end"]>["how"]} how
-   */
-  #end({ session, dropped }, how) {
-    const episode = this.episodes.find((one) => one.session === session);
-    if (episode && (episode.end?.how ?? "left") === "left") {
-      episode.end = { at: Date.now(), how, dropped };
-    }
-  }
-
-  /** @param {{session: number, cause: string, limit: string}} event */
-  #begin({ session, cause, limit }) {
-    this.episodes.unshift({ session, cause, limit, began: Date.now() });
-    this.episodes.splice(MOST_EPISODES);
-    this.#unnamed = [session, ...this.#unnamed.slice(0, MOST_EPISODES)];
+  /** How many events the realm has dropped in the last few seconds. */
+  get recentlyDropped() {
+    const { stats } = this;
+    if (!stats) return 0;
+    const since = stats.uptime_ms - (LOSS_HOLD_MS - 2 * SAMPLE_MS);
+    const before = this.samples.find((sample) => sample.stats.uptime_ms >= since);
+    return stats.dropped - (before?.stats ?? stats).dropped;
   }
 
   async #sampleWhileJoined() {
-    let isJoined = true;
-    this.#session.ended.then(() => (isJoined = false));
-    while (isJoined) {
-      const alarm = setTimeout(() => this.#announce(true), LATE_MS);
-      let rest = SAMPLE_MS;
+    while (!this.#session.end) {
+      const alarm = this.#startAlarm();
       try {
         this.#record(await this.#session.ask("spillway.realm.stats"));
-        this.statsNotice.clear();
+        this.statsError = undefined;
       } catch (error) {
-        this.statsNotice.show(error);
-        if (isForbidden(error)) rest *= 10;
+        this.statsError = error;
       }
-      clearTimeout(alarm);
-      await this.#reviewEpisodes();
-      this.#announce(false);
+      clearInterval(alarm);
+      this.#announce(0);
+      // A refusal also shows that the router is alive, but the router may log each one.
+      const rest = isForbidden(this.statsError) ? 10 * SAMPLE_MS : SAMPLE_MS;
       await new Promise((resolve) => setTimeout(resolve, rest));
     }
   }
 
-  // Asking after these few is cheaper than hearing of every session that leaves the realm.
-  async #reviewEpisodes() {
-    await this.#names.learn(this.#unnamed.splice(0));
-    const review = async (/** @type {Episode} */ { session }) => {
-      try {
-        await this.#session.ask("spillway.session.backlog", { session });
-      } catch (error) {
-        if (isError(error, "wamp.error.no_such_session")) this.#end({ session }, "left");
-      }
-    };
-    await Promise.all(this.episodes.filter(({ end }) => !end).map(review));
+  // It counts its own ticks, so that a browser that has slept does not blame the router.
+  #startAlarm() {
+    const asked = Date.now();
+    let seconds = 0;
+    return setInterval(() => {
+      if (++seconds >= LOST_SECONDS) this.#session.abandon();
+      else if (seconds >= STALE_SECONDS) this.#announce(Date.now() - asked);
+    }, 1000);
   }
 
   /** @param {Stats} stats */
@@ -155,9 +117,9 @@ export class Monitor extends EventTarget {
     this.samples.push({ stats, rates });
   }
 
-  /** @param {boolean} isLate */
-  #announce(isLate) {
-    this.isLate = isLate;
+  /** @param {number} staleMs */
+  #announce(staleMs) {
+    this.staleMs = staleMs;
     this.dispatchEvent(new Event("change"));
   }
 }

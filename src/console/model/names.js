@@ -1,6 +1,5 @@
 // Who is behind a session's id. Each is asked for once, and only when it is to be shown.
-import { clipped, code, span } from "../parts/dom.js";
-import { isForbidden } from "../parts/messages.js";
+import { isForbidden } from "../wamp/errors.js";
 
 const MOST_REMEMBERED = 5000;
 
@@ -41,22 +40,18 @@ export class Names {
     return this.#known.get(id);
   }
 
+  /** Its authid, if that is known and says more than the id. @param {number} id */
+  authid(id) {
+    return this.#session.isOwn(id) ? "this console" : tellingAuthid(id, this.get(id)?.authid);
+  }
+
   /** For a sentence. @param {number} id */
   text(id) {
-    const authid = this.#authid(id);
+    const authid = this.authid(id);
     if (!authid) return `session ${id}`;
     return authid.length > 80 ? `${authid.slice(0, 80)}…` : authid;
   }
-
-  /** The authid with the id. @param {number} id */
-  label(id) {
-    const authid = id === this.#session.id ? "this console" : this.#authid(id);
-    return span("row", ...(authid ? [clipped(authid)] : []), span("muted", code(String(id))));
-  }
-
-  /** An anonymous session's is its id, which says nothing more. @param {number} id */
-  #authid(id) {
-    const authid = this.get(id)?.authid;
-    return authid === String(id) ? undefined : authid;
-  }
 }
+
+/** An anonymous session's authid is its id. @param {number} id @param {string | null} [authid] */
+export const tellingAuthid = (id, authid) => (authid && authid !== String(id) ? authid : undefined);

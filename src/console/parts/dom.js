@@ -26,18 +26,21 @@ export const box = (classes, ...children) => element("div", { class: classes }, 
 export const code = (text) => element("code", {}, text);
 /** @param {Tone} tone @param {string} text */
 export const badge = (tone, text) => span(`badge ${tone}`, text);
-/** Text of any length, on one line. @param {string} text */
-export const clipped = (text) => element("bdi", { class: "clip", title: text }, text);
 /** @param {string} title @param {HTMLElement} control */
 export const field = (title, control) => element("label", {}, span("", title), control);
 
 /** @param {string} id */
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
-/** @param {string} text @param {() => unknown} act @param {Record<string, string>} [attributes] */
+/**
+ * A double click acts once, also where its second click lands on another button.
+ * @param {string} text
+ * @param {() => unknown} act
+ * @param {Record<string, string>} [attributes]
+ */
 export function button(text, act, attributes = {}) {
   const made = element("button", { type: "button", ...attributes }, text);
-  made.onclick = act;
+  made.onclick = ({ detail: clicks }) => void (clicks > 1 || act());
   return made;
 }
 
@@ -48,6 +51,15 @@ export function select(titles, attributes = {}) {
   );
   return element("select", attributes, ...options);
 }
+
+/** @param {string} label */
+export const searchBox = (label) =>
+  element("input", {
+    type: "search",
+    spellcheck: "false",
+    placeholder: label,
+    "aria-label": label,
+  });
 
 /** @param {string} classes @param {() => unknown} submit @param {...Child} children */
 export function form(classes, submit, ...children) {

@@ -1,33 +1,16 @@
 // How the console tells of outcomes, and asks before it does harm.
+import { explain, isForbidden } from "../wamp/errors.js";
 import { box, button, byId, element, fill } from "./dom.js";
-import { LOST, WampError } from "../wamp/session.js";
 
 const TOAST_MS = 8000;
-
-/** @param {unknown} error @param {string} uri */
-export const isError = (error, uri) => error instanceof WampError && error.uri === uri;
-/** @param {unknown} error */
-export const isForbidden = (error) => isError(error, "wamp.error.not_authorized");
-
-/** @param {unknown} error */
-export function explain(error) {
-  if (!(error instanceof WampError)) return error instanceof Error ? error.message : String(error);
-  if (isForbidden(error) && error.attempt) {
-    // The router may have missed another right, such as that to a stream's topics.
-    const other = error.message.includes(error.attempt.split(" ").at(-1) ?? "")
-      ? ""
-      : ` (${error.message})`;
-    return `This login has no right to ${error.attempt}${other}.`;
-  }
-  return [error.uri === LOST ? "" : error.uri, error.message].filter(Boolean).join(": ");
-}
 
 /** A place for the reason that something cannot be shown. */
 export class Notice {
   element = element("p", { role: "alert", hidden: "" });
 
-  /** @param {unknown} error */
+  /** @param {unknown} error nothing clears the notice */
   show(error) {
+    if (!error) return this.clear();
     this.element.className = `notice ${isForbidden(error) ? "warn" : "bad"}`;
     fill(this.element, explain(error));
     this.element.hidden = false;
@@ -38,12 +21,18 @@ export class Notice {
   }
 }
 
-/** Tells how an action ends. @param {Promise<unknown>} action @param {string} success */
+/**
+ * Tells of an action's failure, and of its success if that has a text.
+ * @param {Promise<unknown>} action
+ * @param {string} [success]
+ */
 export async function report(action, success) {
   const toast = await action.then(
-    () => element("p", { class: "good" }, success),
+    () => success && element("p", { class: "good" }, success),
     (error) => element("p", { class: "bad" }, explain(error)),
   );
+  if (!toast) return;
+  toast.onclick = () => toast.remove();
   byId("toasts").append(toast);
   setTimeout(() => toast.remove(), TOAST_MS);
 }

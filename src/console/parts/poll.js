@@ -1,5 +1,5 @@
 // Keeps a part of the page fresh without burdening the router.
-import { isForbidden } from "./messages.js";
+import { isForbidden } from "../wamp/errors.js";
 
 const INTERVAL_MS = 1000;
 const LONGEST_INTERVAL_MS = 10_000;

@@ -1,4 +1,5 @@
 // A table that is updated in place, so that a button keeps the focus while its row changes rank.
+// Where it does not fit its card, each row becomes a list of titled cells.
 import { box, element, fill, span } from "./dom.js";
 
 /**
@@ -7,7 +8,7 @@ import { box, element, fill, span } from "./dom.js";
  * @typedef {object} Column
  * @property {string} title
  * @property {(row: Row) => Node | string} cell
- * @property {"number" | "wrap" | "actions"} [kind]
+ * @property {"number" | "text" | "wide" | "actions"} [kind] `text` may wrap, and `wide` also takes the spare room
  */
 
 /** @template Row */
@@ -20,7 +21,11 @@ export class Table {
   /** @type {Map<unknown, HTMLTableRowElement>} */
   #rows = new Map();
 
-  /** @param {(row: Row) => unknown} keyOf @param {string} whenEmpty @param {Column<Row>[]} columns */
+  /**
+   * @param {(row: Row, rank: number) => unknown} keyOf
+   * @param {string} whenEmpty
+   * @param {Column<Row>[]} columns
+   */
   constructor(keyOf, whenEmpty, columns) {
     this.#keyOf = keyOf;
     this.#columns = columns;
@@ -35,14 +40,24 @@ export class Table {
     this.#table = element("table", { hidden: "" }, head, this.#body);
     this.#empty = element("p", { class: "empty", hidden: "" }, whenEmpty);
     this.element = box("scroll", this.#table, this.#empty);
+    let width = 0;
+    new ResizeObserver(([{ contentRect }]) => {
+      if (contentRect.width === width) return;
+      width = contentRect.width;
+      // It changes the height, which the observer's own callback must not do.
+      requestAnimationFrame(() => {
+        this.#table.classList.remove("stacked");
+        this.#stackIfTooWide();
+      });
+    }).observe(this.element);
   }
 
   /** @param {Row[]} rows */
   show(rows) {
     const before = this.#rows;
     this.#rows = new Map();
-    for (const row of rows) {
-      const key = this.#keyOf(row);
+    for (const [rank, row] of rows.entries()) {
+      const key = this.#keyOf(row, rank);
       const line = before.get(key) ?? this.#newLine();
       this.#columns.forEach((column, index) => fill(line.cells[index], column.cell(row)));
       this.#rows.set(key, line);
@@ -53,13 +68,21 @@ export class Table {
     this.#arrange();
     this.#table.hidden = rows.length === 0;
     this.#empty.hidden = rows.length > 0;
+    this.#stackIfTooWide();
+  }
+
+  // Only a change of width undoes it, so that the page does not jump as figures change.
+  #stackIfTooWide() {
+    if (this.element.scrollWidth > this.element.clientWidth) this.#table.classList.add("stacked");
   }
 
   #newLine() {
     return element(
       "tr",
       {},
-      ...this.#columns.map(({ kind = "" }) => element("td", { class: kind })),
+      ...this.#columns.map(({ title, kind = "" }) =>
+        element("td", { class: kind, "data-title": title }),
+      ),
     );
   }
 

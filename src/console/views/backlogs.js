@@ -1,106 +1,108 @@
-// The table of sessions by backlog, which the overview and the sessions' view share.
-import { badge, bar, button, span } from "../parts/dom.js";
-import { bytes, count, duration } from "../model/format.js";
+// The table of connected sessions, which the overview and the sessions' view share.
+import { bytes, compact, count, duration, plural } from "../model/format.js";
+import { droppedCell, originCell, sessionCell, unlessZero, withRemark } from "../parts/cells.js";
+import { badge, box, button, span } from "../parts/dom.js";
 import { dialog, report } from "../parts/messages.js";
 import { Table } from "../parts/table.js";
 
 /**
- * An item of spillway.session.slowest.
- * @typedef {object} Backlog
- * @property {number} session
- * @property {number} sent
- * @property {number} queued_events
- * @property {number} queued_bytes
- * @property {number} spilled_bytes
- * @property {number} dropped
- * @property {number} oldest_ms
- * @property {string} cause
- * @property {string} policy
+ * @typedef {import("../model/trends.js").Assessed} Assessed
+ * @typedef {import("../parts/table.js").Column<Assessed>} Column
  */
 
-/** @param {string} cause @returns {import("../parts/dom.js").Tone} */
-const toneOf = (cause) => (cause === "transport" ? "bad" : "warn");
-/** @param {string} cause */
-export const causeBadge = (cause) =>
-  cause === "none" ? span("muted", cause) : badge(toneOf(cause), cause);
-/** @param {number} value @param {(value: number) => string} format */
-export const unlessZero = (value, format) => (value === 0 ? span("muted", "–") : format(value));
-/** @param {number} dropped */
-export const droppedCell = (dropped) =>
-  span(dropped > 0 ? "ink bad" : "", unlessZero(dropped, count));
+/** @param {Assessed} row */
+function stateCell({ state, isLosing, throttled }) {
+  const badges = [
+    ...(state === "keeping up" ? [] : [badge(state === "slow" ? "bad" : "warn", state)]),
+    ...(isLosing ? [badge("bad", "losing events")] : []),
+    ...(throttled ? [badge("warn", "throttled")] : []),
+  ];
+  return badges.length === 0 ? span("muted", state) : box("badges", ...badges);
+}
+
+/** @param {Assessed} row */
+function backlogCell({ queued_bytes: size, queued_events: events, spilled_bytes: spilled }) {
+  if (size === 0) return unlessZero(0);
+  const disk = spilled > 0 ? `, ${bytes(spilled)} on disk` : "";
+  return withRemark(bytes(size), `${plural(events, "event")}${disk}`);
+}
+
+/** @param {Assessed} row */
+const unconfirmedCell = ({ unconfirmed, unconfirmed_ms: age }) =>
+  unconfirmed
+    ? withRemark(count(unconfirmed), `for ${duration(age ?? 0)}`)
+    : unlessZero(unconfirmed);
+
+/** The columns that a table may choose from. @satisfies {Record<string, Column>} */
+const COLUMNS = {
+  state: { title: "State", cell: stateCell },
+  backlog: { title: "Backlog", kind: "number", cell: backlogCell },
+  oldest: { title: "Oldest", kind: "number", cell: (row) => unlessZero(row.oldest_ms, duration) },
+  unconfirmed: { title: "Unconfirmed", kind: "number", cell: unconfirmedCell },
+  dropped: { title: "Dropped", kind: "number", cell: (row) => droppedCell(row.dropped) },
+  policy: { title: "Policy", cell: (row) => row.policy },
+  sends: {
+    title: "Sends",
+    kind: "number",
+    cell: ({ received_per_s: rate, received, received_bytes: size }) =>
+      withRemark(`${compact(rate)}/s`, `${count(received)} in all, ${bytes(size)}`),
+  },
+  held: {
+    title: "Held back",
+    kind: "number",
+    cell: (row) => unlessZero(row.rate_limited_ms, duration),
+  },
+};
+
+/** @param {import("../main.js").Context} context @param {number} id */
+async function disconnect({ session, names }, id) {
+  const name = names.text(id);
+  const warning = `Session ${id} gets a GOODBYE, and loses all that is queued for it.`;
+  if (!(await dialog(`Disconnect ${name}?`, warning, "Disconnect"))) return;
+  const kill = session.ask("wamp.session.kill", {
+    session: id,
+    message: "disconnected from the console",
+  });
+  await report(kill, `Disconnected ${name}.`);
+}
 
 /**
  * @param {import("../main.js").Context} context
- * @param {{whenEmpty: string, detailed?: boolean, onChange: () => void}} options
+ * @param {{whenEmpty: string, columns: (keyof COLUMNS)[], onChange: () => void}} options
  */
-export function backlogTable({ session, names }, { whenEmpty, detailed = false, onChange }) {
-  let total = 0;
+export function backlogTable(context, { whenEmpty, columns, onChange }) {
+  const { session, names } = context;
 
-  /** @param {number} id */
-  const disconnect = async (id) => {
-    const name = names.text(id);
-    const warning = `Session ${id} gets a GOODBYE, and loses all that is queued for it.`;
-    if (!(await dialog(`Disconnect ${name}?`, warning, "Disconnect"))) return;
-    const kill = session.ask("wamp.session.kill", {
-      session: id,
-      message: "disconnected from the console",
-    });
-    await report(kill, `Disconnected ${name}.`);
-    onChange();
-  };
-
-  /** @param {Backlog} row */
-  const origin = (row) => {
+  /** @param {Assessed} row */
+  const addressCell = (row) => {
     const { authrole, transport, node } = names.get(row.session) ?? {};
-    const parts = [authrole, transport?.peer || transport?.type, node === "local" ? "" : node];
-    return span("muted clip", parts.filter(Boolean).join(" · "));
+    return originCell(transport?.peer || transport?.type, authrole, node);
   };
+  /** @param {Assessed} row */
+  const actionCell = ({ session: id }) =>
+    session.isOwn(id)
+      ? ""
+      : button("Disconnect", () => disconnect(context, id).then(onChange), {
+          "aria-label": `Disconnect ${names.text(id)}`,
+        });
 
-  /** @type {import("../parts/table.js").Column<Backlog>[]} */
-  const columns = [
-    { title: "Session", cell: (row) => names.label(row.session) },
-    ...(detailed ? [{ title: "Role and address", cell: origin }] : []),
-    { title: "Cause", cell: (row) => causeBadge(row.cause) },
+  /** @type {Table<Assessed>} */
+  const table = new Table((row) => row.session, whenEmpty, [
     {
-      title: "Backlog",
-      kind: "number",
-      cell: (row) => unlessZero(row.queued_bytes, bytes),
+      title: "Session",
+      kind: "text",
+      cell: ({ session: id }) => sessionCell(id, names.authid(id)),
     },
-    ...(detailed
-      ? []
-      : [
-          {
-            title: "Share",
-            cell: (/** @type {Backlog} */ row) => bar(row.queued_bytes / total, toneOf(row.cause)),
-          },
-        ]),
-    { title: "Events", kind: "number", cell: (row) => unlessZero(row.queued_events, count) },
-    { title: "Oldest", kind: "number", cell: (row) => unlessZero(row.oldest_ms, duration) },
-    { title: "Spilled", kind: "number", cell: (row) => unlessZero(row.spilled_bytes, bytes) },
-    { title: "Dropped", kind: "number", cell: (row) => droppedCell(row.dropped) },
-    { title: "Policy", cell: (row) => row.policy },
-    {
-      title: "Actions",
-      kind: "actions",
-      cell: ({ session: id }) =>
-        id === session.id
-          ? ""
-          : span(
-              "row end",
-              button("Disconnect", () => disconnect(id), {
-                "aria-label": `Disconnect ${names.text(id)}`,
-              }),
-            ),
-    },
-  ];
-  const table = new Table((/** @type {Backlog} */ row) => row.session, whenEmpty, columns);
+    { title: "Address and role", kind: "text", cell: addressCell },
+    ...columns.map((name) => COLUMNS[name]),
+    { title: "Actions", kind: "actions", cell: actionCell },
+  ]);
 
   return {
     element: table.element,
-    /** @param {Backlog[]} rows */
+    /** @param {Assessed[]} rows */
     async show(rows) {
       await names.learn(rows.map((row) => row.session));
-      total = rows.reduce((sum, row) => sum + row.queued_bytes, 0);
       table.show(rows);
     },
   };

@@ -1,4 +1,5 @@
 // The login form. A secret is kept in memory alone, and the rest in the browser's storage.
+import { realmInAddress } from "../parts/address.js";
 import { box, element, field, form, select } from "../parts/dom.js";
 import { Notice } from "../parts/messages.js";
 import { recall, remember } from "../parts/preferences.js";
@@ -8,7 +9,7 @@ import { Session } from "../wamp/session.js";
 
 /** As last time, without the secret. `?realm=` in the address goes first. @returns {Login} */
 export function lastLogin() {
-  const realm = new URLSearchParams(location.search).get("realm") ?? recall("realm") ?? "realm1";
+  const realm = realmInAddress() ?? recall("realm") ?? "realm1";
   return {
     realm,
     method: recall("method") ?? "anonymous",
@@ -26,21 +27,31 @@ export function lastLogin() {
  */
 export function askForLogin(place, last, failure) {
   const realm = element("input", { required: "", spellcheck: "false", value: last.realm });
-  const method = select({ anonymous: "Anonymous", ticket: "Ticket", wampcra: "WAMP-CRA" });
+  const method = select({
+    anonymous: "Anonymous",
+    ticket: "Ticket",
+    token: "Token",
+    wampcra: "WAMP-CRA",
+  });
   const authid = element("input", { required: "", autocomplete: "username", value: last.authid });
   const secret = element("input", {
     required: "",
     type: "password",
     autocomplete: "current-password",
   });
-  const credentials = [field("Authid", authid), field("Ticket or secret", secret)];
+  const token = element("input", { required: "", type: "password", autocomplete: "off" });
+  const credentials = [
+    { control: authid, label: field("Authid", authid), methods: ["ticket", "wampcra"] },
+    { control: secret, label: field("Ticket or secret", secret), methods: ["ticket", "wampcra"] },
+    { control: token, label: field("Access token", token), methods: ["token"] },
+  ];
   const notice = new Notice();
   if (failure) notice.show(failure);
 
   method.value = last.method;
   const fitToMethod = () => {
-    authid.disabled = secret.disabled = method.value === "anonymous";
-    for (const part of credentials) part.hidden = authid.disabled;
+    for (const { control, label, methods } of credentials)
+      control.disabled = label.hidden = !methods.includes(method.value);
   };
   method.onchange = fitToMethod;
   fitToMethod();
@@ -54,7 +65,7 @@ export function askForLogin(place, last, failure) {
         realm: realm.value.trim(),
         method: method.value,
         authid: authid.value,
-        secret: secret.value,
+        secret: method.value === "token" ? token.value.trim() : secret.value,
       };
       try {
         resolve({ session: await Session.open(login), login });
@@ -75,11 +86,12 @@ export function askForLogin(place, last, failure) {
       ),
       field("Realm", realm),
       field("Method", method),
-      ...credentials,
+      ...credentials.map(({ label }) => label),
       notice.element,
       element("button", { class: "primary" }, "Log in"),
     );
     place.replaceChildren(box("card login", fields));
-    (secret.disabled || !authid.value ? realm : secret).focus();
+    if (!token.disabled) token.focus();
+    else (secret.disabled || !authid.value ? realm : secret).focus();
   });
 }

@@ -1,41 +1,50 @@
 // The form that publishes an event or calls a procedure.
-import { box, button, card, code, element, field } from "../parts/dom.js";
-import { duration, parseJson, payloadText } from "../model/format.js";
-import { explain } from "../parts/messages.js";
+import { duration } from "../model/format.js";
+import { payloadCell } from "../parts/cells.js";
+import { box, button, card, element, field } from "../parts/dom.js";
+import { explain } from "../wamp/errors.js";
+import { payloadText, typedPayload } from "../wamp/payload.js";
 
 const CALL_TIMEOUT_MS = 30_000;
 
-/** @param {string} text @param {string} title @param {boolean} isList */
-function parsePart(text, title, isList) {
-  let value;
-  try {
-    value = parseJson(text.trim() || (isList ? "[]" : "{}"));
-  } catch (error) {
-    throw new Error(`${title} are not JSON: ${/** @type {Error} */ (error).message}`);
-  }
-  if (isList ? Array.isArray(value) : value?.constructor === Object) return value;
-  throw new Error(
-    `${title} must be a JSON ${isList ? "list, such as [1, 2]" : 'object, such as {"a": 1}'}.`,
-  );
+/**
+ * @callback Action
+ * @param {import("../wamp/session.js").Session} session
+ * @param {string} uri
+ * @param {import("../wamp/payload.js").Payload} payload
+ * @returns {Promise<(Node | string)[]>} what to show
+ */
+
+/** @type {Action} */
+async function publish(session, topic, payload) {
+  return [`Published as ${await session.publish(topic, payload)}.`];
 }
 
-/** @param {import("../wamp/session.js").Session} session */
-export function sendCard(session) {
-  const uri = element("input", {
-    required: "",
-    spellcheck: "false",
-    placeholder: "shop.order.created",
-  });
-  const args = element("textarea", { rows: "3", spellcheck: "false", placeholder: '[1, "two"]' });
-  const kwargs = element("textarea", {
-    rows: "3",
-    spellcheck: "false",
-    placeholder: '{"three": 3}',
-  });
+/** @type {Action} */
+async function call(session, procedure, payload) {
+  const began = performance.now();
+  const result = await session.call(procedure, payload, { timeout: CALL_TIMEOUT_MS });
+  const time = duration(performance.now() - began);
+  return [box("", `Answered in ${time}.`), payloadCell(payloadText(result))];
+}
+
+/** @param {import("../model/workbench.js").Workbench} workbench */
+export function sendCard(workbench) {
+  const { draft } = workbench;
+  /** @template {HTMLInputElement | HTMLTextAreaElement} T @param {keyof draft} key @param {T} control */
+  const drafted = (key, control) => {
+    control.spellcheck = false;
+    control.value = draft[key];
+    control.oninput = () => (draft[key] = control.value);
+    return control;
+  };
+  const uri = drafted("uri", element("input", { required: "", placeholder: "shop.order.created" }));
+  const args = drafted("args", element("textarea", { rows: "3", placeholder: '[1, "two"]' }));
+  const kwargs = drafted("kwargs", element("textarea", { rows: "3", placeholder: '{"three": 3}' }));
   const outcome = element("div", { role: "status" });
   let latest = 0;
 
-  /** @param {(uri: string, payload: import("../wamp/session.js").Payload) => Promise<(Node | string)[]>} act */
+  /** @param {Action} act */
   const send = async (act) => {
     if (!uri.reportValidity()) return;
     const turn = ++latest;
@@ -44,28 +53,18 @@ export function sendCard(session) {
       turn === latest && outcome.replaceChildren(box(`notice ${tone}`, ...children));
     showOutcome("plain", ["Waiting for the answer…"]);
     try {
-      const payload = {
-        args: parsePart(args.value, "Arguments", true),
-        kwargs: parsePart(kwargs.value, "Keyword arguments", false),
-      };
-      showOutcome("good", await act(uri.value.trim(), payload));
+      const [target, payload] = [uri.value.trim(), typedPayload(args.value, kwargs.value)];
+      showOutcome("good", await act(await workbench.sender(), target, payload));
     } catch (error) {
       showOutcome("bad", [explain(error)]);
     }
   };
-  const publish = () =>
-    send(async (topic, payload) => [`Published as ${await session.publish(topic, payload)}.`]);
-  const call = () =>
-    send(async (procedure, payload) => {
-      const began = performance.now();
-      const result = await session.call(procedure, payload, { timeout: CALL_TIMEOUT_MS });
-      return [
-        box("", `Answered in ${duration(performance.now() - began)}.`),
-        code(payloadText(result)),
-      ];
-    });
 
-  const buttons = box("row", button("Publish", publish), button("Call", call));
+  const buttons = box(
+    "row",
+    button("Publish", () => send(publish)),
+    button("Call", () => send(call)),
+  );
   const fields = [
     field("Topic or procedure", uri),
     field("Arguments", args),

@@ -1,60 +1,64 @@
-// Every session, the largest backlog first: those that are connected, and then the parked ones.
+// One search over the sessions that are connected, parked or ended, and those that fell behind.
+import { tally } from "../model/format.js";
+import { bindToAddress } from "../parts/address.js";
+import { box, searchBox, select } from "../parts/dom.js";
+import { listCard } from "../parts/list_card.js";
+import { explain } from "../wamp/errors.js";
 import { backlogTable } from "./backlogs.js";
-import { box, card, element, fill, select } from "../parts/dom.js";
-import { plural } from "../model/format.js";
-import { explain, isError, Notice } from "../parts/messages.js";
+import { endedCard } from "./ended.js";
+import { episodeCard } from "./episodes.js";
 import { parkedCard } from "./parked.js";
-import { poll } from "../parts/poll.js";
+
+/**
+ * What the cards of this view are to list.
+ * @typedef {object} Search
+ * @property {() => {contains?: string, limit: number}} query
+ * @property {HTMLElement[]} inputs the controls that change it
+ */
 
 /** @type {import("../main.js").View} */
 export function sessions(context) {
-  const { session, names, signal } = context;
-  const search = element("input", {
-    type: "search",
-    inputmode: "numeric",
-    placeholder: "Session id",
-    "aria-label": "Session id",
-  });
+  const text = searchBox("Authid, address or part of an id");
   const limit = select(
-    { 50: "First 50", 200: "First 200", 1000: "First 1,000" },
+    { 20: "20 rows each", 200: "200 rows each", 1000: "1,000 rows each" },
     { "aria-label": "Rows" },
   );
-  const notice = new Notice();
-  const foot = box("foot");
-  const table = backlogTable(context, {
-    whenEmpty: "No session has that id.",
-    detailed: true,
-    onChange: () => hurry(),
-  });
-
-  /** @returns {Promise<import("./backlogs.js").Backlog[]>} */
-  const fetchRows = async () => {
-    const wanted = search.value.trim();
-    if (wanted === "")
-      return session.ask("spillway.session.slowest", { limit: Number(limit.value) });
-    if (!/^\d+$/.test(wanted) || !Number.isSafeInteger(Number(wanted))) return [];
-    try {
-      return [await session.ask("spillway.session.backlog", { session: Number(wanted) })];
-    } catch (error) {
-      if (isError(error, "wamp.error.no_such_session")) return [];
-      throw error;
-    }
+  bindToAddress(text, "find");
+  bindToAddress(limit, "rows");
+  /** @type {Search} */
+  const search = {
+    query: () => ({ contains: text.value.trim() || undefined, limit: Number(limit.value) }),
+    inputs: [text, limit],
   };
-  const hurry = poll(signal, notice, async () => {
-    const rows = await fetchRows();
-    await table.show(rows);
-    const cut =
-      rows.length === Number(limit.value) ? " There may be more, with less or nothing queued." : "";
-    fill(
-      foot,
-      names.refusal
-        ? `Only ids are shown. ${explain(names.refusal)}`
-        : `${plural(rows.length, "session")}.${cut}`,
-    );
+  const cards = [connectedCard, parkedCard, endedCard, episodeCard];
+  return [box("row toolbar", text, limit), ...cards.map((make) => make(context, search))];
+}
+
+/** @param {import("../main.js").Context} context @param {Search} search */
+function connectedCard(context, search) {
+  const { session, names, trends, signal } = context;
+  const order = select(
+    { backlog: "Largest backlog first", received: "Busiest sender first" },
+    { "aria-label": "Order" },
+  );
+  bindToAddress(order, "by");
+  const table = backlogTable(context, {
+    whenEmpty: "No such session is connected.",
+    columns: ["state", "backlog", "oldest", "unconfirmed", "dropped", "policy", "sends"],
+    onChange: () => list.hurry(),
   });
-  search.oninput = limit.onchange = hurry;
-  return [
-    card("Sessions by backlog", [search, limit], notice.element, table.element, foot),
-    parkedCard(context),
-  ];
+  const spec = {
+    title: "Connected sessions",
+    table: table.element,
+    controls: [order],
+    inputs: [order, ...search.inputs],
+  };
+  const list = listCard(spec, signal, async () => {
+    const query = search.query();
+    const rows = await session.ask("spillway.session.slowest", { ...query, by: order.value });
+    await table.show(trends.assess(rows, performance.now()));
+    if (names.refusal) return `Only ids are shown. ${explain(names.refusal)}`;
+    return tally(rows.length, "session", query.limit);
+  });
+  return list.element;
 }

@@ -1,44 +1,40 @@
-// Streams, their queues, and the dead letters of one queue.
-import { badge, box, button, card, clipped, code, fill, span } from "../parts/dom.js";
-import { clock, count, payloadText } from "../model/format.js";
-import { dialog, Notice, report } from "../parts/messages.js";
-import { poll } from "../parts/poll.js";
+// Streams, their webhooks and their queues; or, where the address names a queue, its dead letters.
+import { count } from "../model/format.js";
+import { nameCell, patternCell } from "../parts/cells.js";
+import { listCard } from "../parts/list_card.js";
 import { Table } from "../parts/table.js";
+import { deadLetters } from "./dead_letters.js";
+import { queueCard } from "./queues.js";
+import { webhookCard } from "./webhooks.js";
 
-const LETTERS_SHOWN = 50;
+// A stream has no more queues than this.
+const MOST_QUEUES = 1024;
 
 /**
- * @typedef {{stream: string, queue: string}} QueueName
- * @typedef {QueueName & {pending: number, in_flight: number, dead: number}} Queue
- * @typedef {{stream: string, topic: string, match: string, first_sequence: number, current_sequence: number, total_queues: number, queues: Queue[]}} Stream
- * @typedef {import("../wamp/session.js").Payload & {sequence: number, topic: string, time_ms: number, attempt: number}} Letter
+ * An item of spillway.stream.list.
+ * @typedef {object} Stream
+ * @property {string} stream
+ * @property {string} topic
+ * @property {string} match
+ * @property {number} first_sequence
+ * @property {number} current_sequence
+ * @property {number} total_queues
+ * @property {Omit<import("./queues.js").Queue, "stream">[]} queues
  */
 
 /** @type {import("../main.js").View} */
-export function streams({ session, signal }) {
-  const notice = new Notice();
-  const foot = box("foot");
-  const letters = box("");
-  let lettersOpen = new AbortController();
-  signal.addEventListener("abort", () => lettersOpen.abort());
-
-  /** @param {QueueName} name */
-  const openLetters = ({ stream, queue }) => {
-    lettersOpen.abort();
-    lettersOpen = new AbortController();
-    const made = deadLetters(session, { stream, queue }, lettersOpen.signal, hurry);
-    letters.replaceChildren(made);
-    made.tabIndex = -1;
-    made.focus();
-  };
+export function streams(context) {
+  const { session, parameters, signal } = context;
+  const [named, queue] = [parameters.get("stream"), parameters.get("queue")];
+  if (named && queue) return deadLetters(context, { stream: named, queue });
 
   /** @type {Table<Stream>} */
-  const streamTable = new Table(
+  const table = new Table(
     (row) => row.stream,
     "This realm has no streams. A [[realm.stream]] table in the configuration makes one.",
     [
-      { title: "Stream", cell: (row) => clipped(row.stream) },
-      { title: "Topics", cell: (row) => span("row", code(row.topic), badge("plain", row.match)) },
+      { title: "Stream", kind: "text", cell: (row) => nameCell(row.stream) },
+      { title: "Topics", kind: "text", cell: (row) => patternCell(row.topic, row.match) },
       {
         title: "Events held",
         kind: "number",
@@ -48,115 +44,14 @@ export function streams({ session, signal }) {
       { title: "Queues", kind: "number", cell: (row) => count(row.total_queues) },
     ],
   );
-  /** @type {Table<Queue>} */
-  const queueTable = new Table(
-    (row) => JSON.stringify([row.stream, row.queue]),
-    "No stream has a queue.",
-    [
-      { title: "Queue", cell: (row) => clipped(row.queue) },
-      { title: "Stream", cell: (row) => clipped(row.stream) },
-      { title: "Pending", kind: "number", cell: (row) => count(row.pending) },
-      { title: "In flight", kind: "number", cell: (row) => count(row.in_flight) },
-      {
-        title: "Dead",
-        kind: "number",
-        cell: (row) => (row.dead > 0 ? badge("bad", count(row.dead)) : "0"),
-      },
-      {
-        title: "Actions",
-        kind: "actions",
-        cell: (row) =>
-          span(
-            "row end",
-            button("Dead letters", () => openLetters(row), {
-              "aria-label": `Dead letters of ${row.queue}`,
-            }),
-          ),
-      },
-    ],
-  );
-  const queueCard = card("Queues", [], queueTable.element, foot);
-  queueCard.hidden = true;
-
-  const hurry = poll(signal, notice, async () => {
+  const queues = queueCard();
+  const list = listCard({ title: "Streams", table: table.element }, signal, async () => {
     /** @type {Stream[]} */
-    const all = await session.ask("spillway.stream.list");
-    const queues = all.flatMap(({ stream, queues: own }) =>
-      own.map((queue) => ({ ...queue, stream })),
-    );
-    streamTable.show(all);
-    queueTable.show(queues);
-    queueCard.hidden = all.length === 0;
-    const total = all.reduce((sum, stream) => sum + stream.total_queues, 0);
-    fill(
-      foot,
-      ...(total > queues.length ? [`${count(queues.length)} of ${count(total)} queues.`] : []),
-    );
+    const all = await session.ask("spillway.stream.list", { limit: MOST_QUEUES });
+    table.show(all);
+    queues.element.hidden = all.length === 0;
+    queues.show(all.flatMap(({ stream, queues: own }) => own.map((one) => ({ ...one, stream }))));
+    return "";
   });
-  return [card("Streams", [], notice.element, streamTable.element), queueCard, letters];
-}
-
-/**
- * @param {import("../wamp/session.js").Session} session
- * @param {QueueName} name
- * @param {AbortSignal} signal
- * @param {() => void} onChange
- */
-function deadLetters(session, name, signal, onChange) {
-  const notice = new Notice();
-  const foot = box("foot");
-
-  /** @param {string} procedure @param {number} sequence @param {string} success */
-  const settle = async (procedure, sequence, success) => {
-    const settled = session.ask(procedure, { ...name, sequence }).then((wasDead) => {
-      if (wasDead === false) throw new Error(`Event ${sequence} is no longer a dead letter.`);
-    });
-    await report(settled, success);
-    hurry();
-    onChange();
-  };
-  /** @param {number} sequence */
-  const requeue = (sequence) =>
-    settle("spillway.queue.requeue", sequence, `Requeued event ${sequence}.`);
-  /** @param {number} sequence */
-  const discard = async (sequence) => {
-    if (
-      !(await dialog(
-        `Discard event ${sequence}?`,
-        "This queue will never deliver it. The stream keeps it.",
-        "Discard",
-      ))
-    )
-      return;
-    await settle("spillway.queue.discard", sequence, `Discarded event ${sequence}.`);
-  };
-
-  /** @type {Table<Letter>} */
-  const table = new Table((row) => row.sequence, "This queue has no dead letters.", [
-    { title: "Sequence", kind: "number", cell: (row) => String(row.sequence) },
-    {
-      title: "Stored",
-      cell: (row) => `${new Date(row.time_ms).toLocaleDateString()} ${clock(row.time_ms)}`,
-    },
-    { title: "Topic", cell: (row) => code(row.topic) },
-    { title: "Attempts", kind: "number", cell: (row) => count(row.attempt) },
-    { title: "Payload", kind: "wrap", cell: (row) => code(payloadText(row)) },
-    {
-      title: "Actions",
-      kind: "actions",
-      cell: ({ sequence }) =>
-        span(
-          "row end",
-          button("Requeue", () => requeue(sequence), { "aria-label": `Requeue ${sequence}` }),
-          button("Discard", () => discard(sequence), { "aria-label": `Discard ${sequence}` }),
-        ),
-    },
-  ]);
-  const hurry = poll(signal, notice, async () => {
-    /** @type {Letter[]} */
-    const rows = await session.ask("spillway.queue.dead", { ...name, limit: LETTERS_SHOWN });
-    table.show(rows);
-    fill(foot, ...(rows.length === LETTERS_SHOWN ? [`The oldest ${LETTERS_SHOWN}.`] : []));
-  });
-  return card(`Dead letters of ${name.queue}`, [], notice.element, table.element, foot);
+  return [list.element, webhookCard(context), queues.element];
 }

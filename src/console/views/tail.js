@@ -1,25 +1,56 @@
-// The newest events of any topic. It has a session of its own, with a dropping policy, so that a
-// busy topic neither delays the rest of the console nor makes it a slow subscriber.
-import { box, button, card, code, element, fill, form, select, span } from "../parts/dom.js";
-import { clock, count, payloadText, plural } from "../model/format.js";
-import { explain, Notice } from "../parts/messages.js";
-import { sendCard } from "./send.js";
+// The live tail, beside the form that sends.
+import { clock, count, plural } from "../model/format.js";
+import { keepInAddress } from "../parts/address.js";
+import { payloadCell, uriCell } from "../parts/cells.js";
+import { badge, box, button, card, element, fill, form, select, span } from "../parts/dom.js";
+import { Notice } from "../parts/messages.js";
 import { Table } from "../parts/table.js";
-import { Session } from "../wamp/session.js";
+import { sendCard } from "./send.js";
 
-const EVENTS_SHOWN = 100;
 const REDRAW_MS = 200;
-const POLICY = { policy: "drop_oldest", max_events: 1000 };
 
-/** @typedef {import("../wamp/session.js").Payload & {topic: string, time: number, text?: string}} Heard */
+/** @typedef {import("../model/tail.js").Heard | import("../model/tail.js").Gap} Entry */
 
 /** @type {import("../main.js").View} */
 export function tail(context) {
-  return [box("tail columns wide-left", tailCard(context), sendCard(context.session))];
+  return [box("tail columns wide-left", tailCard(context), sendCard(context.workbench))];
+}
+
+/** @param {import("../model/tail.js").Gap} gap */
+function gapCell({ dropped, reason }) {
+  const lost = dropped === null ? "An unknown number of events" : plural(dropped, "event");
+  return span("ink warn", `${lost} went missing here (${reason}).`);
+}
+
+/** @returns {Table<Entry>} */
+function entryTable() {
+  return new Table((entry) => entry, "Events appear here, the newest first.", [
+    { title: "Time", cell: (entry) => span("muted", clock(entry.time)) },
+    {
+      title: "Topic",
+      kind: "text",
+      cell: (entry) => ("topic" in entry ? uriCell(entry.topic) : badge("warn", "gap")),
+    },
+    {
+      title: "Payload",
+      kind: "wide",
+      cell: (entry) => ("text" in entry ? payloadCell(entry.text) : gapCell(entry)),
+    },
+  ]);
+}
+
+/** @param {import("../model/tail.js").Tail} run */
+function statusOf({ state, heard, skipped, uncountedGaps, policyRefusal }) {
+  if (state === "Refused" || state === "Connecting") return `${state}.`;
+  const parts = [plural(heard, "event")];
+  if (skipped > 0) parts.push(`${count(skipped)} that the router skipped`);
+  if (uncountedGaps > 0) parts.push(`${plural(uncountedGaps, "gap")} of unknown size`);
+  const caveat = policyRefusal && ` The realm's own slow-client policy applies (${policyRefusal})`;
+  return `${state}: ${parts.join(", and ")}.${caveat}`;
 }
 
 /** @param {import("../main.js").Context} context */
-function tailCard({ login, parameters, signal }) {
+function tailCard({ workbench, parameters, signal }) {
   const topic = element("input", {
     placeholder: "Topic or pattern",
     "aria-label": "Topic to tail",
@@ -29,99 +60,57 @@ function tailCard({ login, parameters, signal }) {
     { exact: "Exact", prefix: "Prefix", wildcard: "Wildcard" },
     { "aria-label": "Match" },
   );
-  const notice = new Notice();
-  const foot = box("foot");
-  /** @type {Table<Heard>} */
-  const table = new Table((event) => event, "Events appear here, the newest first.", [
-    { title: "Time", cell: (event) => span("muted", clock(event.time)) },
-    {
-      title: "Topic",
-      cell: (event) => element("code", { class: "clip", title: event.topic }, event.topic),
-    },
-    { title: "Payload", kind: "wrap", cell: (event) => code((event.text ??= payloadText(event))) },
-  ]);
+  const [notice, table, foot] = [new Notice(), entryTable(), box("foot")];
   table.show([]);
   table.element.tabIndex = 0; // so that it scrolls by keyboard
 
-  let running = new AbortController();
-  const stop = () => running.abort();
-  const start = () => {
-    stop();
-    running = new AbortController();
-    notice.clear();
-    const own = running.signal;
-    const show = (/** @type {Heard[]} */ events, /** @type {string} */ status) => {
-      if (own !== running.signal) return;
-      table.show(events);
-      fill(foot, status);
-    };
-    follow(login, topic.value.trim(), match.value, own, show).catch((error) => {
-      if (own.aborted) return;
-      notice.show(error);
-      stop();
-    });
+  /** @type {import("../model/tail.js").Tail | undefined} */
+  let shownRun;
+  const draw = () => {
+    const run = workbench.tail;
+    if (!run || document.hidden) return;
+    const status = statusOf(run);
+    if (run === shownRun && status === foot.textContent) return;
+    shownRun = run;
+    table.show(run.entries);
+    notice.show(run.error);
+    fill(foot, status);
   };
-  signal.addEventListener("abort", stop);
+  // The address names a tail only while it runs, so that a reload does not start a stopped one.
+  const update = () => {
+    const run = workbench.tail;
+    keepInAddress(run?.isRunning ? run.target : { topic: "", match: "" });
+    draw();
+  };
+  const start = () => {
+    workbench.startTail({ topic: topic.value.trim(), match: match.value });
+    update();
+  };
+  const stop = () => {
+    workbench.tail?.stop();
+    update();
+  };
 
-  if (parameters.has("topic")) {
-    topic.value = parameters.get("topic") ?? "";
-    match.value = parameters.get("match") ?? "exact";
-    start();
-  }
-  const controls = form(
-    "row",
-    start,
-    topic,
-    match,
-    element("button", { class: "primary" }, "Tail"),
-    button("Stop", stop),
-  );
+  resume(workbench, parameters);
+  if (workbench.tail) ({ topic: topic.value, match: match.value } = workbench.tail.target);
+  update();
+  const timer = setInterval(draw, REDRAW_MS);
+  signal.addEventListener("abort", () => clearInterval(timer));
+
+  const submit = element("button", { class: "primary" }, "Tail");
+  const controls = form("row", start, topic, match, submit, button("Stop", stop));
   return card("Live tail", [controls], notice.element, table.element, foot);
 }
 
 /**
- * Fails with the reason that its session has ended.
- * @param {import("../wamp/session.js").Login} login
- * @param {string} topic
- * @param {string} match
- * @param {AbortSignal} signal
- * @param {(events: Heard[], status: string) => void} show
+ * Starts the tail that the address names, unless that one is running already.
+ * @param {import("../model/workbench.js").Workbench} workbench
+ * @param {URLSearchParams} parameters
  */
-async function follow(login, topic, match, signal, show) {
-  const session = await Session.open(login);
-  if (signal.aborted) return session.close();
-  signal.addEventListener("abort", () => session.close());
-
-  /** @type {Heard[]} */
-  let events = [];
-  let [heard, skipped] = [0, 0];
-  const caveat = await session.ask("spillway.session.set_policy", POLICY).then(
-    () => "",
-    (error) => ` The realm's own slow-client policy applies (${explain(error)})`,
-  );
-  await session.subscribe(
-    "spillway.session.on_gap",
-    ({ args }) => (skipped += args[0].dropped ?? 0),
-  );
-  /** @type {import("../wamp/session.js").EventHandler} */
-  const hear = (event) => {
-    ++heard;
-    if (events.push({ ...event, time: Date.now() }) > 2 * EVENTS_SHOWN)
-      events = events.slice(-EVENTS_SHOWN);
-  };
-  await session.subscribe(topic, hear, match);
-
-  let shown = "";
-  /** @param {string} state */
-  const draw = (state) => {
-    const lost = skipped > 0 ? `, and ${count(skipped)} that the router skipped` : "";
-    const status = `${state}: ${plural(heard, "event")}${lost}.${caveat}`;
-    if (status !== shown) show(events.slice(-EVENTS_SHOWN).reverse(), (shown = status));
-  };
-  draw("Listening");
-  const timer = setInterval(() => draw("Listening"), REDRAW_MS);
-  const reason = await session.ended;
-  clearInterval(timer);
-  draw("Stopped");
-  throw reason;
+function resume(workbench, parameters) {
+  if (!parameters.has("topic") && !parameters.has("match")) return;
+  const [topic, match] = [parameters.get("topic") ?? "", parameters.get("match") ?? "exact"];
+  const run = workbench.tail;
+  if (run?.isRunning && run.target.topic === topic && run.target.match === match) return;
+  workbench.startTail({ topic, match });
 }

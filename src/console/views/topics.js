@@ -1,9 +1,12 @@
 // The topics and patterns that have subscribers, and who provides them.
-import { badge, box, button, card, element, fill, span } from "../parts/dom.js";
 import { count, plural } from "../model/format.js";
-import { dialog, explain, isForbidden, Notice } from "../parts/messages.js";
-import { poll } from "../parts/poll.js";
+import { bindToAddress, linkTo } from "../parts/address.js";
+import { sessionCell, uriCell } from "../parts/cells.js";
+import { badge, box, button, element, searchBox, span } from "../parts/dom.js";
+import { listCard } from "../parts/list_card.js";
+import { dialog } from "../parts/messages.js";
 import { Table } from "../parts/table.js";
+import { explain, isForbidden } from "../wamp/errors.js";
 
 const TOPICS_SHOWN = 50;
 const SUBSCRIBERS_SHOWN = 100;
@@ -15,13 +18,9 @@ const SUBSCRIBERS_SHOWN = 100;
 
 /** @type {import("../main.js").View} */
 export function topics({ session, names, signal }) {
-  const search = element("input", {
-    type: "search",
-    placeholder: "Filter topics",
-    "aria-label": "Filter topics",
-  });
-  const notice = new Notice();
-  const foot = box("foot");
+  const search = searchBox("Filter topics");
+  bindToAddress(search, "find");
+  const label = (/** @type {number} */ id) => sessionCell(id, names.authid(id));
   /** @type {unknown} */
   let ownersRefusal;
 
@@ -33,7 +32,7 @@ export function topics({ session, names, signal }) {
       const all = await session.ask("wamp.subscription.list_subscribers", { subscription });
       const ids = all.slice(0, SUBSCRIBERS_SHOWN);
       await names.learn(ids);
-      const list = element("ul", {}, ...ids.map((id) => element("li", {}, names.label(id))));
+      const list = element("ul", {}, ...ids.map((id) => element("li", {}, label(id))));
       if (all.length > ids.length)
         list.append(element("li", {}, `and ${count(all.length - ids.length)} more`));
       dialog(title, list);
@@ -48,7 +47,7 @@ export function topics({ session, names, signal }) {
     const line = (/** @type {Owner} */ owner) =>
       box(
         "row",
-        names.label(owner.session),
+        label(owner.session),
         ...(owner.group !== "default" ? [badge("plain", owner.group)] : []),
       );
     return box("", ...owners.map(line));
@@ -57,7 +56,7 @@ export function topics({ session, names, signal }) {
   /** @param {Topic} row */
   const actions = (row) => {
     const { topic, match } = row;
-    const tail = () => (location.hash = `tail?${new URLSearchParams({ topic, match })}`);
+    const tail = () => (location.hash = linkTo("tail", { topic, match }));
     return span(
       "row end",
       button("Subscribers", () => listSubscribers(row), {
@@ -69,16 +68,13 @@ export function topics({ session, names, signal }) {
 
   /** @type {Table<Topic>} */
   const table = new Table((row) => row.subscription, "No such topic has a subscriber.", [
-    {
-      title: "Topic",
-      cell: ({ topic }) => element("code", { class: "clip long", title: topic }, topic),
-    },
+    { title: "Topic", kind: "text", cell: ({ topic }) => uriCell(topic) },
     {
       title: "Match",
       cell: ({ match }) => (match === "exact" ? span("muted", match) : badge("plain", match)),
     },
     { title: "Subscribers", kind: "number", cell: ({ subscribers }) => count(subscribers) },
-    { title: "Owner", cell: ownersOf },
+    { title: "Owner", kind: "text", cell: ownersOf },
     { title: "Actions", kind: "actions", cell: actions },
   ]);
 
@@ -93,7 +89,8 @@ export function topics({ session, names, signal }) {
     }
   };
 
-  search.oninput = poll(signal, notice, async () => {
+  const spec = { title: "Topics", table: table.element, controls: [search] };
+  const card = listCard(spec, signal, async () => {
     /** @type {{total: number, topics: Topic[]}} */
     const { total, topics: rows } = await session.ask("spillway.topic.list", {
       contains: search.value.trim(),
@@ -104,9 +101,9 @@ export function topics({ session, names, signal }) {
     table.show(rows);
     const shown =
       total > rows.length
-        ? `The ${rows.length} with the most subscribers, of ${count(total)}.`
+        ? `${rows.length} of ${count(total)} topics. A topic whose whole name you type comes first, and then those with the most subscribers.`
         : `${plural(total, "topic")}.`;
-    fill(foot, ownersRefusal ? `${shown} Owners are not shown. ${explain(ownersRefusal)}` : shown);
+    return ownersRefusal ? `${shown} Owners are not shown. ${explain(ownersRefusal)}` : shown;
   });
-  return [card("Topics", [search], notice.element, table.element, foot)];
+  return [card.element];
 }
