@@ -61,6 +61,9 @@ TEST_CASE_FIXTURE(ClusterHistory,
       CHECK(history_on(node) == Value::array({ended[1]}));
       CHECK(node.node.status()["gone"].empty());
     }
+    const Value episodes = admin.call("spillway.session.slow_history");
+    REQUIRE(episodes.size() == 1);
+    CHECK(episodes[0]["outcome"].is_null());
   }
 }
 

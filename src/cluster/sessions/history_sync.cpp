@@ -86,7 +86,7 @@ void HistorySync::on_link_opened(PeerLink& link) {
     link.send(LinkMessage::slow_episode, pack_history(episode));
   }
   for (const auto& [session, open] : history_.open_episodes()) {
-    if (open.is_slow || open.is_stalled) {
+    if (open.is_own()) {
       link.send(LinkMessage::slow_episode, pack_history(open.episode));
     }
   }
@@ -100,9 +100,12 @@ void HistorySync::on_added(const Record& record) {
 }
 
 void HistorySync::on_removed(const Record& record, Removal /*removal*/) {
+  if (const auto* member = std::get_if<Member>(&record)) {
+    last_removed_node_ = member->node;
+    history_.close_episodes_of(member->node);
+  }
   // A node that is itself out of the cluster has only lost sight of the others' sessions.
   if (!membership_.is_member()) return;
-  if (const auto* member = std::get_if<Member>(&record)) last_removed_node_ = member->node;
   const auto* stored = std::get_if<SessionRecord>(&record);
   const realm::Session* session = stored == nullptr ? nullptr : realm_.find(stored->session);
   if (session == nullptr || !session->remote || session->parked) return;

@@ -1,5 +1,9 @@
 #include "realm/history/session_history.hpp"
 
+#include <algorithm>
+#include <utility>
+#include <vector>
+
 #include "realm/realm.hpp"
 #include "wamp/messages/random_id.hpp"
 
@@ -72,7 +76,7 @@ void SessionHistory::record_end(const Session& session, const policy::CloseReque
     const policy::BacklogReport queue = session.resumable->report();
     ended.dropped_in_queue = parked ? queue.dropped : queue.undelivered();
   }
-  ended.last_episode = close_episode(session, parked ? Outcome::parked : Outcome::left, {});
+  ended.last_episode = close_episode(session.id, parked ? Outcome::parked : Outcome::left, {});
   ended_.put(number(session.id), std::move(ended));
 }
 
@@ -113,9 +117,9 @@ SessionHistory::OpenEpisode& SessionHistory::open_episode(const Session& session
   return entry->second;
 }
 
-std::uint64_t SessionHistory::close_episode(const Session& session, Outcome outcome,
+std::uint64_t SessionHistory::close_episode(SessionId session, Outcome outcome,
                                             std::optional<std::uint64_t> dropped) {
-  auto open = open_.extract(session.id);
+  auto open = open_.extract(session);
   if (open.empty()) return 0;
   if (open.mapped().is_stalled) --stalled_count_;
   SlowEpisode& episode = open.mapped().episode;
@@ -144,13 +148,13 @@ void SessionHistory::on_recovered(Session& session, std::uint64_t dropped) {
   OpenEpisode& open = found->second;
   open.is_slow = false;
   open.dropped += dropped;
-  if (!open.is_stalled) close_episode(session, Outcome::recovered, open.dropped);
+  if (!open.is_stalled) close_episode(session.id, Outcome::recovered, open.dropped);
 }
 
 void SessionHistory::on_evicted(Session& session, policy::LimitKind why, std::uint64_t dropped) {
   if (session.remote || session.parked) return;
   open_episode(session, {}).episode.limit = why;
-  close_episode(session, Outcome::evicted, dropped);
+  close_episode(session.id, Outcome::evicted, dropped);
 }
 
 void SessionHistory::record_stall(const Session& session, bool stalled,
@@ -164,13 +168,13 @@ void SessionHistory::record_stall(const Session& session, bool stalled,
     share(open.episode);
   } else {
     --stalled_count_;
-    if (!open.is_slow) close_episode(session, Outcome::recovered, open.dropped);
+    if (!open.is_slow) close_episode(session.id, Outcome::recovered, open.dropped);
   }
 }
 
 // The session's own node sends the true outcome, unless it has died.
 void SessionHistory::on_leave(Session& session) {
-  if (session.remote) close_episode(session, Outcome::left, {});
+  if (session.remote) close_episode(session.id, Outcome::left, {});
 }
 
 void SessionHistory::merge(EndedSession ended) {
@@ -181,18 +185,19 @@ void SessionHistory::merge(EndedSession ended) {
   ended_.put(id, std::move(ended));
 }
 
+// An episode can arrive before the shared log has brought its session.
 void SessionHistory::merge(SlowEpisode episode) {
   const SessionId session = episode.who.session;
   const std::uint64_t id = episode.id;
-  const Session* present = realm_.find(session);
-  const bool is_own = present != nullptr && !present->remote;
+  const auto open = open_.find(session);
+  const bool is_own = open != open_.end() && open->second.is_own();
   if (episode.outcome == Outcome::open) {
-    if (present == nullptr || is_own) return;
+    if (is_own) return;
     episodes_.erase(id);
     open_[session].episode = std::move(episode);
     return;
   }
-  if (const auto open = open_.find(session); open != open_.end() && open->second.episode.id == id) {
+  if (open != open_.end() && open->second.episode.id == id) {
     // Another node has only lost sight of the session.
     if (is_own || !episode.dropped) return;
     open_.erase(open);
@@ -208,6 +213,14 @@ void SessionHistory::record_remote_end(const Session& session, std::string node,
   ended.who.node = std::move(node);
   ended.reason = why;
   ended_.put(number(session.id), std::move(ended));
+}
+
+void SessionHistory::close_episodes_of(std::string_view node) {
+  std::vector<SessionId> sessions;
+  for (const auto& [session, open] : open_) {
+    if (!open.is_own() && open.episode.who.node == node) sessions.push_back(session);
+  }
+  for (const SessionId session : sessions) close_episode(session, Outcome::left, {});
 }
 
 void SessionHistory::forget_remote_end(SessionId id) {

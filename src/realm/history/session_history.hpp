@@ -29,6 +29,8 @@ class SessionHistory final : public Observer {
   };
 
   struct OpenEpisode {
+    bool is_own() const { return is_slow || is_stalled; }
+
     SlowEpisode episode;
     // The rest is known only on the session's own node.
     bool is_slow = false;
@@ -65,6 +67,8 @@ class SessionHistory final : public Observer {
   void record_remote_end(const Session& session, std::string node, std::string_view reason);
   // The session was taken for ended, and is not.
   void forget_remote_end(SessionId id);
+  // Nothing more will be heard from that node.
+  void close_episodes_of(std::string_view node);
 
  private:
   void on_slow(Session& session, policy::LimitKind limit,
@@ -77,7 +81,7 @@ class SessionHistory final : public Observer {
   EndedSession end_of(const Session& session) const;
   OpenEpisode& open_episode(const Session& session, std::chrono::milliseconds age);
   // Returns the episode's id, or zero if none was open.
-  std::uint64_t close_episode(const Session& session, SlowEpisode::Outcome outcome,
+  std::uint64_t close_episode(SessionId session, SlowEpisode::Outcome outcome,
                               std::optional<std::uint64_t> dropped);
   void log_end(const EndedSession& ended, std::uint64_t undelivered);
   template <class Record>
