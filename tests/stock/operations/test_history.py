@@ -62,7 +62,8 @@ async def test_a_killed_session_is_in_the_history_and_in_the_log(start_router):
     assert (wanted | {"received": 3, "sent": 1, "dropped": 0}).items() <= record.items()
     assert record["unconfirmed"] in (0, 1)
     assert began - 1 < record["joined_ms"] / 1000 <= record["ended_ms"] / 1000 <= time.time()
-    line = f'session {ada.id} of {json.dumps(AUTHID)} from {peer} was closed: "app.banned": "two\\nlines"'
+    line = f"session {ada.id} of {json.dumps(AUTHID)} from {peer} was closed: "
+    line += r'"app.banned": "two\nlines"'
     await eventually(lambda: line in router.log)
     assert "\n[error] forged" not in router.log
 
