@@ -56,13 +56,12 @@ async def test_a_pending_schedule_is_found_after_a_crash(router, start_router):
 async def test_overdue_schedules_fire_in_order_at_the_start(start_router):
     router = start_router(ORDERS)
     session = await router.join()
-    at = now_ms() + HOUR_MS
     for n in (2, 0, 1):
-        await ask(session, "schedule.publish", "shop.order.late", [n], at_ms=at + n)
+        await ask(session, "schedule.publish", "shop.order.late", [n], delay_ms=(1 + n) * HOUR_MS)
     await router.crash()
-    # As if two hours had passed. The database counts microseconds.
+    # As if four hours had passed. The skew, in microseconds, is added to every delay's end.
     with closing(sqlite3.connect(router.data_dir / "streams/realm1.db")) as database, database:
-        database.execute("UPDATE schedules SET due = due - ?", [2 * HOUR_MS * 1000])
+        database.execute("UPDATE clock SET skew = skew - ?", [4 * HOUR_MS * 1000])
     session = await start_router(ORDERS, data_dir=router.data_dir).join()
     events = await eventually(lambda: read_all(session), lambda events: len(events) >= 3)
     assert [event["args"][0] for event in events] == [0, 1, 2]
