@@ -103,9 +103,11 @@ void run(std::string_view bytes) {
   require(intact && std::ranges::equal(*intact, backlog.frames, is_same),
           "a backlog comes back as it was written");
 
-  // Records have no checksum, so damage may go undetected, but it must not crash the reader.
   damage(std::filesystem::directory_iterator(disk.directory.spill_path())->path(), input);
-  read_back(files, backlog.runs, read_size);
+  const auto damaged = read_back(files, backlog.runs, read_size);
+  require(!damaged || std::ranges::equal(*damaged, backlog.frames, is_same),
+          "damage never yields another frame");
+  files.measure_damage(kSegment, backlog.runs[0]);
   files.remove(kSegment);
 }
 
