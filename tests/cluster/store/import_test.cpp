@@ -206,6 +206,26 @@ TEST_CASE("an import is judged unfinished only once the log is read to its end")
   CHECK(store->error().value_or(ClusterError{}).kind == ClusterError::Kind::refused);
 }
 
+TEST_CASE_FIXTURE(ImportRig, "an import keeps a queue's filter") {
+  const TopicFilter filter{"u"};
+  {
+    SingleRouter single{{*this}};
+    single.fill(2);
+    Event event = numbered(3);
+    event.topic = filter.topic;
+    single.ask<AppendResult>(&Store::append, "s", event, AppendConditions{});
+    single.ask<std::optional<QueueSettings>>(&Store::open_queue, queue,
+                                             QueueSettings{.filter = filter});
+  }
+  CHECK(run() == "1 3 1 0");
+  StoreNode& node = join();
+  CHECK(
+      (node.ask<std::optional<QueueSettings>>(&Store::find_queue, queue).value().filter == filter));
+  const auto leases = node.ask<FetchResult>(&Store::fetch, queue, BatchLimit{9}, kNoon).leases;
+  REQUIRE(leases.size() == 1);
+  CHECK(leases[0].event.sequence == 3);
+}
+
 TEST_CASE_FIXTURE(ImportRig, "an import is refused where the cluster holds other data") {
   CHECK(run() == "0 0 0 0");
   CHECK_FALSE(import_realm(settings, scratch.path() / "missing", realm));
