@@ -7,8 +7,6 @@ namespace {
 
 // After this long a group takes no more jobs, so that other realms get the thread.
 constexpr std::chrono::milliseconds kGroupTime{20};
-// An insert takes little longer than reading the clock.
-constexpr std::size_t kInsertsPerClockRead = 32;
 
 WriteJob& as_write(const std::unique_ptr<Job>& job) { return static_cast<WriteJob&>(*job); }
 
@@ -39,9 +37,10 @@ std::size_t Committer::commit_group(Jobs& waiting, Jobs& group) {
       WriteJob& job = as_write(group[done++]);
       if (job.kind == Kind::insert) transactions_.require_room();
       bytes += job.run(tables);
-      if (done < group.size() || waiting.empty() || bytes >= JobQueue::kGroupBytes) continue;
-      const bool reads_clock = job.kind != Kind::insert || done % kInsertsPerClockRead == 0;
-      if (!reads_clock || std::chrono::steady_clock::now() < deadline) take();
+      if (done == group.size() && !waiting.empty() && bytes < JobQueue::kGroupBytes &&
+          std::chrono::steady_clock::now() < deadline) {
+        take();
+      }
     }
   });
   if (!failure) return bytes;

@@ -30,6 +30,8 @@ class Committer {
             Post post, std::function<void()> after_callbacks);
 
   void submit(std::unique_ptr<WriteJob> job) { queue_.submit(std::move(job)); }
+  Job* open_job() const { return queue_.open_job(); }
+  void charge_open_job(std::size_t bytes) { queue_.charge_open_job(bytes); }
   void flush() { queue_.flush(); }
   std::size_t backlog() const { return queue_.backlog(); }
   const Transactions& transactions() const { return transactions_; }

@@ -4,6 +4,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/log.hpp"
+#include "store/sqlite/log_buffer.hpp"
 #include "wamp/messages/serializer.hpp"
 
 namespace spillway::store::sqlite {
@@ -110,8 +111,8 @@ Database::Database(const std::filesystem::path& path, Access access) {
   if (access == Access::read) flags |= SQLITE_OPEN_URI;
   if (access == Access::write) flags |= SQLITE_OPEN_CREATE;
   sqlite3* connection = nullptr;
-  const int status =
-      sqlite3_open_v2(name.c_str(), &connection, flags | SQLITE_OPEN_NOMUTEX, nullptr);
+  const int status = sqlite3_open_v2(name.c_str(), &connection, flags | SQLITE_OPEN_NOMUTEX,
+                                     buffering_file_system());
   connection_.reset(connection);
   if (status != SQLITE_OK) fail(connection);
   const auto after_commit = [](void* log_pages, sqlite3*, const char*, int pages) {
@@ -164,8 +165,8 @@ void Database::begin_writing(std::chrono::milliseconds timeout) {
 }
 
 std::optional<std::int64_t> Database::needed_size() {
-  const std::int64_t needed =
-      scalar("PRAGMA page_count").value_or(0) * scalar("PRAGMA page_size").value_or(0);
+  if (page_bytes_ == 0) page_bytes_ = scalar("PRAGMA page_size").value_or(0);
+  const std::int64_t needed = scalar("PRAGMA page_count").value_or(0) * page_bytes_;
   sqlite3_file* file = nullptr;
   sqlite3_int64 size = 0;
   sqlite3_file_control(connection_.get(), "main", SQLITE_FCNTL_FILE_POINTER, &file);

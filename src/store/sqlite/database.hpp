@@ -185,6 +185,7 @@ class Database {
   std::unique_ptr<sqlite3, Close> connection_;
   std::unordered_map<const char*, std::unique_ptr<sqlite3_stmt, Close>> statements_;
   std::int64_t changes_at_begin_ = 0;
+  std::int64_t page_bytes_ = 0;  // once it is known
   std::unordered_set<std::uint64_t> damaged_keys_;
 };
 

@@ -22,7 +22,7 @@ class Job {
   // Runs the callback, on the realm's thread.
   virtual void complete() = 0;
 
-  const std::size_t memory_cost;
+  std::size_t memory_cost;
 };
 
 using Jobs = std::deque<std::unique_ptr<Job>>;
@@ -43,6 +43,13 @@ class JobQueue {
   ~JobQueue();
 
   void submit(std::unique_ptr<Job> job);
+  // The job that was submitted last, if no other thread has it yet. It may still be extended.
+  Job* open_job() const { return gathered_.empty() ? nullptr : gathered_.back().get(); }
+  void charge_open_job(std::size_t bytes) {
+    gathered_.back()->memory_cost += bytes;
+    gathered_bytes_ += bytes;
+    backlog_ += bytes;
+  }
   // Blocks until the jobs so far have completed, but not those that their callbacks submit.
   void flush();
   std::size_t backlog() const { return backlog_; }

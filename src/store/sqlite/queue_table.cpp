@@ -8,7 +8,7 @@ namespace spillway::store::sqlite {
 namespace {
 
 // How much of a search or count one request does on the writing thread: about a millisecond.
-constexpr std::uint64_t kStepsPerQueueRequest = 128;
+constexpr std::uint64_t kStepsPerQueueRequest = 256;
 
 std::vector<Grant> grants_in(Rows rows, std::size_t count) {
   std::vector<Grant> grants;

@@ -7,7 +7,7 @@
 namespace spillway::store::sqlite {
 namespace {
 
-constexpr std::uint64_t kStepsPerSlice = 128;  // about a millisecond
+constexpr std::uint64_t kStepsPerSlice = 256;  // about a millisecond
 // How long new requests may run before a long search gets its next slice.
 constexpr std::chrono::milliseconds kNewRequestTime{2};
 

@@ -6,12 +6,14 @@
 #include <utility>
 
 #include "base/log.hpp"
+#include "store/sqlite/append_batch.hpp"
 #include "store/sqlite/events/block_summary.hpp"
 #include "store/sqlite/requests.hpp"
 
 namespace spillway::store {
 namespace {
 
+using sqlite::StreamWrites;
 using sqlite::Tables;
 using JobKind = sqlite::WriteJob::Kind;
 
@@ -76,10 +78,10 @@ class SqliteStore final : public Store {
   }
 
   void configure(std::string stream, StreamDefinition definition, Done done) override {
-    StreamState& state = streams_[stream];
-    ++state.writes;
-    auto then = [&state, done = std::move(done)](Expected<std::monostate> result) {
-      --state.writes;
+    StreamWrites& writes = writes_of(stream);
+    ++writes.pending;
+    auto then = [&writes, done = std::move(done)](Expected<std::monostate> result) {
+      --writes.pending;
       done(std::move(result));
     };
     create<std::monostate>(JobKind::define, 0, std::move(then), [=](Tables& tables) {
@@ -88,22 +90,16 @@ class SqliteStore final : public Store {
   }
   void append(std::string stream, Event event, AppendConditions conditions,
               Callback<AppendResult> callback) override {
-    const std::size_t bytes = event.size();
-    Streams::value_type* target = &*streams_.try_emplace(std::move(stream)).first;
-    ++target->second.writes;
-    auto then = [this, target, callback = std::move(callback)](Expected<AppendResult> result) {
-      StreamState& state = target->second;
-      --state.writes;
-      if (result && result->outcome == AppendResult::Outcome::stored &&
-          std::exchange(state.grown_to, result->sequence) == 0) {
-        grown_.push_back(target);
-      }
-      callback(std::move(result));
-    };
-    create<AppendResult>(
-        JobKind::insert, bytes, std::move(then),
-        [name = &target->first, event = std::move(event), conditions = std::move(conditions)](
-            Tables& tables) { return tables.events.append(*name, event, conditions); });
+    auto* batch = dynamic_cast<sqlite::AppendBatch*>(committer_.open_job());
+    if (batch == nullptr || !batch->has_room_for(event)) {
+      auto job = std::make_unique<sqlite::AppendBatch>(grown_);
+      batch = job.get();
+      committer_.submit(std::move(job));
+    }
+    committer_.charge_open_job(
+        batch->add(writes_of(stream), event, std::move(conditions), std::move(callback)));
+    in_use_ = true;
+    note_change();
   }
   void read(std::string stream, Query query, Callback<Page> callback) override {
     search(std::move(stream), sqlite::PageSearch(std::move(query)), std::move(callback));
@@ -203,11 +199,11 @@ class SqliteStore final : public Store {
   }
 
  private:
-  struct StreamState {
-    std::size_t writes = 0;  // pending ones, which a read must see
-    Sequence grown_to = 0;   // unless the watcher has been told
-  };
-  using Streams = std::map<std::string, StreamState>;
+  StreamWrites& writes_of(const std::string& stream) {
+    const auto found = streams_.find(stream);
+    if (found != streams_.end()) return found->second;
+    return streams_.emplace(stream, StreamWrites{stream}).first->second;
+  }
 
   void after_writes(std::function<void()> action) {
     submit(Done([action = std::move(action)](const auto& /*result*/) { action(); }),
@@ -237,7 +233,7 @@ class SqliteStore final : public Store {
   template <class T, class Search>
   void search(std::string stream, Search task, Callback<T> callback) {
     const auto state = streams_.find(stream);
-    if (state == streams_.end() || state->second.writes == 0)
+    if (state == streams_.end() || state->second.pending == 0)
       return start_search(std::move(stream), std::move(task), as_read(std::move(callback)));
     after_writes([this, stream = std::move(stream), task = std::move(task),
                   finish = as_read(std::move(callback))] { start_search(stream, task, finish); });
@@ -275,9 +271,9 @@ class SqliteStore final : public Store {
   }
 
   void notify_watcher() {
-    for (Streams::value_type* stream : std::exchange(grown_, {})) {
-      const Sequence last = std::exchange(stream->second.grown_to, 0);
-      if (watcher_) watcher_(stream->first, last);
+    for (StreamWrites* stream : std::exchange(grown_, {})) {
+      const Sequence last = std::exchange(stream->grown_to, 0);
+      if (watcher_) watcher_(stream->name, last);
     }
   }
 
@@ -290,8 +286,8 @@ class SqliteStore final : public Store {
   std::size_t max_schedules_ = std::numeric_limits<std::size_t>::max();
   Watcher watcher_;
   std::uint64_t corrupt_schedules_ = 0;
-  Streams streams_;  // none is removed, since the jobs read the names
-  std::vector<Streams::value_type*> grown_;
+  std::map<std::string, StreamWrites> streams_;  // none is removed, since jobs point to them
+  std::vector<StreamWrites*> grown_;
   std::uint64_t next_read_ = 0;
   std::set<std::uint64_t> reads_;  // the numbers of those in progress
   // Each action waits for the reads below a number.

@@ -4,13 +4,14 @@
 #include <utility>
 
 #include "base/log.hpp"
+#include "store/sqlite/log_buffer.hpp"
 #include "store/sqlite/schema.hpp"
 
 namespace spillway::store::sqlite {
 namespace {
 
 constexpr std::uint64_t kMaxPagesMoved = 2048;
-constexpr int kLogPages = 1000;
+constexpr int kLogPages = 1800;
 
 }  // namespace
 
@@ -31,7 +32,10 @@ void Tables::commit(bool may_grow) {
     if (!may_grow) throw DatabaseError("the disk is full", DatabaseError::Cause::disk);
     database.grow_to(*size);
   }
-  database.run("COMMIT");
+  {
+    const LogBuffer buffer;
+    database.run("COMMIT");
+  }
   queues.after_commit();
   schedules.after_commit();
   if (written || shrunk_) events.set_step(2 * events.step());

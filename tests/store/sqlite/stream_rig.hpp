@@ -29,7 +29,6 @@ inline void flip_stored_byte(Database& database, std::string_view table, std::st
 
 struct StreamRig {
   StreamRig() {
-    tables.database.run_script("PRAGMA synchronous = OFF");
     tables.database.begin();
     tables.events.configure("s", {});
   }

@@ -12,7 +12,7 @@ using Offset = std::uint16_t;
 constexpr std::size_t kRecordOverhead = 31;
 // Only a single event makes a larger row. So every offset fits its type.
 constexpr std::size_t kMaxRowBytes = 60'000;
-constexpr std::size_t kUsualRowBytes = 8192;
+constexpr std::size_t kUsualRowBytes = 4096;
 // A row fills its pages if its size and SQLite's own bytes are just under a multiple of this.
 constexpr std::size_t kBytesPerPage = 4092;
 constexpr std::size_t kRowOverhead = 48;
@@ -43,13 +43,11 @@ void BatchWriter::flush(Database& database) {
   records_.shrink_to_fit();
 }
 
-// Small rows are quick to read. So a row ends with its second page, or with the first later one of
-// which it leaves little unused.
+// Small rows are quick to read. So a row ends with the first page of which it leaves little unused.
 bool BatchWriter::has_room_for(std::size_t size) const {
   const std::size_t used = records_.size() + offsets_.size() + kRowOverhead;
   const std::size_t unused = kBytesPerPage - used % kBytesPerPage;
-  return used + size <= kMaxRowBytes &&
-         (used < kBytesPerPage || size < unused || unused > used / 16);
+  return used + size <= kMaxRowBytes && (size < unused || unused > used / 16);
 }
 
 void BatchWriter::write_row(Database& database) {

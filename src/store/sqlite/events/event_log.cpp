@@ -30,7 +30,7 @@ void EventLog::configure(const std::string& stream, const Retention& retention) 
   trim(stream, stream_named(stream), std::nullopt);
 }
 
-AppendResult EventLog::append(const std::string& stream, const Event& event,
+AppendResult EventLog::append(const std::string& stream, const EventView& event,
                               const AppendConditions& conditions) {
   Stream& target = stream_named(stream);
   StreamHead& head = target.head;
@@ -50,7 +50,7 @@ AppendResult EventLog::append(const std::string& stream, const Event& event,
   head.bytes += event.size();
   ++target.appended;
   target.changed = true;
-  target.batch.add(database_, head.position(sequence), EventView::of(event));
+  target.batch.add(database_, head.position(sequence), event);
   if (conditions.key) {
     database_.run("INSERT OR REPLACE INTO append_keys VALUES (?, ?, ?, ?)", head.id, conditions.key,
                   sequence, event.time);

@@ -20,8 +20,12 @@ class EventLog {
       : database_(database), before_removal_(std::move(before_removal)) {}
 
   void configure(const std::string& stream, const Retention& retention);
-  AppendResult append(const std::string& stream, const Event& event,
+  AppendResult append(const std::string& stream, const EventView& event,
                       const AppendConditions& conditions);
+  AppendResult append(const std::string& stream, const Event& event,
+                      const AppendConditions& conditions) {
+    return append(stream, EventView::of(event), conditions);
+  }
   // For reading the stream, with this transaction's appends.
   const StreamHead& head(const std::string& stream);
   SequenceRange retained(const std::string& stream) { return head(stream).retained; }

@@ -7,7 +7,7 @@ namespace {
 
 // Most lookups end within this many chunks, so the scan does not begin before.
 constexpr std::uint64_t kLookupHeadStart = 3;
-// One request's share of work: about 50 MB of events and 15 MB of the index.
+// One request's share of work: about 30 MB of events and 15 MB of the index.
 constexpr std::uint64_t kStepsPerQuery = 16'384;
 
 // Points `lookup` at the run that has `sequence`, or empties it. True if that changed it.
