@@ -38,6 +38,7 @@ consoleSuite("sessions and topics", () => {
       await app.ask("wamp.session.kill", { session: gone.getSessionId(), message: MARKUP });
       await logIn(page, "admin");
       await open(page, "Sessions");
+      for (const [card, , authid] of searches) await rowWith(region(page, card), authid).waitFor();
 
       const rowsOf = (card) => region(page, card).locator("tbody tr").allInnerTexts();
       for (const [card, otherCard, authid, keys] of searches) {
