@@ -14,7 +14,7 @@
 namespace spillway::transports {
 namespace {
 
-// The last of zlib's quick levels. The next takes about half as long again.
+// The last level at which zlib takes the first good match, without looking for a better one.
 constexpr int kDeflateLevel = 3;
 constexpr int kDeflateMemoryLevel = 8;
 // What a flush ends with, and a message leaves out: the lengths of an empty stored block.
