@@ -160,7 +160,9 @@ Value StreamInventory::describe(Session& reader, std::uint64_t max_queues) const
     std::uint64_t total_queues = 0;
     for (const auto& [name, queue] : totals.queues) {
       const Filter filter = queue.settings.value_or(QueueSettings{}).filter;
-      if (reader.rights && !access.may_manage({settings, filter}, name)) continue;
+      // A role that only monitors has no `queues`, and sees them all.
+      const bool has_queues_key = reader.rights && reader.rights->allow_queue(name).has_value();
+      if (has_queues_key && !access.may_manage({settings, filter}, name)) continue;
       if (++total_queues > max_queues) continue;
       const QueueStats stats = queue.stats.value_or(QueueStats{});
       queues.push_back({{"queue", name},

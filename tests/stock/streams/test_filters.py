@@ -165,7 +165,7 @@ async def test_a_role_uses_only_its_queues_and_only_with_the_right_to_their_topi
     assert [await listed(session) for session in everyone] == [
         ["own.ada", "shared"],
         [],
-        [],
+        ["billing", "own.ada", "shared"],
         ["billing"],
         ["billing", "own.ada", "shared"],
     ]
