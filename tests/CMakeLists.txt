@@ -30,10 +30,24 @@ if(SPILLWAY_CLUSTER)
   target_link_libraries(cluster_test PRIVATE spillway_streams)
 endif()
 
+# These start no thread, so ThreadSanitizer has nothing to find in them.
+if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
+  foreach(folder bridge cli config listen meta policy realm webhooks)
+    set_target_properties(${folder}_test PROPERTIES EXCLUDE_FROM_ALL ON)
+    set_tests_properties(${folder} PROPERTIES DISABLED ON)
+  endforeach()
+endif()
+
 # Unmodified WAMP clients against the built program. Debian's modules need Debian's Python.
 set(SPILLWAY_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python that has pytest and Autobahn")
 file(GLOB javascript_tests CONFIGURE_DEPENDS stock/js/*.test.js)
-add_test(NAME stock_python COMMAND ${SPILLWAY_PYTHON} -B -m pytest -q
+if(CMAKE_CXX_FLAGS MATCHES "sanitize=")
+  set(left_out --ignore-glob=*/test_manual_*) # they test the manual, and not the program
+endif()
+if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
+  list(APPEND left_out --ignore=tests/stock/test_values.py) # it tests the codecs
+endif()
+add_test(NAME stock_python COMMAND ${SPILLWAY_PYTHON} -B -m pytest -q --durations=25 ${left_out}
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_test(NAME stock_javascript COMMAND node --test ${javascript_tests})
 # The console, in a real browser.

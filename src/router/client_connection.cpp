@@ -38,7 +38,8 @@ void ClientConnection::open_session(const Destination& destination,
   thread_checker_.check();
   if (!destination) {
     const realm::WampError& refusal = destination.error();
-    spdlog::info("refused {}: {}", transport_->info().address, refusal.message);
+    worker_.refusal_log().warn(
+        fmt::format("refused {}: {}", transport_->info().address, refusal.message));
     return close({CloseRequest::Kind::abort, std::string(refusal.uri), refusal.message}, 0);
   }
   state_ = State::open;

@@ -11,6 +11,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/throttled_log.hpp"
 #include "policy/fair_scheduler.hpp"
 #include "policy/limits.hpp"
 #include "policy/outbox.hpp"
@@ -71,6 +72,7 @@ class Worker {
 
   transports::EventLoop& loop() { return loop_; }
   wamp::Decoder& decoder() { return decoder_; }
+  ThrottledLog& refusal_log() { return refusal_log_; }
   policy::OutboxContext& outbox_context() { return outbox_context_; }
   const policy::Limits& limits() const { return limits_; }
   transports::InputBudget& input_budget() { return pool_.input_budget; }
@@ -118,6 +120,7 @@ class Worker {
   static constexpr std::size_t kMaxBytesInTransit = std::size_t{8} << 20;
   static constexpr std::size_t kMaxPendingBytes = std::size_t{256} << 10;
   static constexpr std::size_t kMaxPendingDeliveries = 250'000;
+  static constexpr std::size_t kRefusalsLogged = 100;  // in each period of the log
 
   struct Inbox;
 
@@ -135,6 +138,7 @@ class Worker {
   const policy::Limits& limits_;
   transports::EventLoop loop_;
   policy::FairScheduler scheduler_{loop_.timers()};
+  ThrottledLog refusal_log_{loop_.timers(), kRefusalsLogged};
   wamp::Decoder decoder_;
   policy::OutboxContext outbox_context_;
   std::unique_ptr<Inbox> inbox_;

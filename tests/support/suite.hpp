@@ -26,8 +26,9 @@ struct Route {
   bool spread = false;  // connections run on other threads than their realm
 
   std::string name() const {
-    return std::string(std::array{"ws", "tcp", "unix", "inprocess"}[static_cast<int>(transport)]) +
-           std::array{" json", " msgpack", " cbor"}[static_cast<int>(serializer)] +
+    return std::string(
+               std::array{"ws", "tcp", "unix", "inprocess"}[static_cast<std::size_t>(transport)]) +
+           std::array{" json", " msgpack", " cbor"}[static_cast<std::size_t>(serializer)] +
            (spread ? " spread" : "");
   }
 };
