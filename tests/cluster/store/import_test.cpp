@@ -4,6 +4,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "cluster/names.hpp"
 #include "cluster/store/rig.hpp"
 #include "cluster/store/state/store_state.hpp"
 #include "cluster/waiting_bus.hpp"
@@ -128,25 +129,49 @@ TEST_CASE_FIXTURE(ImportRig, "a database of format version 1 is imported") {
 
 TEST_CASE_FIXTURE(ImportRig,
                   "an interrupted import keeps nodes from starting, and can be resumed") {
-  SingleRouter{{*this}}.fill(3000);
-  const auto set_serializer = [&](const std::string& value) {
-    store::sqlite::Database(database())
-        .run_script("UPDATE events SET serializer = " + value + " WHERE publication = 3500");
+  {
+    SingleRouter single{{*this}};
+    single.fill(2047);
+    single.ask<AppendResult>(&Store::append, "s", numbered(0, kNoon, 2000), AppendConditions{});
+    single.fill(952);
+  }
+  // NATS refuses the one large event.
+  const std::string events = events_stream(prefix_of(settings, realm), "s");
+  Value config{{"name", events},
+               {"subjects", Value::array({events + ".>"})},
+               {"description", "Spillway events, format 1"},
+               {"num_replicas", settings.replicas},
+               {"max_msg_size", 1000}};
+  const auto apply_config = [&](const std::string& api) {
+    loop.run_until([&] { return bool(loop.call(*nodes.front().bus, api + events, config)); });
   };
-  set_serializer("9");
-  CHECK(run() == doctest::Contains("damaged"));
+  apply_config("STREAM.CREATE.");
+  CHECK(run() == doctest::Contains("were not all stored"));
   StoreNode& node = start();
   loop.run_until([&] {
     return node.store->error().value_or(ClusterError{}).message.starts_with("an import");
   });
   CHECK_FALSE(node.attempt<AppendResult>(&Store::append, "s", numbered(1), AppendConditions{}));
 
-  set_serializer("0");
+  config["max_msg_size"] = -1;
+  apply_config("STREAM.UPDATE.");
   CHECK(run() == "1 3000 0 0");
   loop.run_until([&] { return node.store->ready(); });
   const Page page = node.read();
   CHECK(page.events.size() == 3000);
-  CHECK(number(page.events.back().publication) == 4000);
+  CHECK(number(page.events.back().publication) == 1952);
+}
+
+TEST_CASE_FIXTURE(ImportRig, "an import keeps the place of a corrupt event") {
+  SingleRouter{{*this}}.fill(1);
+  store::sqlite::Database(database())
+      .run_script("UPDATE batches SET events = zeroblob(length(events))");
+  SingleRouter{{*this}}.fill(1);
+  CHECK(run() == "1 2 0 0");
+  const Page page = join().read();
+  REQUIRE(page.events.size() == 2);
+  CHECK(page.events[0].is_corrupt);
+  CHECK_FALSE(page.events[1].is_corrupt);
 }
 
 // The test applies the entries, and says when they are all that the log holds.
