@@ -280,7 +280,12 @@ void Translator::refuse(const Refusal& refusal, Instant now) {
 void Translator::close(const Refusal& refusal) {
   const State state = std::exchange(state_, State::closing);
   const bool is_unanswered = state != State::head || !socket_.input.empty();
-  if (state != State::closing && is_unanswered) refuse(refusal, {});
+  // A 401 would tell the client that nothing has happened, as when a token expires during a call.
+  const bool may_have_acted = state == State::exchange && refusal.status == Status::unauthorized;
+  if (state != State::closing && is_unanswered) {
+    refuse({may_have_acted ? Status::unavailable : refusal.status, refusal.error, refusal.cause},
+           {});
+  }
   std::string().swap(socket_.input);
 }
 

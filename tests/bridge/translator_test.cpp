@@ -109,6 +109,14 @@ TEST_CASE_FIXTURE(Bridge, "other credentials, another route and an old session n
   CHECK(client.socket.input == next);
 }
 
+TEST_CASE_FIXTURE(Bridge, "a call during which its token expires is not reported as never made") {
+  Connection client(shared, "POST /call/" + post_of(R"({"procedure":"a"})").substr(13));
+  client.answer(client.translator.next_message(client.now).value_or(""));
+  REQUIRE(client.translator.next_message(client.now).value_or("").starts_with("[48,"));
+  client.translator.close(refusal_for_close(false, "spillway.close.token_expired", {}));
+  CHECK(client.translator.take_output().starts_with("HTTP/1.1 503"));
+}
+
 TEST_CASE_FIXTURE(Bridge, "an idle connection is closed without a response") {
   Connection client(shared, kNews);
   client.feed();

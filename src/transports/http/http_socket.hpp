@@ -17,8 +17,10 @@ struct ListenerSettings;
 inline constexpr std::string_view kPublishPath = "/publish";
 inline constexpr std::string_view kCallPath = "/call";
 
+// Without a slash at its end, which Crossbar's routes accept too.
 inline std::string_view path_of(std::string_view target) {
-  return target.substr(0, target.find('?'));
+  const std::string_view path = target.substr(0, target.find('?'));
+  return path.ends_with('/') ? path.substr(0, path.size() - 1) : path;
 }
 
 // A GET is not the bridge's, because a WebSocket may be opened on any path.
