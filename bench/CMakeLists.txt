@@ -1,4 +1,5 @@
 # The load generators share no code with the router, so that they favour no server.
+pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET libdeflate)
 file(GLOB sources CONFIGURE_DEPENDS wampload/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(wampload_parts STATIC ${sources})

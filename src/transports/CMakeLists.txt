@@ -1,2 +1,2 @@
 spillway_folder(transports PUBLIC spillway_policy Boost::headers Threads::Threads
-                           PRIVATE OpenSSL::SSL PkgConfig::CURL PkgConfig::DEFLATE)
+                           PRIVATE OpenSSL::SSL PkgConfig::CURL PkgConfig::ZLIB)
