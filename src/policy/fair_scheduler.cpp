@@ -14,8 +14,18 @@ void FairScheduler::enqueue(Client& client) {
   if (!client.is_linked()) queue_.push_back(client);
 }
 
+bool FairScheduler::admit_new(Client& client) {
+  if (new_clients_.empty() && new_in_turn_++ < kNewClientsPerTurn) return true;
+  if (!client.is_linked()) new_clients_.push_back(client);
+  return false;
+}
+
 void FairScheduler::end_turn() {
   turn_began_ = Instant::max();
+  new_in_turn_ = 0;
+  for (std::size_t left = kNewClientsPerTurn; left > 0 && !new_clients_.empty(); --left) {
+    queue_.splice(queue_.end(), new_clients_, new_clients_.begin());
+  }
   if (queue_.empty()) return;
   // The more clients wait, the shorter their slices, so that a round of the queue stays short.
   Duration::rep count = 0;

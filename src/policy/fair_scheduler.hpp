@@ -27,6 +27,7 @@ class FairScheduler {
   static constexpr Duration kFirstSlicesPerTurn = std::chrono::milliseconds(5);
   // For all queued clients together. Less would make the writes of a wide fan-out smaller.
   static constexpr Duration kQueueTimePerTurn = std::chrono::milliseconds(8);
+  static constexpr std::size_t kNewClientsPerTurn = 8;
 
   explicit FairScheduler(const Timers& timers) : timers_(timers) {}
 
@@ -41,18 +42,26 @@ class FairScheduler {
   void note_costly_work() { until_check_ = 1; }
 
   void enqueue(Client& client);
-  bool has_queued() const { return !queue_.empty(); }
+  // The kernel reports sockets in the order in which they became ready, so thousands of logins at
+  // once would all be ahead of a client that is already there. Only a few new clients are therefore
+  // read in each turn. After false, the client must wait for run_slice(). end_turn() must follow.
+  bool admit_new(Client& client);
+  bool has_queued() const { return !queue_.empty() || !new_clients_.empty(); }
   // Runs the queued clients.
   void end_turn();
 
  private:
+  using Queue = boost::intrusive::list<Client, boost::intrusive::constant_time_size<false>>;
+
   static constexpr unsigned kCheapMessagesPerCheck = 64;
 
   void begin_slice(Instant end);
   bool check_clock();
 
   const Timers& timers_;
-  boost::intrusive::list<Client, boost::intrusive::constant_time_size<false>> queue_;
+  Queue queue_;
+  Queue new_clients_;
+  std::size_t new_in_turn_ = 0;
   Instant turn_began_ = Instant::max();  // with its first slice
   Instant slice_end_;
   unsigned until_check_ = kCheapMessagesPerCheck;

@@ -101,6 +101,17 @@ void ClientConnection::on_session_ended(const CloseRequest& close_request, std::
   worker_.hand_off(worker_, [this] { read_after_goodbye(); });
 }
 
+bool ClientConnection::may_read() {
+  if (reads_as_new_ == 0 || state_ != State::open) return true;
+  has_waited_to_read_ = !has_waited_to_read_ && !worker_.admit_new(*this);
+  if (has_waited_to_read_) {
+    update_pause();
+  } else {
+    --reads_as_new_;
+  }
+  return !has_waited_to_read_;
+}
+
 void ClientConnection::on_message(std::string_view bytes) {
   thread_checker_.check();
   if (state_ == State::open) [[likely]]

@@ -71,6 +71,7 @@ class ClientConnection final : private transports::Transport::Handler,
     Timer pause;
   };
 
+  bool may_read() override;
   void on_input() override { worker_.begin_slice(); }
   void on_message(std::string_view bytes) override;
   void on_writable() override;
@@ -103,6 +104,8 @@ class ClientConnection final : private transports::Transport::Handler,
   State state_ = State::idle;
   bool paused_for_realm_ = false;
   bool paused_for_handoff_ = false;
+  bool has_waited_to_read_ = false;
+  std::uint8_t reads_as_new_ = 3;  // enough for a login and the first subscriptions
   std::unique_ptr<Rejoin> rejoin_;
   std::unique_ptr<Throttle> throttle_;
   [[no_unique_address]] ThreadChecker thread_checker_;

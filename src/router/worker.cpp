@@ -79,6 +79,11 @@ void Worker::await_slice(policy::FairScheduler::Client& client) {
   scheduler_.enqueue(client);
 }
 
+bool Worker::admit_new(policy::FairScheduler::Client& client) {
+  schedule_end_of_turn();
+  return scheduler_.admit_new(client);
+}
+
 void Worker::wait_for_handoff_drain(ClientConnection& connection) {
   waiting_for_handoff_.push_back(&connection);
 }

@@ -115,6 +115,7 @@ class Worker {
     return scheduler_.is_slice_over(was_cheap);
   }
   void await_slice(policy::FairScheduler::Client& client);
+  bool admit_new(policy::FairScheduler::Client& client);
 
  private:
   static constexpr std::size_t kMaxBytesInTransit = std::size_t{8} << 20;

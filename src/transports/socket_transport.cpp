@@ -143,7 +143,7 @@ class SocketTransport final : public Transport,
     if (kept_ != nullptr) {
       handler_->on_input();
       deliver_kept_input();
-    } else if (wants_input()) {
+    } else if (wants_input() && handler_->may_read()) {
       read();
     }
   }

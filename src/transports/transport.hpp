@@ -33,6 +33,8 @@ class Transport : public policy::FrameSink {
   class Handler {
    public:
     virtual ~Handler() = default;
+    // Precedes a read of a socket. A handler that returns false has paused reading.
+    virtual bool may_read() { return true; }
     // Precedes the messages of one read.
     virtual void on_input() {}
     // One whole message. The bytes are valid only during the call.

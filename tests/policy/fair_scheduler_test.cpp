@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 
 #include <list>
+#include <vector>
 
 #include "support/manual_clock.hpp"
 
@@ -47,6 +48,27 @@ struct SchedulerRig {
   FairScheduler scheduler{clock.timers};
   std::list<Sender> senders;
 };
+
+TEST_CASE_FIXTURE(SchedulerRig, "a crowd of new clients is read a few at a time, in order") {
+  constexpr std::size_t kAtOnce = FairScheduler::kNewClientsPerTurn;
+  std::vector<Sender*> waiting;
+  while (senders.size() < 3 * kAtOnce) {
+    Sender& sender = senders.emplace_back(*this, 1, 10us);
+    if (!scheduler.admit_new(sender)) waiting.push_back(&sender);
+  }
+  REQUIRE(waiting.size() == 2 * kAtOnce);
+  CHECK(arrive(1, 10us).left == 0);
+
+  end_turn();
+  CHECK(waiting[kAtOnce - 1]->left == 0);
+  CHECK(waiting[kAtOnce]->left == 1);
+  CHECK_FALSE(scheduler.admit_new(senders.emplace_back(*this, 1, 10us)));
+  end_turn();
+  end_turn();
+  CHECK(senders.back().left == 0);
+  CHECK_FALSE(scheduler.has_queued());
+  CHECK(scheduler.admit_new(senders.emplace_back(*this, 1, 10us)));
+}
 
 TEST_CASE_FIXTURE(SchedulerRig,
                   "a busy client gets one first slice, and then a share of each turn") {
