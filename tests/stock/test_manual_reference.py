@@ -75,4 +75,5 @@ def test_a_page_links_only_to_what_exists(page):
 
 def test_the_readme_leads_to_every_page():
     readme = (ROOT / "README.md").read_text()
-    assert not [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name}" not in readme]
+    pages = [page.relative_to(ROOT) for page in ROOT.glob("docs/**/*.md")]
+    assert not [page for page in pages if f"({page}" not in readme]

@@ -9,6 +9,7 @@ ROOT = Path(__file__).parents[3]
 PAGES = sorted(
     [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/README.md")]
 )
+GUIDES = sorted(ROOT.glob("docs/guides/*.md"))
 BLOCK = re.compile(
     r"^(?: *<!-- not run: (?P<excuse>.+) -->\n+)?"
     r" *```(?P<language>.*)\n(?P<text>(?:.*\n)*?) *```$",
@@ -34,9 +35,9 @@ class Example:
 
 
 def examples(*languages):
-    """Those in these languages, or else all."""
+    """Those in these languages, or else all. test_guides.py runs those of the guides."""
     found = []
-    for page in PAGES:
+    for page in (page for page in PAGES if page not in GUIDES):
         text = page.read_text()
         for block in BLOCK.finditer(text):
             line = text.count("\n", 0, block.start("text"))
