@@ -68,9 +68,11 @@ def threads(subject: Subject) -> Figures:
 
     runs, ratios = [], {}
     for name, arguments in (("pipe_ratio", PIPE), ("fan_out_ratio", FAN_OUT_1000)):
-        default, one = measure(arguments, ""), measure(arguments, "threads = 1")
-        runs += [default, one]
-        ratios[name] = default["per_second"] / one["per_second"]
+        # There and back, so that neither always runs first.
+        four = [measure(arguments, config) for config in ("", "threads = 1", "threads = 1", "")]
+        runs += four
+        rates = [run["per_second"] for run in four]
+        ratios[name] = (rates[0] + rates[3]) / (rates[1] + rates[2])
     return faults_of(*runs) | ratios
 
 
@@ -135,6 +137,6 @@ BENCHMARKS = (
             *NO_FAULTS,
         ),
         on_nats=False,
-        rounds=3,
+        rounds=2,
     ),
 )
