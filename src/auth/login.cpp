@@ -19,6 +19,12 @@ bool connection_suits(Method method, const policy::PeerInfo& peer) {
   return method != Method::unix_peer || (credentials != nullptr && credentials->uid);
 }
 
+// A token needs no authid.
+std::string describe(const ClaimedIdentity& claim) {
+  if (claim.authid.empty()) return fmt::format("the {} login", name_of(claim.method));
+  return fmt::format("the {} login of {}", name_of(claim.method), quote(claim.authid));
+}
+
 // In the client's order. A client that lists none gets the methods that need no challenge.
 std::vector<Method> methods_offered(const Value& hello) {
   const Value& names = wamp::member(hello, "authmethods");
@@ -242,8 +248,8 @@ void AuthService::deny(Login& login, std::string_view cause) {
   const std::string origin = client_origin(peer);
   const Instant now = realm_.timers().now();
   failures_.count(origin, login.failure_name, now, login.counts_for_origin);
-  spdlog::warn("realm {}: the {} login of {} from {} failed: {}{}", realm_.settings().name,
-               name_of(login.claim.method), quote(login.claim.authid), peer.address, cause,
+  spdlog::warn("realm {}: {} from {} failed: {}{}", realm_.settings().name, describe(login.claim),
+               peer.address, cause,
                failures_.is_blocked(origin, login.failure_name, now) ? "; it must now wait" : "");
   RaisedError client_error = login.forwarded.value_or(
       RaisedError{std::string(realm::error::kAuthenticationDenied), "the login was not accepted"});
@@ -256,10 +262,9 @@ void AuthService::deny(Login& login, std::string_view cause) {
 
 // The credentials were never checked, so this does not count as a failed login.
 void AuthService::ask_to_retry(Login& login) {
-  unchecked_log_.warn(fmt::format("realm {}: the {} login of {} from {} could not be checked: {}",
-                                  realm_.settings().name, name_of(login.claim.method),
-                                  quote(login.claim.authid), login.session.peer.info().address,
-                                  login.failure_cause));
+  unchecked_log_.warn(fmt::format("realm {}: {} from {} could not be checked: {}",
+                                  realm_.settings().name, describe(login.claim),
+                                  login.session.peer.info().address, login.failure_cause));
   realm_.close(login.session,
                {CloseRequest::Kind::abort, std::string(realm::error::kUnavailable),
                 login.has_token ? "the token cannot be checked now: try again later"

@@ -38,7 +38,7 @@ std::optional<realm::WampError> check_id(const Value& id, bool is_anonymous) {
   if (!is_anonymous || size >= kMinAnonymousIdBytes) return std::nullopt;
   return invalid(fmt::format(
       "the resume ID is too short: it has {} bytes, and an anonymous client's needs {}, so that "
-      "nobody can guess it",
+      "nobody can guess it. Every client is anonymous in a realm without users or roles",
       size, kMinAnonymousIdBytes));
 }
 

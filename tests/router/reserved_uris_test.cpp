@@ -93,13 +93,17 @@ bool has(const std::string& text, const std::string& part) {
 
 TEST_CASE_FIXTURE(TwoRealms, "only what concerns the caller's own session needs no right") {
   const std::set<std::string_view> own{
-      "spillway.session.set_policy", "spillway.session.backlog",    "spillway.session.on_gap",
-      "spillway.session.on_revoked", "wamp.session.add_testament",  "wamp.session.flush_testaments",
-      "spillway.stream.unfollow",    "spillway.queue.leave",        "spillway.queue.ack",
-      "spillway.queue.retry",        "spillway.queue.touch",        "spillway.listen.accept",
-      "spillway.listen.reject",      "spillway.listen.ready",       "spillway.listen.heartbeat",
-      "spillway.listen.release",     "spillway.listen.stop",        "spillway.listen.on_offer",
-      "spillway.listen.on_revoke",   "spillway.listen.on_provider", "spillway.stream.on_event",
+      "spillway.session.refresh",      "spillway.session.set_policy",
+      "spillway.session.backlog",      "spillway.session.on_gap",
+      "spillway.session.on_revoked",   "wamp.session.add_testament",
+      "wamp.session.flush_testaments", "spillway.stream.unfollow",
+      "spillway.queue.leave",          "spillway.queue.ack",
+      "spillway.queue.retry",          "spillway.queue.touch",
+      "spillway.listen.accept",        "spillway.listen.reject",
+      "spillway.listen.ready",         "spillway.listen.heartbeat",
+      "spillway.listen.release",       "spillway.listen.stop",
+      "spillway.listen.on_offer",      "spillway.listen.on_revoke",
+      "spillway.listen.on_provider",   "spillway.stream.on_event",
       "spillway.queue.on_message"};
   const auto check_scope = [&](std::string_view uri, Scope scope) {
     CHECK_MESSAGE((scope == Scope::realm || own.contains(uri)), std::string(uri));
