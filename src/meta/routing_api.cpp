@@ -238,6 +238,7 @@ class TopTopics {
     std::ptrdiff_t minus_subscribers;
     SubscriptionId id;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): it sees the 0 that the comparison is made with.
     auto operator<=>(const Rank&) const = default;
   };
 

@@ -34,7 +34,7 @@ class QueueRules {
 
   QueueRules() = default;
   QueueRules(std::uint64_t id, QueueSettings settings, Sequence cursor, std::uint64_t missed = 0)
-      : id_(id), settings_(settings), cursor_(cursor), missed_(missed) {}
+      : id_(id), settings_(std::move(settings)), cursor_(cursor), missed_(missed) {}
   virtual ~QueueRules() = default;
 
   std::uint64_t id() const { return id_; }

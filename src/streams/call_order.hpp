@@ -18,6 +18,7 @@ struct ReaderKey {
   std::string stream;
   std::string name;  // the follow's label, or the queue's name
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it sees the 0 that the comparison is made with.
   auto operator<=>(const ReaderKey&) const = default;
 };
 

@@ -90,7 +90,7 @@ TEST_CASE_FIXTURE(Bridge, "requests give the same responses wherever their bytes
 
 TEST_CASE_FIXTURE(Bridge, "a body whose end is uncertain is never taken for a request") {
   for (const std::string header : {"Transfer-Encoding: chunked, gzip", "Content-Length: 0, 9"}) {
-    Connection client(shared, kHead + header + "\r\n\r\n" + kNews);
+    Connection client(shared, (kHead + header).append("\r\n\r\n").append(kNews));
     CHECK(client.feed().starts_with("HTTP/1.1 400"));
     CHECK(client.translator.state() == State::closing);
     CHECK(client.published.empty());

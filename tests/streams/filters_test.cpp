@@ -101,6 +101,7 @@ TEST_CASE_FIXTURE(Filtered, "a filtered reader cannot locate a publication that 
 
 TEST_CASE_FIXTURE(Filtered, "followers that have caught up do not each read the store") {
   std::vector<FakeClient*> followers;
+  followers.reserve(20);
   for (int n = 0; n < 20; ++n) followers.push_back(&follower_of("order." + std::to_string(n)));
   store->reads = 0;
   SUBCASE("this node's appends take no read") {

@@ -150,7 +150,7 @@ TEST_CASE("each mistake in JSON is found at every place in a window") {
                                     "\x0b"}) {
     for (std::string before; before.size() < 70; before += 'x') {
       const auto message = [&](const std::string& item) {
-        return R"([16,1,{},"a",[0,")" + before + "\"," + item + ",0]]";
+        return (R"([16,1,{},"a",[0,")" + before).append("\",").append(item).append(",0]]");
       };
       CAPTURE(message(mistake));
       REQUIRE(is_accepted(message("0"), scanners, split_json));

@@ -64,7 +64,7 @@ class SessionHistory final : public Observer {
   void merge(EndedSession ended);
   void merge(SlowEpisode episode);
   // Stands in for the record of a remote session until its own node's arrives, if it ever does.
-  void record_remote_end(const Session& session, std::string node, std::string_view reason);
+  void record_remote_end(const Session& session, std::string node, std::string_view why);
   // The session was taken for ended, and is not.
   void forget_remote_end(SessionId id);
   // Nothing more will be heard from that node.
@@ -74,7 +74,7 @@ class SessionHistory final : public Observer {
   void on_slow(Session& session, policy::LimitKind limit,
                const policy::BacklogReport& report) override;
   void on_recovered(Session& session, std::uint64_t dropped) override;
-  void on_evicted(Session& session, policy::LimitKind reason, std::uint64_t dropped) override;
+  void on_evicted(Session& session, policy::LimitKind why, std::uint64_t dropped) override;
   void on_leave(Session& session) override;
 
   SessionLabel label_of(const Session& session) const;

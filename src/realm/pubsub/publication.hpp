@@ -41,13 +41,10 @@ class Recorder {
   virtual void record(const Publication& publication, Session* publisher,
                       std::optional<RequestId> acknowledge) = 0;
 
-  // Like record(), but before any routing, and only if the stream has not seen `key` lately. In that
-  // case it calls `on_stored` ahead of PUBLISHED. By default no key is remembered.
+  // Like record(), but before any routing, and only if the stream has not seen `key` lately. In
+  // that case it calls `on_stored` ahead of PUBLISHED.
   virtual void record_once(const Publication& publication, Session& publisher, RequestId request,
-                           std::string /*key*/, std::function<void()> on_stored) {
-    std::exchange(on_stored, {})();
-    record(publication, &publisher, request);
-  }
+                           std::string key, std::function<void()> on_stored) = 0;
 };
 
 }  // namespace spillway::realm

@@ -57,7 +57,7 @@ const DeflateCache::Entry* DeflateCache::find(const Key& key) {
   return earlier ? &add(key, std::move(earlier.mapped())) : nullptr;
 }
 
-const DeflateCache::Entry& DeflateCache::add(const Key& key, Entry entry) {
+const DeflateCache::Entry& DeflateCache::add(const Key& key, Entry&& entry) {
   if (current_bytes_ >= kBytesPerGeneration) {
     previous_ = std::exchange(current_, {});
     current_bytes_ = 0;

@@ -47,7 +47,7 @@ class DeflateCache {
   static Key key_of(const Frame& frame, std::uint8_t window_bits);
   // These two need the lock.
   const Entry* find(const Key& key);
-  const Entry& add(const Key& key, Entry entry);
+  const Entry& add(const Key& key, Entry&& entry);
 
   std::mutex mutex_;
   Generation current_, previous_;

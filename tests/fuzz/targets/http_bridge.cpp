@@ -55,14 +55,16 @@ Seeds seeds() {
   };
   const std::string list = R"([{"topic":"a","args":[1,"\u00e9"],"options":{"retain":true}},)"
                            R"({"topic":"b","kwargs":{"a":NaN}}])";
+  const std::string chunked =
+      "PUT /publish HTTP/1.1\r\nExpect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n"
+      "9;a=b\r\n{\"topic\":\r\n4\r\n\"a\"}\r\n0\r\nA: b\r\n\r\n";
   return {
       post("/publish HTTP/1.1\r\nIdempotency-Key: k\r\nAuthorization: Basic YTpi", list),
       post("/call HTTP/1.1", R"({"procedure":"a","options":{"timeout":5}})") +
           post("/publish HTTP/1.0", R"({"topic":"a"})"),
       post("/publish?key=a&timestamp=1970-01-01T00:00:00.0Z&seq=1&nonce=2&signature=AA HTTP/1.1",
            R"({"topic":"a"})"),
-      "PUT /publish HTTP/1.1\r\nExpect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n"
-      "9;a=b\r\n{\"topic\":\r\n4\r\n\"a\"}\r\n0\r\nA: b\r\n\r\n",
+      chunked,
       "OPTIONS /call HTTP/1.1\r\nOrigin: http://localhost\r\n\r\n",
   };
 }
