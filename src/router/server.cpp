@@ -24,10 +24,20 @@ constexpr std::chrono::milliseconds kPollInterval{5};
 
 // Blocks until `work` has run, and rethrows its exception. No event loop's thread may call it.
 void run_on(transports::EventLoop& loop, std::function<void()> work) {
-  const auto task = std::make_shared<std::packaged_task<void()>>(std::move(work));
+  // Not in the future, which the loop's thread may be the last to release. ThreadSanitizer cannot
+  // see an exception's reference count, and would take that for a race.
+  std::exception_ptr failure;
+  const auto task = std::make_shared<std::packaged_task<void()>>([&failure, run = std::move(work)] {
+    try {
+      run();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  });
   std::future<void> done = task->get_future();
   loop.post([task] { (*task)(); });
   done.get();
+  if (failure) std::rethrow_exception(failure);
 }
 
 void run_on(Worker& worker, std::function<void()> work) { run_on(worker.loop(), std::move(work)); }
