@@ -10,8 +10,8 @@ from harness.caps import MIB, is_sanitized
 STREAM = 'stream = [{name = "s", topic = "t", max_age = "1d"}]\n'
 BYTES_PER_REALM = 48 << 10  # the operator, and no client, decides how many there are
 ROUTING_THREADS = 4
-STORE_THREADS = 4
-OTHER_THREADS = 5  # the main one, the listeners', spilling, and a sanitizer's
+STORE_THREADS = 4 + 4  # writers and readers, which start as they are needed
+OTHER_THREADS = 5  # the main one, the listeners', logging, spilling, and a sanitizer's
 OPEN_DATABASES = 128
 
 
