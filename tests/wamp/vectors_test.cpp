@@ -28,6 +28,11 @@ Value attributes_of(const M& message) {
     }
     return true;
   });
+  if constexpr (std::is_same_v<M, Publish>) {
+    if (const Value& options = message.all_options(); !options.is_null()) {
+      attributes["options"] = options;
+    }
+  }
   if constexpr (HasPayload<M>) {
     const Arguments arguments = to_arguments(message.payload).value();
     attributes["args"] = arguments.args.empty() ? Value{} : arguments.args;
