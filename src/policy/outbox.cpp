@@ -182,6 +182,7 @@ void Outbox::close() {
   const BacklogReport last = report();
   const std::uint64_t lost = counts_loss_ ? last.queued_events : 0;
   dropped_ = last.dropped + lost;
+  enqueued_ -= last.queued_events - lost;
   closed_ = true;
   if (active_) update_totals({});
   if (BacklogTotals* totals = owner_.totals()) totals->count(DropReason::session_ended, lost);

@@ -123,7 +123,7 @@ class Outbox : private FrameSink {
 
   // Drops everything that is queued or is pushed later, and counts it as dropped.
   void close();
-  // Likewise, but the totals do not count it, because the events are kept elsewhere too.
+  // Likewise, but it counts as never enqueued, because the events are kept elsewhere too.
   void close_without_loss();
 
   BacklogReport report() const;

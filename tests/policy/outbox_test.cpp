@@ -386,6 +386,25 @@ TEST_CASE_FIXTURE(OneOutbox, "a large event for many clients is written over sev
   }
 }
 
+TEST_CASE_FIXTURE(OneOutbox, "the counts add up after a close, with loss or without") {
+  rig.room = 1;
+  push_events(3);
+  rig.outbox.push(OutboxRig::event(1, ++serial));
+  std::uint64_t lost = 0;
+  SUBCASE("with") {
+    rig.outbox.close();
+    lost = 5;
+  }
+  SUBCASE("without") { rig.outbox.close_without_loss(); }
+  push_events(2);
+
+  const policy::BacklogReport report = rig.outbox.report();
+  CHECK(report.sent == 1);
+  CHECK(report.queued_events == 0);
+  CHECK(report.dropped == lost);
+  CHECK(report.enqueued == 1 + lost);
+}
+
 TEST_CASE_FIXTURE(OneOutbox,
                   "a shared frame lasts until its last outbox is done, however the others end") {
   for (const std::string_view ending : {"flushed", "closed", "destroyed"}) {
