@@ -34,6 +34,17 @@ permission = [{ uri = "", match = "prefix", allow = ["publish", "subscribe"], di
 ADA, BOB = basic("ada", "open:sesame"), basic("bob", "bob's ticket")
 
 
+async def wait_until_ended(root, authid):
+    """on_leave is too early: the connection's thread may not know yet, and a request then gets 503.
+
+    That thread gives the history the session's traffic once it has let go of the session.
+    """
+    await eventually(
+        lambda: root.call("spillway.session.history", authid=authid),
+        lambda ended: ended and all(session["received"] is not None for session in ended),
+    )
+
+
 async def test_each_request_of_a_connection_has_the_rights_of_its_own_login(start_bridge):
     router = start_bridge(USERS)
     subscriber = await router.bare()
@@ -65,7 +76,7 @@ async def test_a_wrong_login_is_refused_before_its_body_and_then_locked_out(star
 async def test_a_bearer_token_has_its_own_topics_until_it_expires(start_bridge):
     key = key_for("HS256")
     router = start_bridge(ROLES + jwt_table(secret=key.private, leeway="0s"))
-    leaves = await (await as_root(router)).watch("wamp.session.on_leave")
+    root = await as_root(router)
     own = {"topic": "driver.ann.news"}
     for seconds in range(2, 12):  # a slow machine may need a longer life
         bearer = {"Authorization": f"Bearer {key.token(exp=int(time.time()) + seconds)}"}
@@ -73,7 +84,7 @@ async def test_a_bearer_token_has_its_own_topics_until_it_expires(start_bridge):
         if (response := await client.post("/publish", own, bearer)).status == 200:
             break
     assert "id" in response.json
-    await leaves.next()
+    await wait_until_ended(root, "ann")
     assert (await client.post("/publish", own, bearer)).is_refusal(401, "not accepted")
 
     other = {"Authorization": f"Bearer {key.token(sub='bob')}"}
@@ -83,11 +94,10 @@ async def test_a_bearer_token_has_its_own_topics_until_it_expires(start_bridge):
 async def test_a_connection_outlives_the_end_of_its_session(start_bridge):
     router = start_bridge(USERS)
     root = await log_in(router, "ticket", "root", ticket="root's ticket")
-    leaves = await root.watch("wamp.session.on_leave")
     client = await Http.open(router)
     await client.post("/publish", NEWS, BOB)
     await root.call("wamp.session.kill_by_authid", "bob")
-    await leaves.next()
+    await wait_until_ended(root, "bob")
     assert "id" in (await client.post("/publish", NEWS, BOB)).json
 
 
