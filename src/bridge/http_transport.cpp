@@ -45,6 +45,7 @@ class HttpTransport final : public transports::Transport,
  public:
   HttpTransport(EventLoop& loop, SharedState& shared, HttpSocket socket)
       : loop_(loop),
+        shared_(shared),
         write_timeout_(shared.limits.ping_timeout),
         socket_(std::move(socket)),
         translator_(shared, socket_, now()),
@@ -180,6 +181,7 @@ class HttpTransport final : public transports::Transport,
     if (is_sent && has_input_ended_ && (translator_.needs_input() || translator_.awaits_call())) {
       return drop();
     }
+    if (const auto signature = translator_.take_signature()) ask_cluster(*signature);
     update_account();
     if (is_sent && !paused_ && translator_.has_work()) wake();
     if (wants_input() && !awaits_room_) {
@@ -190,6 +192,16 @@ class HttpTransport final : public transports::Transport,
     if (!timer_.running() || deadline() < timer_deadline_) {
       timer_.start_at(timer_deadline_ = deadline());
     }
+  }
+
+  void ask_cluster(const VerifiedSignature& signature) {
+    shared_.admit_in_cluster(signature, [&loop = loop_, self = self_](Expected<bool> is_new) {
+      loop.post([self, is_new = std::move(is_new)] {
+        if (*self == nullptr || !(*self)->is_open()) return;
+        (*self)->translator_.on_cluster_verdict(is_new);
+        (*self)->advance();
+      });
+    });
   }
 
   // Returns false if some of it is left.
@@ -271,6 +283,7 @@ class HttpTransport final : public transports::Transport,
   }
 
   EventLoop& loop_;
+  SharedState& shared_;
   const Duration write_timeout_;
   HttpSocket socket_;
   Translator translator_;

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/expected.hpp"
 #include "bridge/replay_guard.hpp"
 #include "policy/limits.hpp"
 #include "policy/rate_limit.hpp"
@@ -57,6 +58,15 @@ inline WallTime wall_time_now() {
   return std::chrono::floor<std::chrono::microseconds>(std::chrono::system_clock::now());
 }
 
+struct VerifiedSignature {
+  std::string realm;
+  std::string authid;
+  std::string digest;  // as raw bytes
+};
+
+// Gets whether no node has accepted the signature before, or why that cannot be told.
+using OnClusterVerdict = std::function<void(Expected<bool>)>;
+
 struct SharedState {
   // `router_limits` must outlive this.
   explicit SharedState(const policy::Limits& router_limits,
@@ -66,6 +76,8 @@ struct SharedState {
   const policy::Limits& limits;
   const std::function<WallTime()> wall_time;
   ReplayGuard replays{wall_time(), {}};
+  // Empty without a cluster. It calls back on any thread.
+  std::function<void(const VerifiedSignature&, const OnClusterVerdict&)> admit_in_cluster;
   LoginRates rates;
 };
 

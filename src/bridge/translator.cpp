@@ -197,7 +197,8 @@ void Translator::on_welcome(const wamp::Welcome& welcome, Instant now) {
   const auto text = [&](std::string_view key) { return wamp::text_at(welcome.details, key); };
   const std::string who =
       text("authmethod") == "anonymous" ? policy::origin_of(claim_.address) : text("authid");
-  rate_key_ = Value::array({text("realm"), text("authrole"), who}).dump();
+  realm_ = text("realm");
+  rate_key_ = Value::array({realm_, text("authrole"), who}).dump();
   if (!signed_) return begin_body(now);
   // A realm without users admits everybody, and has no key to check.
   if (!signed_->key.empty()) signer_ = crypto::hmac_sha256(signed_->key, signature_->authid);
@@ -225,7 +226,22 @@ void Translator::begin_exchange(Instant now) {
     return refuse(bad_request(failure->message), now);
   }
   state_ = State::exchange;
-  if (exchange_.is_answered()) respond(Status::ok, exchange_.take_response(), now);
+  if (exchange_.is_answered()) return respond(Status::ok, exchange_.take_response(), now);
+  if (signer_.empty() || !shared_.admit_in_cluster) return;
+  state_ = State::verdict;
+  deadline_ = now + answer_timeout();
+  for_cluster_ = {realm_, signature_->authid, signature_->digest};
+}
+
+void Translator::on_cluster_verdict(const Expected<bool>& is_new) {
+  if (state_ != State::verdict) return;
+  if (!is_new) {
+    return close({Status::unavailable, std::string(realm::error::kUnavailable),
+                  "a replay cannot be ruled out, so sign the request anew and try again: " +
+                      is_new.error().message});
+  }
+  if (!*is_new) return close(*refusal_for(ReplayGuard::Verdict::replayed));
+  state_ = State::exchange;
 }
 
 bool Translator::pass_rate_limit(Instant now) {

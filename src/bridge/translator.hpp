@@ -29,6 +29,7 @@ class Translator {
     head,       // between requests, or inside a head
     body,       // after an accepted head
     login,      // until WELCOME
+    verdict,    // until the cluster has ruled out a replay
     exchange,   // until the realm has answered
     hand_back,  // the next request is not for this session
     closing,    // once the output has been sent
@@ -57,6 +58,10 @@ class Translator {
   std::optional<std::string> next_message(Instant now);
   void on_message(std::string_view json, Instant now);
   std::string take_output() { return std::exchange(output_, {}); }
+
+  // Returns each signature once. Its request then waits for on_cluster_verdict().
+  std::optional<VerifiedSignature> take_signature() { return std::exchange(for_cluster_, {}); }
+  void on_cluster_verdict(const Expected<bool>& is_new);
 
   void set_rate_limit(const policy::RateLimit& limit) { rate_limit_ = limit; }
   // How long the rate limit has held messages back since the last call.
@@ -100,6 +105,7 @@ class Translator {
   bool is_idle_ = false;  // nothing of the next request has come
   bool is_first_ = true;
   std::optional<Signature> signature_;  // of the request
+  std::optional<VerifiedSignature> for_cluster_;
 
   const Instant began_;
   Claim claim_;
@@ -107,8 +113,9 @@ class Translator {
   std::string login_message_;  // to be sent now
   std::string authenticate_;
   bool has_joined_ = false;
-  std::string
-      signer_;  // tells apart users of one name in several realms; empty if none was verified
+  std::string realm_;  // as WELCOME names it
+  // Tells apart users of one name in several realms. Empty if no signature was verified.
+  std::string signer_;
 
   policy::RateLimit rate_limit_;
   std::string rate_key_;

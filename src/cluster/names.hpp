@@ -30,6 +30,11 @@ inline std::string prefix_of(const Settings& settings, std::string_view realm) {
   return token_of(settings.name) + "_" + token_of(realm);
 }
 
+// The one stream that belongs to no realm. No realm's token is empty.
+inline std::string signatures_stream(const Settings& settings) {
+  return token_of(settings.name) + "__signatures";
+}
+
 // The names of the realm's JetStream streams. `prefix` is from prefix_of().
 inline std::string log_stream(const std::string& prefix, std::string_view log) {
   return prefix + "_log_" + token_of(log);

@@ -8,6 +8,22 @@ namespace spillway::router {
 
 using transports::PendingConnection;
 
+namespace {
+
+void admit_in_cluster(ConnectionDispatcher& dispatcher, const bridge::VerifiedSignature& signature,
+                      const bridge::OnClusterVerdict& callback) {
+  const Destination destination = dispatcher.find_realm(signature.realm);
+  if (!destination) return callback(Failure{destination.error().message});
+  HostedRealm& hosted = **destination;
+  hosted.owner.loop().post([&hosted, signature, callback] {
+    for (const auto& feature : hosted.features) {
+      feature->admit_signature(signature.authid, signature.digest, callback);
+    }
+  });
+}
+
+}  // namespace
+
 ListenerHost::ListenerHost(const Dependencies& dependencies,
                            const std::vector<transports::ListenerSettings>& settings)
     : tracker_(dependencies.tracker),
@@ -18,6 +34,9 @@ ListenerHost::ListenerHost(const Dependencies& dependencies,
       routes_({group_, dispatcher_, dependencies.storage, dependencies.input_budget}),
       bridge_(dependencies.limits),
       evictions_(dependencies.loop.timers(), 10) {
+  if (dependencies.is_clustered) {
+    bridge_.admit_in_cluster = std::bind_front(admit_in_cluster, std::ref(dispatcher_));
+  }
   for (const transports::ListenerSettings& listener : settings) {
     listeners_.push_back(std::make_unique<transports::Listener>(
         group_, listener, std::bind_front(&ListenerHost::on_connection, this),

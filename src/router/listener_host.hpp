@@ -28,6 +28,7 @@ class ListenerHost {
     ConnectionDispatcher& dispatcher;
     BacklogStorage& storage;
     const transports::InputBudget& input_budget;
+    bool is_clustered;
   };
 
   // Throws std::runtime_error if it cannot listen.

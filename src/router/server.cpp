@@ -261,10 +261,10 @@ void Server::serve_realms(const config::Config& config) {
 void Server::create_listeners() {
   if (config_.listeners.empty()) return;
   listener_loop_ = std::make_unique<transports::EventLoop>();
-  listeners_.emplace(
-      ListenerHost::Dependencies{*listener_loop_, config_.limits, connections_, login_budget_,
-                                 tracker_, dispatcher_, storage_, pool_.input_budget},
-      config_.listeners);
+  listeners_.emplace(ListenerHost::Dependencies{*listener_loop_, config_.limits, connections_,
+                                                login_budget_, tracker_, dispatcher_, storage_,
+                                                pool_.input_budget, config_.cluster.has_value()},
+                     config_.listeners);
   urls_ = listeners_->urls();
 }
 

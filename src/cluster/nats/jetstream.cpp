@@ -38,7 +38,6 @@ ClusterError::Kind kind_of_api_error(std::uint64_t status, int code) {
 }
 
 bool is_storage_full(int code, std::string_view description) {
-  constexpr int kStoreFailed = 10077;
   const auto says = [&](std::string_view words) {
     return description.find(words) != std::string_view::npos;
   };

@@ -15,6 +15,7 @@ inline constexpr int kNoSuchMessage = 10037;
 inline constexpr int kStreamNameInUse = 10058;
 inline constexpr int kNoSuchStream = 10059;
 inline constexpr int kWrongLastSequence = 10071;
+inline constexpr int kStoreFailed = 10077;
 inline constexpr int kMaxBytesRequired = 10113;
 inline constexpr int kIdInProcess = 10158;
 inline constexpr int kWrongUnnamedSequence = 10164;

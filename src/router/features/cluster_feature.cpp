@@ -5,6 +5,7 @@
 #include "cluster/log/jetstream_log.hpp"
 #include "cluster/nats/nats_bus.hpp"
 #include "cluster/node.hpp"
+#include "cluster/seen_signatures.hpp"
 #include "cluster/store/cluster_store.hpp"
 #include "meta/cluster_api.hpp"
 #include "meta/listen_api.hpp"
@@ -32,7 +33,8 @@ class ClusterFeature final : public Feature {
                }}),
         store_(cluster::jetstore::open_cluster_store(
             {*bus_, loop_.timers(), settings_, realm_name_, log_opener(), node_.membership()})),
-        streams_(make_streams(context, store_)) {
+        streams_(make_streams(context, store_)),
+        signatures_(*bus_, loop_.timers(), settings_, {}) {
     meta::add_listen_api(context.realm.procedures(), node_.listen_forwarder());
     meta::add_cluster_api(context.realm.procedures(), [this] { return node_.status(); });
   }
@@ -72,6 +74,11 @@ class ClusterFeature final : public Feature {
     streams_->add_metrics(metrics);
     add_membership_metrics(metrics);
     add_link_metrics(metrics);
+  }
+
+  void admit_signature(std::string_view authid, std::string_view signature,
+                       const std::function<void(Expected<bool>)>& callback) override {
+    signatures_.add(authid, signature, callback);
   }
 
  private:
@@ -134,6 +141,7 @@ class ClusterFeature final : public Feature {
   cluster::Node node_;
   std::shared_ptr<cluster::jetstore::ClusterStore> store_;
   std::unique_ptr<Feature> streams_;
+  cluster::SeenSignatures signatures_;
 };
 
 }  // namespace

@@ -85,6 +85,9 @@ class Feature {
   virtual void add_metrics(meta::Metrics& /*metrics*/) const {}
   // Called before add_metrics(), to fetch values asynchronously. It must call `done` soon.
   virtual void refresh_metrics(const std::function<void()>& done) { done(); }
+  // Only the cluster answers. It says whether no node has accepted this signed request before.
+  virtual void admit_signature(std::string_view /*authid*/, std::string_view /*signature*/,
+                               const std::function<void(Expected<bool>)>& /*callback*/) {}
 };
 
 // Each throws std::runtime_error if it cannot start.
