@@ -46,6 +46,9 @@ struct ReconnectOptions {
   // Called once all has been asked for again, before the events that follow. Unless `resumed`,
   // events may have been missed, which is logged by default.
   std::function<void(bool resumed)> on_reconnect;
+  // Called before each try, for a `secret` that replaces the last, such as a new token. If it
+  // throws, that try fails and another follows.
+  std::function<std::string()> renew_secret;
 };
 
 struct ClientOptions {

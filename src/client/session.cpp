@@ -35,6 +35,7 @@ Client::Impl::Impl(std::unique_ptr<transports::ClientChannel> channel, ClientOpt
   if (auto reconnect = std::exchange(options_.reconnect, std::nullopt)) {
     on_disconnect_ = std::move(reconnect->on_disconnect);
     on_reconnect_ = std::move(reconnect->on_reconnect);
+    renew_secret_ = std::move(reconnect->renew_secret);
   }
 }
 
@@ -95,6 +96,7 @@ void Client::Impl::run() {
     const auto detached_procedures = std::exchange(detached_procedures_, {});
     const auto on_disconnect = std::exchange(on_disconnect_, nullptr);
     const auto on_reconnect = std::exchange(on_reconnect_, nullptr);
+    const auto renew_secret = std::exchange(renew_secret_, nullptr);
     const auto on_handler_error = std::exchange(options_.on_handler_error, nullptr);
   }
   const std::lock_guard lock(mutex_);

@@ -213,6 +213,7 @@ class Client::Impl : public std::enable_shared_from_this<Impl> {
   std::vector<std::weak_ptr<Observer>> observers_;
   decltype(ReconnectOptions::on_disconnect) on_disconnect_;
   decltype(ReconnectOptions::on_reconnect) on_reconnect_;
+  decltype(ReconnectOptions::renew_secret) renew_secret_;
   std::optional<SessionEnd> end_;
   std::optional<SessionEnd> hung_up_;  // why the client has closed the connection, to try another
   std::uint64_t events_discarded_ = 0;

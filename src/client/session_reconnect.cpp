@@ -63,6 +63,12 @@ bool Client::Impl::pause_after(const SessionEnd& end) {
 std::optional<SessionEnd> Client::Impl::join_again() {
   std::shared_ptr<client::Connection> next;  // outlives the locks, as its destructor may wait
   try {
+    if (renew_secret_) options_.secret = renew_secret_();
+  } catch (...) {
+    report_handler_error();
+    return SessionEnd{.reason = client::kUnavailable, .message = "renew_secret has thrown"};
+  }
+  try {
     next = std::make_shared<client::Connection>(reconnector_->dial());
   } catch (const Error& error) {
     return SessionEnd{.reason = client::kNetworkFailure, .message = error.message()};

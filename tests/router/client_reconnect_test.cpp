@@ -83,6 +83,40 @@ TEST_CASE_FIXTURE(ReconnectRig, "a provider owns its topic again after a restart
   CHECK(turns.wait_for(3) == std::vector<std::string>{"start", "stop", "start"});
 }
 
+TEST_CASE("a client logs in again with a renewed secret, and outlasts a failure to get one") {
+  Collector<std::string> tickets;
+  Collector<bool> returns;
+  Collector<std::exception_ptr> thrown;
+  Router router({.config = R"([[realm]]
+                              role = [{name = "clerk", resume = true}]
+                              authenticator = [{callback = true, methods = ["ticket"]}])",
+                 .listen = {"ws://127.0.0.1:0"},
+                 .authenticate = [&](const LoginRequest& login) -> std::optional<Principal> {
+                   tickets.add(login.ticket);
+                   return Principal{.role = "clerk"};
+                 }});
+  demo::Relay relay(router.urls().front());
+  const auto renew = [tries = 0]() mutable {
+    if (++tries == 1) throw std::runtime_error("the provider is down");
+    return std::string("second");
+  };
+  const Client client = Client::connect(
+      relay.url(),
+      {.authid = "ada",
+       .authmethod = "ticket",
+       .secret = "first",
+       .on_handler_error = thrown.sink(),
+       .reconnect = ReconnectOptions{.first_pause = 1ms,
+                                     .ping_after = 500ms,
+                                     .on_disconnect = [&](auto&, auto) { relay.mend(); },
+                                     .on_reconnect = returns.sink(),
+                                     .renew_secret = renew}});
+  relay.fail();
+  returns.first();
+  CHECK(tickets.wait_for(2).at(1) == "second");
+  CHECK_THROWS_WITH(std::rethrow_exception(thrown.first()), "the provider is down");
+}
+
 TEST_CASE("a client in process ends with its router, even if it is asked to reconnect") {
   Collector<SessionEnd> ends;
   Router router;
