@@ -76,8 +76,9 @@ void show_sessions(const TopFlags& flags, Client& client, const std::optional<To
   const Value sessions = value_or_null(client.call_async("wamp.session.count", {}, {}, options));
   if (screen) {
     const std::string count = sessions.is_null() ? "" : sessions.dump() + " ";
-    return screen->draw(fmt::format("{} at {}: {}sessions, by {}", flags.connection.client.realm,
-                                    flags.connection.url, count, flags.by),
+    const char* const noun = sessions == 1 ? "session" : "sessions";
+    return screen->draw(fmt::format("{} at {}: {}{}, by {}", flags.connection.client.realm,
+                                    flags.connection.url, count, noun, flags.by),
                         rows, flags.by == "received");
   }
   const auto now = std::chrono::system_clock::now().time_since_epoch();
