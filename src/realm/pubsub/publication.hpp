@@ -5,7 +5,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "realm/pubsub/recipient_filter.hpp"
 #include "wamp/messages/frame.hpp"

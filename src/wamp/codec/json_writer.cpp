@@ -45,8 +45,8 @@ char* write_short_fraction(char* at, double value) {
   constexpr std::uint64_t kScale = 1'000'000;
   const double magnitude = std::abs(value);
   if (magnitude < 1e-3 || magnitude >= 1e9) return nullptr;
-  const double rounded_up = magnitude * kScale + 0.5;  // std::llround() is a call
-  const auto scaled = static_cast<std::uint64_t>(static_cast<std::int64_t>(rounded_up));
+  const double plus_half = magnitude * kScale + 0.5;  // std::llround() is a call
+  const auto scaled = static_cast<std::uint64_t>(static_cast<std::int64_t>(plus_half));
   if (static_cast<double>(scaled) / kScale != magnitude || scaled % kScale == 0) return nullptr;
   if (value < 0) *at++ = '-';
   char* const point = write_decimal(at, scaled / kScale);
