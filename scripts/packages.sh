@@ -17,7 +17,11 @@ test_packages=(
 deb_packages=(dpkg-dev file)
 bench_packages=(nats-server python3 python3-cryptography python3-jwt wrk)
 sanitizer_packages=(clang libclang-rt-dev llvm)
-lint_packages=(clang clang-format clang-tidy git libclang-rt-dev mypy nodejs npm python3 shellcheck)
+# Before version 22, clang-tidy spends most of its time on the libraries' headers.
+lint_packages=(
+  clang clang-format clang-tidy-22 git libclang-rt-22-dev libclang-rt-dev mypy nodejs npm python3
+  shellcheck
+)
 format_packages=(clang-format git nodejs npm)
 
 # Debian's Python modules are invisible to any other python3 on the PATH.

@@ -65,6 +65,7 @@ void park(const Options& options, std::uint64_t count, Bystander& bystander) {
 // The topics take turns, so that no backlog lies in one piece.
 void publish_to_each_topic(const Options& options, Connection& publisher) {
   std::vector<PublishTemplate> templates;
+  templates.reserve(std::min(options.topics, options.returning));
   for (std::uint64_t i = 0; i < std::min(options.topics, options.returning); ++i) {
     templates.emplace_back(options.dialect, topic_of(options, i), options.size);
   }

@@ -63,7 +63,7 @@ LoginChallenge::LoginChallenge(const ClaimedIdentity& claim, SessionId session,
 std::optional<std::string> LoginChallenge::check(const std::optional<UserRecord>& record,
                                                  std::string_view signature) const {
   if (method_ == Method::cryptosign) return check_cryptosign(record, signature);
-  const std::string secret = record ? record->secret : "nobody's secret";
+  std::string secret = record ? record->secret : "nobody's secret";
   if (signed_request_) {
     return signed_request_->verify(secret) && record ? std::optional(secret) : std::nullopt;
   }

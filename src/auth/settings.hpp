@@ -110,6 +110,7 @@ struct Settings {
   // The WAMP procedures that serve as authenticators or authorizers.
   std::vector<std::string> callout_procedures() const {
     std::vector<std::string> procedures;
+    procedures.reserve(authenticators.size() + roles.size());
     for (const auto& [method, entry] : authenticators)
       procedures.push_back(entry.callout.procedure);
     for (const auto& [name, role] : roles) {

@@ -83,7 +83,7 @@ struct RegistrationSide {
 // Visits the entries of a map by id in slices, and then calls `finish`. An entry that is added or
 // removed meanwhile may or may not be visited.
 template <class Map, class State>
-void scan_in_slices(const ProcedureCall& call, const Map& entries, State state, auto visit,
+void scan_in_slices(const ProcedureCall& call, const Map& entries, State state, const auto& visit,
                     auto finish) {
   constexpr int kEntriesPerStep = 128;
   constexpr WorkUnits kStepCost = 8;

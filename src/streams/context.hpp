@@ -67,6 +67,7 @@ class Context {
   template <class T, class Then>
   store::Callback<T> as_call(SessionId caller, Then then) {
     limiter.begin_call(caller);
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): `then` may move from it.
     return [this, caller, then = std::move(then)](Expected<T> result) mutable {
       then(result);
       limiter.end_call(caller);
@@ -75,6 +76,7 @@ class Context {
   template <class T, class Then>
   store::Callback<T> as_read(SessionId reader, Then then) {
     limiter.begin_read(reader);
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): `then` may move from it.
     return [this, reader, then = std::move(then)](Expected<T> result) mutable {
       then(result);
       limiter.end_read(reader);

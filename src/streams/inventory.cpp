@@ -26,7 +26,7 @@ StreamInventory::StreamInventory(Context& context)
 }
 
 template <class T, class Then>
-store::Callback<T> StreamInventory::counted(const std::string& stream, Then then) {
+store::Callback<T> StreamInventory::counted(const std::string& stream, const Then& then) {
   const auto query = queries_.try_emplace(stream).first;
   ++query->second.pending;
   return [this, query, then](Expected<T> result) {

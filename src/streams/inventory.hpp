@@ -39,7 +39,7 @@ class StreamInventory {
   // A callback that passes a successful result to `then`, and ends the stream's query if it is the
   // last one pending.
   template <class T, class Then>
-  store::Callback<T> counted(const std::string& stream, Then then);
+  store::Callback<T> counted(const std::string& stream, const Then& then);
   void query_stream(const std::string& stream);
   void query_queue(const store::QueueName& name);
   void end_wait();

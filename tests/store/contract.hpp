@@ -37,7 +37,7 @@ template <class BackEnd>
 struct StoreFixture {
   // Makes one request, which must succeed, and returns its result.
   template <class T, class... Parameters, class... Arguments>
-  T ask(void (Store::*method)(Parameters...), Arguments... arguments) {
+  T ask(void (Store::*method)(Parameters...), const Arguments&... arguments) {
     std::optional<Expected<T>> result;
     ((*store).*method)(arguments...,
                        [&](Expected<T> answer) { result.emplace(std::move(answer)); });
@@ -55,7 +55,7 @@ struct StoreFixture {
     }
     store->flush();
   }
-  Page read(Query query = {.limit = {100}}) { return ask<Page>(&Store::read, "s", query); }
+  Page read(const Query& query = {.limit = {100}}) { return ask<Page>(&Store::read, "s", query); }
   void retain(Retention retention) {
     ask<std::monostate>(&Store::configure, "s", StreamDefinition{"t", {}, retention});
   }

@@ -35,7 +35,7 @@ inline Numbers ids_of(const std::vector<Schedule>& schedules) {
 // Adds shorthands for one stream, one queue and schedules.
 template <class BackEnd>
 struct Contract : StoreFixture<BackEnd> {
-  AppendResult append(Event event, AppendConditions conditions = {}) {
+  AppendResult append(const Event& event, const AppendConditions& conditions = {}) {
     return this->template ask<AppendResult>(&Store::append, "s", event, conditions);
   }
   std::optional<Sequence> locate(std::uint64_t id) {
@@ -75,10 +75,12 @@ struct Contract : StoreFixture<BackEnd> {
     taken = this->template ask<DueSchedules>(&Store::take_due, ids, limit, now);
     return ids_of(taken.schedules);
   }
-  std::optional<Schedule> find(ScheduleName name) {
+  std::optional<Schedule> find(const ScheduleName& name) {
     return this->template ask<std::optional<Schedule>>(&Store::find_schedule, name);
   }
-  bool cancel(ScheduleName name) { return this->template ask<bool>(&Store::cancel_schedule, name); }
+  bool cancel(const ScheduleName& name) {
+    return this->template ask<bool>(&Store::cancel_schedule, name);
+  }
 
   QueueName queue{"s", "q"};
   FetchResult fetched;
@@ -399,7 +401,7 @@ TEST_CASE_TEMPLATE("a stream has a limited number of queues", B, BACK_ENDS) {
     if (n % 64 == 0) it.store->flush();  // a slow build would take all at once past their timeout
   }
   it.open_queue(1);
-  const auto open = [&](QueueName name) {
+  const auto open = [&](const QueueName& name) {
     return it.template ask<Opened>(&Store::open_queue, name, QueueSettings{}).has_value();
   };
   CHECK_FALSE(open({"s", "one more"}));

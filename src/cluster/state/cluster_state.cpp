@@ -60,7 +60,7 @@ std::optional<Failure> ClusterState::restore(std::string_view snapshot) {
 }
 
 std::optional<Failure> ClusterState::read(std::string_view snapshot) {
-  const Failure inconsistent{"the snapshot of the shared state contradicts itself"};
+  Failure inconsistent{"the snapshot of the shared state contradicts itself"};
   wire::Reader reader(snapshot);
   if (const auto format = reader.get<std::uint8_t>(); format != kStateFormat) {
     return Failure{fmt::format("the shared state has format {}, and this release reads {}", format,

@@ -46,6 +46,7 @@ inline constexpr std::chrono::milliseconds kTryAgainAfter{100};
 // value if it takes one.
 template <class T = std::monostate, class U, class Then>
 Callback<T> or_fail(Callback<U> callback, Then then) {
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): some `then` take the value over.
   return [callback = std::move(callback), then = std::move(then)](Expected<T> result) mutable {
     if (!result) return callback(result.error());
     if constexpr (std::is_invocable_v<Then>) {

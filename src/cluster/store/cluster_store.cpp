@@ -121,7 +121,7 @@ class JetStreamStore final : public ClusterStore {
   void range_for_time(std::string stream, Time /*from*/, Time /*until*/,
                       Callback<SequenceRange> callback) override {
     with_retained(stream, std::move(callback),
-                  [](OpenStream&, SequenceRange retained, auto reply) { reply(retained); });
+                  [](OpenStream&, SequenceRange retained, const auto& reply) { reply(retained); });
   }
 
   void open_queue(QueueName name, QueueSettings settings,
@@ -175,7 +175,7 @@ class JetStreamStore final : public ClusterStore {
 
  private:
   template <class T, class Act>
-  void with_retained(const std::string& stream, Callback<T> callback, Act act) {
+  void with_retained(const std::string& stream, Callback<T> callback, const Act& act) {
     OpenStream& open = core_.stream(stream);
     // A rewind is reported ahead of the pending responses, so fail any that may hold lost events.
     const auto rewinds = std::make_shared<std::uint64_t>();

@@ -9,7 +9,7 @@ namespace spillway::cluster::jetstore {
 namespace {
 
 StoreEntry entry_to_open(const QueueName& name, const QueueSettings& settings, Sequence after) {
-  const entry::OpenQueue open{name, settings, {after + 1, after}};
+  entry::OpenQueue open{name, settings, {after + 1, after}};
   if (!settings.filter) return open;
   return entry::OpenFilteredQueue{open, *settings.filter};
 }
@@ -270,7 +270,7 @@ void QueueRequests::settle_dead(const QueueName& name, Sequence sequence, bool r
                                 Callback<bool> callback) {
   core_.run_in_order(
       lane_of(name), &name.stream, std::move(callback), 0,
-      [=, this](auto reply, SequenceRange retained) {
+      [=, this](const auto& reply, SequenceRange retained) {
         core_.commit(entry::SettleDead{name, sequence, requeue, retained}, reply, as_bool);
       });
 }

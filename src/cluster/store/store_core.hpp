@@ -59,10 +59,11 @@ class StoreCore {
 
   // Proposes the entry, and replies with `result_of` applied to its ApplyResult.
   template <class T, class ResultOf>
-  void commit(const StoreEntry& entry, const Callback<T>& reply, ResultOf result_of) {
+  void commit(const StoreEntry& entry, const Callback<T>& reply, const ResultOf& result_of) {
     state_machine.propose(
-        entry, or_fail<ApplyResult>(
-                   reply, [reply, result_of](ApplyResult result) { reply(result_of(result)); }));
+        entry, or_fail<ApplyResult>(reply, [reply, result_of](const ApplyResult& result) {
+          reply(result_of(result));
+        }));
   }
 
   // Both of the above, for an entry that needs no retained range.
@@ -70,7 +71,7 @@ class StoreCore {
   void commit_in_order(const Lane& lane, StoreEntry entry, Callback<T> callback, ResultOf result_of,
                        std::size_t bytes = 0) {
     run_in_order(lane, nullptr, std::move(callback), bytes,
-                 [this, entry = std::move(entry), result_of](auto reply, SequenceRange) {
+                 [this, entry = std::move(entry), result_of](const auto& reply, SequenceRange) {
                    commit(entry, reply, result_of);
                  });
   }

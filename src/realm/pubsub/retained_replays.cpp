@@ -140,6 +140,7 @@ void RetainedReplays::cancel(const Session& session, const Subscription& subscri
 [[gnu::noinline]] void RetainedReplays::catch_up(std::string_view topic) {
   const auto scans = [this] {
     std::vector<const RetainedEvents::Scan*> all;
+    all.reserve(replays_.size());
     for (const auto& [id, replay] : replays_) all.push_back(&replay->scan);
     return all;
   };

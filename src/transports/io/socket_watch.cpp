@@ -4,6 +4,7 @@
 
 #include <boost/asio/posix/basic_stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
+#include <tuple>
 
 namespace spillway::transports {
 
@@ -34,7 +35,7 @@ struct SocketWatch::State {
 
 SocketWatch::SocketWatch(EventLoop& loop, int descriptor, Observer& observer)
     : state_(std::make_shared<State>(loop, observer)) {
-  state_->socket.assign(descriptor, state_->assign_error);
+  std::ignore = state_->socket.assign(descriptor, state_->assign_error);
 }
 
 SocketWatch::~SocketWatch() {

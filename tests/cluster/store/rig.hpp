@@ -52,14 +52,14 @@ class FakeMembership final : public MembershipView {
 struct StoreNode {
   // Makes one request, and waits for its result.
   template <class T, class... Parameters, class... Arguments>
-  Expected<T> attempt(void (Store::*method)(Parameters...), Arguments... arguments) {
+  Expected<T> attempt(void (Store::*method)(Parameters...), const Arguments&... arguments) {
     std::optional<Expected<T>> result;
     ((*store).*method)(arguments..., [&](Expected<T> value) { result.emplace(std::move(value)); });
     loop.run_until([&] { return result.has_value(); });
     return std::move(result.value());
   }
   template <class T, class... Parameters, class... Arguments>
-  T ask(void (Store::*method)(Parameters...), Arguments... arguments) {
+  T ask(void (Store::*method)(Parameters...), const Arguments&... arguments) {
     Expected<T> result = attempt<T>(method, arguments...);
     const std::string failure = result ? "" : result.error().message;
     REQUIRE(failure == "");

@@ -144,6 +144,7 @@ void EventReader::ask_messages(Job& job) {
       std::min({job.wanted.size() - job.next, kMaxRequestsAtOnce,
                 static_cast<std::size_t>(job.room / storage_.average_size()) + 1});
   std::vector<Value> queries;
+  queries.reserve(count);
   for (std::size_t i = 0; i < count; ++i) {
     queries.push_back(Value{{"seq", job.wanted[job.next + i] - storage_.state().offset}});
   }

@@ -28,6 +28,7 @@ struct Search : std::enable_shared_from_this<Search> {
     }
     if (segments.empty()) return callback(LocateResult{.retained = retained});
     std::vector<Value> queries;
+    queries.reserve(segments.size());
     for (const SequenceRange& segment : segments) {
       queries.push_back(Value{{"seq", segment.first - storage.state().offset},
                               {"next_by_subj", storage.event_subject(publication, "*")}});
