@@ -30,11 +30,11 @@ struct ThreeStores : StoreCluster {
                              kNoon);
   }
   // Takes the due schedules, once the node has applied all that was acknowledged.
-  static Sequences take(StoreNode& node, Time now, std::vector<PublicationId> fired = {}) {
+  static Sequences take(StoreNode& node, Time now, const std::vector<PublicationId>& fired = {}) {
     node.ask<std::vector<Schedule>>(&Store::list_schedules, 0U);
     Sequences ids;
     for (const Schedule& schedule :
-         node.ask<DueSchedules>(&Store::take_due, std::move(fired), BatchLimit{9}, now).schedules)
+         node.ask<DueSchedules>(&Store::take_due, fired, BatchLimit{9}, now).schedules)
       ids.push_back(number(schedule.id));
     return ids;
   }
