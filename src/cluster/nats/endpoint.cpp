@@ -95,11 +95,17 @@ natsStatus give_jwt(char** jwt, char** /*error*/, void* file) {
   return NATS_OK;
 }
 
-natsStatus sign_nonce(char** /*error*/, unsigned char** signature, int* size, const char* nonce,
+natsStatus sign_nonce(char** error, unsigned char** signature, int* size, const char* nonce,
                       void* file) {
   // A server that sends no nonce checks no signature.
-  return nats_Sign(credential_in(static_cast<char*>(file), "SEED---").c_str(),
-                   nonce != nullptr && *nonce != '\0' ? nonce : "none", signature, size);
+  const bool has_nonce = nonce != nullptr && *nonce != '\0';
+  const natsStatus status = nats_Sign(credential_in(static_cast<char*>(file), "SEED---").c_str(),
+                                      has_nonce ? nonce : "none", signature, size);
+  if (status != NATS_OK || !has_nonce || **signature != 0) return status;
+  // nats.c 3.4 leaves out a signature that begins with a zero byte, as one in 256 does. The server
+  // would refuse the credentials, which ends a router's start. The next try gets another nonce.
+  *error = ::strdup("its nonce has a signature that nats.c cannot send, so the login starts again");
+  return NATS_ERR;
 }
 
 bool is_credentials(const char* file) {

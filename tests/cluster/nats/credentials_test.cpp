@@ -1,11 +1,10 @@
 #include <doctest/doctest.h>
-#include <openssl/evp.h>
 
 #include <algorithm>
-#include <array>
 #include <boost/crc.hpp>
 
 #include "base/crypto.hpp"
+#include "base/descriptor.hpp"
 #include "base/text.hpp"
 #include "support/nats_rig.hpp"
 
@@ -40,10 +39,7 @@ class NatsKey {
   explicit NatsKey(char role) : role_((role - 'A') << 3) {}
 
   std::string id() const {
-    std::array<unsigned char, 32> raw{};
-    std::size_t size = raw.size();
-    EVP_PKEY_get_raw_public_key(key_.get(), raw.data(), &size);
-    return key_text(static_cast<char>(role_) + std::string(raw.begin(), raw.end()));
+    return key_text(static_cast<char>(role_) + crypto::ed25519_public_key(secret_));
   }
 
   std::string seed() const {
@@ -57,25 +53,53 @@ class NatsKey {
     const Value body{{"iss", id()}, {"sub", to.id()}, {"nats", claims}};
     const std::string text =
         url_base64(R"({"typ":"JWT","alg":"ed25519-nkey"})") + "." + url_base64(body.dump());
-    std::array<unsigned char, 64> signature{};
-    std::size_t size = signature.size();
-    EVP_MD_CTX* context = EVP_MD_CTX_new();
-    EVP_DigestSignInit(context, nullptr, nullptr, nullptr, key_.get());
-    EVP_DigestSign(context, signature.data(), &size, bytes_of(text), text.size());
-    EVP_MD_CTX_free(context);
-    return text + "." + url_base64(std::string(signature.begin(), signature.end()));
+    return text + "." + url_base64(sign(text));
+  }
+
+  std::string sign(std::string_view text) const { return crypto::sign_ed25519(secret_, text); }
+
+ private:
+  int role_;
+  std::string secret_ = crypto::random_bytes(32);
+};
+
+void write_creds(const Settings& settings, const std::string& jwt, const NatsKey& key,
+                 const std::string& end) {
+  std::ofstream(settings.credentials)
+      << "-----BEGIN NATS USER JWT-----" << end << jwt << end << "------END NATS USER JWT------"
+      << end << end << "-----BEGIN USER NKEY SEED-----" << end << key.seed() << end
+      << "------END USER NKEY SEED------" << end;
+}
+
+// Greets like a nats-server, whose own nonces a test cannot choose.
+class NonceServer {
+ public:
+  NonceServer() {
+    const timeval timeout{std::chrono::seconds(test::kWaitTimeout).count(), 0};
+    ::setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    auto* const address = reinterpret_cast<sockaddr*>(&address_);
+    socklen_t size = sizeof address_;
+    REQUIRE(::bind(socket_.get(), address, size) == 0);
+    REQUIRE(::listen(socket_.get(), 8) == 0);
+    REQUIRE(::getsockname(socket_.get(), address, &size) == 0);
+  }
+
+  std::string url() const { return "nats://127.0.0.1:" + std::to_string(ntohs(address_.sin_port)); }
+
+  // The next client's first line, which is empty if it hangs up.
+  std::string reply_to(const std::string& nonce) const {
+    const Descriptor client(::accept(socket_.get(), nullptr, nullptr));
+    REQUIRE(client.get() >= 0);
+    const std::string info = "INFO " + Value{{"nonce", nonce}}.dump() + "\r\n";
+    ::send(client.get(), info.data(), info.size(), MSG_NOSIGNAL);
+    std::string line;
+    for (char c = 0; ::recv(client.get(), &c, 1, 0) == 1 && c != '\n';) line += c;
+    return line;
   }
 
  private:
-  static const unsigned char* bytes_of(const std::string& text) {
-    return reinterpret_cast<const unsigned char*>(text.data());
-  }
-
-  int role_;
-  std::string secret_ = crypto::random_bytes(32);
-  std::unique_ptr<EVP_PKEY, void (*)(EVP_PKEY*)> key_{
-      EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, nullptr, bytes_of(secret_), secret_.size()),
-      EVP_PKEY_free};
+  Descriptor socket_{::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+  sockaddr_in address_{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
 };
 
 TEST_CASE("a creds file works with either line ending, and is refused with the wrong seed") {
@@ -93,10 +117,7 @@ TEST_CASE("a creds file works with either line ending, and is refused with the w
   test::RealTimeLoop loop;
   const auto logs_in = [&](const NatsKey& key, const std::string& end) {
     const Settings settings{.nats = {servers.url()}, .credentials = directory.path() / "creds"};
-    std::ofstream(settings.credentials)
-        << "-----BEGIN NATS USER JWT-----" << end << account.issue(user, "user", limits) << end
-        << "------END NATS USER JWT------" << end << end << "-----BEGIN USER NKEY SEED-----" << end
-        << key.seed() << end << "------END USER NKEY SEED------" << end;
+    write_creds(settings, account.issue(user, "user", limits), key, end);
     const auto bus = nats::connect(settings, "test", loop.timers, loop.poster());
     loop.run_until(
         [&] { return !bus->error() || bus->error()->kind == ClusterError::Kind::refused; });
@@ -105,6 +126,30 @@ TEST_CASE("a creds file works with either line ending, and is refused with the w
   CHECK(logs_in(user, "\n"));
   CHECK(logs_in(user, "\r\n"));
   CHECK_FALSE(logs_in(NatsKey('U'), "\n"));
+}
+
+TEST_CASE(
+    "a login whose signature begins with a zero byte starts again, and is not sent unsigned") {
+  const NatsKey user('U');
+  const auto find_nonce = [&](bool gives_zero) {
+    for (int number = 0;; ++number) {
+      std::string nonce = std::to_string(number);
+      if ((user.sign(nonce).front() == 0) == gives_zero) return nonce;
+    }
+  };
+  const std::string bad = find_nonce(true);
+  const std::string good = find_nonce(false);
+  const NonceServer server;
+  const test::ScratchDirectory directory;
+  const Settings settings{.nats = {server.url()}, .credentials = directory.path() / "creds"};
+  write_creds(settings, "jwt", user, "\n");
+  test::RealTimeLoop loop;
+  const auto bus = nats::connect(settings, "test", loop.timers, loop.poster());
+
+  CHECK(server.reply_to(bad).empty());
+  loop.run_until([&] { return bus->error()->message.find("starts again") != std::string::npos; });
+  CHECK(bus->error()->kind == ClusterError::Kind::unreachable);
+  CHECK(server.reply_to(good).find(url_base64(user.sign(good))) != std::string::npos);
 }
 
 }  // namespace
