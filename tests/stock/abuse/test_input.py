@@ -13,6 +13,7 @@ from harness.http import scrape
 SIZE = (1 if is_sanitized() else 16) * MIB
 LIMITS = f'[limits]\nmax_message = "{SIZE}B"\nmax_input = "{16 * SIZE}B"\n'
 FRAGMENT = 60_000
+ALLOWANCE = 4096  # what each connection may hold beyond the budget, which the metric includes
 
 
 def unfinished(client, shape):
@@ -49,7 +50,7 @@ async def test_unfinished_messages_give_way_to_an_honest_sender(abused, scale, t
     assert ending.close_code == (1013 if transport == "ws" else None)
     metrics = await scrape(router)
     assert metrics["connections_limited_total{limit=max_input}"] > 0
-    assert 0 < metrics["input_bytes"] <= 16 * SIZE
+    assert 0 < metrics["input_bytes"] <= 16 * SIZE + len(clients) * ALLOWANCE
 
     await publish_large(await router.bare(transport, "msgpack"))
     await router.flood("small", 1000, size=5000)
