@@ -1,18 +1,18 @@
 """The guides work as they are written."""
 
 import contextlib
-import os
 import re
 
 import pytest
 
+from harness.full_run import only_in_full_run
 from harness.guide import SETUP, Reader, steps_of
 from harness.manual import GUIDES, ROOT
 
 # A guide that goes on from another is followed after it, in the same directory.
 GOES_ON_WITH = {"tokens.md": "reconnects.md"}
 
-pytestmark = pytest.mark.skipif("SPILLWAY_FULL" not in os.environ, reason="one preset is enough")
+pytestmark = only_in_full_run
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from autobahn.wamp.types import PublishOptions, SubscribeOptions
 from harness import Router, eventually, fails_with, soon, spillway
 from harness.certificates import Authority
 from harness.cluster import cluster_table
+from harness.full_run import only_in_full_run
 from harness.http import fetch
 from harness.nats import Nats, free_port
 from harness.router import BINARY
@@ -245,6 +246,7 @@ async def test_a_single_routers_data_moves_into_a_cluster(nats, start_router, st
     assert [pending["id"] for pending in await ask(session, "schedule.list")] == [schedule]
 
 
+@only_in_full_run
 @pytest.mark.parametrize(
     "script",
     [

@@ -18,6 +18,7 @@ import pytest
 import yaml
 
 from harness import eventually
+from harness.full_run import only_in_full_run
 from harness.logins import log_in
 from harness.nats import NATS_SERVER, free_port
 from harness.router import BINARY
@@ -28,8 +29,6 @@ FOLDER = ROOT / "packaging/container"
 SERVICES = yaml.safe_load((FOLDER / "compose.yaml").read_text())["services"]
 PROGRAMS = {"spillway": str(BINARY), "/usr/sbin/nats-server": NATS_SERVER}
 TICKET = "for the test"
-
-whole_cluster = pytest.mark.skipif("SPILLWAY_FULL" not in os.environ, reason="one preset is enough")
 
 
 def stage_of(service):
@@ -105,7 +104,7 @@ def test_an_image_has_an_unprivileged_user_and_the_health_check_of_its_service(n
     assert SERVICES[name]["healthcheck"]["test"] == ["CMD", *in_image]
 
 
-@whole_cluster
+@only_in_full_run
 async def test_the_nats_servers_form_one_cluster(services):
     for name in ("nats-a", "nats-b", "nats-c"):
         services.start(name)
@@ -115,7 +114,7 @@ async def test_the_nats_servers_form_one_cluster(services):
         await services.healthy(name, query=False)
 
 
-@whole_cluster
+@only_in_full_run
 async def test_the_routers_form_one_cluster(services, nats):
     for letter, port in zip("abc", nats.ports, strict=True):
         services.ports[f"nats-{letter}", 4222] = port
