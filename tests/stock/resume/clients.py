@@ -47,7 +47,7 @@ class StockClients:
             ledger.on_event(number, details.publication)
 
         async def main(_, session):
-            await session.subscribe(ledger.on_gap, ON_GAP)
+            await session.subscribe(lambda notice: self._on_gap("python", notice), ON_GAP)
             await session.subscribe(on_number, "numbers", SubscribeOptions(details_arg="details"))
             self._subscribed.add("python")
             await self._never.wait()  # or the component would leave
@@ -63,6 +63,15 @@ class StockClients:
         )
         return component
 
+    def _on_gap(self, name, notice):
+        """A node that is 250 ms late for the first SUBSCRIBE rightly causes a notice.
+
+        Nothing has been published by then, so it is left out, and excuses no missing event.
+        """
+        ledger = self.ledgers[name]
+        if (notice["reason"], ledger.due, len(ledger.joins)) != ("cluster", 0, 1):
+            ledger.on_gap(notice)
+
     async def _read(self, lines):
         async for line in lines:
             match json.loads(line):
@@ -71,7 +80,7 @@ class StockClients:
                 case [name, "joined", resumed]:
                     self.ledgers[name].on_join(resumed)
                 case [name, "gap", notice]:
-                    self.ledgers[name].on_gap(notice)
+                    self._on_gap(name, notice)
                 case [name, "subscribed"]:
                     self._subscribed.add(name)
                 case [_, "totals", text]:

@@ -98,6 +98,7 @@ async def test_nothing_is_missed_in_a_rolling_restart_that_also_cuts_logins_shor
         await cluster.agreed("unix")
 
     async with stock_clients as clients:
+        await cluster.agreed("unix")  # on the subscriptions
         async with feed.flowing(cluster.nodes[2]):
             await clients.have_received(100)
             authenticator.hold()
