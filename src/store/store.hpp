@@ -91,8 +91,8 @@ class Store {
   // Queues. An event that is leased when the store closes or its process dies is redelivered.
 
   // A new queue starts behind `settings.after`, or at the stream's oldest event if that is later.
-  // The result is the settings that the queue was created with, without `after`, or nullopt if the
-  // stream already has kMaxQueues queues.
+  // The result is the settings that the queue was created with, or nullopt if the stream already
+  // has kMaxQueues queues. Its `after` is where a new queue starts, and zero for one that existed.
   virtual void open_queue(QueueName name, QueueSettings settings,
                           Callback<std::optional<QueueSettings>> callback) = 0;
   // The settings of a queue, or nullopt if there is no such queue. It does not create one.

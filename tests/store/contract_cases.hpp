@@ -374,8 +374,8 @@ TEST_CASE_TEMPLATE("a queue with a filter leases and counts only those topics", 
 
 TEST_CASE_TEMPLATE("a new queue starts after a sequence, or now", B, BACK_ENDS) {
   Fleet<B> it;
-  CHECK(it.open({.after = 6}).after == 0);
-  it.open({.after = 1});
+  CHECK(it.open({.after = 6}).after == 6);
+  CHECK(it.open({.after = 1}).after == 0);
   CHECK(it.fetch(9) == Numbers{7, 1, 8, 1});
 
   it.queue.queue = "now";
@@ -387,7 +387,7 @@ TEST_CASE_TEMPLATE("a new queue starts after a sequence, or now", B, BACK_ENDS) 
 
   it.queue.queue = "before the oldest";
   it.retain({.max_events = 1});
-  it.open({.after = 2});
+  CHECK(it.open({.after = 2}).after == 8);
   CHECK(it.fetch(9) == Numbers{9, 1});
   CHECK(it.fetched.missed == 0);
 }

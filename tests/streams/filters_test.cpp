@@ -308,5 +308,21 @@ TEST_CASE_FIXTURE(Filtered, "a queue that starts before the oldest event tells i
   CHECK(each("dropped", messages) == json("[2, null, null]"));
 }
 
+TEST_CASE_FIXTURE(Filtered, "a queue's first member is told of what expires while it joins") {
+  keep_only(2);
+  publish("order.new", 2);
+  FakeClient& worker = client();
+  store->held_stream = "orders";
+  send(worker, "queue.join", {"orders", "q"}, {{"after", 1}});
+  store->release_once();  // there is no such queue
+  publish("order.new", 3);
+  store->release();
+  await_answer(worker);
+  REQUIRE(worker.next()[0] == 50);
+  const Value messages = received(worker);
+  CHECK(each("sequence", messages) == json("[2, 4, 5]"));
+  CHECK(each("dropped", messages) == json("[2, null, null]"));
+}
+
 }  // namespace
 }  // namespace spillway::streams

@@ -29,6 +29,13 @@ class TestStore final : public Store {
     real_->flush();
   }
 
+  // Delivers the answers so far, and holds back those that they lead to.
+  void release_once() {
+    real_->flush();
+    for (const auto& answer : std::exchange(held_, {})) answer();
+    real_->flush();
+  }
+
   std::string held_stream;
   std::size_t held_bytes = 0;  // counted in backlog()
   std::set<Sequence> corrupt;

@@ -19,12 +19,15 @@ StoreEntry entry_to_open(const QueueName& name, const QueueSettings& settings, S
 void QueueRequests::open(const QueueName& name, const QueueSettings& settings,
                          const Callback<std::optional<QueueSettings>>& callback) {
   using Made = std::optional<Opened>;
+  const auto start = std::make_shared<Sequence>();  // of a new queue
   // Report the deletion of an earlier queue of this name before the reply, and this queue's after.
-  const auto respond = [this, name, callback](const Made& made) {
+  const auto respond = [this, name, callback, start](const Made& made) {
     notify_observer();
     if (!made) return callback(std::optional<QueueSettings>());
     if (id_of(name) != made->id) opened_[name] = *made;
-    callback(std::optional(made->settings));
+    QueueSettings fixed = made->settings;
+    fixed.after = *start;
+    callback(std::optional(std::move(fixed)));
     notify_observer();
   };
   const auto propose = [=, this](const Callback<Made>& reply, SequenceRange retained) {
@@ -34,8 +37,10 @@ void QueueRequests::open(const QueueName& name, const QueueSettings& settings,
     }
     const Sequence after = std::min(settings.after, retained.last);
     const std::uint64_t rewinds = core_.stream(name.stream).storage.rewinds();
-    core_.commit(entry_to_open(name, settings, std::max(after, retained.first - 1)),
-                 core_.holding(lane_of(name), reply), [=, this](const ApplyResult&) -> Made {
+    const Sequence cursor = std::max(after, retained.first - 1);
+    *start = core_.state().queue(name) == nullptr ? cursor : 0;
+    core_.commit(entry_to_open(name, settings, cursor), core_.holding(lane_of(name), reply),
+                 [=, this](const ApplyResult&) -> Made {
                    const QueueState* queue = core_.state().queue(name);
                    if (queue == nullptr) return std::nullopt;
                    return Opened{.id = queue->id(),

@@ -32,11 +32,17 @@ QueueRow QueueRow::in(const Rows& row) {
   return queue;
 }
 
-QueueRow QueueRow::checked_in(const Rows& row) {
+std::optional<QueueRow> QueueRow::intact_in(const Rows& row) {
   QueueRow queue = in(row);
-  if (queue_checksum(queue) == row.count(kFilterColumn + 2)) return queue;
-  throw DamagedRecord(fmt::format("the record of queue {} of stream {}", quote(queue.name.queue),
-                                  quote(queue.name.stream)));
+  if (queue_checksum(queue) != row.count(kFilterColumn + 2)) return std::nullopt;
+  return queue;
+}
+
+QueueRow QueueRow::checked_in(const Rows& row) {
+  if (auto queue = intact_in(row)) return std::move(*queue);
+  const QueueName name = in(row).name;
+  throw DamagedRecord(
+      fmt::format("the record of queue {} of stream {}", quote(name.queue), quote(name.stream)));
 }
 
 std::optional<QueueRow> QueueRow::find(Database& database, const QueueName& name) {

@@ -11,6 +11,8 @@ namespace spillway::store::sqlite {
 struct QueueRow {
   // Reads all columns of `queues`, of any format version, and checks nothing.
   static QueueRow in(const Rows& row);
+  // Nullopt if the row is damaged.
+  static std::optional<QueueRow> intact_in(const Rows& row);
   // These two throw DamagedRecord.
   static QueueRow checked_in(const Rows& row);
   static std::optional<QueueRow> find(Database& database, const QueueName& name);

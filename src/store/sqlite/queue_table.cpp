@@ -136,13 +136,12 @@ std::optional<StoredQueue> QueueTable::load(const QueueName& name) {
   return StoredQueue(database_, counts_, std::move(*row));
 }
 
-std::optional<StoredQueue> QueueTable::load_caught_up(const QueueName& name) {
-  // This comes first, since retention may change the queue's row.
-  const SequenceRange retained = events_.retained(name.stream);
+std::optional<StoredQueue> QueueTable::load_caught_up(const QueueName& name,
+                                                      const StreamHead& head) {
   auto queue = load(name);
   if (!queue) return queue;
-  if (queue->settings().filter) queue->skip_to(retained.first - 1);
-  queue->catch_up(retained);
+  if (queue->settings().filter) queue->skip_to(head.retained.first - 1);
+  queue->catch_up(head.retained);
   queue->save();
   return queue;
 }
@@ -182,11 +181,13 @@ std::optional<QueueSettings> QueueTable::open(const QueueName& name,
                                               const QueueSettings& settings) {
   if (auto existing = find(name)) return existing;
   const auto queues = database_.count("SELECT count(*) FROM queues WHERE stream = ?", name.stream);
-  const SequenceRange retained = events_.retained(name.stream);
+  const SequenceRange retained = events_.trimmed_head(name.stream).retained;
   const auto oldest = QueueRules::first_cursor(retained, queues);
   if (!oldest) return std::nullopt;
-  QueueRow{0, name, settings, std::clamp(settings.after, *oldest, retained.last)}.insert(database_);
-  return find(name);
+  QueueSettings made = settings;
+  made.after = std::clamp(settings.after, *oldest, retained.last);
+  QueueRow{0, name, made, made.after}.insert(database_);
+  return made;
 }
 
 std::optional<QueueSettings> QueueTable::find(const QueueName& name) {
@@ -208,15 +209,17 @@ bool QueueTable::remove(const QueueName& name) {
 
 std::vector<std::string> QueueTable::names(const std::string& stream) {
   std::vector<std::string> found;
-  Rows rows = database_.query("SELECT name FROM queues WHERE stream = ? ORDER BY name", stream);
-  while (rows.next()) found.emplace_back(rows.bytes(0));
+  Rows rows = database_.query("SELECT * FROM queues WHERE stream = ? ORDER BY name", stream);
+  while (rows.next()) {
+    if (auto row = QueueRow::intact_in(rows)) found.push_back(std::move(row->name.queue));
+  }
   return found;
 }
 
 FetchResult QueueTable::fetch(const QueueName& name, BatchLimit limit, Time now) {
-  auto queue = load_caught_up(name);
+  const StreamHead& head = events_.trimmed_head(name.stream);
+  auto queue = load_caught_up(name, head);
   if (!queue) return {};
-  const StreamHead& head = events_.head(name.stream);
   const auto& filter = queue->settings().filter;
   const auto skew = clock_skew(database_);
   auto grants = queue->available(limit.count, filter ? SequenceRange{} : head.retained, now, skew);
@@ -246,9 +249,9 @@ void QueueTable::settle(const QueueName& name, const std::vector<Settlement>& se
 }
 
 std::optional<QueueTable::Stats> QueueTable::stats(const QueueName& name) {
-  const auto queue = load_caught_up(name);
+  const StreamHead& head = events_.trimmed_head(name.stream);
+  const auto queue = load_caught_up(name, head);
   if (!queue) return std::nullopt;
-  const StreamHead& head = events_.head(name.stream);
   const auto& filter = queue->settings().filter;
   if (!filter) return Stats{queue->stats(head.retained)};
   Stats stats{queue->stats({})};
@@ -263,19 +266,19 @@ std::optional<QueueTable::Stats> QueueTable::stats(const QueueName& name) {
 
 std::optional<std::vector<Lease>> QueueTable::dead(const QueueName& name, Sequence after,
                                                    BatchLimit limit) {
-  const auto queue = load_caught_up(name);
+  const StreamHead& head = events_.trimmed_head(name.stream);
+  const auto queue = load_caught_up(name, head);
   if (!queue) return std::nullopt;
   const auto grants = grants_in(
       database_.query("SELECT sequence, attempts FROM unfinished WHERE queue = ? AND state = ? "
                       "AND due = 0 AND sequence > ? ORDER BY sequence",
                       queue->id(), QueueRules::Stage::dead, after),
       limit.count);
-  return load_events(database_, events_.head(name.stream), queue->settings().filter, grants,
-                     limit.bytes);
+  return load_events(database_, head, queue->settings().filter, grants, limit.bytes);
 }
 
 bool QueueTable::settle_dead(const QueueName& name, Sequence sequence, bool requeue) {
-  auto queue = load_caught_up(name);
+  auto queue = load_caught_up(name, events_.trimmed_head(name.stream));
   return queue && queue->settle_dead(sequence, requeue);
 }
 

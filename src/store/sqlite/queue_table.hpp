@@ -35,6 +35,7 @@ class QueueTable {
   std::optional<QueueSettings> open(const QueueName& name, const QueueSettings& settings);
   std::optional<QueueSettings> find(const QueueName& name);
   bool remove(const QueueName& name);
+  // Without the damaged ones, which would otherwise keep every other from being listed.
   std::vector<std::string> names(const std::string& stream);
   FetchResult fetch(const QueueName& name, BatchLimit limit, Time now);
   void settle(const QueueName& name, const std::vector<Settlement>& settlements);
@@ -44,7 +45,7 @@ class QueueTable {
 
  private:
   std::optional<StoredQueue> load(const QueueName& name);
-  std::optional<StoredQueue> load_caught_up(const QueueName& name);
+  std::optional<StoredQueue> load_caught_up(const QueueName& name, const StreamHead& head);
 
   Database& database_;
   EventLog& events_;

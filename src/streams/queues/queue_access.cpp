@@ -13,12 +13,20 @@ QueueAccess::QueueAccess(Context& context, KnownFilter known_filter)
 }
 
 std::optional<QueueAccess::Found> QueueAccess::check(const ProcedureCall& call,
-                                                     const StreamSettings& stream) {
+                                                     const StreamSettings& stream, Use use) {
   const store::QueueName name{stream.name, call.get<std::string>("queue")};
   const Access access = Access::of_caller(call);
   if (!enforce(call, access.to_name_queue(stream, name.queue))) return std::nullopt;
-  auto found = find(call, name);
-  if (!found || !found->exists) return found;
+  const auto result = find(call, name);
+  if (!result) return std::nullopt;
+  // A damaged queue has no filter to check, so the right to the whole stream deletes it.
+  if (!*result &&
+      (use != Use::deletion || std::holds_alternative<WampError>(access.to_read({stream})))) {
+    call.reply.refuse(context_.report(result->error()));
+    return std::nullopt;
+  }
+  std::optional<Found> found = *result ? **result : Found{.exists = true};
+  if (!found->exists) return found;
 
   realm::Decision decision = access.to_read({stream, found->filter});
   // The usual message would name the queue's topics.
@@ -31,16 +39,13 @@ std::optional<QueueAccess::Found> QueueAccess::check(const ProcedureCall& call,
   return enforce(call, decision) ? found : std::nullopt;
 }
 
-std::optional<QueueAccess::Found> QueueAccess::find(const ProcedureCall& call,
-                                                    const store::QueueName& name) {
+std::optional<Expected<QueueAccess::Found>> QueueAccess::find(const ProcedureCall& call,
+                                                              const store::QueueName& name) {
   const std::uint64_t message = call.caller.deferred_dispatched;
   const auto lookup = lookups_.find(call.caller.id);
   if (lookup != lookups_.end() && lookup->second.message == message) {
-    const auto& result = lookup->second.result;
-    if (result && *result) return **result;
-    call.must_wait = !result;
-    if (result) call.reply.refuse(context_.report(result->error()));
-    return std::nullopt;
+    call.must_wait = !lookup->second.result;
+    return lookup->second.result;
   }
   if (const Filter* filter = known_filter_(name)) return Found{true, *filter};
   lookups_[call.caller.id] = {message};

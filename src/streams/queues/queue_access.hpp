@@ -22,11 +22,14 @@ class QueueAccess : public realm::Observer {
     SequenceRange retained;  // set if the queue does not exist, and the call has `after`
   };
 
+  enum class Use : std::uint8_t { deletion, other };
+
   QueueAccess(Context& context, KnownFilter known_filter);
 
   // Checks that the caller may use a queue with this name, and read its events if it exists. On
   // nullopt the handler must return: ERROR has been sent, or the call is deferred.
-  std::optional<Found> check(const ProcedureCall& call, const StreamSettings& stream);
+  std::optional<Found> check(const ProcedureCall& call, const StreamSettings& stream,
+                             Use use = Use::other);
 
  private:
   struct Lookup {
@@ -34,7 +37,8 @@ class QueueAccess : public realm::Observer {
     std::optional<Expected<Found>> result;
   };
 
-  std::optional<Found> find(const ProcedureCall& call, const store::QueueName& name);
+  // On nullopt the call is deferred.
+  std::optional<Expected<Found>> find(const ProcedureCall& call, const store::QueueName& name);
   void ask_store(SessionId caller, std::uint64_t message, const store::QueueName& name,
                  bool needs_range);
   void finish(SessionId caller, std::uint64_t message, Expected<Found> result);

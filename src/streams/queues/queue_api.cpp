@@ -133,15 +133,11 @@ bool QueueApi::check_join(const ProcedureCall& call, const StreamSettings& strea
     return true;
   }
   if (!enforce(call, to_create)) return false;
-  const auto [first, last] = found->retained;
-  if (after > last) {
-    refuse_behind(call.reply, stream.name, after, last);
+  if (after > found->retained.last) {
+    refuse_behind(call.reply, stream.name, after, found->retained.last);
     return false;
   }
-  if (after + 1 < first) {
-    const auto dropped = joining.filter ? std::nullopt : std::optional(first - after - 1);
-    joining.gap = {stream.name, joining.key.name, "retention", dropped, after + 1};
-  }
+  joining.after = after;
   return true;
 }
 
@@ -179,7 +175,11 @@ void QueueApi::admit(const Joining& joining, const Expected<std::optional<QueueS
                  {"max_attempts", fixed.max_attempts}};
   add_filter_fields(fixed.filter, settings);
   reply.result(std::move(settings));
-  if (joining.gap) context_.send_gap_notice(*session, *joining.gap);
+  if (joining.after && *joining.after < fixed.after) {
+    const auto dropped = fixed.filter ? std::nullopt : std::optional(fixed.after - *joining.after);
+    context_.send_gap_notice(*session,
+                             {name.stream, name.queue, "retention", dropped, *joining.after + 1});
+  }
   queue->suspend(deletions_.contains(name));
   queue->join(*session, joining.max_in_flight);
 }
@@ -195,7 +195,7 @@ void QueueApi::leave(const ProcedureCall& call) {
 }
 
 void QueueApi::remove(const ProcedureCall& call) {
-  const auto name = permitted_queue(call, false);
+  const auto name = permitted_queue(call, false, QueueAccess::Use::deletion);
   if (!name) return;
   ++deletions_[*name];
   if (Queue* queue = find(*name)) queue->suspend(true);
@@ -249,7 +249,7 @@ void QueueApi::settle_dead(bool requeue, const ProcedureCall& call) {
 }
 
 std::optional<QueueName> QueueApi::permitted_queue(const ProcedureCall& call,
-                                                   const Value& if_absent) {
+                                                   const Value& if_absent, QueueAccess::Use use) {
   const StreamSettings* stream = context_.stream_in(call);
   if (stream == nullptr) return std::nullopt;
   QueueName name{stream->name, call.get<std::string>("queue")};
@@ -257,7 +257,7 @@ std::optional<QueueName> QueueApi::permitted_queue(const ProcedureCall& call,
     if (!enforce(call, Access::of_caller(call).to_read({*stream}))) return std::nullopt;
     return name;
   }
-  const auto found = access_.check(call, *stream);
+  const auto found = access_.check(call, *stream, use);
   if (!found) return std::nullopt;
   if (found->exists) return name;
   if_absent.is_null() ? call.reply.refuse(no_such_queue(name)) : call.reply.result(if_absent);

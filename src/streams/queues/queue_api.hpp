@@ -29,7 +29,7 @@ class QueueApi : public realm::Observer {
     Filter filter;
     bool takes_any_filter;
     std::shared_ptr<const realm::AccessRights> rights;  // that it was allowed under
-    std::optional<policy::Gap> gap;                     // between `after` and the oldest event
+    std::optional<Sequence> after;  // if it names one, for a queue that did not exist
   };
 
   void join(const ProcedureCall& call);
@@ -45,7 +45,8 @@ class QueueApi : public realm::Observer {
 
   // On nullopt the handler must return: the call has been answered, or is deferred. If the queue
   // turns out not to exist, the answer is `if_absent`, or an error if that is null.
-  std::optional<QueueName> permitted_queue(const ProcedureCall& call, const Value& if_absent = {});
+  std::optional<QueueName> permitted_queue(const ProcedureCall& call, const Value& if_absent = {},
+                                           QueueAccess::Use use = QueueAccess::Use::other);
   const Filter* known_filter(const QueueName& name) const;
   Queue* find(const QueueName& name) const;
 

@@ -5,8 +5,9 @@ import random
 
 import pytest
 
-from harness import eventually, spillway
+from harness import eventually, fails_with, spillway
 from harness.http import metrics_reach
+from harness.logins import log_in
 from harness.streams import ON_EVENT, ON_GAP, ORDERS, ask, read_all
 
 pytestmark = pytest.mark.one_process
@@ -14,6 +15,27 @@ pytestmark = pytest.mark.one_process
 SEED = int(os.environ.get("SPILLWAY_SEED", "1"))
 FLIPS = 25
 DRIVERS = 7
+QUEUE_ROLES = """
+[[realm.role]]
+name = "admin"
+permission = [
+  { uri = "shop.", match = "prefix", allow = ["subscribe"] },
+  { uri = "spillway.", match = "prefix", allow = ["call"] },
+  { uri = "harness.sync", allow = ["publish"] },
+]
+[[realm.role]]
+name = "clerk"
+queues = ["damaged"]
+permission = [{ uri = "spillway.", match = "prefix", allow = ["call"] }]
+[[realm.user]]
+authid = "admin"
+role = "admin"
+ticket = "t"
+[[realm.user]]
+authid = "clerk"
+role = "clerk"
+ticket = "t"
+"""
 
 
 def topic_of(n):
@@ -118,3 +140,25 @@ def test_verify_names_what_it_cannot_check(scratch):
     foreign = spillway("verify", scratch)
     assert foreign.returncode == 1
     assert "not a database" in foreign.stdout
+
+
+async def test_a_damaged_queue_hides_no_other_and_a_role_can_delete_it(start_router, scratch):
+    config = ORDERS + QUEUE_ROLES
+    router = start_router(config, data_dir=scratch / "data")
+    admin = await log_in(router, "ticket", "admin", ticket="t")
+    await admin.watch("spillway.queue.on_message")
+    await ask(admin, "queue.join", "orders", "damaged", topic="shop.order.damaged")
+    await ask(admin, "queue.join", "orders", "intact")
+    assert await router.finish() is None
+    database = scratch / "data/streams/realm1.db"
+    database.write_bytes(database.read_bytes().replace(b"order.damaged", b"order.damagex"))
+
+    router = start_router(config, data_dir=scratch / "data")
+    admin, clerk = [await log_in(router, "ticket", name, ticket="t") for name in ("admin", "clerk")]
+    (stream,) = await ask(admin, "stream.list")
+    assert [queue["queue"] for queue in stream["queues"]] == ["intact"]
+    for session, procedure in [(admin, "queue.stats"), (clerk, "queue.delete")]:
+        with fails_with("spillway.error.storage_failed"):
+            await ask(session, procedure, "orders", "damaged")
+    assert await ask(admin, "queue.delete", "orders", "damaged") is True
+    assert await ask(admin, "queue.delete", "orders", "damaged") is False

@@ -103,7 +103,7 @@ TEST_CASE("a queue's running counts agree with its rows") {
   tables.events.configure("s", {.max_events = 12});
   for (int step = 0; step < 2000; ++step) {
     tables.queues.open(queue, {.max_attempts = 2});
-    const Sequence some = tables.events.retained("s").last - random() % 14;
+    const Sequence some = tables.events.trimmed_head("s").retained.last - random() % 14;
     const auto roll = random() % 100;
     if (roll < 15) {
       tables.events.append("s", numbered(1), {});
@@ -121,10 +121,34 @@ TEST_CASE("a queue's running counts agree with its rows") {
     const auto rows_at = [&](int stage) {
       return tables.database.count("SELECT count(*) FROM unfinished WHERE state = ?", stage);
     };
-    const std::uint64_t ahead =
-        tables.events.retained("s").last - tables.database.count("SELECT cursor FROM queues");
+    const std::uint64_t ahead = tables.events.trimmed_head("s").retained.last -
+                                tables.database.count("SELECT cursor FROM queues");
     REQUIRE(std::array{kept.pending, kept.leased, kept.dead} ==
             std::array{ahead + rows_at(0), rows_at(1), rows_at(2)});
+  }
+}
+
+TEST_CASE("a queue is told of each event that retention removes in several steps") {
+  for (const auto& filter : {std::optional<TopicFilter>(), std::optional(TopicFilter{"a"})}) {
+    const test::ScratchDirectory scratch;
+    sqlite::Tables tables(scratch.path() / "db");
+    const QueueName queue{"s", "q"};
+    tables.database.begin();
+    tables.events.configure("s", {});
+    tables.queues.open(queue, {.filter = filter});
+    Event event = numbered(1);
+    event.topic = "a";
+    for (int count = 0; count < 500; ++count) tables.events.append("s", event, {});
+    tables.events.set_step(sqlite::EventLog::kMinStep);
+    tables.events.configure("s", {.max_events = 10});
+
+    std::uint64_t accounted = 0;
+    for (int fetches = 0; fetches < 50; ++fetches) {
+      const FetchResult fetched = tables.queues.fetch(queue, {5}, kNoon);
+      for (const Lease& lease : fetched.leases) REQUIRE_FALSE(lease.event.is_corrupt);
+      accounted += fetched.leases.size() + fetched.missed;
+    }
+    CHECK(accounted == 500);
   }
 }
 

@@ -43,7 +43,7 @@ struct StreamRig {
     tables.commit(true);
     tables.database.begin();
   }
-  const StreamHead& head() { return tables.events.head("s"); }
+  const StreamHead& head() { return tables.events.trimmed_head("s"); }
 
   Page read(const Query& query) {
     PageSearch search(query);

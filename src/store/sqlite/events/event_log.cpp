@@ -58,7 +58,7 @@ AppendResult EventLog::append(const std::string& stream, const EventView& event,
   return {AppendResult::Outcome::stored, sequence};
 }
 
-const StreamHead& EventLog::head(const std::string& stream) {
+const StreamHead& EventLog::trimmed_head(const std::string& stream) {
   Stream& found = stream_named(stream);
   if (found.changed) trim(stream, found, std::nullopt);
   return found.head;
@@ -83,7 +83,7 @@ Time EventLog::next_expiry() {
     next = key.time(0) + kKeyWindow;
   for (const auto& [stream, retention] : retentions_) {
     if (!retention.max_age) continue;
-    const StreamHead& current = head(stream);
+    const StreamHead& current = trimmed_head(stream);
     EventCursor cursor(database_, current);
     const Time oldest = time_at(cursor, current.retained.first, current.retained.last);
     if (oldest != Time::max()) next = std::min<Time>(next, oldest + *retention.max_age);

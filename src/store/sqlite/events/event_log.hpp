@@ -26,9 +26,9 @@ class EventLog {
                       const AppendConditions& conditions) {
     return append(stream, EventView::of(event), conditions);
   }
-  // For reading the stream, with this transaction's appends.
-  const StreamHead& head(const std::string& stream);
-  SequenceRange retained(const std::string& stream) { return head(stream).retained; }
+  // For reading the stream, with this transaction's appends. Each call may remove more events and
+  // change the rows of queues, so a request calls it once, before it reads either.
+  const StreamHead& trimmed_head(const std::string& stream);
   // True if there is more to do. It builds no index unless the file `may_grow`.
   bool sweep(Time now, bool may_grow);
   // Time::max() if no event or key will expire.
