@@ -166,8 +166,7 @@ TEST_CASE_FIXTURE(IndexRig, "a search does without records that are damaged, and
 
   REQUIRE(loop.call(*reader.bus, "STREAM.DELETE." + index()));
   CHECK(search(join(), rare) == Hits{6, 30});
-  leader.append_all(common_but(4, {}));
-  index_through(leader, 44);
+  index_through(leader, 40);
 }
 
 TEST_CASE_FIXTURE(IndexRig, "retention takes the index with it, and a queue misses only its own") {
@@ -200,6 +199,30 @@ TEST_CASE_FIXTURE(IndexRig, "a page does not report events that came after its s
   loop.run_until([&] { return page.has_value(); });
   CHECK(page.value().events.size() == 1);
   CHECK(page.value().retained.last == 3);
+}
+
+TEST_CASE_FIXTURE(IndexRig, "a page hides no match that expired during its search") {
+  const StreamDefinition limited{"t", {}, {.max_events = 40}};
+  StoreNode& writer = join(limited);
+  writer.append_all(common_but(40, {2, 10, 38}));
+  StoreNode& reader = join(limited);
+  reader.tap->held = "MSG.GET." + events_stream(prefix_of(settings, realm), "s");
+  std::optional<Page> page;
+  reader.store->read("s", {.limit = {9}, .filter = rare},
+                     [&](Expected<Page> result) { page = std::move(*result); });
+  const auto await_block = [&] { loop.run_until([&] { return reader.tap->waiting.size() >= 4; }); };
+  await_block();
+  reader.tap->release();
+  await_block();  // so the first block's match is found
+
+  reader.tap->held.clear();
+  writer.append_all(common_but(32, {}));
+  loop.run_until([&] { return reader.ask<Page>(&Store::read, "s", Query{}).retained.first == 33; });
+  reader.tap->release();
+  loop.run_until([&] { return page.has_value(); });
+  CHECK(page.value().retained.first == 33);
+  REQUIRE(page.value().events.size() == 1);
+  CHECK(page.value().events[0].sequence == 38);
 }
 
 TEST_CASE_FIXTURE(IndexRig, "nodes share a queue with a filter, and count its backlog") {

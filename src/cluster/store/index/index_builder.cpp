@@ -14,6 +14,7 @@ constexpr std::uint64_t kMinIndexedBlocks = 2;
 constexpr std::uint64_t kBlocksPerCheckpoint = 16;
 constexpr std::uint64_t kBlocksBetweenPolls = 8;
 constexpr std::uint64_t kBlocksWorthLogging = 64;
+constexpr unsigned kPollsPerRun = 5;  // at most, once there is an index
 
 }  // namespace
 
@@ -41,7 +42,9 @@ void IndexBuilder::poll(bool leads) {
   firsts_ = {std::min(firsts_[1], first), std::min(firsts_[2], first), first};
   if (!leads_ || busy_) return;
   const bool may_expire = firsts_.front() > std::max(expires_after_, shape_.block_size);
-  if (may_expire || blocks_to_index() > 0) run();
+  // A run also finds out that the index has been deleted.
+  const bool is_due = ++polls_ % kPollsPerRun == 0 && index_.stored_blocks() > 0;
+  if (may_expire || is_due || blocks_to_index() > 0) run();
 }
 
 void IndexBuilder::on_growth() {

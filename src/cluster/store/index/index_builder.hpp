@@ -35,6 +35,7 @@ class IndexBuilder {
   TopicIndex& index_;
   JetStreamStream& storage_;
   const IndexShape shape_;
+  unsigned polls_ = 0;
   bool leads_ = false;
   bool busy_ = false;
   bool has_failed_ = false;      // in the last run

@@ -65,6 +65,9 @@ class IndexWalk : public std::enable_shared_from_this<IndexWalk> {
 
   void finish() {
     if (rewinds_ != index_.storage.rewinds()) return callback_(index_.storage.rewound());
+    // The search skips what expires meanwhile, so a match from before that would hide the loss.
+    const Sequence first = index_.storage.checked_range().first;
+    std::erase_if(found_, [first](Sequence sequence) { return sequence < first; });
     callback_(Matches{std::move(found_), rest_});
   }
 
