@@ -38,26 +38,29 @@ void AppendApi::record(const realm::Publication& publication, Session* publisher
 }
 
 void AppendApi::record_once(const realm::Publication& publication, Session& publisher,
-                            RequestId request, std::string key, std::function<void()> on_stored) {
+                            RequestId request, std::string key, OnStored on_stored) {
   store_publication(publication, &publisher, request, std::move(key), std::move(on_stored));
 }
 
 void AppendApi::store_publication(const realm::Publication& publication, Session* publisher,
                                   std::optional<RequestId> acknowledge,
-                                  std::optional<std::string> key, std::function<void()> on_stored) {
+                                  std::optional<std::string> key, OnStored on_stored) {
   const SessionId sender = publisher != nullptr ? publisher->id : SessionId{};
   auto callback = [this, sender, acknowledge, stream = publication.stream, id = publication.id,
                    on_stored = std::move(on_stored)](const Expected<AppendResult>& result) {
-    if (on_stored && result && result->outcome != AppendResult::Outcome::duplicate) on_stored();
-    Session* session = acknowledge ? context_.realm.find(sender) : nullptr;
-    realm::MessageSender& message_sender = context_.realm.message_sender();
-    if (result) {
-      if (session != nullptr) message_sender.send(*session, wamp::Published{*acknowledge, id});
-    } else {
-      const WampError refusal =
-          context_.report(result.error(), {{"stream", stream}, {"publication", id}});
-      if (session != nullptr)
-        message_sender.refuse(*session, wamp::Publish::kType, *acknowledge, refusal);
+    std::optional<WampError> refusal;
+    if (!result) {
+      refusal = context_.report(result.error(), {{"stream", stream}, {"publication", id}});
+    } else if (on_stored && result->outcome != AppendResult::Outcome::duplicate) {
+      refusal = on_stored();
+    }
+    if (Session* session = acknowledge ? context_.realm.find(sender) : nullptr) {
+      realm::MessageSender& message_sender = context_.realm.message_sender();
+      if (refusal) {
+        message_sender.refuse(*session, wamp::Publish::kType, *acknowledge, *refusal);
+      } else {
+        message_sender.send(*session, wamp::Published{*acknowledge, id});
+      }
     }
     context_.limiter.end_publication(sender);
   };

@@ -14,12 +14,12 @@ class AppendApi : public realm::Recorder {
   void record(const realm::Publication& publication, Session* publisher,
               std::optional<RequestId> acknowledge) override;
   void record_once(const realm::Publication& publication, Session& publisher, RequestId request,
-                   std::string key, std::function<void()> on_stored) override;
+                   std::string key, OnStored on_stored) override;
 
  private:
   void store_publication(const realm::Publication& publication, Session* publisher,
                          std::optional<RequestId> acknowledge, std::optional<std::string> key,
-                         std::function<void()> on_stored);
+                         OnStored on_stored);
   void append(const ProcedureCall& call);
 
   Context& context_;

@@ -25,6 +25,13 @@ Publication meta_event(std::string_view topic, const wamp::Payload& payload) {
           .kind = FrameKind::meta_event};
 }
 
+WampError not_retained(std::uint64_t max_retained) {
+  return {error::kLimitExceeded,
+          fmt::format("the event was delivered but not retained: a realm may retain {} bytes of "
+                      "events (max_retained)",
+                      max_retained)};
+}
+
 }  // namespace
 
 std::optional<WampError> Broker::publish(Session& publisher, const wamp::Publish& request,
@@ -61,12 +68,8 @@ std::optional<WampError> Broker::publish(Session& publisher, const wamp::Publish
   route_and_record(publication, publisher,
                    acknowledge && !was_not_kept ? std::optional(request.request) : std::nullopt);
   if (acknowledge && was_not_kept) {
-    message_sender_.refuse(
-        publisher, wamp::Publish::kType, request.request,
-        {error::kLimitExceeded,
-         fmt::format("the event was delivered but not retained: a realm may retain {} "
-                     "bytes of events (max_retained)",
-                     limits_.max_retained)});
+    message_sender_.refuse(publisher, wamp::Publish::kType, request.request,
+                           not_retained(limits_.max_retained));
   }
   publication.recipient_filter = nullptr;
   return std::nullopt;
@@ -95,8 +98,9 @@ bool Broker::publish_once(Session& publisher, const wamp::Publish& request,
     stored.topic = topic;
     stored.payload = payload.view();
     stored.recipient_filter = audience.allows_all() ? nullptr : &audience;
-    if (retains) retain(stored, nullptr);
+    const bool was_not_kept = retains && !retain(stored, nullptr);
     route(stored);
+    return was_not_kept ? std::optional(not_retained(limits_.max_retained)) : std::nullopt;
   };
   recorder_->record_once(publication, publisher, request.request, std::move(key),
                          std::move(on_stored));

@@ -41,9 +41,10 @@ class Recorder {
                       std::optional<RequestId> acknowledge) = 0;
 
   // Like record(), but before any routing, and only if the stream has not seen `key` lately. In
-  // that case it calls `on_stored` ahead of PUBLISHED.
+  // that case it calls `on_stored` ahead of the answer, which is ERROR if that returns one.
+  using OnStored = std::function<std::optional<WampError>()>;
   virtual void record_once(const Publication& publication, Session& publisher, RequestId request,
-                           std::string key, std::function<void()> on_stored) = 0;
+                           std::string key, OnStored on_stored) = 0;
 };
 
 }  // namespace spillway::realm

@@ -110,6 +110,15 @@ async def test_an_answer_on_a_streams_topic_outlives_a_crash_and_so_does_its_key
     assert [event["args"] for event in stored["events"]] == [[0], [1], [2], [3]]
 
 
+async def test_an_event_that_is_not_retained_is_an_error_also_with_a_key(start_bridge):
+    router = start_bridge('[limits]\nmax_retained = "1KiB"\n' + STREAM)
+    order = {"topic": "orders", "args": ["x" * 2000], "options": {"retain": True}}
+    plain = await post(router, "/publish", order)
+    keyed = await post(router, "/publish", order, {"Idempotency-Key": "a"})
+    assert keyed.json["error"] == "spillway.error.limit_exceeded"
+    assert (keyed.status, keyed.json) == (plain.status, plain.json)
+
+
 async def test_a_refusal_is_json_that_names_the_cause(start_bridge):
     router = start_bridge('[limits]\nmax_message = "2KiB"\nmax_nesting = 5')
     inbox = await (await router.join()).watch("news")
