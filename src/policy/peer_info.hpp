@@ -36,6 +36,7 @@ struct PeerInfo {
   std::shared_ptr<const Credentials> credentials;                     // null when there are none
   std::shared_ptr<const std::string> resume_id;   // from the URL, or null; it may be a secret
   std::shared_ptr<SignedRequest> signed_request;  // null unless an HTTP request logs in by one
+  bool is_webhook = false;
 };
 
 // What limits count as one client's address: an IPv4 address, or an IPv6 /64 network.

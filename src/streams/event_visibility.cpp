@@ -48,7 +48,7 @@ bool EventVisibility::allows(const Session& session, const Event& event) const {
   if (event.attributes.empty()) return true;
   Value attributes = attributes_in(event);
   if (attributes.is_null()) return false;
-  if (attributes.contains("run")) {
+  if (attributes.contains("run") && !session.peer.info().is_webhook) {
     const auto ordinal = ordinals_.find(session.id);
     if (attributes["run"] != run_ || ordinal == ordinals_.end() ||
         ordinal->second > wamp::as_uint(attributes["joined"]).value_or(0)) {

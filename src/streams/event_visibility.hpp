@@ -21,7 +21,7 @@ class EventVisibility : public realm::Observer {
 
   // Checks the session's rights and the publisher's recipient filter. If the filter lists session
   // ids, a session that joined after the event is never allowed, because it may be an excluded
-  // client that reconnected.
+  // client that reconnected. A webhook is no such client.
   bool allows(const Session& session, const Event& event) const;
 
  private:

@@ -48,7 +48,8 @@ class LocalSession : private policy::Peer {
 
   realm::Realm& realm_;
   const Handlers handlers_;
-  const policy::PeerInfo info_{.transport = "inprocess", .serializer = Serializer::json};
+  const policy::PeerInfo info_{
+      .transport = "inprocess", .serializer = Serializer::json, .is_webhook = true};
   std::optional<SessionId> id_;
   std::uint64_t last_request_ = 0;
   bool is_paused_ = false;

@@ -101,6 +101,11 @@ void Webhook::on_joined(const Expected<Value>& result) {
   if (max_attempts_ != settings_.max_attempts) {
     warn(fmt::format("max_attempts stays {}, which the queue was created with", max_attempts_));
   }
+  // A join without a topic accepts any filter.
+  if (settings_.topic.empty() && result->contains("topic")) {
+    warn(fmt::format("topic stays {}, which the queue was created with",
+                     quote(wamp::text_at(*result, "topic"))));
+  }
 }
 
 void Webhook::on_event(std::string_view topic, std::string_view json) {

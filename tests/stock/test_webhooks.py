@@ -159,15 +159,20 @@ async def test_an_unanswered_event_comes_again_after_a_restart(start_router, end
         assert (await endpoint.next()).headers["webhook-id"] == first.headers["webhook-id"]
 
 
-@pytest.mark.one_process
-async def test_an_https_endpoint_must_have_a_trusted_certificate(start_router, scratch):
-    key, certificate = scratch / "key.pem", scratch / "certificate.pem"
+def self_signed(key, certificate):
+    """Writes the two files, and returns a server's settings."""
     command = "openssl req -x509 -newkey ed25519 -nodes -days 1 -subj /CN=hook"
     command += f" -addext subjectAltName=IP:127.0.0.1 -keyout {key} -out {certificate}"
     subprocess.run(command.split(), check=True, capture_output=True)
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     tls.load_cert_chain(certificate, key)
-    async with Endpoint(tls) as endpoint:
+    return tls
+
+
+@pytest.mark.one_process
+async def test_an_https_endpoint_must_have_a_trusted_certificate(start_router, scratch):
+    certificate = scratch / "certificate.pem"
+    async with Endpoint(self_signed(scratch / "key.pem", certificate)) as endpoint:
         router = start_router(
             ORDERS
             + webhook(endpoint.url, "untrusting")
@@ -177,6 +182,31 @@ async def test_an_https_endpoint_must_have_a_trusted_certificate(start_router, s
         assert json.loads((await endpoint.next()).body)["queue"] == "billing"
         await router.logged('queue "untrusting".*certificate')
         assert endpoint.requests.empty()
+
+
+@pytest.mark.one_process
+async def test_a_replaced_ca_file_applies_to_the_next_attempt(start_router, scratch):
+    trusted, renewed = scratch / "trusted.pem", scratch / "renewed.pem"
+    self_signed(scratch / "key.pem", trusted)
+    async with Endpoint(self_signed(scratch / "key.pem", renewed)) as endpoint:
+        hook = webhook(endpoint.url, ca_file=str(trusted), first_retry="100ms")
+        router = start_router(ORDERS + hook)
+        await (await router.join()).announce("shop.order.new", 1)
+        await router.logged("attempt 1 .*certificate")
+        renewed.replace(trusted)
+        assert json.loads((await endpoint.next()).body)["sequence"] == 1
+
+
+@pytest.mark.one_process
+async def test_the_log_says_that_a_queue_keeps_a_topic_that_was_removed(start_router):
+    async with Endpoint() as endpoint:
+        router = start_router(ORDERS + webhook(endpoint.url, topic="shop.order.paid"))
+        await (await router.join()).announce("shop.order.paid", 1)
+        await endpoint.next()
+        router.stop()
+        await router.exited()
+        router = start_router(ORDERS + webhook(endpoint.url), data_dir=router.data_dir)
+        await router.logged('topic stays "shop.order.paid"')
 
 
 @pytest.mark.one_process

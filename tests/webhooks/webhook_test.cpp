@@ -201,6 +201,14 @@ TEST_CASE_FIXTURE(WebhookRig, "a webhook can start now, with only some topics") 
   CHECK(pending.empty());
 }
 
+TEST_CASE_FIXTURE(WebhookRig, "a webhook gets an earlier event that excludes some session") {
+  publish("order.new", 1, {{"exclude", {123}}});
+  publish("order.new", 1, {{"eligible", {123}}});
+  configure({billing()});
+  CHECK(respond(200)["sequence"] == 1);
+  CHECK(pending.empty());
+}
+
 TEST_CASE("the pause has a ceiling, also when the endpoint asks for more") {
   CHECK(retry_delay(billing(), 1, 0, {}) == 2s);
   CHECK(retry_delay(billing(), 3, 1, {}) == 13500ms);

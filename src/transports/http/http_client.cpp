@@ -39,10 +39,10 @@ class CurlTransfer {
     set(CURLOPT_ERRORBUFFER, error_.data());
     set(CURLOPT_WRITEFUNCTION, &on_body);
     set(CURLOPT_WRITEDATA, this);
-    if (!request_.ca_file.empty()) {
-      set(CURLOPT_CAINFO, request_.ca_file.c_str());
-      set(CURLOPT_CAPATH, nullptr);
-    }
+    // With a directory of authorities too, libcurl parses the system's file for each connection.
+    set(CURLOPT_CAPATH, nullptr);
+    set(CURLOPT_CA_CACHE_TIMEOUT, request_.ca_file.empty() ? kSystemCaCacheSeconds : 0L);
+    if (!request_.ca_file.empty()) set(CURLOPT_CAINFO, request_.ca_file.c_str());
     if (request_.body) {
       set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_.body->size()));
       set(CURLOPT_POSTFIELDS, request_.body->data());
@@ -73,6 +73,7 @@ class CurlTransfer {
  private:
   // An unwanted body is read this far, so that the connection can be used again.
   static constexpr std::size_t kMaxDiscarded = std::size_t{64} << 10;
+  static constexpr long kSystemCaCacheSeconds = 60;
 
   void set(CURLoption option, auto value) { curl_easy_setopt(handle(), option, value); }
 
