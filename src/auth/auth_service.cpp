@@ -87,7 +87,11 @@ bool AuthService::revalidate(realm::Session& session) const {
     realm::set_extra(session, {});  // drops what HELLO supplied before the realm had roles
     return who.authrole == kTrustedRole || settings.roles.contains(who.authrole);
   }
-  if (who.authprovider == kTokenProvider) return revalidate_token(session);
+  if (who.authprovider == kTokenProvider) {
+    const auto role = role_of_token(session);
+    if (role) who.authrole = *role;
+    return role.has_value();
+  }
   const Method method = method_named(who.authmethod).value_or(Method::anonymous);
   if (who.authprovider == kDynamic) {
     return users_->authenticator(method) != nullptr && settings.roles.contains(who.authrole);
@@ -123,6 +127,8 @@ bool AuthService::could_log_in(const realm::Session& parked) const {
   if (settings.is_unrestricted()) return true;
   if (who.authrole != kTrustedRole && !settings.roles.contains(who.authrole)) return false;
   if (who.authprovider == kTokenProvider) {
+    // A state that was saved or handed over has only the claims that its role uses.
+    if (parked.claims.contains("exp")) return role_of_token(parked).has_value();
     return !settings.users.contains(who.authid) &&
            std::ranges::any_of(settings.issuers, [&](const Issuer& issuer) {
              return who.authid.starts_with(issuer.authid_prefix);

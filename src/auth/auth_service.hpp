@@ -109,7 +109,8 @@ class AuthService : private realm::LoginHandler, private realm::Observer {
   std::optional<TokenRefusal> check_replacement(const realm::Session& session,
                                                 const VerifiedToken& token) const;
   void replace_token(realm::Session& session, VerifiedToken token);
-  bool revalidate_token(realm::Session& session) const;
+  // By the present settings. Nullopt if they refuse its claims.
+  std::optional<std::string> role_of_token(const realm::Session& session) const;
   bool has_lost_its_key(const realm::Session& session) const;
 
   realm::Realm& realm_;

@@ -96,10 +96,11 @@ void AuthService::on_hello(realm::Session& session, const Value& hello) {
       logins_.try_emplace(session.id, session, realm_.timers(), on_timeout).first->second;
   login.deadline.start(realm_.limits().hello_timeout);
   login.claim = std::move(*claim);
-  // Failures without an authid must not hold back the clients that will bring a token.
-  const bool may_bring_token = login.claim.authid.empty() && takes_tokens(login.claim.method);
+  // Failures under HELLO's authid must not hold back the clients that will bring a token.
+  const bool may_bring_token = takes_tokens(login.claim.method);
   login.failure_name = may_bring_token ? std::to_string(number(session.id)) : login.claim.authid;
   if (reject_if_rate_limited(login)) return;
+  login.failure_name = login.claim.authid;
   login.hello = hello;
   charge(login, heap_size_of(hello));
 

@@ -143,17 +143,17 @@ void AuthService::replace_token(realm::Session& session, VerifiedToken token) {
   authorizer_.assign(session);
   realm::reapply_policy(session, realm_.settings());
   authorizer_.revoke_lost(session, previous.get());
+  if (session.resumable != nullptr) session.resumable->on_login_changed();
   for (realm::Observer* observer : realm_.observers()) observer->on_login_changed(session);
 }
 
-bool AuthService::revalidate_token(realm::Session& session) const {
+std::optional<std::string> AuthService::role_of_token(const realm::Session& session) const {
   const Settings& settings = users_->settings();
   const Issuer* issuer = issuer_of(session.claims, settings.issuers);
-  if (issuer == nullptr) return false;
+  if (issuer == nullptr) return std::nullopt;
   auto user = identify(session.claims, *issuer, settings);
-  if (!user || user->authid != session.identity.authid) return false;
-  session.identity.authrole = std::move(user->role);
-  return true;
+  if (!user || user->authid != session.identity.authid) return std::nullopt;
+  return std::move(user->role);
 }
 
 bool AuthService::has_lost_its_key(const realm::Session& session) const {

@@ -1,7 +1,9 @@
 // The [[realm.jwt]] tables.
 #include <algorithm>
+#include <utility>
 
 #include "auth/tokens/key_sets.hpp"
+#include "auth/tokens/token.hpp"
 #include "base/log.hpp"
 #include "config/sections.hpp"
 #include "config/text_file.hpp"
@@ -72,6 +74,19 @@ auth::KeySet load_keys(const ConfigTable& table, const KeySources& sources,
   return std::move(jwks.keys);
 }
 
+void check_unnamed_keys(const ConfigTable& table, const auth::Issuer& issuer) {
+  for (const auth::Algorithm algorithm : issuer.algorithms) {
+    const auto count = std::ranges::count_if(issuer.keys, [&](const auth::VerificationKey& key) {
+      return key.algorithm() == algorithm && key.id().empty();
+    });
+    if (std::cmp_less_equal(count, auth::kMaxKeysTried)) continue;
+    table.refuse(fmt::format(
+        "[[realm.jwt]] has {} keys for {} without a kid, and the router tries only {}: remove the "
+        "old ones, or name them in a jwks_file",
+        count, name_of(algorithm), auth::kMaxKeysTried));
+  }
+}
+
 auth::Issuer read_issuer(ConfigTable& table, const auth::Settings& settings) {
   using namespace std::chrono_literals;
   auth::Issuer issuer;
@@ -105,6 +120,7 @@ auth::Issuer read_issuer(ConfigTable& table, const auth::Settings& settings) {
     if (refresh || !issuer.jwks.ca_file.empty())
       table.refuse("jwks_refresh and ca_file need a jwks_url");
     issuer.keys = load_keys(table, sources, issuer.algorithms);
+    check_unnamed_keys(table, issuer);
   } else {
     issuer.jwks.url = sources.jwks_url;
     assign(issuer.jwks.refresh, refresh);

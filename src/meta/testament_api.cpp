@@ -99,7 +99,13 @@ void TestamentApi::on_leave(realm::Session& session) {
   // It is still resumable only if it has been parked.
   if (session.resumable != nullptr) {
     Bucket& destroyed = left.mapped().at(static_cast<std::size_t>(Testament::Scope::destroyed));
-    session.resumable->keep_testaments(std::exchange(destroyed.testaments, {}));
+    // A parked session of a role with an authorizer has no rights to check, so this cannot wait.
+    std::vector<Testament> permitted;
+    for (Testament& testament : std::exchange(destroyed.testaments, {})) {
+      const bool is_permitted = session.may(realm::Action::publish, testament.topic);
+      (is_permitted ? permitted : destroyed.testaments).push_back(std::move(testament));
+    }
+    session.resumable->keep_testaments(std::move(permitted));
   }
   for (const Bucket& bucket : left.mapped()) {
     realm_.state_budget().release(session, bucket.bytes);

@@ -45,6 +45,8 @@ class Resumable {
   virtual void on_subscribed(const Subscription& subscription) = 0;
   virtual void on_confirmed(std::uint64_t checkpoint) = 0;
   virtual void on_backlog() = 0;
+  // The session has another role, or other claims.
+  virtual void on_login_changed() = 0;
   // Before the session's subscriptions are removed. Unless it is parked, this destroys the state.
   virtual void on_end(Session& session, SessionEnd how) = 0;
 

@@ -62,6 +62,13 @@ void Delivery::drop_late(SubscriptionId subscription, std::string_view reason) {
   if (const auto gap = state_.drop_parked_subscription(subscription, reason)) notify(*gap);
 }
 
+void Delivery::drop_all_late(std::string_view reason) {
+  const realm::Session* parked = state_.parked();
+  if (parked == nullptr) return;
+  for (const auto* late : broker_.subscriptions_of(*parked)) drop_late(late->id, reason);
+  await_subscriptions();
+}
+
 void Delivery::notify(policy::Gap gap, PublicationId id) {
   const realm::Subscription* on_gap = broker_.find(wamp::Match::exact, realm::kOnGap);
   if (on_gap == nullptr || !broker_.is_subscribed(session_, *on_gap)) {

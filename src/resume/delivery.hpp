@@ -28,6 +28,7 @@ class Delivery final : public QueueReader,
   void on_backlog();
   // Ends a parked subscription that was not renewed, with a gap notice.
   void drop_late(SubscriptionId subscription, std::string_view reason);
+  void drop_all_late(std::string_view reason);
 
   // Sends a gap notice, or keeps it until the session subscribes to on_gap.
   void notify(policy::Gap gap, PublicationId id);

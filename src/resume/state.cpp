@@ -110,10 +110,7 @@ void State::on_end(realm::Session& session, realm::SessionEnd how) {
       return owner_.end(*this, is_goodbye ? Ending::goodbye : Ending::closed);
     }
     // Only the late subscriptions were closed, and the session goes on.
-    for (const auto* late : owner_.context().realm.broker().subscriptions_of(session)) {
-      delivery_->drop_late(late->id, "not_resubscribed");
-    }
-    return delivery_->await_subscriptions();
+    return delivery_->drop_all_late("not_resubscribed");
   }
 
   if (UnconfirmedFrames& unconfirmed = delivery_->window().unconfirmed(); !unconfirmed.empty()) {

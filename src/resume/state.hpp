@@ -108,6 +108,8 @@ class State final : public realm::Resumable, private EventQueue::Owner {
   void on_subscribed(const realm::Subscription& subscription) override;
   void on_confirmed(std::uint64_t checkpoint) override;
   void on_backlog() override { delivery_->on_backlog(); }
+  // The parked session chooses events for the earlier login.
+  void on_login_changed() override { delivery_->drop_all_late("changed"); }
   void on_end(realm::Session& session, realm::SessionEnd how) override;
   void forget_testaments() override;
 

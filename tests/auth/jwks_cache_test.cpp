@@ -29,11 +29,10 @@ TEST_CASE_FIXTURE(ProviderRig, "an unknown kid causes a fetch, at a bounded rate
   CHECK(outcome_of(token_with()) == "joined");
   serve({"two"});
   CHECK(state_of(rotated) == "joined");
+  CHECK(state_of(made_up) == "waiting");  // that fetch had begun before it came
+  serve({"two"});
   CHECK(state_of(made_up) == kDenied);
 
-  FakeClient& retired = log_in(token_with());
-  serve({"two"});
-  CHECK(state_of(retired) == kDenied);
   clock.advance(auth::JwksCache::kRequestInterval - 1ms);
   CHECK(outcome_of(token_with(Value::object(), "four")) == kTryLater);
   CHECK(fetches.empty());
@@ -42,6 +41,32 @@ TEST_CASE_FIXTURE(ProviderRig, "an unknown kid causes a fetch, at a bounded rate
   serve({"four"});
   CHECK(state_of(again) == "joined");
   CHECK(state_of(rotated) == "joined");
+}
+
+TEST_CASE_FIXTURE(ProviderRig, "a key that is newer than the fetch under way is fetched too") {
+  serve({"one"});
+  clock.advance(settings.issuers[0].jwks.refresh);
+  FakeClient& rotated = log_in(token_with({{"exp", kTokenEpoch + 3600}}, "two"));
+  serve({"one"});
+  serve({"two"});
+  CHECK(state_of(rotated) == "joined");
+
+  FakeClient& retired = log_in(token_with({{"exp", kTokenEpoch + 3600}}));
+  serve({"two"});
+  CHECK(state_of(retired) == kDenied);
+}
+
+TEST_CASE_FIXTURE(ProviderRig, "a token without a kid is denied only after a fetch") {
+  serve({"one"});
+  FakeClient& client = log_in(token_with(Value::object(), ""));
+  SUBCASE("the fetch fails") {
+    answer(Failure{"no route"});
+    CHECK(state_of(client) == kTryLater);
+  }
+  SUBCASE("no key fits") {
+    serve({"two"});
+    CHECK(state_of(client) == kDenied);
+  }
 }
 
 TEST_CASE_FIXTURE(ProviderRig, "keys are refreshed, and kept while the provider fails") {
@@ -79,6 +104,7 @@ TEST_CASE_FIXTURE(ProviderRig, "a reload keeps the keys of the same URL, and no 
   std::swap(fetches, of_old_url);
   serve({"two"});
   CHECK(state_of(waiting) == "joined");
+  serve({"two"});
   CHECK(state_of(with_old_key) == kDenied);
 }
 

@@ -110,6 +110,17 @@ TEST_CASE_FIXTURE(TokenRig, "bad tokens hold back themselves first, and expired 
   CHECK(outcome_of(token_with()) == blocked);
 }
 
+TEST_CASE_FIXTURE(TokenRig, "failures under HELLO's authid hold back tickets, and no token") {
+  const std::string blocked(realm::error::kTooManyFailures);
+  for (int count = 0; count < 10; ++count) {
+    CHECK(state_of(log_in("undefined", "jwt")) == kDenied);
+    CHECK(state_of(log_in("a guess", "root")) == kDenied);
+  }
+  CHECK(state_of(log_in("another guess", "jwt")) == blocked);
+  CHECK(state_of(log_in("a ticket", "root")) == blocked);
+  CHECK(state_of(log_in(token_with(), "jwt")) == "joined");
+}
+
 TEST_CASE_FIXTURE(TokenRig, "an authenticator gets the tickets that are no token of an issuer") {
   settings.authenticators[auth::Method::ticket] = {};
   auth.reconfigure(settings);

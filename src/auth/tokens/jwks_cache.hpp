@@ -28,6 +28,7 @@ class JwksCache {
   // Returns true if a fetch is now under way, and false if the rate does not allow one.
   bool request_fetch();
 
+  bool is_fetching() const { return in_progress_ != nullptr; }
   const KeySet& keys() const { return keys_; }
   // Why the latest fetch failed, or empty.
   const std::string& error() const { return error_; }

@@ -14,8 +14,6 @@ namespace spillway::auth {
 namespace {
 
 constexpr std::size_t kMaxTokenBytes = 16384;
-// Bounds the work for a token without a `kid`.
-constexpr std::size_t kMaxKeysTried = 8;
 
 struct ParsedToken {
   Value header;
@@ -108,12 +106,10 @@ Expected<SignedToken, TokenRefusal> check_signature(std::string_view token,
     }
     return SignedToken{issuer, std::move(parsed->claims), digest_of(*issuer, key)};
   }
-  if (tried > 0)
-    return TokenRefusal{Kind::invalid, "its signature is wrong", is_named ? nullptr : issuer};
-  const std::string cause =
-      fmt::format("its issuer has no key {} for {}", quote(key_id), name_of(*algorithm));
-  return is_named ? TokenRefusal{Kind::invalid, cause}
-                  : TokenRefusal{Kind::unknown_key, cause, issuer};
+  std::string cause = tried > 0 ? "its signature is wrong"
+                                : fmt::format("its issuer has no key {} for {}", quote(key_id),
+                                              name_of(*algorithm));
+  return TokenRefusal{Kind::invalid, std::move(cause), is_named ? nullptr : issuer};
 }
 
 const Issuer* issuer_of(const Value& claims, const std::vector<Issuer>& issuers) {

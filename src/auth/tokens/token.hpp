@@ -14,11 +14,13 @@
 
 namespace spillway::auth {
 
+// Bounds the work for one token where it, or the keys, have no `kid`.
+inline constexpr std::size_t kMaxKeysTried = 8;
+
 struct TokenRefusal {
   enum class Kind : std::uint8_t {
     foreign,      // no token of a configured issuer, so an authenticator may know it
     invalid,      // its header or its signature
-    unknown_key,  // the issuer has no key that could have signed it
     claims,       // it is well signed, but expired, or not meant for this realm
     unavailable,  // it could not be checked, which will pass
   };

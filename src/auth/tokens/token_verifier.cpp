@@ -31,7 +31,7 @@ void TokenVerifier::configure(const Settings& settings) {
     caches_.try_emplace(issuer.name, realm_, timers_, services_, on_fetched)
         .first->second.configure(issuer, settings.callout_timeout);
   }
-  for (auto& [session, check] : checks_) check.has_waited = false;
+  for (auto& [session, check] : checks_) check.has_waited = check.has_seen_new_keys = false;
   on_keys_fetched(nullptr);
 }
 
@@ -116,15 +116,17 @@ bool TokenVerifier::await_keys(Check& check, TokenRefusal& refusal) {
   const auto found = caches_.find(std::exchange(refusal.needs_keys_of, nullptr)->name);
   if (found == caches_.end()) return false;
   JwksCache& cache = found->second;
-  if (!check.has_waited && cache.request_fetch()) {
+  const bool may_wait = !check.has_waited || (!check.has_seen_new_keys && cache.error().empty());
+  const bool is_older_fetch = cache.is_fetching() && !check.has_waited;
+  if (may_wait && cache.request_fetch()) {
     check.awaits = &cache;
     check.has_waited = true;
+    check.has_seen_new_keys = !is_older_fetch;
     return true;
   }
   // Only a fetch shows that a key does not exist. Else a stranger's made-up keys could use up the
   // rate, and a real user would be denied after a rotation.
-  const bool is_certain = check.has_waited && cache.error().empty();
-  if (refusal.kind == TokenRefusal::Kind::unknown_key && !is_certain) {
+  if (!check.has_seen_new_keys || !cache.error().empty()) {
     refusal.kind = TokenRefusal::Kind::unavailable;
     refusal.cause += cache.error().empty() ? ", and it is too soon to fetch the keys again"
                                            : ", and the keys cannot be fetched: " + cache.error();

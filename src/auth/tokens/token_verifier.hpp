@@ -59,6 +59,7 @@ class TokenVerifier {
     Callback on_result;
     const JwksCache* awaits = nullptr;
     bool has_waited = false;
+    bool has_seen_new_keys = false;  // from a fetch that began after the token came
   };
   // What the other thread has of a check.
   struct Job {

@@ -146,6 +146,7 @@ def test_a_weak_or_unclear_table_is_refused_with_its_cause(scratch):
     files = {
         "weak": weak.pem,
         "good": rsa.pem,
+        "nine": "".join(key_for("EdDSA", str(n)).pem for n in range(1, 10)),
         "private": rsa.pem.replace("PUBLIC", "PRIVATE"),
         "weak.json": jwks(rsa, weak),
         "exponent.json": jwks(rsa).replace('"AQAB"', '"AQ"'),
@@ -169,6 +170,7 @@ def test_a_weak_or_unclear_table_is_refused_with_its_cause(scratch):
         (jwt_table(jwks_url="keys", algorithms=["RS256"]), "jwks_url: expected a URL"),
         (from_file("good", "HS256"), "HS256 needs a secret"),
         (from_file("good", "ES256"), "a key for RS256, which is not among"),
+        (from_file("nine", "EdDSA"), "9 keys for EdDSA without a kid"),
         (from_file("weak"), "and this has 1024"),
         (from_file("weak.json"), "and this has 1024"),
         (from_file("private"), "it is a private key"),
