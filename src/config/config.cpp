@@ -117,6 +117,8 @@ Expected<Config> parse_config(std::string_view text, const std::string& origin,
   try {
     require_utf8(text, origin);
     toml::table root = toml::parse(text, std::string_view{origin});
+    add_tables_for_flags("listener", "url", overrides.listen, assignments, root);
+    add_tables_for_flags("realm", "name", overrides.realms, assignments, root);
     apply_overrides(assignments, root);
     return read_sections(ConfigTable{root}, overrides);
   } catch (const toml::parse_error& error) {

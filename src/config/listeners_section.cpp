@@ -130,6 +130,12 @@ transports::EnabledRoutes read_routes(ConfigTable& table, const Url& url) {
 }  // namespace
 
 void read_listeners(ConfigTable& root, const RouterOptions& options, Config& config) {
+  std::vector<transports::Url> given;
+  for (const std::string& text : options.listen) {
+    const auto url = transports::parse_url(text);
+    if (!url) throw ConfigError({}, url.error().message);
+    given.push_back(*url);
+  }
   root.tables("listener", [&](ConfigTable& table) {
     ListenerSettings listener{.url = *transports::parse_url(kDefaultUrl)};
     assign(listener.url, table.parsed("url", transports::parse_url));
@@ -145,21 +151,21 @@ void read_listeners(ConfigTable& root, const RouterOptions& options, Config& con
     check_proxies(table, listener);
     listener.tls = load_tls(table, listener.url, tls);
     if (origins) listener.origins = parse_origins(table, listener.url, *origins);
+    const auto is_same = [&](const auto& url) { return to_string(url) == to_string(listener.url); };
+    if (!given.empty() && std::ranges::none_of(given, is_same)) table.refuse_overrides("--listen");
     add(config.listeners, std::move(listener), table.location("url"));
   });
-  if (options.listen.empty()) return;
+  if (given.empty()) return;
 
   const auto from_file = std::exchange(config.listeners, {});
-  for (const std::string& text : options.listen) {
-    const auto url = transports::parse_url(text);
-    if (!url) throw ConfigError({}, url.error().message);
+  for (const transports::Url& url : given) {
     const auto same = std::ranges::find(
-        from_file, to_string(*url), [](const auto& listener) { return to_string(listener.url); });
-    if (same == from_file.end() && is_secure(url->scheme)) {
+        from_file, to_string(url), [](const auto& listener) { return to_string(listener.url); });
+    if (same == from_file.end() && is_secure(url.scheme)) {
       throw ConfigError(
-          {}, to_string(*url) + " needs a certificate: name it in a [[listener]] with that url");
+          {}, to_string(url) + " needs a certificate: name it in a [[listener]] with that url");
     }
-    add(config.listeners, same != from_file.end() ? *same : ListenerSettings{.url = *url}, {});
+    add(config.listeners, same != from_file.end() ? *same : ListenerSettings{.url = url}, {});
   }
 }
 

@@ -161,6 +161,32 @@ void apply_overrides(std::span<const std::string> assignments, toml::table& root
   }
 }
 
+void add_tables_for_flags(std::string_view table, std::string_view key,
+                          std::span<const std::string> values,
+                          std::span<const std::string> assignments, toml::table& root) {
+  const auto is_about_them = [&](const std::string& one) { return one.starts_with(table); };
+  if (root.contains(table) || std::ranges::none_of(assignments, is_about_them)) return;
+  for (std::size_t index = 0; index < values.size(); ++index) {
+    const std::string path = fmt::format("{}.{}.{}", table, index, key);
+    Override(path, values[index]).apply(split_key(path), root);
+  }
+}
+
+std::string override_within(const toml::table& table) {
+  std::vector<const toml::node*> unvisited{&table};
+  while (!unvisited.empty()) {
+    const toml::node& node = *unvisited.back();
+    unvisited.pop_back();
+    if (is_override(node.source())) return *node.source().path;
+    if (const toml::table* inner = node.as_table()) {
+      for (const auto& [key, value] : *inner) unvisited.push_back(&value);
+    } else if (const toml::array* list = node.as_array()) {
+      for (const toml::node& item : *list) unvisited.push_back(&item);
+    }
+  }
+  return {};
+}
+
 bool is_override(const toml::source_region& source) {
   return source.path && source.path->starts_with(kSetFlag);
 }

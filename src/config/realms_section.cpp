@@ -124,6 +124,8 @@ void read_realms(ConfigTable& root, const RouterOptions& options, Config& config
   root.tables("realm", [&](ConfigTable& table) {
     LocatedRealm realm = read_realm(table);
     check_name(realms, realm.settings.name, realm.location, config.limits);
+    if (!options.realms.empty() && std::ranges::count(options.realms, realm.settings.name) == 0)
+      table.refuse_overrides("--realm");
     realms.push_back(std::move(realm));
   });
   // Report a misspelt [[realms]] first, rather than the resulting error about the default realm.

@@ -201,6 +201,14 @@ void ConfigTable::refuse_unknown_keys() const {
                                 name_.empty() ? "" : " in " + name_, hint_for(first->str())));
 }
 
+void ConfigTable::refuse_overrides(std::string_view flag) const {
+  const std::string assignment = override_within(table_);
+  if (assignment.empty()) return;
+  throw ConfigError(assignment, fmt::format("it would have no effect, because {} replaces this "
+                                            "[[{}]]",
+                                            flag, name_));
+}
+
 std::string ConfigTable::location(std::string_view key) const {
   const toml::node* node = table_.get(key);
   return location_of(node != nullptr ? node->source() : table_.source());

@@ -70,6 +70,9 @@ class ConfigTable {
   // and not as missing.
   void refuse_unknown_keys() const;
 
+  // For a table that `flag` replaces. It throws if that would undo a `--set`.
+  void refuse_overrides(std::string_view flag) const;
+
   // The location of the key's value, or of the table if the key is absent.
   std::string location(std::string_view key = {}) const;
 

@@ -13,8 +13,9 @@ constexpr const char* kTwoOfEach = R"(
   realm = [{name = "shop"}, {name = "com.example"}]
 )";
 
-Config overridden(const char* text, const Assignments& assignments) {
-  auto config = parse_config(text, "file", {}, assignments);
+Config overridden(const char* text, const Assignments& assignments,
+                  const RouterOptions& flags = {}) {
+  auto config = parse_config(text, "file", flags, assignments);
   const std::string failure = config ? "" : config.error().message;
   REQUIRE(failure == "");
   return *config;
@@ -99,6 +100,29 @@ TEST_CASE("no mistake in --set repeats a secret") {
     CHECK(refusal.starts_with("--set "));
     CHECK_MESSAGE(refusal.find("hunter2") == std::string::npos, refusal);
   }
+}
+
+TEST_CASE("--set reaches the tables of --listen and --realm, or says that they replace its own") {
+  const RouterOptions flags{.listen = {"ws://127.0.0.1:2"}, .realms = {"shop"}};
+  const Assignments both{"listener.metrics=false", "realm.rate_limit.messages=100"};
+  const Config config = overridden("", both, flags);
+  CHECK(to_string(config.listeners.at(0).url).starts_with("ws://127.0.0.1:2"));
+  CHECK_FALSE(config.listeners.at(0).routes.metrics);
+  CHECK(config.realms.at(0).name == "shop");
+  CHECK(config.realms.at(0).rate_limit.messages == 100);
+
+  const auto outcome_of = [&](const std::string& assignment) {
+    const auto parsed = parse_config(kTwoOfEach, "file", flags, Assignments{assignment});
+    return parsed ? "accepted" : parsed.error().message;
+  };
+  CHECK(outcome_of("listener.1.metrics=false") == "accepted");
+  CHECK(outcome_of("realm.shop.resume.window=5m") == "accepted");
+  CHECK(outcome_of("listener.0.metrics=false") ==
+        "--set listener.0.metrics: it would have no effect, because --listen replaces this "
+        "[[listener]]");
+  CHECK(outcome_of("realm.1.resume.window=5m") ==
+        "--set realm.1.resume.window: it would have no effect, because --realm replaces this "
+        "[[realm]]");
 }
 
 }  // namespace
