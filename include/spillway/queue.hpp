@@ -98,6 +98,8 @@ struct DeadLetter {
   StoredEvent event;
   std::uint64_t attempts = 0;
   bool corrupt = false;  // it failed its checksum, so `event` has only a sequence
+  // Likewise if it does not fit a Value or this session. In the second case `attempts` is zero.
+  bool unrepresentable = false;
 };
 
 // It uses the client's session, and may outlive the client. A method waits for the router's answer,

@@ -1,4 +1,5 @@
-// Logins, progressive results, cancelling and revocation, against a scripted router.
+// Logins, progressive results, cancelling, revocation and dead letters, against a scripted router.
+#include <spillway/queue.hpp>
 #include <thread>
 
 #include "client/scripted_router.hpp"
@@ -237,6 +238,24 @@ TEST_CASE("timed tasks run in order between events, and not before their time") 
   router.hang_up();
   client.leave();
   CHECK(ran.items() == std::vector{1, 2, 3, 4, 5});
+}
+
+TEST_CASE("a dead letter that does not fit a Value hides no other") {
+  ScriptedRouter router;
+  Client client = router.join();
+  auto listed = in_background([&] { return Queue(client, "s", "q").dead_letters(); });
+  const std::string rest = R"("attempt": 5, "publication": 1, "topic": "t", "time_ms": 0, )"
+                           R"("kwargs": {}})";
+  router.send("[50, " + router.next()[1].dump() + ", {}, [[" +
+              R"({"sequence": 1, "args": [1180591620717411303424], )" + rest + ", " +
+              R"({"sequence": 2, "attempt": 5, "corrupt": true}, )" +
+              R"({"sequence": 3, "args": [7], )" + rest + "]]]");
+  const std::vector<DeadLetter> all = listed.get();
+  REQUIRE(all.size() == 3);
+  CHECK((all[0].unrepresentable && all[0].event.sequence == 1 && all[0].attempts == 5));
+  CHECK((all[1].corrupt && all[1].event.sequence == 2));
+  CHECK((!all[2].unrepresentable && all[2].event.args == Value::array({7})));
+  router.hang_up();
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
 #include <doctest/doctest.h>
 
+#include <limits>
 #include <spillway/queue.hpp>
 #include <spillway/router.hpp>
+#include <utility>
 
 #include "support/blocking.hpp"
 #include "support/scratch_directory.hpp"
@@ -141,6 +143,40 @@ TEST_CASE_FIXTURE(QueueRig, "a worker does not bring a deleted queue back") {
   CHECK(errors.first() == "spillway.error.no_such_queue");
   ended.first();
   CHECK(error_of([&] { queue().stats(); }) == "spillway.error.no_such_queue");
+}
+
+TEST_CASE_FIXTURE(QueueRig, "nor does a worker that was away when its queue was deleted") {
+  append({"t.a"});
+  Latch away;
+  bool is_first = true;
+  const QueueWorker worker(
+      [&](ClientOptions client) {
+        if (!std::exchange(is_first, false)) away.pass();
+        return router.value().connect(std::move(client));
+      },
+      options());
+  delivery(1).ack().get();
+  restart();
+  away.wait_for_arrival();
+  CHECK(queue().remove());
+  away.open();
+  CHECK(errors.wait_for(2)[1] == "spillway.error.no_such_queue");
+  CHECK(error_of([&] { queue().stats(); }) == "spillway.error.no_such_queue");
+}
+
+TEST_CASE_FIXTURE(QueueRig, "a dead letter that the session cannot be sent hides no other") {
+  Streams(admin.value()).append("t.infinite", std::numeric_limits<double>::infinity());
+  append({"t.last"});
+  QueueWorkerOptions dropping = options();
+  dropping.max_attempts = 1;
+  dropping.on_delivery = [](const Delivery& /*given*/) {};
+  const QueueWorker worker(url, dropping);
+  wait_for_queue(2);
+
+  Client json = router.value().connect({.serializer = Serializer::json});
+  const DeadLetter first = Queue(json, "s", "q").dead_letters().at(0);
+  CHECK((first.unrepresentable && first.event.sequence == 1));
+  CHECK(Queue(json, "s", "q").dead_letters(1).at(0).event.topic == "t.last");
 }
 
 TEST_CASE_FIXTURE(QueueRig, "a queue can start with the new events") {

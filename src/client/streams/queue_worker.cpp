@@ -102,6 +102,7 @@ class QueueWorker::Impl final : public client::SessionLoop {
                                      if (enter_handler())
                                        deliver(weak.lock(), client::EncodedEvent::in(event));
                                    });
+    if (has_joined_ && is_queue_gone(*session)) return on_queue_deleted();
     Value settings = client::filter_arguments(options_.topic, options_.match);
     if (options_.only_new) settings["after"] = "now";
     if (options_.after) settings["after"] = *options_.after;
@@ -110,6 +111,20 @@ class QueueWorker::Impl final : public client::SessionLoop {
     settings["max_attempts"] = options_.max_attempts;
     session->call("spillway.queue.join", Value::array({options_.stream, options_.queue}), settings,
                   {.timeout = options_.client.timeout});
+    has_joined_ = true;
+  }
+
+  // A worker that was away has not been told. One that may not ask cannot find out.
+  bool is_queue_gone(Client& session) const {
+    try {
+      session.call("spillway.queue.stats", Value::array({options_.stream, options_.queue}), {},
+                   {.timeout = options_.client.timeout});
+      return false;
+    } catch (const Error& error) {
+      if (error.uri() == "wamp.error.not_authorized") return false;
+      if (error.uri() != client::kNoSuchQueue) throw;
+      return true;
+    }
   }
 
   // The router counts the end of a session as a failed attempt, but not an UNSUBSCRIBE.
@@ -144,6 +159,7 @@ class QueueWorker::Impl final : public client::SessionLoop {
 
   const QueueWorkerOptions options_;
   Subscription messages_{};  // of the current connection
+  bool has_joined_ = false;
 };
 
 QueueWorker::QueueWorker(std::string url, QueueWorkerOptions options)

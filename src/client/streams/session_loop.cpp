@@ -102,13 +102,16 @@ void SessionLoop::on_gap(const Gap& gap) {
 
 void SessionLoop::on_revoked(const Event& event) {
   const std::string reason = wamp::text_at(event.args().at(0), "reason");
-  if (reason != "spillway.error.no_such_queue") {
-    throw Error(reason, "the router has ended the delivery of events");
-  }
-  // Joining again would create the queue anew, and deliver every finished event once more.
+  if (reason != kNoSuchQueue) throw Error(reason, "the router has ended the delivery of events");
+  on_queue_deleted();
+}
+
+// Joining again would create the queue anew, and deliver every finished event once more.
+void SessionLoop::on_queue_deleted() {
   const std::scoped_lock lock(mutex_);
   is_last_connection_ = true;
-  failure_ = std::make_exception_ptr(Error(reason, "the queue was deleted, so the worker stops"));
+  failure_ = std::make_exception_ptr(
+      Error(std::string(kNoSuchQueue), "the queue was deleted, so the worker stops"));
   changed_.notify_all();
 }
 

@@ -11,9 +11,12 @@
 #include <mutex>
 #include <spillway/client.hpp>
 #include <string>
+#include <string_view>
 #include <thread>
 
 namespace spillway::client {
+
+inline constexpr std::string_view kNoSuchQueue = "spillway.error.no_such_queue";
 
 class SessionLoop : public std::enable_shared_from_this<SessionLoop> {
  public:
@@ -56,6 +59,8 @@ class SessionLoop : public std::enable_shared_from_this<SessionLoop> {
 
   // The next pause is the first again.
   void on_progress();
+  // Ends the connection, and the loop with it.
+  void on_queue_deleted();
 
  private:
   void run();
