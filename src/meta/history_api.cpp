@@ -54,8 +54,8 @@ Value details_of(const SlowEpisode& episode, std::uint64_t now_ms) {
 // The first records that match a call.
 class RecordList {
  public:
-  explicit RecordList(const ProcedureCall& call)
-      : filter_(call),
+  RecordList(const ProcedureCall& call, SessionFilter filter)
+      : filter_(std::move(filter)),
         limit_(std::min(call.get("limit", kDefaultRecords), kMaxRecords)),
         now_ms_(call.realm.history().now_ms()) {}
 
@@ -91,19 +91,23 @@ class RecordList {
 };
 
 void list_ended_sessions(const ProcedureCall& call) {
-  RecordList list(call);
+  const auto filter = SessionFilter::of(call);
+  if (!filter) return;
+  RecordList list(call, *filter);
   list.add_newest_first(call.realm.history().ended());
   call.reply.result(list.take());
 }
 
 void list_slow_episodes(const ProcedureCall& call) {
+  const auto filter = SessionFilter::of(call);
+  if (!filter) return;
   const realm::SessionHistory& history = call.realm.history();
   std::vector<const SlowEpisode*> open;
   for (const auto& [session, entry] : history.open_episodes()) open.push_back(&entry.episode);
   std::ranges::sort(open, std::greater{}, [](const SlowEpisode* episode) {
     return std::pair(episode->began_ms, episode->id);
   });
-  RecordList list(call);
+  RecordList list(call, *filter);
   for (const SlowEpisode* episode : open) list.add(*episode);
   list.add_newest_first(history.past_episodes());
   call.reply.result(list.take());

@@ -126,10 +126,11 @@ void slowest(const ProcedureCall& call) {
                   R"(by must be "backlog" or "received", not )" + quote(by))) {
     return;
   }
-  const SessionFilter filter(call);
+  const auto filter = SessionFilter::of(call);
+  if (!filter) return;
   std::vector<Session*> sessions = call.realm.sessions();
   std::erase_if(sessions, [&](const Session* session) {
-    return !filter.matches(session->id, session->identity.authid, session->peer.info().address);
+    return !filter->matches(session->id, session->identity.authid, session->peer.info().address);
   });
   if (sessions.empty()) return call.reply.result(Value::array());
   const auto ranking =
@@ -137,7 +138,7 @@ void slowest(const ProcedureCall& call) {
   for (const Session* session : sessions) {
     session->report_backlog(
         [ranking, id = session->id,
-         is_named = filter.names(session->identity.authid)](const BacklogReport& report) {
+         is_named = filter->names(session->identity.authid)](const BacklogReport& report) {
           ranking->add({id, report, is_named});
         });
   }

@@ -95,6 +95,29 @@ TEST_CASE("a full history forgets the oldest, but first those of a client with v
 }
 
 TEST_CASE_FIXTURE(WithHistory,
+                  "sessions that end together are reported, even if the history is full") {
+  struct Reports final : realm::SessionHistory::Replica {
+    void share(const realm::EndedSession& /*ended*/) override { ++count; }
+    void share(const realm::SlowEpisode& /*episode*/) override {}
+    int count = 0;
+  } reports;
+  realm.history().set_replica(reports, [] { return 2; });
+  for (std::uint64_t id = 1; id <= realm::SessionHistory::kMaxEnded; ++id) {
+    realm.history().merge({.who = {SessionId{id}, std::to_string(id)},
+                           .ended_ms = 1,
+                           .traffic = realm::SessionTraffic{}});
+  }
+  std::vector<SessionId> ended;
+  for (int count = 0; count < 60; ++count) {
+    FakeClient& client = join_as("shared");
+    client.disconnect();
+    ended.push_back(client.id);
+  }
+  for (const SessionId id : ended) realm.history().record_traffic(id, {}, 0);
+  CHECK(reports.count == 60);
+}
+
+TEST_CASE_FIXTURE(WithHistory,
                   "the slow history has each episode with its outcome, open ones first") {
   auto &recovers = join_as("a"), &evicted = join_as("b"), &leaves = join_as("c"),
        &stays = join_as("d");

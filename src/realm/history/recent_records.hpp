@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -34,21 +35,22 @@ class RecentRecords {
     return found == positions_.end() ? nullptr : &records_.at(found->second);
   }
 
-  // Replaces a record that has the same id.
-  void put(std::uint64_t id, Record record) {
+  // Replaces a record that has the same id. Returns the record that had to make room.
+  std::optional<Record> put(std::uint64_t id, Record record) {
     erase(id);
     const Position position{record.ended_ms, ++arrivals_};
     change_client(record.who, [&](Ids& ids) { ids.emplace(position, id); });
     positions_.emplace(id, position);
     records_.emplace(position, std::move(record));
-    if (records_.size() > capacity_) erase(next_to_forget());
+    return records_.size() > capacity_ ? erase(next_to_forget()) : std::nullopt;
   }
 
-  void erase(std::uint64_t id) {
+  std::optional<Record> erase(std::uint64_t id) {
     const auto known = positions_.extract(id);
-    if (known.empty()) return;
-    const auto record = records_.extract(known.mapped());
+    if (known.empty()) return std::nullopt;
+    auto record = records_.extract(known.mapped());
     change_client(record.mapped().who, [&](Ids& ids) { ids.erase(record.key()); });
+    return std::move(record.mapped());
   }
 
  private:

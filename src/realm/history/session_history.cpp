@@ -77,12 +77,22 @@ void SessionHistory::record_end(const Session& session, const policy::CloseReque
     ended.dropped_in_queue = parked ? queue.dropped : queue.undelivered();
   }
   ended.last_episode = close_episode(session.id, parked ? Outcome::parked : Outcome::left, {});
-  ended_.put(number(session.id), std::move(ended));
+  remember(std::move(ended));
+}
+
+void SessionHistory::remember(EndedSession ended) {
+  const std::uint64_t id = number(ended.who.session);
+  auto forgotten = ended_.put(id, std::move(ended));
+  if (!forgotten || forgotten->traffic || forgotten->is_second_hand()) return;
+  if (unlogged_.size() == kMaxEnded) unlogged_.erase(unlogged_.begin());
+  const SessionId session = forgotten->who.session;
+  unlogged_.emplace(session, std::move(*forgotten));
 }
 
 void SessionHistory::record_traffic(SessionId id, const policy::BacklogReport& report,
                                     std::uint64_t undelivered) {
-  EndedSession* ended = ended_.find(number(id));
+  auto unlogged = unlogged_.extract(id);
+  EndedSession* ended = unlogged.empty() ? ended_.find(number(id)) : &unlogged.mapped();
   if (ended == nullptr) return;
   ended->traffic = {report.received.messages, report.received.bytes, report.sent,
                     report.dropped + ended->dropped_in_queue};
@@ -182,7 +192,7 @@ void SessionHistory::merge(EndedSession ended) {
   const EndedSession* known = ended_.find(id);
   if (known != nullptr && (!known->is_second_hand() || ended.is_second_hand())) return;
   if (ended.is_second_hand() && realm_.find(ended.who.session) != nullptr) return;
-  ended_.put(id, std::move(ended));
+  remember(std::move(ended));
 }
 
 // An episode can arrive before the shared log has brought its session.
@@ -212,7 +222,7 @@ void SessionHistory::record_remote_end(const Session& session, std::string node,
   EndedSession ended = end_of(session);
   ended.who.node = std::move(node);
   ended.reason = why;
-  ended_.put(number(session.id), std::move(ended));
+  remember(std::move(ended));
 }
 
 void SessionHistory::close_episodes_of(std::string_view node) {

@@ -79,6 +79,7 @@ class SessionHistory final : public Observer {
 
   SessionLabel label_of(const Session& session) const;
   EndedSession end_of(const Session& session) const;
+  void remember(EndedSession ended);
   OpenEpisode& open_episode(const Session& session, std::chrono::milliseconds age);
   // Returns the episode's id, or zero if none was open.
   std::uint64_t close_episode(SessionId session, SlowEpisode::Outcome outcome,
@@ -93,6 +94,8 @@ class SessionHistory final : public Observer {
   Replica* replica_ = nullptr;
   std::function<std::uint64_t()> wall_clock_;
   RecentRecords<EndedSession> ended_{kMaxEnded};
+  // Those that had to make room before their traffic was reported, and still need their log line.
+  std::unordered_map<SessionId, EndedSession> unlogged_;
   RecentRecords<SlowEpisode> episodes_{kMaxEpisodes};
   std::unordered_map<SessionId, OpenEpisode> open_;  // only of sessions that have not ended
   std::size_t stalled_count_ = 0;

@@ -82,6 +82,22 @@ async def test_addresses_are_only_for_those_who_may_read_a_sessions_details(star
         assert await admin.call(procedure, contains="127.0.0.1")
 
 
+async def test_an_authorizer_decides_who_sees_addresses(start_router):
+    router = start_router(
+        CONFIG.replace('name = "support"', 'name = "support"\nauthorizer = "may"')
+    )
+    admin, support = await join(router, "admin"), await join(router, "support")
+    allowed = set()
+    await admin.register(lambda _who, uri, _action, _options: uri in allowed, "may")
+    (await router.join()).drop()
+    await eventually(lambda: admin.call("spillway.session.history"))
+    for procedure in ("spillway.session.history", "spillway.session.slowest"):
+        allowed.clear()
+        assert await support.call(procedure, contains="127.0.0.1") == []
+        allowed.add("wamp.session.get")
+        assert await support.call(procedure, contains="127.0.0.1")
+
+
 async def test_clients_cannot_flood_the_log_and_the_history_still_has_them(router):
     for _ in range(150):
         client = await router.bare("unix")
