@@ -249,6 +249,7 @@ Json read_topics(const Options& options) {
   };
   pipeline(events, options.count("--window"), send, [&] { wamp.expect_published(); });
 
+  const double disk_before = wampload::disk_read_kib(options.count("--pid"));
   std::vector<double> times;
   for (std::uint64_t n = 0; n < kRareTopics; ++n) {
     wamp.start_call("spillway.stream.read", {{"stream", "bench"}, {"topic", rare_topic(n)}});
@@ -258,7 +259,8 @@ Json read_topics(const Options& options) {
     if (wamp.decode(answer)[3][0]["events"].size() != kEventsPerRareTopic)
       throw std::runtime_error("a topic is incomplete");
   }
-  return {{"p50_us", median(times)}};
+  const double disk_kib = wampload::disk_read_kib(options.count("--pid")) - disk_before;
+  return {{"p50_us", median(times)}, {"disk_kib", disk_kib / kRareTopics}};
 }
 
 // Leaves --events schedules pending for a day, then times others that fall due one each

@@ -75,13 +75,18 @@ def tail(subject: Subject) -> Figures:
 
 
 def topic(subject: Subject) -> Figures:
-    def among(events: int) -> float:
+    def among(events: int) -> Figures:
         arguments = f"topic --events {events} --window 8192 --size 16 --topics {TOPICS}"
         with replace(subject, transport="tcp").start(STREAM) as server:
-            return subject.drive(server, PROGRAM, arguments)["p50_us"]
+            return subject.drive(server, PROGRAM, arguments)
 
     short, long = among(SHORT_STREAM), among(LONG_STREAM)
-    return {"short_us": short, "long_us": long, "long_to_short": long / short}
+    return {
+        "short_us": short["p50_us"],
+        "long_us": long["p50_us"],
+        "long_disk_kib": long["disk_kib"],
+        "long_to_short": long["p50_us"] / short["p50_us"],
+    }
 
 
 def seconds_to_read(subject: Subject, data_dir: Path) -> float:
@@ -138,7 +143,7 @@ BENCHMARKS = (
     Benchmark(
         "stream-topic",
         topic,
-        ("short_us", "long_us", "long_to_short"),
+        ("short_us", "long_us", "long_disk_kib", "long_to_short"),
         (Target("long_to_short", "at most", 2),),
         on_nats=False,
     ),

@@ -8,10 +8,10 @@
 namespace wampload {
 namespace {
 
-double status_mib(std::uint64_t pid, std::string_view field) {
-  std::ifstream status("/proc/" + std::to_string(pid) + "/status");
-  for (std::string line; std::getline(status, line);) {
-    if (line.starts_with(field)) return std::stod(line.substr(field.size())) / 1024;
+double proc_field(std::uint64_t pid, const std::string& file, std::string_view field) {
+  std::ifstream lines("/proc/" + std::to_string(pid) + "/" + file);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with(field)) return std::stod(line.substr(field.size()));
   }
   return 0;
 }
@@ -26,7 +26,8 @@ double cpu_seconds(std::uint64_t pid) {
   return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) * 1e-9;
 }
 
-double resident_mib(std::uint64_t pid) { return status_mib(pid, "VmRSS:"); }
-double peak_resident_mib(std::uint64_t pid) { return status_mib(pid, "VmHWM:"); }
+double resident_mib(std::uint64_t pid) { return proc_field(pid, "status", "VmRSS:") / 1024; }
+double peak_resident_mib(std::uint64_t pid) { return proc_field(pid, "status", "VmHWM:") / 1024; }
+double disk_read_kib(std::uint64_t pid) { return proc_field(pid, "io", "read_bytes:") / 1024; }
 
 }  // namespace wampload

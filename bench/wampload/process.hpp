@@ -8,5 +8,7 @@ namespace wampload {
 double cpu_seconds(std::uint64_t pid);
 double resident_mib(std::uint64_t pid);
 double peak_resident_mib(std::uint64_t pid);
+// What the page cache did not have.
+double disk_read_kib(std::uint64_t pid);
 
 }  // namespace wampload
