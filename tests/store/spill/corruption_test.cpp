@@ -13,7 +13,7 @@ struct SpilledClient {
     if (wants_notices) rig.outbox.enable_gap_notices(OutboxRig::kOnGap);
     for (const FrameRef& frame : frames) rig.outbox.push(frame);
     spill.settle();
-    path = std::filesystem::directory_iterator(spill.directory.spill_path())->path();
+    path = spill.oldest_file();
     std::ifstream file(path, std::ios::binary);
     bytes.assign(std::istreambuf_iterator<char>(file), {});
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "store/spill/spill_log.hpp"
 #include "support/outbox_rig.hpp"
@@ -41,6 +42,13 @@ struct SpillRig {
       total += file.file_size();
     }
     return total;
+  }
+
+  // By name, since each file system lists a directory in its own order.
+  std::filesystem::path oldest_file() const {
+    const std::filesystem::directory_iterator listing(directory.spill_path());
+    const std::set<std::filesystem::path> paths(begin(listing), end(listing));
+    return *paths.begin();
   }
 
   ScratchDirectory scratch;

@@ -224,8 +224,7 @@ TEST_CASE("a failed compaction is a disk error for those who hold that segment")
   OutboxRig& small = spill.add_outbox();
   spill.add_outbox();
   publish_to_each(spill, 300, {30, 1000});
-  std::filesystem::remove(
-      std::filesystem::directory_iterator(spill.directory.spill_path())->path());
+  std::filesystem::remove(spill.oldest_file());
   publish_to_each(spill, 200, {30, 1000});
   CHECK(small.notices.back() == "evicted disk_error");
   CHECK(spill.log.disk_bytes() == 0);
