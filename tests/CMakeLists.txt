@@ -32,7 +32,7 @@ endif()
 
 # These start no thread, so ThreadSanitizer has nothing to find in them.
 if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
-  foreach(folder bridge cli config listen meta policy realm webhooks)
+  foreach(folder bridge cli config listen meta policy realm resume webhooks)
     set_target_properties(${folder}_test PROPERTIES EXCLUDE_FROM_ALL ON)
     set_tests_properties(${folder} PROPERTIES DISABLED ON)
   endforeach()
@@ -55,6 +55,11 @@ file(GLOB console_tests CONFIGURE_DEPENDS console/*.test.js)
 add_test(NAME console COMMAND node --test ${console_tests})
 set_tests_properties(stock_python stock_javascript console PROPERTIES
                      TIMEOUT 900 ENVIRONMENT SPILLWAY=$<TARGET_FILE:spillway>)
+
+if(CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
+  # It tests the page. The stock tests call the same procedures of the router.
+  set_tests_properties(console PROPERTIES DISABLED ON)
+endif()
 
 if(CMAKE_BUILD_TYPE STREQUAL "Release")
   # The cases that start a cluster, nginx or Firefox need only one preset.

@@ -243,7 +243,7 @@ async def test_php_writes_an_empty_dictionary_as_a_list(router):
     await client.send(b'[48,3,[],"p",{"1":"b"}]')
     assert (await client.expect(Wamp.ERROR))[5] == ["CALL.Arguments must be a list"]
     await client.send(b'[6,[],"wamp.close.normal"]')
-    assert (await client.ending()).farewell[1] == "wamp.close.goodbye_and_out"
+    assert (await client.expect(Wamp.GOODBYE))[2] == "wamp.close.goodbye_and_out"
 
 
 async def test_an_authenticator_may_write_its_empty_extra_as_a_list(start_router):
